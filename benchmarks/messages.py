@@ -11,7 +11,7 @@ import time
 import msgspec
 
 from benchmarks.common import print_table, public_path
-from fim_core.reading.messages import MessageDecoder, to_baskets
+from fim_core.messages.messages import MessageDecoder, to_baskets
 from fim_core.reading.options import MessageOptions
 
 ROUNDS = 15

@@ -28,7 +28,8 @@ TARGETS_MS = {"/v1/recommendations": 5, "/v1/trending": 20, "/v1/rules": 20, "/m
 QUERIES_PER_SECOND = 40
 OVER_A_MILLION = ("--decay", "0.00008")
 WITHOUT_TRENDS = """
-from fim_core import DecayingCounter, trends
+from fim_core import DecayingCounter
+from fim_core.trends import trends
 from fim_service.cli import main
 assert DecayingCounter._trends
 DecayingCounter._trends = lambda *_: trends.Trends()

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from fim_core.errors import InputError
 
 if TYPE_CHECKING:
-    from fim_core.baskets import Baskets
-    from fim_core.itemsets import Itemsets
+    from fim_core.data.baskets import Baskets
     from fim_core.mining.api import mine
     from fim_core.mining.recount import count_itemsets
     from fim_core.reading.reader import read_baskets
-    from fim_core.rules import Rules
+    from fim_core.results.itemsets import Itemsets
+    from fim_core.rules.rules import Rules
     from fim_core.window.counter import DecayingCounter
 
 __all__ = [
@@ -27,10 +27,10 @@ __all__ = [
 
 # Imported on first use: Numba and Arrow take half a second, which `fim --help` need not pay.
 _MODULES = {
-    "Baskets": "fim_core.baskets",
+    "Baskets": "fim_core.data.baskets",
     "DecayingCounter": "fim_core.window.counter",
-    "Itemsets": "fim_core.itemsets",
-    "Rules": "fim_core.rules",
+    "Itemsets": "fim_core.results.itemsets",
+    "Rules": "fim_core.rules.rules",
     "count_itemsets": "fim_core.mining.recount",
     "mine": "fim_core.mining.api",
     "read_baskets": "fim_core.reading.reader",

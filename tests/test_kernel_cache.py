@@ -2,9 +2,9 @@ import os
 import subprocess
 import sys
 
-HELPER = "from fim_core.intrinsics import inlined\n@inlined\ndef helper():\n    return {}\n"
+HELPER = "from fim_core.native.intrinsics import inlined\n@inlined\ndef helper():\n    return {}\n"
 CALLER = """
-from fim_core.arrays import kernel
+from fim_core.native.arrays import kernel
 from helpers import helper
 
 @kernel

@@ -9,8 +9,10 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from fim_core import DecayingCounter, InputError, Itemsets, columns, export, lattice
+from fim_core import DecayingCounter, InputError, Itemsets
 from fim_core.choices import SORTS
+from fim_core.data import columns
+from fim_core.results import export, lattice
 
 
 def count_all(baskets, min_count=1):

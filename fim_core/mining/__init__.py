@@ -5,8 +5,8 @@ def warm_up() -> None:
     """Compile the kernels of all miners, or load them, so that no job has to wait for that."""
     import numpy as np
 
-    from fim_core import columns
-    from fim_core.baskets import Baskets
+    from fim_core.data import columns
+    from fim_core.data.baskets import Baskets
     from fim_core.mining import eclat
     from fim_core.mining.api import mine
 

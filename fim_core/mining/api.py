@@ -9,13 +9,13 @@ from functools import partial
 from numbers import Integral, Real
 from typing import Any, get_args
 
-from fim_core.arrays import Int64s
 from fim_core.choices import ALGORITHMS, Kind
 from fim_core.errors import InputError
-from fim_core.itemsets import Itemsets, Share
 from fim_core.mining import auto
 from fim_core.mining.settings import Progress, Settings, Tuning
 from fim_core.mining.sources import MemorySource, Source, SourceLike, as_source
+from fim_core.native.arrays import Int64s
+from fim_core.results.itemsets import Itemsets, Share
 from fim_core.units import parse_share, parse_size
 
 DEFAULT_TOP = 100

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fim_core.arrays import Int32s, Int64s, UInt64s
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.mining import blocks
 from fim_core.mining.items import item_keys
 from fim_core.mining.job import Job
 from fim_core.mining.pair_kernels import FULL_BUCKET, Bitmaps, hash_pairs
+from fim_core.native.arrays import Int32s, Int64s, UInt64s
 
 NO_BITMAPS = Bitmaps(np.empty((0, 0), np.uint64), np.empty((0, 0), np.uint8), 0)
 

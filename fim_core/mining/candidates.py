@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fim_core.arrays import Int32s, Int64s
-from fim_core.intrinsics import count_bits, inlined, lean_kernel, pointer, prefetch
 from fim_core.mining.blocks import AHEAD, Block, Occurrences
 from fim_core.mining.levels import Level
-from fim_core.threads import Threads
+from fim_core.native.arrays import Int32s, Int64s
+from fim_core.native.intrinsics import count_bits, inlined, lean_kernel, pointer, prefetch
+from fim_core.native.threads import Threads
 
 # Bitmaps of this many words in all stay in the second-level cache.
 _SCRATCH_WORDS = 1 << 16

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol, TypeVar
 
-from fim_core.arrays import Int32s
 from fim_core.mining.job import Job
 from fim_core.mining.levels import Level
 from fim_core.mining.settings import Settings
+from fim_core.native.arrays import Int32s
 
 Result = TypeVar("Result")
 

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from fim_core.arrays import Bools, Int32s, Int64s
-from fim_core.intrinsics import choose, inlined, lean_kernel, pointer, prefetch
 from fim_core.mining.candidates import Candidates
 from fim_core.mining.items import item_keys
 from fim_core.mining.job import Job
+from fim_core.native.arrays import Bools, Int32s, Int64s
+from fim_core.native.intrinsics import choose, inlined, lean_kernel, pointer, prefetch
 
 _BYTES_A_CANDIDATE = 8
 _WORK_WORTH_A_THREAD = 1 << 17

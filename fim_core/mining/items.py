@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fim_core import columns
-from fim_core.arrays import Int32s, Int64s, UInt64s
-from fim_core.baskets import Baskets
-from fim_core.dictionary import Dictionary
+from fim_core.data import columns
+from fim_core.data.baskets import Baskets
+from fim_core.data.dictionary import Dictionary
 from fim_core.errors import TooLargeError
 from fim_core.mining import blocks
 from fim_core.mining.sources import Source
-from fim_core.threads import Threads
+from fim_core.native.arrays import Int32s, Int64s, UInt64s
+from fim_core.native.threads import Threads
 
 # A name, its count, and its slots in a hash table that is growing.
 _BYTES_AN_ITEM = 160

@@ -10,17 +10,17 @@ from typing import Protocol
 
 import numpy as np
 
-from fim_core import columns
-from fim_core.arrays import Int32s
+from fim_core.data import columns
 from fim_core.errors import TooLargeError
-from fim_core.itemsets import Itemsets
 from fim_core.mining.blocks import Block, CodedBaskets
 from fim_core.mining.items import FirstPass, ItemCounts, Recoded
 from fim_core.mining.levels import Level, result_bytes, to_itemsets
-from fim_core.mining.report import MiningReport, Pass
 from fim_core.mining.settings import Progress, Settings
 from fim_core.mining.sources import Source
-from fim_core.threads import Threads
+from fim_core.native.arrays import Int32s
+from fim_core.native.threads import Threads
+from fim_core.results.itemsets import Itemsets
+from fim_core.results.report import MiningReport, Pass
 
 
 class Counter(Protocol):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fim_core import columns
-from fim_core.arrays import Int32s, Int64s
-from fim_core.itemsets import Itemsets
+from fim_core.data import columns
 from fim_core.mining.items import numbers_in
-from fim_core.threads import Threads
+from fim_core.native.arrays import Int32s, Int64s
+from fim_core.native.threads import Threads
+from fim_core.results.itemsets import Itemsets
 
 
 class Level(NamedTuple):

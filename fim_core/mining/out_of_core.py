@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
 
-from fim_core.baskets import Baskets
+from fim_core.data.baskets import Baskets
 from fim_core.errors import TooLargeError
-from fim_core.itemsets import Itemsets
 from fim_core.mining import auto
 from fim_core.mining.blocks import to_baskets
 from fim_core.mining.items import FirstPass
@@ -14,6 +13,7 @@ from fim_core.mining.job import Job
 from fim_core.mining.levels import Level
 from fim_core.mining.settings import Progress, Settings
 from fim_core.mining.sources import Source
+from fim_core.results.itemsets import Itemsets
 
 # The share of the frequent items that an average basket holds.
 _DENSE = 0.1

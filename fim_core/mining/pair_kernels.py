@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.arrays import Bytes, Int32s, UInt64s
-from fim_core.intrinsics import inlined, lean_kernel, pointer, prefetch
 from fim_core.mining.blocks import AHEAD, Occurrences
+from fim_core.native.arrays import Bytes, Int32s, UInt64s
+from fim_core.native.intrinsics import inlined, lean_kernel, pointer, prefetch
 
 FULL_BUCKET = 2**31 - 1
 

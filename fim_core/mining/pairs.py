@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from fim_core.arrays import Int32s, Int64s
 from fim_core.errors import TooLargeError
 from fim_core.mining.blocks import Block
 from fim_core.mining.buckets import NO_BITMAPS
 from fim_core.mining.job import Job
 from fim_core.mining.levels import Level, dictionary_order, join, result_bytes
 from fim_core.mining.pair_kernels import Bitmaps, add_pairs
+from fim_core.native.arrays import Int32s, Int64s
 
 # A triple, before and after a block.
 _BYTES_A_COUNTER = 24

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fim_core import columns
-from fim_core.arrays import Int32s, Int64s
-from fim_core.itemsets import Itemsets
+from fim_core.data import columns
 from fim_core.mining.blocks import Block
 from fim_core.mining.candidates import CandidateCounter, listed
 from fim_core.mining.items import Recoded
@@ -15,7 +13,9 @@ from fim_core.mining.job import Job
 from fim_core.mining.levels import Level, by_size
 from fim_core.mining.settings import Settings
 from fim_core.mining.sources import Source, SourceLike, as_source
-from fim_core.threads import Threads
+from fim_core.native.arrays import Int32s, Int64s
+from fim_core.native.threads import Threads
+from fim_core.results.itemsets import Itemsets
 
 
 class SetCounter:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fim_core.arrays import Int32s
 from fim_core.errors import TooLargeError
 from fim_core.mining.blocks import Block, pick
 from fim_core.mining.job import Job
+from fim_core.native.arrays import Int32s
 
 LEAST_LOCAL_COUNT = 3
 """Below this threshold in a chunk or a sample, nearly every subset of a basket is frequent."""

@@ -11,7 +11,6 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from fim_core.arrays import Int32s, Int64s
 from fim_core.errors import TooLargeError
 from fim_core.mining.apriori import apriori_instead
 from fim_core.mining.blocks import in_chunks, to_baskets
@@ -22,7 +21,8 @@ from fim_core.mining.levels import Level, by_size, result_bytes, union
 from fim_core.mining.recount import SetCounter, keep_frequent
 from fim_core.mining.samples import LEAST_LOCAL_COUNT
 from fim_core.mining.settings import Settings
-from fim_core.threads import Threads
+from fim_core.native.arrays import Int32s, Int64s
+from fim_core.native.threads import Threads
 
 
 def son(job: Job, executor: Executor | None = None) -> list[Level]:

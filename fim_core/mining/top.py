@@ -7,16 +7,16 @@ from math import isqrt
 
 import numpy as np
 
-from fim_core import columns
-from fim_core.arrays import Floats, Int64s
-from fim_core.baskets import Baskets
 from fim_core.choices import Kind
+from fim_core.data import columns
+from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError, TooLargeError
-from fim_core.itemsets import Itemsets
 from fim_core.mining.eclat import NO_CAP, wanted_sets
 from fim_core.mining.eclat.crew import Crew
 from fim_core.mining.eclat.run import Wanted, find, item_counts
 from fim_core.mining.eclat.weights import Units
+from fim_core.native.arrays import Floats, Int64s
+from fim_core.results.itemsets import Itemsets
 
 Miner = Callable[[int, int | None], Itemsets]
 """Given `min_count` and `max_size`, returns the sets of the kind asked for, with whole counts."""

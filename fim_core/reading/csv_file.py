@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from fim_core.columns import bounds_of
+from fim_core.data.columns import bounds_of
 from fim_core.errors import InputError
 from fim_core.reading.account import BLANK_ROWS, HEADING
 from fim_core.reading.base import Context, TableFile

@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fim_core.arrays import Int64s, writable
-from fim_core.columns import as_numpy, string_array
-from fim_core.reading.times import parse_time
+from fim_core.data.columns import as_numpy, string_array
+from fim_core.native.arrays import Int64s, writable
+from fim_core.times import parse_time
 
 BLANK, UNREADABLE = -1, -2
 

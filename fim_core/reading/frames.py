@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fim_core import columns
-from fim_core.baskets import Baskets, item_name
+from fim_core.data import columns
+from fim_core.data.baskets import Baskets, item_name
 from fim_core.reading.base import Context, File, TableFile
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.parts import Part

@@ -8,14 +8,14 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from fim_core import columns
-from fim_core.arrays import Bytes, Int32s, Int64s, writable
-from fim_core.baskets import Baskets
-from fim_core.intrinsics import lean_kernel, lowest_bit, pointer, prefetch
+from fim_core.data import columns
+from fim_core.data.baskets import Baskets
+from fim_core.native.arrays import Bytes, Int32s, Int64s, writable
+from fim_core.native.intrinsics import lean_kernel, lowest_bit, pointer, prefetch
+from fim_core.native.threads import Threads
 from fim_core.reading.account import REPEATED_IDS, SPANNING, Tally
 from fim_core.reading.dates import days_apart
 from fim_core.reading.parts import FILE_SHIFT, Part, Shelves
-from fim_core.threads import Threads
 
 _SHELF_BITS = 6
 _DEEPEST = 3

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fim_core.baskets import Baskets
+from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
+from fim_core.native.threads import Threads
 from fim_core.reading.account import BLANK_LINES, HEADING
 from fim_core.reading.base import Context, File
 from fim_core.reading.layout import Layout
@@ -15,7 +16,6 @@ from fim_core.reading.lines import cut_at_lines, parse_lines
 from fim_core.reading.options import SEPARATORS
 from fim_core.reading.parts import Part
 from fim_core.reading.text import Text
-from fim_core.threads import Threads
 
 _MAX_LINE_BYTES = MAX_BASKET_ITEMS * (MAX_ITEM_BYTES + len('"",'))
 _BYTES_WORTH_A_THREAD = 1 << 17

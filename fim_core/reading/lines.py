@@ -7,8 +7,8 @@ from itertools import pairwise
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fim_core import columns
-from fim_core.baskets import Baskets
+from fim_core.data import columns
+from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.reading import grouping
 from fim_core.reading.layout import Layout

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core import columns
-from fim_core.arrays import Int64s
-from fim_core.baskets import Baskets
-from fim_core.spool import Spool
+from fim_core.data import columns
+from fim_core.data.baskets import Baskets
+from fim_core.data.spool import Spool
+from fim_core.native.arrays import Int64s
 
 FILE_SHIFT = 40
 

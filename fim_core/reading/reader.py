@@ -13,12 +13,11 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_128
 
-from fim_core.arrays import Int64s
-from fim_core.baskets import Baskets
-from fim_core.columns import as_numpy
+from fim_core.data.baskets import Baskets
+from fim_core.data.columns import as_numpy
 from fim_core.errors import InputError
-from fim_core.export import join
 from fim_core.limits import MAX_BASKET_ITEMS
+from fim_core.native.arrays import Int64s
 from fim_core.reading.account import SPANNING, WHOLESALE, Account, Tally, describe, remarks
 from fim_core.reading.base import MESSAGE_IDS, Context, File
 from fim_core.reading.files import CHUNK_BYTES, list_files, open_file
@@ -28,6 +27,7 @@ from fim_core.reading.options import ReadingOptions
 from fim_core.reading.ordering import Timeline
 from fim_core.reading.parts import FILE_SHIFT, Part
 from fim_core.reading.text import FilePath
+from fim_core.results.export import join
 from fim_core.units import some
 
 _WHOLESALE_SIZES = (100, 200, 500, 1_000)

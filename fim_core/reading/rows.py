@@ -11,18 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fim_core import columns
-from fim_core.arrays import Bools, Int32s, Int64s, writable
-from fim_core.baskets import Baskets, clean_names
-from fim_core.columns import as_arrow, as_numpy, string_array
+from fim_core.data import columns
+from fim_core.data.baskets import Baskets, clean_names
+from fim_core.data.columns import as_arrow, as_numpy, string_array
 from fim_core.errors import InputError
-from fim_core.export import join
 from fim_core.limits import MAX_ITEM_BYTES
+from fim_core.native.arrays import Bools, Int32s, Int64s, writable
 from fim_core.reading import account
 from fim_core.reading.dates import UNREADABLE, read_times
 from fim_core.reading.grouping import join_runs, regroup
 from fim_core.reading.parts import Part
 from fim_core.reading.shapes import FLAGS, YES, Shape
+from fim_core.results.export import join
 
 _NUMBER = re.compile(r"[-−+(]?\s*[.,]?\d[\d.,'’\s]*(?:e[-+]?\d+)?\s*[-)]?", re.IGNORECASE)
 _MISSING = {"", "nan", "null", "none", "na", "n/a"}

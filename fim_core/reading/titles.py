@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fim_core.arrays import Int64s
-from fim_core.baskets import Baskets
-from fim_core.columns import as_arrow, as_numpy, string_array
+from fim_core.data.baskets import Baskets
+from fim_core.data.columns import as_arrow, as_numpy, string_array
 from fim_core.limits import MAX_ITEM_BYTES
+from fim_core.native.arrays import Int64s
 
 _VOTES = 5
 _MAX_CHARACTERS = MAX_ITEM_BYTES // 4

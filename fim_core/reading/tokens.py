@@ -11,10 +11,10 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from fim_core.arrays import Bytes, Int32s, Int64s
-from fim_core.dictionary import BATCH, Arrays, Dictionary, enqueue, look_up
+from fim_core.data.dictionary import BATCH, Arrays, Dictionary, enqueue, look_up
 from fim_core.errors import InputError
-from fim_core.intrinsics import count_bits, inlined, lean_kernel, lowest_bit, pointer
+from fim_core.native.arrays import Bytes, Int32s, Int64s
+from fim_core.native.intrinsics import count_bits, inlined, lean_kernel, lowest_bit, pointer
 
 _TAB, _LF, _CR, _SPACE, _QUOTE = b'\t\n\r "'
 _FIRST_NAMES = 5_000

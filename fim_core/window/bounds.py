@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from itertools import combinations
 from typing import TypeAlias
 
-from fim_core.baskets import Item, item_name
+from fim_core.data.baskets import Item, item_name
 from fim_core.errors import InputError
 
 Bounds: TypeAlias = tuple[float, float]

@@ -9,17 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from fim_core import columns, trends
-from fim_core.arrays import Floats, Int32s
-from fim_core.baskets import Baskets, BasketsLike, Item, as_baskets, labels_of
+from fim_core.data import columns
+from fim_core.data.baskets import Baskets, BasketsLike, Item, as_baskets, labels_of
 from fim_core.errors import InputError
-from fim_core.itemsets import Itemsets, Share
-from fim_core.significance import Weights
-from fim_core.trends import Direction, Trends
-from fim_core.window import items, saved, scanning
+from fim_core.native.arrays import Floats, Int32s
+from fim_core.results.itemsets import Itemsets, Share
+from fim_core.trends import trends
+from fim_core.trends.significance import Weights
+from fim_core.trends.trends import Direction, Trends
+from fim_core.window import items, saved
 from fim_core.window.bounds import Bounds, bounds_of, distinct_names
-from fim_core.window.layout import NO_CLOCK
-from fim_core.window.rule import Rule
+from fim_core.window.kernels import scanning
+from fim_core.window.kernels.layout import NO_CLOCK
+from fim_core.window.settings import Rule
 from fim_core.window.tally import Tally
 from fim_core.window.view import View, Window
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from fim_core import columns
-from fim_core.arrays import Bytes, Int32s, Int64s, writable
-from fim_core.window import scanning
-from fim_core.window.layout import ITEM, ITEM_MASK, Items, Names, Records, item_load
+from fim_core.data import columns
+from fim_core.native.arrays import Bytes, Int32s, Int64s, writable
+from fim_core.window.kernels import scanning
+from fim_core.window.kernels.layout import ITEM, ITEM_MASK, Items, Names, Records, item_load
 from fim_core.window.memory import zeros
 
 

@@ -14,12 +14,12 @@ import msgspec
 import numpy as np
 import xxhash
 
-from fim_core import columns
-from fim_core.baskets import labels_of
+from fim_core.data import columns
+from fim_core.data.baskets import labels_of
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
 from fim_core.window import items
-from fim_core.window.layout import (
+from fim_core.window.kernels.layout import (
     AMOUNTS,
     HASH_SHIFT,
     ITEM,
@@ -30,7 +30,7 @@ from fim_core.window.layout import (
     TALLIES,
     Records,
 )
-from fim_core.window.rule import Rule
+from fim_core.window.settings import Rule
 from fim_core.window.table import BLOCK
 from fim_core.window.tally import Tally
 

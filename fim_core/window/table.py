@@ -7,11 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.arrays import Floats, Int32s
-from fim_core.window import scanning
-from fim_core.window.layout import CHUNK, SCAN, SET, SIZE_SHIFT, STRIDE, Records, Table, levels_of
+from fim_core.native.arrays import Floats, Int32s
+from fim_core.window.kernels import scanning
+from fim_core.window.kernels.layout import (
+    CHUNK,
+    SCAN,
+    SET,
+    SIZE_SHIFT,
+    STRIDE,
+    Records,
+    Table,
+    levels_of,
+)
+from fim_core.window.kernels.scanning import Rows
 from fim_core.window.memory import zeros
-from fim_core.window.scanning import Rows
 
 BLOCK = 1 << 16
 # Of a bucket's ten slots, how many may ever be in use on average.

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from fim_core.arrays import Int32s
-from fim_core.baskets import Baskets
-from fim_core.window import counting, items, scanning
-from fim_core.window.block import make_block
-from fim_core.window.layout import (
+from fim_core.data.baskets import Baskets
+from fim_core.native.arrays import Int32s
+from fim_core.window import items
+from fim_core.window.kernels import counting, scanning
+from fim_core.window.kernels.block import make_block
+from fim_core.window.kernels.layout import (
     LEVELS,
     MAIN_SUMS,
     NO_CLOCK,
@@ -16,7 +17,7 @@ from fim_core.window.layout import (
     least_count,
     levels_of,
 )
-from fim_core.window.rule import Rule
+from fim_core.window.settings import Rule
 from fim_core.window.table import SetTable
 
 # Shares of the load limit: eviction starts above the first, and goes down to the second.

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import msgspec
 
-from fim_core import subsets
-from fim_core.baskets import Item, find_codes
+from fim_core.data.baskets import Item, find_codes
+from fim_core.data.sealing import seal, unseal
 from fim_core.errors import InputError
-from fim_core.itemsets import Itemsets
-from fim_core.sealing import seal, unseal
-from fim_core.trends import Trends
+from fim_core.results import subsets
+from fim_core.results.itemsets import Itemsets
+from fim_core.trends.trends import Trends
 from fim_core.window.bounds import Bounds, bounds_of, distinct_names
 
 _MAGIC, _VERSION = b"FIMV", 1

@@ -12,7 +12,7 @@ from cyclopts import Group, Parameter
 
 from fim_core.errors import InputError
 from fim_core.reading.options import flag
-from fim_core.reading.times import parse_time
+from fim_core.times import parse_time
 
 KAFKA_GROUP = Group.create_ordered("Kafka")
 _SECURITY = Group.create_ordered("Kafka security")

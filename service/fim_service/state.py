@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
-from fim_core.baskets import Baskets
-from fim_core.itemsets import Itemsets
+from fim_core.data.baskets import Baskets
+from fim_core.results.itemsets import Itemsets
 from fim_core.window.view import View
 from fim_service.history.exact import WeightedWindow, read_window
 from fim_service.history.folder import Folder

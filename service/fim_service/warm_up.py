@@ -6,10 +6,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from fim_core import itemsets, mining, window
-from fim_core.baskets import Baskets
-from fim_core.changes import changes
+from fim_core import mining, window
+from fim_core.data.baskets import Baskets
 from fim_core.reading import lines
+from fim_core.results import itemsets
+from fim_core.results.changes import changes
 from fim_core.window.counter import DecayingCounter
 from fim_service.startup import on_first_compile
 

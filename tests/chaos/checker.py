@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pyarrow.parquet as pq
 
 from fim_core import DecayingCounter
-from fim_core.baskets import Baskets
+from fim_core.data.baskets import Baskets
 from fim_service.history.folder import Folder
 from fim_service.history.snapshots import load_itemsets
 from fim_service.store.checkpoint import Checkpoint

@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fim_core import export, mine
+from fim_core import mine
 from fim_core.choices import ALGORITHMS, SORTS
+from fim_core.results import export
 from fim_service.cli import mine as command
 from fim_service.cli import results
 

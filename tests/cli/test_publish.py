@@ -10,7 +10,7 @@ import pytest
 from aiokafka import AIOKafkaConsumer
 
 from fim_core import Baskets
-from fim_core.reading.messages import Message, MessageDecoder
+from fim_core.messages.messages import Message, MessageDecoder
 from fim_service.cli import outbox, sending
 from fim_service.cli.outbox import Origins, to_messages
 

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 
 from fim_core import Baskets, read_baskets
 from fim_core.errors import InputError
-from fim_core.reading.messages import MessageDecoder, to_baskets
+from fim_core.messages.messages import MessageDecoder, to_baskets
 from fim_core.reading.options import MessageOptions
-from fim_core.reading.times import format_time
+from fim_core.times import format_time
 from tests.hardening.fuzzing import EDGE_BYTES, assert_clear, damaged, fuzzed
 
 WORDS = [*EDGE_BYTES, *(bytes([byte]) for byte in b'\n\r\t ,;|"[]{}:-#@=/.\\')]

@@ -12,10 +12,11 @@ import pytest
 from hypothesis import given, note
 from hypothesis import strategies as st
 
-from fim_core import Baskets, DecayingCounter, sealing
-from fim_core.columns import offsets_of, string_array
+from fim_core import Baskets, DecayingCounter
+from fim_core.data import sealing
+from fim_core.data.columns import offsets_of, string_array
 from fim_core.errors import InputError
-from fim_core.itemsets import Itemsets
+from fim_core.results.itemsets import Itemsets
 from fim_core.window import saved
 from fim_core.window.view import View
 from fim_service.ingest.seen import Seen

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fim_core.errors import InputError
-from fim_core.reading.messages import Message
+from fim_core.messages.messages import Message
 from fim_service.ingest.seen import Seen
 
 

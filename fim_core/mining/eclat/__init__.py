@@ -9,16 +9,16 @@ from typing import get_args
 
 import numpy as np
 
-from fim_core import columns
-from fim_core.arrays import Floats
-from fim_core.baskets import Baskets
 from fim_core.choices import Kind
+from fim_core.data import columns
+from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
-from fim_core.itemsets import Itemsets
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.mining.eclat.crew import Crew
 from fim_core.mining.eclat.run import Wanted, find
 from fim_core.mining.eclat.weights import Units
+from fim_core.native.arrays import Floats
+from fim_core.results.itemsets import Itemsets
 
 NO_CAP = MAX_BASKET_ITEMS + 1
 

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from fim_core.intrinsics import count_bits
+from fim_core.native.intrinsics import count_bits
 
 LANES = 16
 

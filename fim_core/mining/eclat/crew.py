@@ -6,7 +6,7 @@ from threading import Lock
 from typing import TypeVar
 
 from fim_core.errors import InputError, TooLargeError
-from fim_core.threads import Threads
+from fim_core.native.threads import Threads
 
 _Result = TypeVar("_Result")
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy import uint64
 
-from fim_core.arrays import Int32s, Int64s
-from fim_core.intrinsics import count_bits, lean_kernel, lowest_bit, pointer
 from fim_core.mining.eclat.bits import LANES, lanes_below
+from fim_core.native.arrays import Int32s, Int64s
+from fim_core.native.intrinsics import count_bits, lean_kernel, lowest_bit, pointer
 
 _MIXER = uint64(0x9E3779B97F4A7C15)
 

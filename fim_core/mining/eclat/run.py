@@ -6,11 +6,9 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.arrays import Int32s, Int64s, writable
-from fim_core.baskets import Baskets
 from fim_core.choices import Kind
+from fim_core.data.baskets import Baskets
 from fim_core.errors import TooLargeError
-from fim_core.itemsets import Itemsets
 from fim_core.mining.eclat.bits import LANES
 from fim_core.mining.eclat.crew import Crew
 from fim_core.mining.eclat.log import Table, expand, measure
@@ -30,6 +28,8 @@ from fim_core.mining.eclat.search import (
     look_ahead,
     search,
 )
+from fim_core.native.arrays import Int32s, Int64s, writable
+from fim_core.results.itemsets import Itemsets
 
 _CELLS_WORTH_A_THREAD = 1 << 16
 _MOST_RECENT_ROWS = 1 << 18

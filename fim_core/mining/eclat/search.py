@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.arrays import Int32s, Int64s
-from fim_core.intrinsics import (
+from fim_core.mining.eclat.bits import extract_bits, take_number
+from fim_core.native.arrays import Int32s, Int64s
+from fim_core.native.intrinsics import (
     choose,
     count_bits,
     inlined,
@@ -25,7 +26,6 @@ from fim_core.intrinsics import (
     pointer,
     prefetch,
 )
-from fim_core.mining.eclat.bits import extract_bits, take_number
 
 ALL, CLOSED, MAXIMAL = range(3)
 DONE, PAUSED, NO_ROOM, _PRUNED = range(4)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fim_core.arrays import Floats, Int64s, writable
 from fim_core.errors import InputError
-from fim_core.itemsets import Itemsets
+from fim_core.native.arrays import Floats, Int64s, writable
+from fim_core.results.itemsets import Itemsets
 
 _BITS = 61
 

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fim_core.errors import InputError
 from fim_core.limits import MAX_MESSAGE_BYTES, MAX_REQUEST_BYTES
-from fim_core.reading.messages import Message, MessageDecoder
+from fim_core.messages.messages import Message, MessageDecoder
 from fim_service.api import models
 from fim_service.api.bodies import Bodies
 from fim_service.api.common import json_response, state_of

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from fastapi import Request, Response
 from msgspec import json
 
-from fim_core.reading.times import format_time
+from fim_core.times import format_time
 from fim_service.api.problems import RETRY_SOON, ProblemError
 from fim_service.outages import UnavailableError
 from fim_service.state import State

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from fim_core.arrays import Bools, Floats, Int64s
-from fim_core.columns import as_arrow, as_numpy, string_array
-from fim_core.itemsets import Itemsets
+from fim_core.data.columns import as_arrow, as_numpy, string_array
 from fim_core.limits import MAX_ITEM_BYTES
+from fim_core.native.arrays import Bools, Floats, Int64s
+from fim_core.results.itemsets import Itemsets
 from fim_service.api import models
 from fim_service.api.common import describe_window, json_response, run_query, state_of
 from fim_service.api.selection import NO_BASKETS, Parameters

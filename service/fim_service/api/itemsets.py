@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from fim_core.baskets import item_name
+from fim_core.data.baskets import item_name
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.window.view import View
 from fim_service.api import models

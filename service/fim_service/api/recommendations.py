@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from fim_core.baskets import item_name
-from fim_core.itemsets import Itemsets
+from fim_core.data.baskets import item_name
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_PAGE_ROWS
-from fim_core.recommend import recommend
+from fim_core.recommend.from_rules import recommend
+from fim_core.results.itemsets import Itemsets
 from fim_service.api import models
 from fim_service.api.common import (
     describe_window,

@@ -6,9 +6,9 @@ from typing import TypeAlias
 import pyarrow as pa
 from msgspec import Raw
 
-from fim_core.export import to_csv, to_jsonl
-from fim_core.itemsets import Itemsets
-from fim_core.rules import Rules
+from fim_core.results.export import to_csv, to_jsonl
+from fim_core.results.itemsets import Itemsets
+from fim_core.rules.rules import Rules
 from fim_service.api.problems import bad_parameter
 
 # Python's objects are quicker for a few rows, but hold up every other thread while they are made.

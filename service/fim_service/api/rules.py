@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from fim_core.choices import Sort
-from fim_core.itemsets import Itemsets
+from fim_core.results.itemsets import Itemsets
 from fim_service.api import models
 from fim_service.api.common import CSV_TOO, csv_response, json_response, run_query, state_of
 from fim_service.api.live import Exactness, exact_table, view_table

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 from fastapi import Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from fim_core.baskets import find_codes, item_name
 from fim_core.choices import Kind
-from fim_core.itemsets import Itemsets
+from fim_core.data.baskets import find_codes, item_name
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_PAGE_ROWS
+from fim_core.results.itemsets import Itemsets
 from fim_core.units import parse_share
 from fim_service.api.common import csv_response, json_response
 from fim_service.api.problems import bad_parameter

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from prometheus_client import Metric
 
-from fim_core import columns
-from fim_core.arrays import Floats
-from fim_core.itemsets import Itemsets
-from fim_core.trends import DIRECTIONS
+from fim_core.data import columns
+from fim_core.native.arrays import Floats
+from fim_core.results.itemsets import Itemsets
+from fim_core.trends.trends import DIRECTIONS
 from fim_core.window.view import View
 
 Row = dict[str, Any]

@@ -9,9 +9,9 @@ import msgspec
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import Field
 
-from fim_core.changes import changes
-from fim_core.itemsets import Itemsets
 from fim_core.limits import MAX_PAGE_ROWS
+from fim_core.results.changes import changes
+from fim_core.results.itemsets import Itemsets
 from fim_service.api import models
 from fim_service.api.common import (
     CSV_TOO,

@@ -6,10 +6,10 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from fim_core.baskets import item_name
-from fim_core.export import to_csv
+from fim_core.data.baskets import item_name
 from fim_core.limits import MAX_PAGE_ROWS
-from fim_core.trends import Direction, Trend
+from fim_core.results.export import to_csv
+from fim_core.trends.trends import Direction, Trend
 from fim_core.window.view import View
 from fim_service.api import models
 from fim_service.api.common import (

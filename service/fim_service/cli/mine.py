@@ -21,7 +21,7 @@ from fim_service.cli.reading import ReadingFlags
 from fim_service.startup import quick_start
 
 if TYPE_CHECKING:
-    from fim_core.mining.report import MiningReport
+    from fim_core.results.report import MiningReport
 
 _SETS, _RULES, _OUTPUT, _WORK = (
     Parameter(group=Group(title, sort_key=place))

@@ -8,14 +8,14 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from fim_core import export
-from fim_core.arrays import Bools, Int64s
-from fim_core.baskets import Baskets
-from fim_core.columns import as_arrow, bounds_of, list_array, offsets_of, string_array
+from fim_core.data.baskets import Baskets
+from fim_core.data.columns import as_arrow, bounds_of, list_array, offsets_of, string_array
 from fim_core.errors import InputError
+from fim_core.native.arrays import Bools, Int64s
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.parts import FILE_SHIFT, Part, Shelves, stable_order
 from fim_core.reading.reader import Reader
+from fim_core.results import export
 from fim_service.cli.output import note
 from fim_service.cli.progress import progress_bar
 from fim_service.startup import quick_start

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from fim_core.errors import InputError
 from fim_core.reading.options import MessageOptions
-from fim_core.reading.times import format_time
+from fim_core.times import format_time
 from fim_core.units import some
 from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.output import printable, shown_item
@@ -22,7 +22,7 @@ from fim_service.kafka_access import TopicOptions
 from fim_service.startup import quick_start
 
 if TYPE_CHECKING:
-    from fim_core.baskets import Baskets
+    from fim_core.data.baskets import Baskets
 
 _SAMPLE_BYTES = 4 << 20
 _ITEMS_SHOWN = 6

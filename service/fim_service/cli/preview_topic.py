@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from aiokafka import ConsumerRecord
 
-from fim_core.baskets import Baskets
+from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
+from fim_core.messages.mapping import MISSING, RETURNED_LINES
+from fim_core.messages.messages import Message, to_baskets
 from fim_core.reading.labels import read_labels
-from fim_core.reading.mapping import MISSING, RETURNED_LINES
-from fim_core.reading.messages import Message, to_baskets
 from fim_core.reading.options import MessageOptions
 from fim_core.units import some
 from fim_service.cli.output import CommandError

@@ -11,16 +11,16 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fim_core import export
-from fim_core.columns import string_array
-from fim_core.itemsets import Itemsets
-from fim_core.mining.report import MiningReport
+from fim_core.data.columns import string_array
+from fim_core.results import export
+from fim_core.results.itemsets import Itemsets
+from fim_core.results.report import MiningReport
 from fim_core.units import parse_share, some
 from fim_service.cli.destination import Format
 from fim_service.cli.output import printable, shown_item
 
 if TYPE_CHECKING:
-    from fim_core.rules import Rules
+    from fim_core.rules.rules import Rules
 
 _BATCH_ROWS = 1 << 16
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fim_core.arrays import Floats, Int64s
-from fim_core.baskets import Baskets
-from fim_core.columns import offsets_of, string_array
+from fim_core.data.baskets import Baskets
+from fim_core.data.columns import offsets_of, string_array
+from fim_core.native.arrays import Floats, Int64s
 
 # The most popular first.
 _STAPLES = (

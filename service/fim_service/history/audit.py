@@ -4,8 +4,8 @@ import time
 
 import numpy as np
 
-from fim_core.changes import match_rows
 from fim_core.errors import TooLargeError
+from fim_core.results.changes import match_rows
 from fim_core.window.view import View
 from fim_service.history.exact import Exact, WeightedWindow
 from fim_service.store.history import Audit

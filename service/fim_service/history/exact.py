@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fim_core.arrays import Floats
-from fim_core.baskets import Baskets, find_codes
 from fim_core.choices import Kind
+from fim_core.data.baskets import Baskets, find_codes
 from fim_core.errors import TooLargeError
-from fim_core.itemsets import Itemsets
 from fim_core.mining.eclat import eclat
 from fim_core.mining.top import top_itemsets
+from fim_core.native.arrays import Floats
+from fim_core.results.itemsets import Itemsets
 from fim_service.history.folder import Folder
 from fim_service.history.horizon import Moment
 from fim_service.history.rotated import read_range

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fim_core.arrays import Floats
-from fim_core.baskets import Baskets
+from fim_core.data.baskets import Baskets
+from fim_core.native.arrays import Floats
 from fim_core.window.view import Window
 from fim_service.store.history import Catalog
 

@@ -10,7 +10,7 @@ from math import ceil
 import msgspec
 import numpy as np
 
-from fim_core.baskets import Baskets
+from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.mining.api import mine
 from fim_core.units import parse_share

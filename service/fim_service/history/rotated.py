@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from xxhash import xxh3_64_hexdigest
 
-from fim_core.arrays import writable
-from fim_core.baskets import Baskets
-from fim_core.columns import as_arrow, as_numpy
+from fim_core.data.baskets import Baskets
+from fim_core.data.columns import as_arrow, as_numpy
+from fim_core.native.arrays import writable
 from fim_core.reading.parquet import FORMAT_KEY, LABELS_KEY, ROTATED_FORMAT
 from fim_service.history.folder import Folder
 from fim_service.outages import UnavailableError

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import msgspec
 
 from fim_core.errors import InputError
-from fim_core.itemsets import Itemsets
+from fim_core.results.itemsets import Itemsets
 from fim_service.history.folder import Folder
 from fim_service.outages import UnavailableError
 from fim_service.store.base import check_format

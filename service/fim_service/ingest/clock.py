@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fim_core.arrays import Int64s
+from fim_core.native.arrays import Int64s
 
 _MOST_AHEAD_MILLISECONDS = 5 * 60 * 1000
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from fim_core.reading.messages import Message, to_baskets
+from fim_core.messages.messages import Message, to_baskets
 from fim_service.ingest.clock import replace_future_times
 from fim_service.ingest.seen import Seen
 from fim_service.outages import UnavailableError

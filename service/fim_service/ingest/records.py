@@ -7,7 +7,7 @@ from typing import Self
 from aiokafka import ConsumerRecord
 
 from fim_core.errors import InputError
-from fim_core.reading.messages import Message, MessageDecoder
+from fim_core.messages.messages import Message, MessageDecoder
 from fim_core.reading.options import MessageOptions
 from fim_service.ingest.avro import SchemaRegistry, is_framed
 from fim_service.kafka_access import TopicOptions

@@ -8,7 +8,7 @@ import msgspec
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from fim_core.errors import InputError
-from fim_core.reading.messages import Message
+from fim_core.messages.messages import Message
 from fim_service.store.records import FileRanges
 
 IDS_KEPT = 1_000_000

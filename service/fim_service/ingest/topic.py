@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 from aiokafka import AIOKafkaConsumer, ConsumerRecord
 
 from fim_core.errors import InputError
-from fim_core.reading.messages import Message
+from fim_core.messages.messages import Message
 from fim_service.ingest.dead_letters import Rejection, reject
 from fim_service.ingest.journal import Batch, Journal, Receipt, TopicPosition
 from fim_service.ingest.kafka import KafkaRecord, consumer_for

@@ -5,9 +5,9 @@ from typing import ClassVar, Self
 
 import msgspec
 
-from fim_core.baskets import Baskets
+from fim_core.data.baskets import Baskets
+from fim_core.data.sealing import seal, unseal
 from fim_core.errors import InputError
-from fim_core.sealing import seal, unseal
 from fim_service.store.base import FORMAT, Store
 
 DEAD_LETTERS = "dead-letters"

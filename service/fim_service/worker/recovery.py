@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from fim_core.baskets import Baskets
+from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.window.counter import DecayingCounter
 from fim_service.history.attach import (

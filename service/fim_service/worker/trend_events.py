@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import json
 
-from fim_core.reading.times import format_time
-from fim_core.trends import Trends
+from fim_core.times import format_time
+from fim_core.trends.trends import Trends
 from fim_core.window.view import View
 from fim_service.ingest.kafka import KafkaRecord
 from fim_service.state import State

@@ -1,0 +1,1 @@
+"""Baskets as columns, and the dictionaries, frames and files that hold them."""

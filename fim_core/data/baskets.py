@@ -1,0 +1,370 @@
+"""A batch of baskets, as columns."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike, NDArray
+
+from fim_core.data import columns
+from fim_core.data.columns import PackedStrings, as_arrow, as_numpy
+from fim_core.data.dictionary import Dictionary
+from fim_core.data.sealing import seal, unseal
+from fim_core.errors import InputError
+from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
+from fim_core.native.arrays import Int32s, Int64s, writable
+from fim_core.reading.options import ReadingOptions
+
+Item: TypeAlias = str | int
+
+_TEXT_LISTS = pa.list_(pa.string())
+_MAGIC, _VERSION = b"FIMB", 1
+_DECODER = msgspec.msgpack.Decoder(
+    tuple[bytes, bytes, PackedStrings, bytes | None, PackedStrings | None, dict[str, str]]
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Baskets:
+    """Basket `i` holds the items `names[code]` for each code in `codes[offsets[i]:offsets[i + 1]]`.
+
+    Codes are distinct within a basket. Names are distinct, trimmed and not empty, and some may be
+    unused. Neither is in any order. The constructor trusts all this; `from_lists` and `from_arrow`
+    make it so.
+
+    >>> Baskets.from_lists([["tea", " jam", "tea"], [7, "7", None]]).to_lists()
+    [['jam', 'tea'], ['7']]
+    """
+
+    offsets: Int64s
+    codes: Int32s
+    names: pa.StringArray
+    times: Int64s | None = None
+    """Epoch milliseconds."""
+    ids: pa.StringArray | None = None
+    """Null for a basket without one."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """Display names, by item."""
+
+    @classmethod
+    def from_lists(
+        cls,
+        lists: Iterable[Iterable[Item | None]],
+        times: ArrayLike | None = None,
+        ids: Sequence[str | None] | pa.Array | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> Baskets:
+        """Make baskets from collections of items, which are text or numbers."""
+        rows: list[Any] = lists if isinstance(lists, list) else list(lists)
+        if not set(map(type, rows)) <= {list, tuple, set, frozenset}:
+            rows = [_listed(row) for row in rows]
+        try:
+            try:
+                array = pa.array(rows, _TEXT_LISTS)
+            except pa.ArrowTypeError:
+                array = pa.array([list(map(item_name, row)) for row in rows], _TEXT_LISTS)
+        except (UnicodeError, pa.ArrowInvalid) as error:
+            raise InputError("an item is not valid Unicode text") from error
+        return cls.from_arrow(array, times, ids, labels)
+
+    @classmethod
+    def from_arrow(
+        cls,
+        lists: pa.Array | pa.ChunkedArray,
+        times: ArrayLike | None = None,
+        ids: Sequence[str | None] | pa.Array | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> Baskets:
+        """Make baskets from lists of text or numbers, which may be dictionary-encoded.
+
+        Items are trimmed, and null, empty and repeated ones dropped. A null list is empty.
+        """
+        if isinstance(lists, pa.ChunkedArray):
+            lists = lists.combine_chunks()
+        if not isinstance(lists, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+            raise InputError(f"baskets must be lists of items, not {lists.type}")
+        items = lists.flatten()
+        if not isinstance(items, pa.DictionaryArray):
+            _check_item_type(items.type)
+            items = items.dictionary_encode()
+        baskets = cls.from_codes(
+            columns.offsets_of(_filled(pc.list_value_length(lists), 0)),
+            _filled(items.indices, len(items.dictionary)),
+            items.dictionary,
+        )
+        if ids is not None and not isinstance(ids, pa.StringArray):
+            ids = pa.array(ids, pa.string())
+        stamps = None if times is None else writable(times, np.int64)
+        baskets = cls(baskets.offsets, baskets.codes, baskets.names, stamps, ids, labels or {})
+        baskets._check()
+        return baskets
+
+    @classmethod
+    def from_codes(
+        cls, offsets: Int64s, codes: Int32s, dictionary: pa.Array, distinct: bool = False
+    ) -> Baskets:
+        """Make baskets from runs of places in a dictionary, which `clean_names` is given."""
+        names, new_codes = clean_names(dictionary, distinct)
+        baskets = cls(*columns.recode_distinct(offsets, codes, new_codes), names)
+        baskets._check()
+        return baskets
+
+    def _check(self) -> None:
+        for name, column in (("times", self.times), ("ids", self.ids)):
+            if column is not None and len(column) != len(self):
+                raise InputError(f"there are {len(self):,} baskets but {len(column):,} {name}")
+        if len(self.codes) > MAX_BASKET_ITEMS and (size := self.sizes.max()) > MAX_BASKET_ITEMS:
+            raise InputError(f"a basket has {size:,} items; the limit is {MAX_BASKET_ITEMS:,}")
+
+    def _check_distinct(self) -> None:
+        """A basket that held an item twice would corrupt the counter."""
+        same_codes = np.arange(len(self.names), dtype=np.int32)
+        _, distinct = columns.recode_distinct(self.offsets, self.codes, same_codes)
+        if len(distinct) < len(self.codes) or len(self.names.unique().drop_null()) < len(
+            self.names
+        ):
+            raise InputError("an item is repeated, or has no name")
+
+    @classmethod
+    def concat(cls, parts: Sequence[Baskets]) -> Baskets:
+        """Join batches in order. Either all that hold baskets have times, or none does."""
+        parts = [part for part in parts if len(part)] or parts[:1]
+        if len(parts) <= 1:
+            return parts[0] if parts else cls.from_lists([])
+        names, codes = _merge_dictionaries(parts)
+        times = [part.times for part in parts if part.times is not None]
+        if 0 < len(times) < len(parts):
+            raise InputError("baskets with times cannot be joined with baskets without")
+        ids = None
+        if any(part.ids is not None for part in parts):
+            ids = pa.concat_arrays([part.ids or pa.nulls(len(part), pa.string()) for part in parts])
+        return cls(
+            columns.offsets_of(np.concatenate([part.sizes for part in parts])),
+            codes,
+            names,
+            np.concatenate(times) if times else None,
+            ids,
+            dict(chain.from_iterable(part.labels.items() for part in parts)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __repr__(self) -> str:
+        return f"<Baskets: {len(self):,} baskets, {len(self.codes):,} items in all>"
+
+    @property
+    def sizes(self) -> Int64s:
+        """The number of items in each basket."""
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def __getitem__(self, rows: slice) -> Baskets:
+        if not isinstance(rows, slice):
+            raise TypeError("Baskets takes a slice; to_lists() gives single baskets")
+        start, stop, step = rows.indices(len(self))
+        if step != 1:
+            return self.take(np.arange(start, stop, step))
+        offsets = self.offsets[start : max(start, stop) + 1]
+        return replace(
+            self,
+            offsets=offsets - offsets[0],
+            codes=self.codes[offsets[0] : offsets[-1]],
+            times=None if self.times is None else self.times[rows],
+            ids=None if self.ids is None else self.ids[rows],
+        )
+
+    def take(self, rows: ArrayLike) -> Baskets:
+        """Return the baskets at these positions, in this order, or where this mask is true."""
+        rows = np.asarray(rows)
+        rows = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows.astype(np.int64)
+        offsets, codes = columns.gather(self.offsets[:-1][rows], self.sizes[rows], self.codes)
+        return replace(
+            self,
+            offsets=offsets,
+            codes=codes,
+            times=None if self.times is None else self.times[rows],
+            ids=None if self.ids is None else self.ids.take(as_arrow(rows % max(len(self), 1))),
+        )
+
+    def without(self, items: Collection[Item]) -> Baskets:
+        """Return the same baskets with these items left out. A basket left empty stays."""
+        unwanted = [code for code in find_codes(self.names, items) if code >= 0]
+        if not unwanted:
+            return self
+        new_codes = np.arange(len(self.names), dtype=np.int32)
+        new_codes[unwanted] = -1
+        offsets, codes = columns.recode_distinct(self.offsets, self.codes, new_codes)
+        return replace(self, offsets=offsets, codes=codes)
+
+    def to_arrow(self) -> pa.ListArray:
+        """Return a list of sorted item names for each basket."""
+        codes, names = columns.sort_by_name(self.offsets, self.codes, self.names)
+        return columns.list_array(self.offsets, names.take(as_arrow(codes)))
+
+    def to_lists(self) -> list[list[str]]:
+        """Return a list of sorted item names for each basket."""
+        return list(self.to_arrow().to_pylist())
+
+    def to_bytes(self) -> bytes:
+        """Return a compact, versioned form, without the names and labels of unused items."""
+        codes, names = columns.drop_unused(self.codes, self.names)
+        fields = (
+            self.sizes.astype("<u2").tobytes(),
+            columns.pack_codes(codes, names),
+            columns.pack_strings(names),
+            None if self.times is None else self.times.astype("<i8", copy=False).tobytes(),
+            None if self.ids is None else columns.pack_strings(self.ids),
+            labels_of(names, self.labels),
+        )
+        return seal(_MAGIC, _VERSION, fields)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Baskets:
+        """Undo `to_bytes`."""
+        try:
+            sizes, codes, names, times, ids, labels = unseal(data, _MAGIC, _VERSION, _DECODER)
+            offsets = columns.offsets_of(np.frombuffer(sizes, "<u2"))
+            strings = columns.unpack_strings(names)
+            baskets = cls(
+                offsets,
+                columns.unpack_codes(codes, strings, offsets),
+                strings,
+                None if times is None else np.frombuffer(times, "<i8").astype(np.int64),
+                None if ids is None else columns.unpack_strings(ids),
+                labels,
+            )
+            baskets._check()
+            baskets._check_distinct()
+        except (ValueError, msgspec.DecodeError) as error:
+            raise InputError(f"cannot load the stored baskets: {error}") from error
+        return baskets
+
+
+BasketsLike: TypeAlias = Baskets | Iterable[Iterable[Item | None]]
+
+
+def as_baskets(source: BasketsLike, **reading_options: Any) -> Baskets:
+    """Accept `Baskets`, collections of items, a column of lists, or a data frame or Arrow table.
+
+    The options are those of `read_baskets`.
+    """
+    is_frame = hasattr(source, "__arrow_c_stream__") or hasattr(source, "iloc")
+    if isinstance(source, pa.Array | pa.ChunkedArray):
+        source = Baskets.from_arrow(source)
+    elif not (is_frame or isinstance(source, Baskets)):
+        if isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable):
+            kind = type(source).__name__
+            raise InputError(f"expected a list of baskets, not {kind}; read_baskets() reads files")
+        if isinstance(source, np.ndarray) and _is_one_hot(source):
+            raise InputError(
+                "a one-hot array does not name its items: pass DataFrame(array, columns=names)"
+            )
+        source = Baskets.from_lists(source)
+    report = reading_options.pop("report", None)
+    if isinstance(source, Baskets) and not reading_options:
+        return source
+    from fim_core.reading.frames import frame_baskets  # That module builds on this one.
+
+    return frame_baskets(source, ReadingOptions.of(reading_options), report)
+
+
+def _is_one_hot(array: NDArray[Any]) -> bool:
+    is_numbers = array.ndim == 2 and array.size > 0 and array.dtype.kind in "biuf"
+    return is_numbers and bool(((array == 0) | (array == 1)).all())
+
+
+def item_name(item: object) -> str:
+    """Return the name of the item: trimmed text, which is empty for a missing value."""
+    if isinstance(item, str):
+        return item.strip()
+    if item is None:
+        return ""
+    if isinstance(item, bool) or not isinstance(item, Real):
+        raise InputError(f"an item must be text or a number, not {type(item).__name__}")
+    if isinstance(item, Integral) or float(item).is_integer():
+        return str(int(item))  # type: ignore[call-overload]
+    return "" if np.isnan(float(item)) else str(item)
+
+
+def find_codes(names: pa.StringArray, items: Iterable[Item] | Item) -> list[int]:
+    """Return the code of each distinct item, or -1 for one that is not among `names`."""
+    listed = [items] if isinstance(items, str | int) else items
+    wanted = dict.fromkeys(map(item_name, listed))
+    if not wanted:
+        return []
+    # Hashing the few wanted names costs far less than hashing the dictionary.
+    places = pc.index_in(names, columns.string_array(wanted))
+    codes = np.full(len(wanted), -1)
+    codes[as_numpy(places.drop_null())] = as_numpy(pc.indices_nonzero(places.is_valid()))
+    return list(codes.tolist())
+
+
+def labels_of(names: pa.StringArray, labels: Mapping[str, str]) -> dict[str, str]:
+    """Return the labels of these names alone."""
+    return {name: labels[name] for name in names.to_pylist() if name in labels} if labels else {}
+
+
+def _merge_dictionaries(parts: Sequence[Baskets]) -> tuple[pa.StringArray, Int32s]:
+    """Return the names of all parts, and their codes among them, end to end."""
+    if all(part.names is parts[0].names for part in parts):
+        return parts[0].names, np.concatenate([part.codes for part in parts])
+    merged = Dictionary()
+    codes = unwritten = np.empty(sum(len(part.codes) for part in parts), np.int32)
+    for part in parts:
+        columns.recode(part.codes, merged.encode(part.names), unwritten)
+        unwritten = unwritten[len(part.codes) :]
+    return merged.names(pa.string()), codes
+
+
+def _listed(basket: object) -> list[Any]:
+    if isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable):
+        raise InputError(f"a basket must be a list of items, not {type(basket).__name__}")
+    return list(basket)
+
+
+def _check_item_type(kind: pa.DataType) -> None:
+    types = pa.types
+    text = types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind)
+    if not (text or types.is_integer(kind) or types.is_floating(kind) or types.is_null(kind)):
+        raise InputError(f"an item must be text or a number, not {kind}")
+
+
+def clean_names(dictionary: pa.Array, distinct: bool = False) -> tuple[pa.StringArray, Int32s]:
+    """Return the distinct names, and each entry's code among them or -1; a last -1 is null's.
+
+    `distinct` promises that the entries differ, so that clean ones need not be hashed again.
+    """
+    _check_item_type(dictionary.type)
+    if pa.types.is_floating(dictionary.type):
+        dictionary = pa.array(map(item_name, dictionary.to_pylist()), pa.string())
+    if dictionary.type != _TEXT_LISTS.value_type:
+        dictionary = dictionary.cast(pa.string())
+    trimmed = pc.utf8_trim_whitespace(dictionary)
+    bounds = columns.bounds_of(trimmed)
+    lengths = bounds[1:] - bounds[:-1]  # Trimming leaves a null no bytes.
+    if (longest := lengths.max(initial=0)) > MAX_ITEM_BYTES:
+        raise InputError(f"an item has {longest:,} bytes; the limit is {MAX_ITEM_BYTES:,}")
+    named = np.flatnonzero(lengths)
+    if len(named) < len(trimmed):
+        trimmed = trimmed.take(as_arrow(named))
+    new_codes = np.full(len(dictionary) + 1, -1, np.int32)
+    if distinct and trimmed.equals(dictionary):
+        new_codes[:-1] = np.arange(len(trimmed), dtype=np.int32)
+        return trimmed, new_codes
+    merged = Dictionary()
+    new_codes[named] = merged.encode(trimmed)
+    return merged.names(pa.string()), new_codes
+
+
+def _filled(numbers: pa.Array, missing: int) -> Int32s:
+    if numbers.null_count:
+        numbers = numbers.cast(pa.int32()).fill_null(missing)
+    return writable(as_numpy(numbers), np.int32)

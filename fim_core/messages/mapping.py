@@ -1,0 +1,242 @@
+"""Finds the basket in a shop's own message, by the paths and conditions of MessageOptions."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any, NamedTuple
+
+import msgspec
+
+from fim_core.errors import InputError
+from fim_core.messages.paths import Path, Projection, fields_of, kind_of
+from fim_core.reading.options import MessageOptions, flag
+
+WHERE, RETURNS, WHOLESALE = "where", "returns", "max_basket_items"
+"""The tally's keys for whole messages that were dropped."""
+RETURNED_LINES = "returned_lines"
+MISSING = "missing:"
+"""Followed by a path, the tally's key for the messages that lack it."""
+
+MARK = 0
+"""Where the value of `fim` is in what `Mapping.values` returns."""
+
+_PRESENT_TYPES = {str, int}
+_ITEM_TYPES = {str, int, type(None)}
+_NOTHING = {"", "null"}
+
+
+Found = tuple[list[Any], Any, Any, dict[Any, Any] | None, Sequence[str]]
+"""A message's items, id, time and labels as it has them, and its attributes as items."""
+
+
+class _Field:
+    def __init__(self, text: str, option: str) -> None:
+        self.option = flag(option)
+        self.path = Path.parse(text, self.option)
+        self.missing = MISSING + self.path.text
+        self.is_list = bool(self.path.lines)
+        self.at = 0
+        """Its place among the projection's values."""
+
+
+class _Condition(NamedTuple):
+    """All that `where` says of one field: it is one of `wanted`, if any, and none of `unwanted`."""
+
+    field: _Field
+    wanted: set[str]
+    unwanted: set[str]
+
+    def holds(self, value: object) -> bool:
+        text = _text(value).casefold()
+        return text not in self.unwanted and (text in self.wanted or not self.wanted)
+
+    def holds_in(self, values: list[Any]) -> bool:
+        texts = {_text(value).casefold() for value in values or [None]}
+        return not texts & self.unwanted and bool(texts & self.wanted or not self.wanted)
+
+
+def _text(value: object) -> str:
+    if type(value) is str:
+        return value.strip()
+    if type(value) is float and value.is_integer():
+        return str(int(value))
+    return str(value).lower() if isinstance(value, int | float) else "" if value is None else "…"
+
+
+def _conditions(options: MessageOptions) -> list[_Condition]:
+    by_path: dict[str, _Condition] = {}
+    for name, value, equal in options.conditions:
+        field = _Field(name, "where")
+        condition = by_path.setdefault(field.path.text, _Condition(field, set(), set()))
+        texts = _NOTHING if value.casefold() in _NOTHING else {value.casefold()}
+        (condition.wanted if equal else condition.unwanted).update(texts)
+    return list(by_path.values())
+
+
+def _attribute(text: str) -> tuple[str, _Field]:
+    """Read PATH, or NAME=PATH."""
+    name, _, path = text.rpartition("=")
+    field = _Field(path, "attribute_path")
+    return (name.strip() or field.path.text.replace("[]", "")) + "=", field
+
+
+class Mapping:
+    def __init__(self, options: MessageOptions, tally: Counter[str]) -> None:
+        def field(name: str, default: str = "") -> Any:
+            text = getattr(options, name) or default
+            return _Field(text, name) if text else None
+
+        self._options = options
+        self._tally = tally
+        self._items: _Field = field("items_path", "items")
+        self._id: _Field = field("id_path", "id")
+        self._time: _Field = field("time_path", "time")
+        self._label: _Field | None = field("label_path")
+        self._quantity: _Field | None = None if options.keep_returns else field("quantity_path")
+        self._attributes = list(map(_attribute, options.attribute_path))
+        conditions = _conditions(options)
+        lines = self._items.path.lines
+        self._on_lines = [each for each in conditions if lines and each.field.path.lines == lines]
+        self._on_message = [each for each in conditions if each not in self._on_lines]
+        self._failed: _Condition | None = None
+        for single in (self._id, self._time):
+            if single.is_list:
+                raise InputError(f"{single.option} must lead to one value, so it cannot have []")
+        fields = [_Field("fim", ""), self._items, self._id, self._time]
+        fields += filter(None, (self._label, self._quantity))
+        fields += [each for _, each in self._attributes] + [each.field for each in conditions]
+        for at, each in enumerate(fields):
+            each.at = at
+        self.values = Projection([each.path for each in fields]).values
+
+    def read(self, values: list[Any], raw: bytes) -> Found | str:
+        """Return the basket in the `values` of `raw`, or the tally's key for dropping it."""
+        # First, since other kinds of event on a topic have no items.
+        for condition in self._on_message:
+            value = values[condition.field.at]
+            if type(value) is str and value in condition.wanted and not condition.unwanted:
+                continue
+            if value is None and "" not in condition.wanted | condition.unwanted:
+                self._tally[condition.field.missing] += 1
+            if not (condition.holds_in(value) if type(value) is list else condition.holds(value)):
+                self._failed = condition
+                return WHERE
+        items = values[self._items.at]
+        if type(items) is not list or not {*map(type, items)} <= _PRESENT_TYPES:
+            items = self._odd_items(items, raw)
+        labels = None
+        if self._label:
+            names = values[self._label.at]
+            if type(names) is not list or len(names) != len(items) or not all(names):
+                names = self._beside(items, self._label, values)
+            labels = dict(zip(items, names)) if names else None  # noqa: B905
+        may_have_returns = self._quantity and not _are_bought(items, values[self._quantity.at])
+        if items and (may_have_returns or self._on_lines):
+            items = self._keep_lines(items, values)
+            if type(items) is str:
+                return items
+        order, time = values[self._id.at], values[self._time.at]
+        if order is None and self._options.id_path:
+            self._tally[self._id.missing] += 1
+        if time is None and self._options.time_path:
+            self._tally[self._time.missing] += 1
+        return items, order, time, labels, self._attributes_of(values) if self._attributes else ()
+
+    def why_filtered(self, raw: bytes) -> str:
+        """Say which condition the last message to fail one, `raw`, failed."""
+        assert self._failed
+        path, message = self._failed.field.path, msgspec.json.decode(raw)
+        value = msgspec.json.encode(path.first_in(message)).decode()[:80]
+        return f"--where on {path.text}: {path.why_missing(message) or f'it is {value}'}"
+
+    def _odd_items(self, items: Any, raw: bytes) -> Any:
+        """Return items among which some are null, or say why they are none."""
+        path = self._items.path
+        if type(items) is not list:
+            message = msgspec.json.decode(raw)
+            if type(message) is not list or self._options.items_path:
+                kind = kind_of(path.first_in(message))
+                raise self._no_items(path.why_missing(message) or f"it is {kind}, not a list")
+            items = message
+        types = set(map(type, items))
+        if not types <= _ITEM_TYPES:
+            odd = next(item for item in items if type(item) not in _ITEM_TYPES)
+            reason = f"an item is {kind_of(odd)}, not text or a whole number"
+            if isinstance(odd, dict):
+                each = "" if path.steps[-1] is None or self._items.is_list else "[]"
+                reason += f"; write {path.text}{each}.FIELD, with one of {fields_of(odd)}"
+            elif isinstance(odd, list):
+                reason += "; put [] after each list in the path"
+            raise self._no_items(reason)
+        if type(None) in types and self._items.is_list:
+            if not any(items) and (why := path.why_missing(msgspec.json.decode(raw))):
+                raise self._no_items(why)
+            self._tally[self._items.missing] += 1
+        return items
+
+    def _no_items(self, reason: str) -> InputError:
+        return InputError(f"no items at {self._items.path.text} (--items-path): {reason}")
+
+    def _beside(self, items: list[Any], field: _Field, values: list[Any]) -> list[Any] | None:
+        """Return the field's value for each item."""
+        found = values[field.at]
+        if type(found) is not list:
+            found = [found] * len(items)
+        if len(found) != len(items):
+            if field is not self._label:
+                raise InputError(
+                    f"{field.option} gives {len(found):,} values for {len(items):,} items"
+                )
+            found = [None]
+        if None in found:
+            self._tally[field.missing] += 1
+            if found.count(None) == len(found):
+                return None
+        return found
+
+    def _keep_lines(self, items: list[Any], values: list[Any]) -> list[Any] | str:
+        """Leave out the lines that `where` or their quantity drops."""
+        keep: list[bool] | None = None
+        for condition in self._on_lines:
+            holding = list(map(condition.holds, values[condition.field.at]))
+            keep = holding if keep is None else list(map(min, keep, holding))
+            if not any(keep):
+                self._failed = condition
+                return WHERE
+        if self._quantity and (quantities := self._beside(items, self._quantity, values)):
+            before = keep or [True] * len(items)
+            keep = [was and _is_bought(n) for was, n in zip(before, quantities, strict=True)]
+            if returned := sum(before) - sum(keep):
+                self._tally[RETURNED_LINES] += returned
+            if not any(keep):
+                return RETURNS
+        return items if keep is None else list(compress(items, keep))
+
+    def _attributes_of(self, values: list[Any]) -> list[str]:
+        attributes = []
+        for name, field in self._attributes:
+            found = values[field.at]
+            if type(found) is str and (text := found.strip()):
+                attributes.append(name + text)
+                continue
+            listed = found if type(found) is list else [found]
+            texts = [_text(each) for each in listed if isinstance(each, str | int | float)]
+            if listed and not texts:
+                self._tally[field.missing] += 1
+            attributes += [name + text for text in texts if text]
+        return attributes
+
+
+def _are_bought(items: list[Any], quantities: Any) -> bool:
+    """Tell quickly that each item has a positive number."""
+    try:
+        return len(quantities) == len(items) and min(quantities) > 0
+    except (TypeError, ValueError):
+        return False
+
+
+def _is_bought(quantity: Any) -> bool:
+    try:
+        return quantity in (None, "") or float(quantity) > 0
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"the quantity {str(quantity)[:40]!r} is not a number") from None

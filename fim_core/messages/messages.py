@@ -1,0 +1,217 @@
+"""JSON messages to baskets: the one way for Kafka records, POSTs and JSON files."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from fim_core.data.baskets import Baskets, item_name
+from fim_core.errors import InputError
+from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES, MAX_MESSAGE_BYTES
+from fim_core.messages.mapping import MARK, RETURNS, WHERE, WHOLESALE, Mapping
+from fim_core.messages.nesting import TOO_DEEP, is_too_deep
+from fim_core.messages.paths import kind_of
+from fim_core.reading.options import MessageOptions
+from fim_core.times import parse_time
+
+Items = list[str | int | None]
+
+# A character takes at most four bytes.
+_SURELY_SHORT = MAX_ITEM_BYTES // 4
+_LIST = ord("[")
+_PUBLISHED = b'{"fim":1,'
+
+
+class Message(msgspec.Struct, gc=False):
+    """One valid message. `file` and `n` say which basket of which published file it is."""
+
+    items: Items
+    time: int
+    id: str | None = None
+    file: str | None = None
+    n: int = 0
+    labels: dict[Any, Any] | None = None
+    """As the message has them; `to_baskets` tidies them."""
+    last: bool = False
+    """Whether the file ends with it."""
+
+
+class _Object(msgspec.Struct, gc=False):
+    items: Items
+    id: str | int | None = None
+    time: str | float | None = None
+    fim: Any = None
+
+
+class _Marked(_Object, gc=False):
+    """The fields that mean something only in a message marked by `fim publish`."""
+
+    file: Annotated[str, msgspec.Meta(max_length=64)] | None = None
+    n: Annotated[int, msgspec.Meta(ge=0, lt=2**62)] = 0
+    labels: dict[str, str] | None = None
+    last: bool = False
+
+
+class _Published(_Marked, gc=False, forbid_unknown_fields=True):
+    """With no other fields, it cannot be too deep."""
+
+    fim: Literal[1] = 1
+
+
+_decode_list = msgspec.json.Decoder(Items).decode
+_decode_object = msgspec.json.Decoder(_Object).decode
+_decode_published = msgspec.json.Decoder(_Published).decode
+_decode_marked = msgspec.json.Decoder(_Marked).decode
+
+
+class MessageDecoder:
+    """Reads messages by `options`, but for `ignore` and `labels`, which apply to the baskets.
+
+    >>> decoder = MessageDecoder(MessageOptions(items_path="lines[].sku", where=("paid=true",)))
+    >>> decoder.decode(b'{"paid": true, "lines": [{"sku": "tea"}, {"sku": "jam"}]}', 0).items
+    ['tea', 'jam']
+    >>> decoder.decode(b'{"paid": false}', 0), decoder.tally
+    (None, Counter({'where': 1}))
+    """
+
+    def __init__(self, options: MessageOptions | None = None) -> None:
+        options = options or MessageOptions()
+        self.tally: Counter[str] = Counter()
+        """What was dropped, and which paths were missing. `mapping` names the keys."""
+        self._mapping = Mapping(options, self.tally)
+        self._most_items = options.max_basket_items
+        self._dropped_by = WHERE
+        paths = (options.items_path, options.id_path, options.time_path, options.label_path)
+        self._is_mapped = any(
+            (*paths, options.quantity_path, options.attribute_path, options.where)
+        )
+
+    def decode(self, raw: bytes, default_time: int) -> Message | None:
+        """Return the message, or None if the options drop it. InputError says why to reject it."""
+        size = len(raw)
+        if size > MAX_MESSAGE_BYTES:
+            raise InputError(f"the message has {size:,} bytes; the limit is {MAX_MESSAGE_BYTES:,}")
+        # The usual forms go the short way. Whatever they refuse gets its reason on the long.
+        try:
+            if size and raw[0] == _LIST and not self._is_mapped:
+                message = Message(_decode_list(raw), default_time)
+            elif raw[:9] == _PUBLISHED:
+                message = _marked(_decode_published(raw), default_time)
+            elif self._is_mapped or (value := _decode_object(raw)).fim or is_too_deep(raw):
+                return self._decode_any(raw, default_time)
+            else:
+                message = _message(value.items, value.id, value.time, default_time)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return self._decode_any(raw, default_time)
+        # A message shorter than the longest item can break no limit.
+        return self._checked(message) if size > MAX_ITEM_BYTES or self._most_items else message
+
+    def take_tally(self) -> dict[str, int]:
+        """Return the tally so far, and start it again."""
+        taken = dict(self.tally)
+        self.tally.clear()
+        return taken
+
+    def why_dropped(self, raw: bytes) -> str:
+        """Say why `decode` has just returned None for `raw`."""
+        if self._dropped_by == WHERE:
+            return f"left out by {self._mapping.why_filtered(raw)}"
+        if self._dropped_by == RETURNS:
+            return "left out as a return: no quantity is above 0 (see --keep-returns)"
+        return f"left out by --max-basket-items {self._most_items}"
+
+    def _decode_any(self, raw: bytes, default_time: int) -> Message | None:
+        try:
+            values = self._mapping.values(raw)
+            if is_too_deep(raw):
+                raise InputError(TOO_DEEP)
+            if values[MARK] == 1:
+                return self._checked(_marked(_decode_marked(raw), default_time))
+            found = self._mapping.read(values, raw)
+        except msgspec.ValidationError as error:
+            raise InputError(f"not a basket: {error}") from None
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"not JSON: {error}") from None
+        except RecursionError:
+            raise InputError(TOO_DEEP) from None
+        if isinstance(found, str):
+            return self._drop(found)
+        items, order, time, labels, attributes = found
+        return self._checked(_message(items, order, time, default_time, labels), attributes)
+
+    def _checked(self, message: Message, attributes: Sequence[str] = ()) -> Message | None:
+        items, most = message.items, self._most_items
+        if most and len(items) > most and len(set(map(item_name, items)) - {""}) > most:
+            return self._drop(WHOLESALE)
+        if attributes:
+            message.items = items = [*items, *attributes]
+        if len(items) > MAX_BASKET_ITEMS:
+            raise InputError(
+                f"the basket has {len(items):,} items; the limit is {MAX_BASKET_ITEMS:,}"
+            )
+        _check_lengths("an item", items)
+        if message.id and len(message.id) > _SURELY_SHORT:
+            _check_lengths("the id", [message.id])
+        return message
+
+    def _drop(self, key: str) -> Message | None:
+        self._dropped_by = key
+        self.tally[key] += 1
+        return None
+
+
+def _message(items: Items, order: Any, time: Any, default_time: int, labels: Any = None) -> Message:
+    if order is not None:
+        if type(order) is str:
+            order = order.strip() or None
+        elif type(order) is int:
+            order = str(order)
+        else:
+            raise InputError(f"the id is {kind_of(order)}, not text or a whole number")
+    return Message(
+        items, default_time if time is None else parse_time(time), order, None, 0, labels
+    )
+
+
+def _marked(value: _Marked, default_time: int) -> Message:
+    time = default_time if value.time is None else parse_time(value.time)
+    order = None if value.id is None else str(value.id).strip() or None
+    return Message(value.items, time, order, value.file, value.n, value.labels, value.last)
+
+
+def _check_lengths(kind: str, texts: list[Any]) -> None:
+    try:
+        if len("".join(texts)) <= _SURELY_SHORT or max(map(len, texts)) <= _SURELY_SHORT:
+            return
+    except TypeError:  # Some are numbers or null.
+        pass
+    if max(map(len, map(str.encode, map(str, texts)))) > MAX_ITEM_BYTES:
+        raise InputError(f"{kind} is longer than the limit of {MAX_ITEM_BYTES:,} bytes")
+
+
+def to_baskets(messages: Sequence[Message]) -> Baskets:
+    """Turn messages into columns."""
+    ids = [message.id for message in messages]
+    return Baskets.from_lists(
+        [message.items for message in messages],
+        times=np.array([message.time for message in messages], np.int64),
+        ids=pa.array(ids, pa.string()) if any(ids) else None,
+        labels=_tidy_labels([message.labels for message in messages if message.labels]),
+    )
+
+
+def _tidy_labels(found: Iterable[dict[Any, Any]]) -> dict[str, str]:
+    """Keep each item's last label, cut to a length that no limit refuses."""
+    labels: dict[Any, Any] = {}
+    for some in found:
+        labels |= some
+    return {
+        name: text
+        for item, label in labels.items()
+        if type(label) in (str, int)
+        and (name := item_name(item))
+        and (text := str(label).strip()[:_SURELY_SHORT])
+    }

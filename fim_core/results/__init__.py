@@ -1,0 +1,1 @@
+"""Tables of itemsets: what the counter and every miner give."""

@@ -1,0 +1,50 @@
+"""Two tables of itemsets side by side: which rows are the same set, and what has changed."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from fim_core.data import columns
+from fim_core.data.columns import as_arrow, as_numpy
+from fim_core.native.arrays import Floats, Int32s
+from fim_core.results import subsets
+from fim_core.results.itemsets import Itemsets
+
+Change: TypeAlias = Literal["appeared", "vanished", "rose", "fell"]
+
+
+def match_rows(sets: Itemsets, table: Itemsets) -> Int32s:
+    """Return the row in `table` of each of `sets`, or -1."""
+    # The table's names come first and are distinct, so they keep their codes.
+    both = pa.concat_arrays([table.names, sets.names]).dictionary_encode()
+    offsets, codes = columns.gather(sets.starts, sets.sizes, sets.codes)
+    codes = columns.recode(codes, as_numpy(both.indices)[len(table.names) :])
+    return subsets.find_rows(table.index, subsets.build_index(offsets[:-1], sets.sizes, codes))
+
+
+def changes(before: Itemsets, after: Itemsets, limit: int) -> dict[Change, tuple[int, pa.Table]]:
+    """Return how many sets changed in each way, and the `limit` whose support changed most.
+
+    A support is null in the table that does not list the set.
+    """
+    earlier = np.append(before.support, np.nan)[match_rows(after, before)]
+    now, gone = after.support, before.take(match_rows(before, after) < 0)
+    found: dict[Change, tuple[Itemsets, Floats, Floats]] = {}
+    for name, rows in (
+        ("appeared", np.isnan(earlier)),
+        ("rose", now > earlier),
+        ("fell", now < earlier),
+    ):
+        found[name] = after.take(rows), earlier[rows], now[rows]  # type: ignore[index]
+    found["vanished"] = gone, gone.support, np.full(len(gone), np.nan)
+    return {name: (len(sides[0]), _largest(*sides, limit)) for name, sides in found.items()}
+
+
+def _largest(sets: Itemsets, before: Floats, after: Floats, limit: int) -> pa.Table:
+    change = np.nan_to_num(after) - np.nan_to_num(before)
+    rows = np.lexsort((sets.sizes, -np.abs(change)))[:limit]
+    table = sets.take(rows).item_lists()
+    for name, support in (("support_before", before[rows]), ("support_after", after[rows])):
+        table[name] = columns.with_nulls(support, np.isnan(support))
+    return pa.table(table | {"change": as_arrow(change[rows])})

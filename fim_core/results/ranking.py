@@ -1,0 +1,111 @@
+"""The order of results: by count, then fewest items, then name."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fim_core.data import columns
+from fim_core.native.arrays import Int32s, Int64s, kernel, writable
+
+# Sorting this many needless rows costs less than telling them apart first.
+_FEW_ROWS = 500
+
+
+class NameOrder:
+    """Each name's alphabetical place, worked out once for all selections from a table."""
+
+    def __init__(self, names: pa.StringArray) -> None:
+        self._names = names
+
+    @cached_property
+    def ranks(self) -> Int32s:
+        return columns.name_ranks(self._names)[0]
+
+
+def rank(offsets: Int64s, codes: Int32s, count: NDArray[Any]) -> Int64s:
+    """Return all rows in order, given runs and codes from `columns.sort_by_name`."""
+    sizes = offsets[1:] - offsets[:-1]
+    narrow = codes.astype(np.min_scalar_type(codes.max(initial=0)))  # 16 bits sort by radix.
+    groups = [np.empty(0, np.int64)]
+    for size in np.flatnonzero(np.bincount(sizes)):
+        rows = np.flatnonzero(sizes == size)
+        last_item_first = narrow.take(offsets.take(rows) + np.arange(size)[::-1, None])
+        groups.append(rows.take(np.lexsort(last_item_first)))
+    order = np.concatenate(groups)
+    return order.take(np.argsort(-count.take(order), kind="stable"))
+
+
+def cut(values: NDArray[Any], wanted: int) -> tuple[Int64s, Int64s]:
+    """Return the rows above the `wanted`-th highest value, and those that equal it."""
+    # The best of a sample bound the cut from below, so that only rows above it are partitioned.
+    sample = values[:: max(1, int((len(values) / wanted) ** 0.5))]
+    least = np.partition(sample, -wanted)[-wanted]
+    above = np.flatnonzero(values > least)
+    if len(above) < wanted:
+        return above, np.flatnonzero(values == least)
+    highest = values.take(above)
+    least = np.partition(highest, -wanted)[-wanted]
+    return above[highest > least], above[highest == least]
+
+
+def shortlist(
+    starts: Int64s, sizes: Int32s, codes: Int32s, count: NDArray[Any], names: NameOrder, wanted: int
+) -> Int64s:
+    """Return the first `wanted` rows and few others, in no order, without sorting any."""
+    if len(count) <= wanted + _FEW_ROWS:
+        return np.arange(len(count))
+    above, tied = cut(count, wanted)
+    if len(tied) > wanted + _FEW_ROWS:
+        best = np.full(wanted - len(above), np.iinfo(np.int64).max)
+        keys = np.empty(len(tied), np.int64)
+        table = writable(starts, np.int64), writable(sizes, np.int32), writable(codes, np.int32)
+        kept = _break_ties(*table, names.ranks, tied, keys, best)
+        tied = tied[:kept][keys[:kept] <= best[0]]
+    return np.concatenate([above, tied])
+
+
+@kernel
+def _break_ties(
+    starts: Int64s,
+    sizes: Int32s,
+    codes: Int32s,
+    ranks: Int32s,
+    rows: Int64s,
+    keys: Int64s,
+    best: Int64s,
+) -> int:
+    """Keep the lowest keys in the max-heap `best`, and move the rows that came near to the front.
+
+    A key is a set's size, its first name and the leading bits of its second.
+    """
+    spare = 0
+    while len(ranks) >> spare >= 1 << 17:
+        spare += 1
+    kept = 0
+    for row in rows:
+        start, size = starts[np.uint64(row)], sizes[np.uint64(row)]
+        key = np.int64(size) << 48
+        if key > best[0]:
+            continue
+        first = second = len(ranks)
+        for at in range(start, start + size):
+            place = ranks[np.uint32(codes[np.uint64(at)])]
+            first, second = min(first, place), min(second, max(first, place))
+        key |= first << 17 | second >> spare
+        if key > best[0]:
+            continue
+        rows[kept], keys[kept] = row, key
+        kept += 1
+        node = 0
+        while 2 * node + 1 < len(best):
+            child = 2 * node + 1
+            if child + 1 < len(best) and best[child + 1] > best[child]:
+                child += 1
+            if best[child] <= key:
+                break
+            best[node], node = best[child], child
+        best[node] = key
+    return kept

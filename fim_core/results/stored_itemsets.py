@@ -1,0 +1,77 @@
+"""The stored form of `Itemsets`, as views and snapshots hold it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+import numpy as np
+
+from fim_core.data import columns
+from fim_core.data.baskets import labels_of
+from fim_core.data.columns import PackedStrings
+from fim_core.data.sealing import seal, unseal
+from fim_core.errors import InputError
+
+if TYPE_CHECKING:
+    from fim_core.results.itemsets import Itemsets
+
+_MAGIC, _VERSION = b"FIMI", 1
+
+
+class _Stored(msgspec.Struct, array_like=True):
+    sizes: memoryview
+    codes: bytes
+    names: PackedStrings
+    count_type: Literal["<i8", "<f8"]
+    count: memoryview
+    count_max: memoryview | None
+    weight: float
+    max_size: int | None
+    labels: dict[str, str]
+
+
+_DECODER = msgspec.msgpack.Decoder(_Stored)
+
+
+def encode(table: Itemsets) -> bytes:
+    _, codes = columns.gather(table.starts, table.sizes, table.codes)
+    codes, names = columns.drop_unused(codes, table.names)
+    count_type: Literal["<i8", "<f8"] = "<i8" if table.count.dtype.kind == "i" else "<f8"
+    exact = table.count_max is table.count
+    stored = _Stored(
+        table.sizes.astype("<u2").data,
+        columns.pack_codes(codes, names),
+        columns.pack_strings(names),
+        count_type,
+        np.ascontiguousarray(table.count, count_type).data,
+        None if exact else np.ascontiguousarray(table.count_max, count_type).data,
+        float(table.weight),
+        None if table.max_size is None else int(table.max_size),
+        labels_of(names, table.labels),
+    )
+    return seal(_MAGIC, _VERSION, stored)
+
+
+def decode(data: bytes) -> tuple[Any, ...]:
+    """Return the fields of the table, checked so that no kernel can be led out of bounds."""
+    try:
+        stored = unseal(data, _MAGIC, _VERSION, _DECODER)
+        sizes = np.frombuffer(stored.sizes, "<u2").astype(np.int32)
+        offsets = columns.offsets_of(sizes)
+        names = columns.unpack_strings(stored.names)
+        codes = columns.unpack_codes(stored.codes, names, offsets)
+        count = count_max = np.frombuffer(stored.count, stored.count_type).copy()
+        if stored.count_max is not None:
+            count_max = np.frombuffer(stored.count_max, stored.count_type).copy()
+        if not len(sizes) == len(count) == len(count_max):
+            raise ValueError("the counts do not fit the rest")
+        numbers = np.array([stored.weight]), count, count_max
+        if not all(0 <= it.min(initial=0) <= it.max(initial=0) < 2.0**63 for it in numbers):
+            raise ValueError("a count or the weight is impossible")
+        if not sizes.all() or names.null_count:
+            raise ValueError("a set is empty, or an item has no name")
+    except (ValueError, msgspec.DecodeError) as error:
+        raise InputError(f"cannot load the stored itemsets: {error}") from error
+    about = stored.weight, stored.max_size, stored.labels
+    return offsets[:-1], sizes, codes, names, count, count_max, *about

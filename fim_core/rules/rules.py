@@ -1,0 +1,288 @@
+"""Association rules I → j, as three rows of a table of itemsets: I and j together, I, and j."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fim_core.choices import MEASURES, SORTS
+from fim_core.data import columns
+from fim_core.data.baskets import Item, find_codes
+from fim_core.data.columns import as_arrow
+from fim_core.errors import InputError
+from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, writable
+from fim_core.results import lattice, ranking
+from fim_core.results.itemsets import Itemsets, Share
+from fim_core.results.lattice import Splits
+from fim_core.rules.measures import Measures
+from fim_core.units import parse_share, some
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+_ROWS_SHOWN = 10
+_MLXTEND_COLUMNS = [
+    *("antecedents", "consequents", "antecedent support", "consequent support", "support"),
+    *("confidence", "lift", "representativity", "leverage", "conviction", "zhangs_metric"),
+    *("jaccard", "certainty", "kulczynski"),
+]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rules:
+    """The rules of `Itemsets.rules`. `rules["lift"]` is a measure as an array, in no set order.
+
+    Exports are in the order of `sort`, best first, then by count, fewest items and name.
+
+    >>> from fim_core import mine
+    >>> rules = mine([["tea", "jam"], ["tea", "jam"], ["tea"]], min_count=2).rules()
+    >>> [(row["antecedent"], round(row["confidence"], 2)) for row in rules.to_rows()]
+    [(['jam'], 1.0), (['tea'], 0.67)]
+    """
+
+    table: Itemsets
+    """Every set that `splits` points to, and all their subsets."""
+    splits: Splits
+    sort: str = "confidence"
+
+    def __len__(self) -> int:
+        return len(self.splits.sets)
+
+    def __repr__(self) -> str:
+        lines = [f"{some(len(self), 'rule')}, by {self.sort}"]
+        if len(self):
+            lines.append(f"{'count':>12} {'confidence':>10} {'lift':>8}")
+        for row in self.top(_ROWS_SHOWN).to_rows():
+            count = row["count"]
+            sides = (row.get(f"{side}_labels", row[side]) for side in ("antecedent", "consequent"))
+            lines.append(
+                f"{count if isinstance(count, int) else round(count, 1):>12,} "
+                f"{row['confidence']:10.1%} {row['lift']:8.2f}  {' → '.join(map(str, sides))}"
+            )
+        if len(self) > _ROWS_SHOWN:
+            lines.append(f"{'…':>12}")
+        return "\n".join(lines)
+
+    def __getitem__(self, measure: str) -> Floats:
+        if measure not in SORTS:
+            raise InputError(f"a measure is one of {', '.join(SORTS)}, not {measure!r}")
+        values: Floats = getattr(self._measures(), measure)
+        return values
+
+    def _measures(self) -> Measures:
+        return Measures(writable(self.table.count, np.float64), self.table.weight, self.splits)
+
+    @cached_property
+    def redundant(self) -> Bools:
+        """Whether a rule with a part of the antecedent, listed or not, is at least as confident."""
+        return lattice.redundant(self.table, self.table.lattice, self.splits)
+
+    def take(self, rules: NDArray[Any]) -> Rules:
+        """Return the rules at these positions, or where this mask is true."""
+        if rules.dtype == np.bool_:
+            if rules.all():
+                return self
+            rules = np.flatnonzero(rules)
+        taken = replace(self, splits=self.splits.take(rules))
+        if "redundant" in vars(self):
+            vars(taken)["redundant"] = self.redundant.take(rules)
+        return taken
+
+    def filter(
+        self,
+        min_confidence: Share | None = None,
+        *,
+        min_lift: float | None = None,
+        antecedent_contains: Iterable[Item] = (),
+        antecedent_exclude: Iterable[Item] = (),
+        consequent: Iterable[Item] = (),
+        consequent_exclude: Iterable[Item] = (),
+        include_redundant: bool = True,
+        **of_sets: Any,
+    ) -> Rules:
+        """Return the rules that pass every test given.
+
+        The antecedent must hold all of `antecedent_contains`, and the consequent be one of
+        `consequent`. The other options are those of `Itemsets.filter`, for both sides together.
+        """
+        if min_lift is not None and not 0 <= min_lift < math.inf:
+            raise InputError(f"min_lift must be a number from 0 up, not {min_lift}")
+        table, kept = self.table, self
+        left = {"contains": antecedent_contains, "exclude": antecedent_exclude}
+        right = self._consequents(consequent, consequent_exclude)
+        for side, allowed in enumerate([_passing(table, of_sets), _passing(table, left), right]):
+            if allowed is not None:
+                kept = kept.take(allowed.take(kept.splits[side]))
+        if min_confidence is not None and (least := parse_share(min_confidence, "min_confidence")):
+            kept = kept.take(kept["confidence"] >= float(least))
+        if min_lift:
+            kept = kept.take(kept["lift"] >= min_lift)
+        return kept if include_redundant else kept.take(~kept.redundant)
+
+    def _consequents(self, wanted: Iterable[Item], unwanted: Iterable[Item]) -> Bools | None:
+        """Return which rows may be the consequent, or None if all may."""
+        table = self.table
+        wanted_codes, unwanted_codes = (find_codes(table.names, i) for i in (wanted, unwanted))
+        if not wanted_codes and not unwanted_codes:
+            return None
+        allowed = np.full(len(table) + 1, not wanted_codes)  # The last is for unlisted items.
+        for codes, verdict in ((wanted_codes, True), (unwanted_codes, False)):
+            allowed[table.lattice.item_rows[[code for code in codes if code >= 0]]] = verdict
+        return allowed
+
+    def sorted_by(self, sort: str) -> Rules:
+        """Return the same rules, to be exported in the order of this measure."""
+        if sort not in SORTS:
+            raise InputError(f"sort must be one of {', '.join(SORTS)}, not {sort!r}")
+        return self if sort == self.sort else replace(self, sort=sort)
+
+    def page(self, offset: int, limit: int, sort: str | None = None) -> Rules:
+        """Return `limit` rules of the ranking, after its first `offset`."""
+        if offset < 0 or limit < 0:
+            raise InputError("offset and limit must not be negative")
+        rules = self.sorted_by(self.sort if sort is None else sort)
+        if limit == 0 or offset >= len(self):
+            return rules.take(np.empty(0, np.int64))
+        leaders = rules._shortlist(offset + limit)
+        return leaders.take(leaders._order()[offset : offset + limit])
+
+    def top(self, n: int, sort: str | None = None) -> Rules:
+        """Return the first `n` rules of the ranking."""
+        return self.page(0, n, sort)
+
+    def _merit(self) -> Floats:
+        return -self["p_value"] if self.sort == "p_value" else self[self.sort]
+
+    def _shortlist(self, wanted: int) -> Rules:
+        """Return the first `wanted` rules and few others, without sorting any."""
+        if len(self) <= wanted:
+            return self
+        above, tied = ranking.cut(self._merit(), wanted)
+        rows, places = _distinct(self.splits.sets.take(tied), len(self.table))
+        is_leader = np.zeros(len(rows), np.bool_)
+        is_leader[self.table.take(rows).shortlist(wanted - len(above))] = True
+        return self.take(np.concatenate([above, tied[is_leader.take(places)]]))
+
+    def _order(self) -> Int64s:
+        rows, places = _distinct(self.splits.sets, len(self.table))
+        sets = self.table.take(rows)
+        offsets, codes, _ = sets.sorted_items()
+        set_ranks = np.empty(len(sets), np.int64)
+        set_ranks[ranking.rank(offsets, codes, sets.count)] = np.arange(len(sets))
+        rows, item_places = _distinct(self.splits.consequents, len(self.table))
+        _, item_ranks, _ = self.table.take(rows).sorted_items()
+        # The last consequent by name leaves the first antecedent.
+        order = np.argsort(set_ranks.take(places) * len(rows) - item_ranks.take(item_places))
+        return order.take(np.argsort(-self._merit().take(order), kind="stable"))
+
+    def batches(self, size: int) -> Iterator[pa.Table]:
+        """Yield the rows of `to_arrow` in tables of up to `size`, at least one."""
+        ordered = self._in_order()
+        for start in range(0, max(len(self), 1), size):
+            part = ordered.take(np.arange(start, min(start + size, len(self))))
+            table = part._sides() | part._numbers()
+            yield pa.Table.from_arrays(list(table.values()), list(table))
+
+    def _in_order(self) -> Rules:
+        _ = self.redundant  # Worked out once, for all parts.
+        return self.take(self._order())
+
+    def _sides(self) -> dict[str, pa.Array]:
+        items, labels = {}, {}
+        for side, rows in zip(("antecedent", "consequent"), self.splits[1:], strict=True):
+            lists = self.table.take(rows).item_lists()
+            items[side] = lists["items"]
+            if "labels" in lists:
+                labels[f"{side}_labels"] = lists["labels"]
+        return items | labels
+
+    def _numbers(self) -> dict[str, pa.Array]:
+        measures, table, sets = self._measures(), self.table, self.splits.sets
+        values = {"count": table.count.take(sets), "count_max": table.count_max.take(sets)}
+        values |= {name: getattr(measures, name) for name in MEASURES}
+        numbers = {name: as_arrow(column) for name, column in values.items()}
+        numbers["conviction"] = columns.with_nulls(
+            values["conviction"], np.isinf(values["conviction"])
+        )
+        numbers["redundant"] = as_arrow(self.redundant.view(np.uint8)).cast(pa.bool_())
+        return numbers
+
+    def to_arrow(self) -> pa.Table:
+        """Return both sides, their labels (if any are known), the counts, measures, `redundant`."""
+        return pa.concat_tables(self.batches(1 << 18))
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """Return a JSON-ready dict for each rule, with the columns of `to_arrow`."""
+        return list(self.to_arrow().to_pylist())
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Return a data frame that starts with the columns of mlxtend's `association_rules`."""
+        import pandas as pd
+
+        ordered = self._in_order()
+        frame: dict[str, Any] = dict.fromkeys(_MLXTEND_COLUMNS, 1.0)
+        for name, column in ordered._numbers().items():
+            frame[name.replace("_support", " support")] = column.to_numpy(False, writable=True)
+        for side, rows in zip(("antecedent", "consequent"), ordered.splits[1:], strict=True):
+            distinct, places = _distinct(rows, len(self.table))
+            sets = self.table.take(distinct)
+            runs = sets.starts, sets.sizes, sets.codes
+            frame[f"{side}s"] = columns.frozensets(*runs, sets.names).take(places)
+            if sets.labels:
+                labels = np.fromiter(sets.item_lists()["labels"].to_pylist(), object)
+                frame[f"{side}_labels"] = labels.take(places)
+        return pd.DataFrame(frame, copy=False)
+
+    def to_polars(self) -> pl.DataFrame:
+        """Return a data frame with the columns of `to_arrow`."""
+        import polars as pl
+
+        return pl.DataFrame(self.to_arrow())
+
+
+def rules_of(sets: Itemsets, memory: int) -> Rules:
+    """Return a rule for each item of each set that has several."""
+    table, rows = sets.origin()
+    if table.kind == "all":
+        if sets.kind != "all":
+            rows = lattice.with_subsets(table.lattice, rows)
+        lattice.check_fit(int((table.sizes if sets is table else table.sizes[rows]).sum()), memory)
+        rules = Rules(table, table.splits if sets is table else lattice.split(table.lattice, rows))
+        _, left, right = rules.splits
+        if min(left.min(initial=0), right.min(initial=0)) >= 0:
+            return rules
+        if sets.recount is None and table.count_max is not table.count:
+            return rules.take((left >= 0) & (right >= 0))  # A live side that is no longer tracked.
+    if sets.recount is None:
+        raise InputError("rules need the counts of subsets that these itemsets do not list")
+    table = lattice.list_subsets(sets, memory)
+    if len(table):
+        count = sets.recount(table)
+        table = replace(table, count=count, count_max=count, kind="all")
+    is_listed = np.arange(len(table)) < len(sets)
+    rows = np.flatnonzero(is_listed if sets.kind == "all" else table.sizes >= sets.min_size)
+    return Rules(table, lattice.split(table.lattice, rows))
+
+
+def _passing(table: Itemsets, tests: dict[str, Any]) -> Bools | None:
+    """Return which rows pass, or None if all do."""
+    passing = table.passing(**tests)
+    return None if passing.all() else passing
+
+
+def _distinct(rows: Int32s, table_rows: int) -> tuple[Int64s, Int32s]:
+    """Return the distinct rows, and each row's place among them."""
+    is_used = np.zeros(table_rows, np.bool_)
+    is_used[rows] = True
+    distinct = np.flatnonzero(is_used)
+    places = np.empty(table_rows, np.int32)
+    places[distinct] = np.arange(len(distinct), dtype=np.int32)
+    return distinct, places.take(rows)

@@ -1,0 +1,1 @@
+"""What is rising and falling."""

@@ -1,0 +1,205 @@
+"""Kernels that pass over the whole counter: to sweep, grow, evict and list."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fim_core.native.arrays import Bytes, Floats, Int32s, Int64s
+from fim_core.native.intrinsics import (
+    at,
+    count_bits,
+    lean_kernel,
+    lowest_bit,
+    pointer,
+    prefetch,
+)
+from fim_core.window.kernels.layout import (
+    HASH_SHIFT,
+    ITEM_BITS,
+    ITEM_MASK,
+    PARENT_MASK,
+    SIZE_SHIFT,
+    SLOT_LANES,
+    STRIDE,
+    Items,
+    Names,
+    Records,
+    Table,
+    enter_set,
+    entry_at,
+    find_name,
+    find_slot,
+    free_slot,
+    home_bucket,
+    item_load,
+    level_of,
+    make_key,
+    tagged_lanes,
+    taken_lanes,
+)
+
+_AHEAD = 32
+
+
+class Rows(NamedTuple):
+    """Sets as columns. Until `spell_out`, `starts` holds each set's key."""
+
+    starts: Int64s
+    sizes: Int32s
+    counts: Floats
+    missed: Floats
+
+
+@lean_kernel
+def sweep(table: Table, half: float) -> int:
+    """Return the number of tracked sets, and make the levels alone tell which they are."""
+    directory, floor, tracked = pointer(table.directory), level_of(half), 0
+    for bucket in range(0, len(table.directory), STRIDE):
+        prefetch(directory, bucket + STRIDE * _AHEAD)
+        taken = taken_lanes(table, bucket, floor) & SLOT_LANES
+        doubtful = taken & ~taken_lanes(table, bucket, floor + 1)
+        tracked += count_bits(taken)
+        while doubtful:
+            slot = bucket + lowest_bit(doubtful)
+            doubtful &= doubtful - 1
+            if at(table.sets, entry_at(table, slot))["count"] < half:
+                directory[slot] = 0
+                tracked -= 1
+    return tracked
+
+
+@lean_kernel
+def weigh_items(records: Records, half: float) -> int:
+    """Return the load of the tracked items."""
+    load = 0
+    for item in records:
+        load += item_load(item["length"]) * (item["count"] >= half)
+    return load
+
+
+@lean_kernel
+def list_entries(sets: Records, least: float, entries: Int32s, counts: Floats) -> int:
+    """List the entries that reach this count, in space for one more. Return how many."""
+    entry_out, count_out, listed = pointer(entries), pointer(counts), 0
+    for number in range(len(sets)):
+        prefetch(pointer(sets), number + 8 * _AHEAD)
+        count = at(sets, number)["count"]
+        entry_out[listed], count_out[listed] = number, count
+        listed = min(listed + (count >= least), len(entries) - 1)
+    return listed
+
+
+@lean_kernel
+def index_sets(table: Table, entries: Int32s, floor: int) -> None:
+    """Enter these sets in the directory."""
+    for row in range(len(entries)):
+        prefetch(pointer(table.sets), at(entries, min(row + 2 * _AHEAD, len(entries) - 1)))
+        coming = at(table.sets, at(entries, min(row + _AHEAD, len(entries) - 1)))["hash"] >> 1
+        prefetch(pointer(table.directory), home_bucket(table, coming))
+        entry = at(table.sets, at(entries, row))
+        set_hash, level = entry["hash"] >> 1, level_of(entry["count"])
+        enter_set(table, free_slot(table, set_hash, floor), set_hash, at(entries, row), level)
+
+
+@lean_kernel
+def read_sets(sets: Records, entries: Int32s, rows: Rows) -> None:
+    """Copy these sets to `rows`."""
+    for row in range(len(entries)):
+        prefetch(pointer(sets), entries[min(row + _AHEAD, len(entries) - 1)])
+        entry = sets[entries[row]]
+        rows.starts[row], rows.sizes[row] = entry["key"], entry["key"] >> SIZE_SHIFT
+        rows.counts[row], rows.missed[row] = entry["count"], entry["missed"]
+
+
+@lean_kernel
+def spell_out(sets: Records, keys: Int64s, code_of_item: Int32s, codes: Int32s, end: int) -> None:
+    """Write each key's items to `codes` from `end` on, and replace the key by where they start."""
+    for row in range(len(keys)):
+        coming = keys[min(row + _AHEAD, len(keys) - 1)]
+        prefetch(pointer(sets), coming >> ITEM_BITS & PARENT_MASK & -(coming >> SIZE_SHIFT > 2))
+        key, keys[row] = keys[row], end
+        size = key >> SIZE_SHIFT
+        for position in range(size - 1, 1, -1):
+            codes[end + position] = code_of_item[key & ITEM_MASK]
+            key = sets[key >> ITEM_BITS & PARENT_MASK]["key"]
+        codes[end + 1] = code_of_item[key & ITEM_MASK]
+        codes[end] = code_of_item[key >> ITEM_BITS & PARENT_MASK]
+        end += size
+
+
+@lean_kernel
+def find_set(table: Table, records: Records, members: Int32s, skipped: int, floor: int) -> int:
+    """Return the entry of the set of these ordered items, without the one at `skipped`, or -1."""
+    size = set_hash = found = 0
+    for position in range(len(members)):
+        if position != skipped:
+            item = members[position] + 0
+            size += 1
+            set_hash += records[item]["hash"] >> HASH_SHIFT
+            if size == 1:
+                found = item
+                continue
+            slot = find_slot(table, set_hash, make_key(size, found, item), floor)
+            if slot < 0:
+                return -1
+            found = entry_at(table, slot)
+    return found
+
+
+@lean_kernel
+def weakest_subsets(
+    table: Table, records: Records, rows: Rows, codes: Int32s, floor: int, out: NDArray[np.uint16]
+) -> None:
+    """Give each set the lowest level among its subsets."""
+    for row in range(len(out)):
+        members = codes[rows.starts[row] : rows.starts[row] + rows.sizes[row]]
+        if len(members) == 2:
+            out[row] = level_of(min(records[members[0]]["count"], records[members[1]]["count"]))
+            continue
+        set_hash, weakest = 0, 0xFFFF
+        for item in members:
+            set_hash += records[item]["hash"] >> HASH_SHIFT
+        for skipped in range(len(members)):
+            subset_hash = set_hash - (records[members[skipped]]["hash"] >> HASH_SHIFT)
+            bucket = home_bucket(table, subset_hash)
+            taken = taken_lanes(table, bucket, floor)
+            matches = tagged_lanes(table, bucket, subset_hash) & taken
+            # The subset is tracked, so a lone tag in a bucket with no spill must be its own.
+            if count_bits(matches) == 1 and taken <= SLOT_LANES:
+                weakest = min(weakest, table.directory[bucket + lowest_bit(matches)])
+            else:
+                found = find_set(table, records, members, skipped, floor)
+                weakest = min(weakest, level_of(table.sets[found]["count"]) if found >= 0 else 0)
+        out[row] = weakest
+
+
+@lean_kernel
+def copy_names(items: Items, numbers: Int32s, text: Bytes) -> None:
+    """Write these items' names one after another."""
+    end = 0
+    for number in numbers:
+        item = items.records[number]
+        for byte in range(item["length"]):
+            text[end + byte] = items.text[item["start"] + byte]
+        end += item["length"]
+
+
+@lean_kernel
+def index_names(items: Items, numbers: Int32s) -> None:
+    """Enter these items, whose names are distinct, in an empty `by_name`."""
+    for number in numbers:
+        place = items.records[number]["hash"] & len(items.by_name) - 1
+        while items.by_name[place] >= 0:
+            place = place + 1 & len(items.by_name) - 1
+        items.by_name[place] = number
+
+
+@lean_kernel
+def match_names(items: Items, names: Names, numbers: Int32s, hashes: Int64s) -> None:
+    """Find each name's item, or -1, and its hash."""
+    for row in range(len(numbers)):
+        start = np.int64(names.offsets[row])
+        length = names.offsets[row + 1] - start
+        hashes[row], place = find_name(items, names.text, start, length)
+        numbers[row] = items.by_name[place]

@@ -1,0 +1,100 @@
+"""The counter's settings, checked, and the numbers that follow from them."""
+
+import math
+from datetime import timedelta
+from numbers import Integral, Real
+
+import msgspec
+import numpy as np
+
+from fim_core.errors import InputError
+from fim_core.results.itemsets import Share
+from fim_core.units import parse_duration, parse_share, parse_size
+from fim_core.window.kernels.layout import LARGEST_SIZE, RULE, Records
+
+# A full table takes half of this. The rest is for the table that it grew from, and for views.
+_BUDGET_BYTES_PER_SET = 96
+_LEAST_MEMORY = 1 << 20
+_MOST_SETS = 1 << 29
+# Below this, a basket's weight would vanish in the rounding of the sum.
+_LEAST_DECAY = 1e-12
+
+
+class Rule(msgspec.Struct, frozen=True):
+    """Everything besides the stream that the counter's result depends on."""
+
+    decay: float | None
+    half_life_ms: int | None
+    max_size: int
+    min_tracked_support: float
+    memory: int
+    trend_ratio: float
+
+    @classmethod
+    def parse(
+        cls,
+        decay: float | None,
+        half_life: str | float | timedelta | None,
+        max_size: int,
+        min_tracked_support: Share,
+        memory: str | int,
+        trend_ratio: float,
+    ) -> "Rule":
+        """Make a rule from settings as users give them."""
+        for name, value in (("decay", decay or 0), ("trend_ratio", trend_ratio)):
+            if not isinstance(value, Real):
+                raise InputError(f"{name} must be a number, not {value!r}")
+        if not isinstance(max_size, Integral):
+            raise InputError(f"max_size must be a whole number, not {max_size!r}")
+        half_life_ms = None
+        if half_life is not None:
+            half_life_ms = round(parse_duration(half_life, "half_life") / timedelta(milliseconds=1))
+        elif decay is None:
+            decay = 1e-4
+        return cls(
+            None if decay is None else float(decay),
+            half_life_ms,
+            int(max_size),
+            float(parse_share(min_tracked_support, "min_tracked_support")),
+            parse_size(memory, "memory"),
+            float(trend_ratio),
+        )
+
+    def __post_init__(self) -> None:
+        if (self.decay is None) == (self.half_life_ms is None):
+            raise InputError("set either decay or half_life, not both")
+        if self.decay is not None and not _LEAST_DECAY <= self.decay < 1:
+            raise InputError(f"decay must be at least {_LEAST_DECAY} and below 1, not {self.decay}")
+        if self.half_life_ms is not None and self.half_life_ms < 1:
+            raise InputError("half_life must be at least a millisecond")
+        if not 1 <= self.max_size <= LARGEST_SIZE:
+            raise InputError(f"max_size must be from 1 to {LARGEST_SIZE}, not {self.max_size}")
+        if not 0 <= self.min_tracked_support < 1:
+            raise InputError("min_tracked_support must be below 1")
+        if self.memory < _LEAST_MEMORY:
+            raise InputError(f"memory must be at least 1MiB, not {self.memory:,} bytes")
+        if not 1 < self.trend_ratio <= 100:
+            raise InputError(f"trend_ratio must be above 1 and at most 100, not {self.trend_ratio}")
+
+    @property
+    def half_life(self) -> float:
+        """In milliseconds, or in baskets."""
+        return self.half_life_ms or math.log(2) / -math.log1p(-(self.decay or 0))
+
+    @property
+    def load_limit(self) -> int:
+        """The sets that the budget holds. An item takes the room of several."""
+        return min(self.memory // _BUDGET_BYTES_PER_SET, _MOST_SETS)
+
+    @property
+    def max_load(self) -> int:
+        """How far one basket may carry the load past its limit before it is cut."""
+        return self.load_limit * 6 // 5
+
+    def to_record(self) -> Records:
+        """Return the form that kernels read."""
+        # Rescaling at this age, in half-lives, keeps the square of the short unit finite.
+        oldest_age = min(16, 400 // self.trend_ratio)
+        whole = self.decay is None, self.max_size, self.max_load
+        real = self.half_life, self.trend_ratio, self.min_tracked_support, oldest_age
+        return np.array([whole + real], RULE)
