@@ -17,7 +17,7 @@ COPY . .
 RUN pip install --no-cache-dir --no-deps .
 # The cache is keyed by path, and from /source Python would import the uninstalled copy.
 WORKDIR /
-RUN NUMBA_CACHE_DIR=/opt/fim/kernels python -c "from fim_service.warm_up import warm_up; warm_up()" \
+RUN NUMBA_CACHE_DIR=/opt/fim/kernels python -c "from fim_service.process.warm_up import warm_up; warm_up()" \
     && chmod -R a+rX /opt/fim/kernels
 
 # hadolint ignore=DL3006

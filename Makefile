@@ -7,7 +7,7 @@ UV := $(BIN)/uv
 COMPILE := $(UV) pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--no-annotate --custom-compile-command "make lock"
 # Compiling first keeps parallel test workers from each compiling the same kernels.
-WARM_UP := $(BIN)/python -c "from fim_service.warm_up import warm_up; warm_up()"
+WARM_UP := $(BIN)/python -c "from fim_service.process.warm_up import warm_up; warm_up()"
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 BOUNDS_CHECKED := NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$(CURDIR)/.venv/bounds-checked-kernels"
 KERNEL_TESTS := tests/window tests/mining tests/reading tests/hardening/test_fuzz_*.py tests/test_*.py

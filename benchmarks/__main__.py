@@ -7,7 +7,7 @@ import time
 from typing import NamedTuple
 
 from benchmarks import chart, page
-from fim_service.warm_up import warm_up
+from fim_service.process.warm_up import warm_up
 from tests.public_data import data_folder
 
 

@@ -107,7 +107,7 @@ def time_restart(store):
 
 def time_imports():
     started = time.monotonic()
-    subprocess.run([sys.executable, "-c", "import fim_service.host"], check=True)
+    subprocess.run([sys.executable, "-c", "import fim_service.process.host"], check=True)
     return time.monotonic() - started
 
 

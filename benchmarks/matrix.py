@@ -30,7 +30,7 @@ from benchmarks.common import (
 from benchmarks.history import as_bodies, send
 from benchmarks.inputs import GENERATED, written
 from fim_core import Baskets, DecayingCounter, mine, read_baskets
-from fim_service.warm_up import warm_up
+from fim_service.process.warm_up import warm_up
 from tests import servers
 from tests.public_data import data_folder
 from tests.service.talk import get

@@ -3,8 +3,8 @@
 import threading
 
 import fim_service.cli.serve
-import fim_service.host
-import fim_service.warm_up
+import fim_service.process.host
+import fim_service.process.warm_up
 
-fim_service.warm_up._warm_up_live()
+fim_service.process.warm_up._warm_up_live()
 assert threading.active_count() == 1, "a fork would lack the other threads"

@@ -19,7 +19,7 @@ from fim_core.errors import InputError
 from fim_core.results.itemsets import Itemsets
 from fim_core.window import saved
 from fim_core.window.view import View
-from fim_service.ingest.seen import Seen
+from fim_service.ingest.known import Seen
 from fim_service.store.records import Entry, Head, baskets_of
 from tests.hardening.fuzzing import assert_clear, damaged, fuzzed
 

@@ -12,7 +12,8 @@ import pytest
 import trustme
 from redis import Redis
 
-from fim_service import cli, logs
+from fim_service import cli
+from fim_service.runtime import logs
 from fim_service.store.redis import RedisStore
 from tests.servers import HOST, RedisServer, S3Server, Service, free_port
 from tests.service.talk import get, post, wait_for_reason

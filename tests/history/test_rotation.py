@@ -13,10 +13,10 @@ import pytest
 
 from fim_core import DecayingCounter, read_baskets
 from fim_core.errors import InputError
+from fim_service.config.settings import Settings
 from fim_service.history import folder as folder_module
 from fim_service.history.folder import Folder
-from fim_service.outages import UnavailableError
-from fim_service.settings import Settings
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.history import Catalog
 from fim_service.store.records import Entry, baskets_of
 from fim_service.store.sqlite import SqliteStore

@@ -14,21 +14,21 @@ from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
 
+from fim_service.config.kafka_access import KafkaAccess
+from fim_service.config.settings import Settings
 from fim_service.ingest import election
 from fim_service.ingest import topic as feed
-from fim_service.ingest.kafka import (
+from fim_service.kafka.clients import (
     KafkaRecord,
     producer_app,
     send_all,
     started_consumer,
     started_producer,
 )
-from fim_service.ingest.partitions import HaltedError, Partitions, find_partitions
-from fim_service.kafka_access import KafkaAccess
-from fim_service.outages import Outages, UnavailableError
-from fim_service.settings import Settings
+from fim_service.kafka.partitions import HaltedError, Partitions, find_partitions
+from fim_service.runtime.outages import Outages, UnavailableError
+from fim_service.runtime.tasks import first_of
 from fim_service.store.records import Offset
-from fim_service.tasks import first_of
 from tests import servers
 from tests.chaos.proxy import Proxy
 from tests.service.inside import running
@@ -87,8 +87,8 @@ async def test_a_producer_that_stops_with_records_in_hand_leaves_no_task(mock_ka
 
 def test_the_refusal_of_an_abandoned_request_is_no_fault_in_the_log():
     program = """
-import asyncio, aiokafka.errors, fim_service.logs
-fim_service.logs.set_up_logs("json")
+import asyncio, aiokafka.errors, fim_service.runtime.logs
+fim_service.runtime.logs.set_up_logs("json")
 for error in (aiokafka.errors.UnknownMemberIdError, ZeroDivisionError):
     asyncio.new_event_loop().create_future().set_exception(error())
 """

@@ -3,7 +3,7 @@ from typing import NamedTuple
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fim_service.ingest.merge import PartitionMerge
+from fim_service.kafka.merge import PartitionMerge
 
 
 class Record(NamedTuple):

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from fim_core.errors import InputError
 from fim_core.messages.messages import Message
-from fim_service.ingest.seen import Seen
+from fim_service.ingest.known import Seen
 
 
 def with_ids(*ids):

@@ -2,7 +2,7 @@ import pytest
 
 from fim_core.errors import InputError
 from fim_core.reading.labels import read_labels
-from fim_service.settings import Settings
+from fim_service.config.settings import Settings
 from tests.monitoring.scraping import scrape
 from tests.service.inside import running
 

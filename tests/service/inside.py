@@ -8,9 +8,9 @@ import httpx
 
 from fim_core import DecayingCounter
 from fim_service.api.app import create_api
+from fim_service.config.settings import Settings
 from fim_service.history.folder import Folder
-from fim_service.settings import Settings
-from fim_service.state import State, open_store
+from fim_service.stream.state import State, open_store
 from fim_service.worker.lifecycle import run_worker
 from tests.service.talk import NDJSON
 

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import fastavro
 import pytest
 
-from fim_service.ingest.avro import SchemaRegistry
-from fim_service.outages import UnavailableError
+from fim_service.kafka.avro import SchemaRegistry
+from fim_service.runtime.outages import UnavailableError
 from tests.service.inside import running
 from tests.stand_in import JsonHandler, serving
 

@@ -9,10 +9,10 @@ import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from fim_core.errors import InputError
-from fim_service.ingest.kafka import started_consumer
-from fim_service.kafka_access import KafkaAccess
-from fim_service.outages import UnavailableError
-from fim_service.settings import Settings
+from fim_service.config.kafka_access import KafkaAccess
+from fim_service.config.settings import Settings
+from fim_service.kafka.clients import started_consumer
+from fim_service.runtime.outages import UnavailableError
 from tests.servers import PARTITIONS, Tansu
 from tests.service.inside import running
 from tests.service.secured import PASSWORD, USER, SecuredKafka

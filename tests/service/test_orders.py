@@ -156,7 +156,7 @@ async def test_rejected_records_reach_the_dead_letter_topic_whole(on_topic, brok
 async def test_a_record_too_large_for_the_dead_letter_topic_is_cut(
     on_topic, mock_kafka, produce, monkeypatch
 ):
-    monkeypatch.setattr("fim_service.ingest.kafka._REQUEST_BYTES", 50_000)
+    monkeypatch.setattr("fim_service.kafka.clients._REQUEST_BYTES", 50_000)
     mock_kafka.create_topic("dead")
     produce([b"x" * 60_000, '["a"]'])
     async with on_topic(mock_kafka.address, dead_letter_topic="dead") as service:

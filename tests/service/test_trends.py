@@ -11,9 +11,9 @@ import pytest
 from fim_core.errors import InputError
 from fim_service.api.live import view_table
 from fim_service.api.rules import RuleSelection, answer_rules
-from fim_service.ingest import kafka
-from fim_service.settings import Settings
-from fim_service.worker.output import OutputTopic
+from fim_service.config.settings import Settings
+from fim_service.kafka import clients as kafka
+from fim_service.kafka.output import OutputTopic
 from tests.servers import PARTITIONS, wait_until
 from tests.service.inside import running
 from tests.service.talk import get, post

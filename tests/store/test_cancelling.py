@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from fim_service import tasks
+from fim_service.runtime import tasks
 
 
 async def test_a_read_can_be_cancelled_at_any_step(store):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import redis
 
-from fim_service.outages import Outages, UnavailableError
+from fim_service.runtime.outages import Outages, UnavailableError
 from fim_service.store.base import FencedError, RefusedError, Write
 from fim_service.store.claim import Claim
 from fim_service.store.redis import RedisStore

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fim_service.outages import Outages, UnavailableError
+from fim_service.runtime.outages import Outages, UnavailableError
 from fim_service.store.base import FencedError, Write
 from fim_service.store.checkpoint import Checkpoint, load_part, save_checkpoint
 from fim_service.store.claim import Claim

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from fim_core import DecayingCounter, mine, read_baskets
-from fim_service.settings import Settings
+from fim_service.config.settings import Settings
 from fim_service.worker.restore import restore_store
 from tests.servers import RedisServer
 from tests.service.inside import running

@@ -6,9 +6,9 @@ from secrets import compare_digest
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from fim_service.addresses import is_loopback
 from fim_service.api.problems import ProblemError
-from fim_service.settings import Settings
+from fim_service.config.addresses import is_loopback
+from fim_service.config.settings import Settings
 
 PROBES = ("/healthz", "/readyz")
 IS_STRANGER = "fim.is_stranger"

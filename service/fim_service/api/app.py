@@ -21,7 +21,7 @@ from fim_service.api.bodies import Bodies
 from fim_service.api.common import Queries
 from fim_service.api.page import add_pages
 from fim_service.api.problems import documented, handle_problems
-from fim_service.state import State
+from fim_service.stream.state import State
 
 _ERRORS = documented(
     e400="The request is not valid HTTP.",

@@ -19,12 +19,12 @@ from fim_service.api import models
 from fim_service.api.bodies import Bodies
 from fim_service.api.common import json_response, state_of
 from fim_service.api.problems import EXPECTED, RETRY_SOON, ProblemError, as_problem, documented
+from fim_service.config.settings import Settings
 from fim_service.ingest.journal import Batch
-from fim_service.outages import UnavailableError
-from fim_service.settings import Settings
-from fim_service.state import Owner, State
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.claim import WRITES
 from fim_service.store.records import NO_OWNER, DeadLetter
+from fim_service.stream.state import Owner, State
 
 router = APIRouter(tags=["Baskets"])
 

@@ -12,9 +12,9 @@ from msgspec import json
 
 from fim_core.times import format_time
 from fim_service.api.problems import RETRY_SOON, ProblemError
-from fim_service.outages import UnavailableError
-from fim_service.state import State
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Store
+from fim_service.stream.state import State
 
 T = TypeVar("T")
 

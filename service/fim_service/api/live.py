@@ -7,7 +7,7 @@ from pydantic import Field
 from fim_service.api.common import describe_window
 from fim_service.api.selection import Parameters, Selection, Table
 from fim_service.history.exact import Exact, WeightedWindow
-from fim_service.state import State
+from fim_service.stream.state import State
 
 # With no threshold, exact rules are those of at least this many top sets.
 _SETS_FOR_RULES = 1000

@@ -18,9 +18,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fim_core.window.view import View
 from fim_service.api.set_metrics import set_metrics
-from fim_service.state import Records, State
+from fim_service.runtime.timings import Timings
 from fim_service.store.records import Head, Report
-from fim_service.timings import Timings
+from fim_service.stream.state import Records, State
 
 router = APIRouter(tags=["Operations"])
 

@@ -14,8 +14,8 @@ from fim_service.api.common import describe_window, iso_time, json_response, rea
 from fim_service.api.problems import RETRY_SOON, ProblemError, documented
 from fim_service.api.snapshots import describe_snapshot
 from fim_service.ingest.topic import ResumeFrom
-from fim_service.state import State
 from fim_service.store.records import DEAD_LETTERS, DEAD_LETTERS_KEPT, DeadLetter, Head, Report
+from fim_service.stream.state import State
 
 router = APIRouter(tags=["Operations"])
 probes = APIRouter(tags=["Probes"])

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from fim_core.errors import InputError
-from fim_service.outages import UnavailableError
+from fim_service.runtime.outages import UnavailableError
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_SOON = {"Retry-After": "1"}

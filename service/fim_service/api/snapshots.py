@@ -26,8 +26,8 @@ from fim_service.api.rows import json_rows
 from fim_service.api.rules import RuleSelection, answer_rules
 from fim_service.api.selection import Selection, Sets, Table, answer_itemsets
 from fim_service.history.snapshots import load_itemsets
-from fim_service.state import State
 from fim_service.store.history import SNAPSHOT_REQUESTS, Snapshot, Snapshots
+from fim_service.stream.state import State
 
 router = APIRouter(prefix="/v1/snapshots", tags=["Snapshots"])
 

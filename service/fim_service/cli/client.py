@@ -8,8 +8,8 @@ import httpx
 from cyclopts import Parameter
 
 from fim_core.errors import InputError
-from fim_service.addresses import is_loopback
 from fim_service.cli.output import CommandError, note
+from fim_service.config.addresses import is_loopback
 
 LOCAL_URL = "http://127.0.0.1:8000"
 Url = Annotated[str, Parameter(env_var="FIM_URL", help="The service's address.")]

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 
 from fim_service.cli.output import note
-from fim_service.startup import on_first_compile
+from fim_service.runtime.startup import on_first_compile
 
 COMPILING = "Compiling for this machine. It can take a minute; later runs start at once."
 

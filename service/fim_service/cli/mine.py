@@ -18,7 +18,7 @@ from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.destination import Destination, Format
 from fim_service.cli.output import note
 from fim_service.cli.reading import ReadingFlags
-from fim_service.startup import quick_start
+from fim_service.runtime.startup import quick_start
 
 if TYPE_CHECKING:
     from fim_core.results.report import MiningReport

@@ -18,7 +18,7 @@ from fim_core.reading.reader import Reader
 from fim_core.results import export
 from fim_service.cli.output import note
 from fim_service.cli.progress import progress_bar
-from fim_service.startup import quick_start
+from fim_service.runtime.startup import quick_start
 
 _MEMORY_BYTES = 1 << 30
 _ENCODED_AT_ONCE = 1 << 15

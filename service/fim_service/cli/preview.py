@@ -18,8 +18,8 @@ from fim_core.units import some
 from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.output import printable, shown_item
 from fim_service.cli.reading import Reading, ReadingFlags
-from fim_service.kafka_access import TopicOptions
-from fim_service.startup import quick_start
+from fim_service.config.kafka_access import TopicOptions
+from fim_service.runtime.startup import quick_start
 
 if TYPE_CHECKING:
     from fim_core.data.baskets import Baskets

@@ -16,13 +16,13 @@ from fim_core.reading.labels import read_labels
 from fim_core.reading.options import MessageOptions
 from fim_core.units import some
 from fim_service.cli.output import CommandError
-from fim_service.ingest.kafka import started_consumer
-from fim_service.ingest.partitions import HaltedError, Partitions
-from fim_service.ingest.records import RecordReader
-from fim_service.ingest.seen import Seen
-from fim_service.ingest.start import find_offsets
-from fim_service.kafka_access import TopicOptions, check_servers
-from fim_service.outages import UnavailableError
+from fim_service.config.kafka_access import TopicOptions, check_servers
+from fim_service.ingest.known import Seen
+from fim_service.kafka.clients import started_consumer
+from fim_service.kafka.partitions import HaltedError, Partitions
+from fim_service.kafka.records import RecordReader
+from fim_service.kafka.start import find_offsets
+from fim_service.runtime.outages import UnavailableError
 
 _SAMPLE_RECORDS = 1000
 _PATIENCE_SECONDS = 10

@@ -10,7 +10,7 @@ from fim_core.errors import InputError
 from fim_service.cli.client import LOCAL_URL, Client, Token, Url
 from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.reading import Reading, ReadingFlags
-from fim_service.kafka_access import KafkaAccess, KafkaAccessFlags
+from fim_service.config.kafka_access import KafkaAccess, KafkaAccessFlags
 
 
 def publish(

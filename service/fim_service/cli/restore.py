@@ -6,8 +6,8 @@ from cyclopts import App
 
 from fim_service.cli.output import CommandError, note
 from fim_service.cli.serve import SettingsFlags, from_environment
-from fim_service.outages import UnavailableError
-from fim_service.settings import Settings
+from fim_service.config.settings import Settings
+from fim_service.runtime.outages import UnavailableError
 
 app = App(name="restore", config=from_environment)
 

@@ -15,8 +15,8 @@ from fim_service.cli.client import Client
 from fim_service.cli.outbox import Outbox, Parcel
 from fim_service.cli.output import CommandError, note
 from fim_service.cli.progress import progress_bar
-from fim_service.kafka_access import KafkaAccess, check_servers
-from fim_service.outages import UnavailableError
+from fim_service.config.kafka_access import KafkaAccess, check_servers
+from fim_service.runtime.outages import UnavailableError
 
 _REQUEST_BYTES = 1 << 20
 # With the few bytes that each record adds, a batch stays under a broker's default limit of 1 MiB.
@@ -98,7 +98,7 @@ async def _produce(
     from aiokafka import AIOKafkaProducer
     from aiokafka.errors import InvalidTopicError
 
-    from fim_service.ingest.refusals import start_client
+    from fim_service.kafka.refusals import start_client
 
     producer = AIOKafkaProducer(
         bootstrap_servers=servers,

@@ -9,8 +9,8 @@ from cyclopts import App, Parameter, Token
 from cyclopts.argument import ArgumentCollection
 
 from fim_service.cli.compiling import explain_compiling
-from fim_service.settings import Settings
-from fim_service.startup import quick_start
+from fim_service.config.settings import Settings
+from fim_service.runtime.startup import quick_start
 
 
 def from_environment(app: App, commands: Sequence[str], arguments: ArgumentCollection) -> None:
@@ -41,7 +41,7 @@ def serve(settings: SettingsFlags = None) -> None:
     """
     # Imported here, so that --help and a bad setting answer at once.
     with quick_start():
-        from fim_service.host import run_service
+        from fim_service.process.host import run_service
 
     with explain_compiling():
         run_service(settings or Settings())

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from fim_core.errors import InputError
 from fim_service.history.folder import PARTIAL, Folder
 from fim_service.history.rotated import Seal, range_of, read_seal
-from fim_service.outages import UnavailableError
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import check_format
 from fim_service.store.history import Catalog
 from fim_service.store.records import Head, Start

@@ -18,7 +18,7 @@ from fim_core.results.itemsets import Itemsets
 from fim_service.history.folder import Folder
 from fim_service.history.horizon import Moment
 from fim_service.history.rotated import read_range
-from fim_service.outages import UnavailableError
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Store
 from fim_service.store.history import Catalog
 from fim_service.store.records import Entry, Head, baskets_of

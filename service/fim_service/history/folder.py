@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from fim_core.errors import InputError
-from fim_service.outages import UnavailableError
+from fim_service.runtime.outages import UnavailableError
 
 PARTIAL = "_partial-"
 _SILENCE_SECONDS = 5

@@ -17,7 +17,7 @@ from fim_core.units import parse_share
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import read_range
 from fim_service.history.snapshots import save_snapshot
-from fim_service.outages import UnavailableError
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.history import Job, Pass, RotatedFile, Snapshot
 
 # A share of a quiet hour can be one basket, at which a basket of 30 items is a billion sets.

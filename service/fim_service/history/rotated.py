@@ -16,7 +16,7 @@ from fim_core.data.columns import as_arrow, as_numpy
 from fim_core.native.arrays import writable
 from fim_core.reading.parquet import FORMAT_KEY, LABELS_KEY, ROTATED_FORMAT
 from fim_service.history.folder import Folder
-from fim_service.outages import UnavailableError
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import check_format
 from fim_service.store.history import RotatedFile
 from fim_service.store.records import FileRanges, Head

@@ -9,7 +9,7 @@ import msgspec
 from fim_core.errors import InputError
 from fim_core.results.itemsets import Itemsets
 from fim_service.history.folder import Folder
-from fim_service.outages import UnavailableError
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import check_format
 from fim_service.store.history import Snapshot, Snapshots
 

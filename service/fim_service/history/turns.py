@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
-from fim_service.outages import UnavailableError
+from fim_service.runtime.outages import UnavailableError
 
 T = TypeVar("T")
 

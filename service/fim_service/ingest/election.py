@@ -15,9 +15,9 @@ from aiokafka.coordinator.protocol import (
 )
 from aiokafka.errors import KafkaError
 
-from fim_service.ingest.kafka import consumer_for
-from fim_service.outages import Outages, UnavailableError
-from fim_service.settings import Settings
+from fim_service.config.settings import Settings
+from fim_service.kafka.clients import consumer_for
+from fim_service.runtime.outages import Outages, UnavailableError
 from fim_service.store.base import Store
 from fim_service.store.records import Offset
 

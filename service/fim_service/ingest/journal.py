@@ -11,9 +11,10 @@ from msgspec.structs import replace
 
 from fim_core.messages.messages import Message, to_baskets
 from fim_service.ingest.clock import replace_future_times
-from fim_service.ingest.seen import Seen
-from fim_service.outages import UnavailableError
-from fim_service.progress import Progress
+from fim_service.ingest.known import Seen
+from fim_service.runtime.outages import UnavailableError
+from fim_service.runtime.progress import Progress
+from fim_service.runtime.timings import Timings
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.records import (
@@ -26,7 +27,6 @@ from fim_service.store.records import (
     Offset,
     Start,
 )
-from fim_service.timings import Timings
 
 _GROUP_MESSAGES = 10_000
 

@@ -9,15 +9,15 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord
 
 from fim_core.errors import InputError
 from fim_core.messages.messages import Message
+from fim_service.config.settings import Settings
 from fim_service.ingest.dead_letters import Rejection, reject
 from fim_service.ingest.journal import Batch, Journal, Receipt, TopicPosition
-from fim_service.ingest.kafka import KafkaRecord, consumer_for
-from fim_service.ingest.partitions import GapError, HaltedError, Partitions
-from fim_service.ingest.records import RecordReader
-from fim_service.ingest.refusals import why_shut_out
-from fim_service.ingest.start import find_offsets
-from fim_service.outages import Outages
-from fim_service.settings import Settings
+from fim_service.kafka.clients import KafkaRecord, consumer_for
+from fim_service.kafka.partitions import GapError, HaltedError, Partitions
+from fim_service.kafka.records import RecordReader
+from fim_service.kafka.refusals import why_shut_out
+from fim_service.kafka.start import find_offsets
+from fim_service.runtime.outages import Outages
 from fim_service.store.records import DeadLetter, Offset, Start
 
 ResumeFrom = Literal["earliest", "latest"]

@@ -5,10 +5,10 @@ import secrets
 from collections.abc import Awaitable, Callable
 from typing import Self, TypeVar
 
-from fim_service.outages import Outages
+from fim_service.runtime.outages import Outages
+from fim_service.runtime.tasks import mark_as_seen
 from fim_service.store.base import FencedError, RefusedError, Store, Write
 from fim_service.store.records import Entry
-from fim_service.tasks import mark_as_seen
 
 T = TypeVar("T")
 

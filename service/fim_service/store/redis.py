@@ -8,7 +8,7 @@ from redis import RedisError, ResponseError
 from redis.asyncio import BlockingConnectionPool, Redis
 
 from fim_core.errors import InputError
-from fim_service.outages import UnavailableError
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import FORMAT, RefusedError, Store, Write, check_format
 
 _TIMEOUT_SECONDS = 5

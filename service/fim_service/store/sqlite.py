@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
-from fim_service.outages import UnavailableError
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import FORMAT, RefusedError, Store, Write, check_format
 
 T = TypeVar("T")

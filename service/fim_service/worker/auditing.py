@@ -5,10 +5,10 @@ import logging
 
 from fim_core.errors import InputError
 from fim_service.history.audit import audit
-from fim_service.outages import UnavailableError
-from fim_service.state import State
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
+from fim_service.stream.state import State
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from typing import TypeVar
 
 from fim_core.window.counter import DecayingCounter
 from fim_service.ingest.journal import Journal
-from fim_service.progress import Progress
-from fim_service.state import State
+from fim_service.runtime.progress import Progress
 from fim_service.store.checkpoint import Checkpoint
 from fim_service.store.claim import Claim
 from fim_service.store.records import Entry, ViewStamp, baskets_of
+from fim_service.stream.state import State
 from fim_service.worker.checkpointing import Checkpointing
 
 T = TypeVar("T")

@@ -4,10 +4,10 @@ import asyncio
 import logging
 
 from fim_service.ingest.election import Election, GroupElection, LeaseElection
-from fim_service.outages import UnavailableError, first_leaf
-from fim_service.state import State
+from fim_service.runtime.outages import UnavailableError, first_leaf
+from fim_service.runtime.tasks import first_of
 from fim_service.store.base import FencedError, RefusedError
-from fim_service.tasks import first_of
+from fim_service.stream.state import State
 from fim_service.worker.recovery import check_history
 from fim_service.worker.term import TERM, serve_term
 from fim_service.worker.views import follow_store

@@ -24,13 +24,13 @@ from fim_service.history.folder import Folder
 from fim_service.history.horizon import Moment
 from fim_service.history.rotated import read_ids, read_range, read_seal
 from fim_service.history.snapshots import find_snapshots
-from fim_service.ingest.seen import IDS_KEPT, Seen
-from fim_service.state import State
+from fim_service.ingest.known import IDS_KEPT, Seen
 from fim_service.store.base import Write
 from fim_service.store.checkpoint import Checkpoint, load_part
 from fim_service.store.claim import Claim
 from fim_service.store.history import Catalog, Snapshots
 from fim_service.store.records import Entry, Head
+from fim_service.stream.state import State
 from fim_service.worker.counting import STEP_BASKETS
 
 log = logging.getLogger(__name__)

@@ -3,14 +3,14 @@
 from contextlib import aclosing
 
 from fim_core.errors import InputError
+from fim_service.config.settings import Settings
 from fim_service.history.attach import read_marker
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import range_of, read_seal
-from fim_service.outages import Outages
-from fim_service.settings import Settings
-from fim_service.state import open_store
+from fim_service.runtime.outages import Outages
 from fim_service.store.claim import Claim
 from fim_service.store.records import Head
+from fim_service.stream.state import open_store
 from fim_service.worker.recovery import attach
 
 

@@ -12,12 +12,12 @@ from fim_service.history.attach import check_current, remove_strays, write_start
 from fim_service.history.horizon import Moment
 from fim_service.history.rotated import ROW_GROUP_BASKETS, Sealing
 from fim_service.ingest.journal import Journal
-from fim_service.progress import Progress
-from fim_service.state import State
+from fim_service.runtime.progress import Progress
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.history import SNAPSHOT_REQUESTS, Catalog
 from fim_service.store.records import Entry, Start, baskets_of
+from fim_service.stream.state import State
 from fim_service.worker.snapshotting import Snapshotting
 
 log = logging.getLogger(__name__)

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from fim_service.history import snapshots
 from fim_service.history.attach import check_current
 from fim_service.history.job_process import JobError, run_in_process
-from fim_service.outages import UnavailableError
-from fim_service.state import State
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.history import Catalog, Job, Snapshot, Snapshots
+from fim_service.stream.state import State
 
 log = logging.getLogger(__name__)
 

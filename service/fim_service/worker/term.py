@@ -6,19 +6,19 @@ import socket
 from collections.abc import Awaitable
 from concurrent.futures import Executor, ThreadPoolExecutor
 
+from fim_service.config.settings import Settings
 from fim_service.ingest.election import Election
 from fim_service.ingest.journal import Journal
 from fim_service.ingest.lag import watch_lag
 from fim_service.ingest.topic import TopicFeed
-from fim_service.settings import Settings
-from fim_service.state import State
+from fim_service.kafka.output import OutputTopic
+from fim_service.runtime.tasks import first_of
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.records import Report
-from fim_service.tasks import first_of
+from fim_service.stream.state import State
 from fim_service.worker.auditing import audit_rotations
 from fim_service.worker.counting import Counting
-from fim_service.worker.output import OutputTopic
 from fim_service.worker.recovery import Recovered, recover
 from fim_service.worker.rotation import Rotation
 from fim_service.worker.snapshotting import Snapshotting

@@ -9,12 +9,12 @@ from msgspec import json
 from fim_core.times import format_time
 from fim_core.trends.trends import Trends
 from fim_core.window.view import View
-from fim_service.ingest.kafka import KafkaRecord
-from fim_service.state import State
+from fim_service.kafka.clients import KafkaRecord
+from fim_service.kafka.output import OutputTopic
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.records import Record
-from fim_service.worker.output import OutputTopic
+from fim_service.stream.state import State
 
 _TICK_SECONDS = 0.1
 _KEPT_WHEN_STOPPED = ("items", "labels", "since", "since_basket")

@@ -8,11 +8,11 @@ import msgspec
 
 from fim_core.errors import InputError
 from fim_core.window.view import View
-from fim_service.outages import UnavailableError
-from fim_service.state import State
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.records import NO_OWNER, VIEW, Head, Report, ViewStamp
+from fim_service.stream.state import State
 
 _TOP_SETS = 100
 _REQUESTS = "view-requests"

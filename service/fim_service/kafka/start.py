@@ -2,7 +2,7 @@
 
 from aiokafka import AIOKafkaConsumer
 
-from fim_service.ingest.partitions import find_partitions
+from fim_service.kafka.partitions import find_partitions
 from fim_service.store.records import Offset
 
 

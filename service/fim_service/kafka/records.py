@@ -9,8 +9,8 @@ from aiokafka import ConsumerRecord
 from fim_core.errors import InputError
 from fim_core.messages.messages import Message, MessageDecoder
 from fim_core.reading.options import MessageOptions
-from fim_service.ingest.avro import SchemaRegistry, is_framed
-from fim_service.kafka_access import TopicOptions
+from fim_service.config.kafka_access import TopicOptions
+from fim_service.kafka.avro import SchemaRegistry, is_framed
 
 TOMBSTONES = "tombstones"
 """The tally's key for records with no value. They delete a key, and are no baskets."""

@@ -12,7 +12,7 @@ from fim_core.reading import lines
 from fim_core.results import itemsets
 from fim_core.results.changes import changes
 from fim_core.window.counter import DecayingCounter
-from fim_service.startup import on_first_compile
+from fim_service.runtime.startup import on_first_compile
 
 
 def _warm_up_live() -> None:

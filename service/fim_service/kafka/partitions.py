@@ -8,8 +8,8 @@ from typing import Self
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 
-from fim_service.ingest.merge import PartitionMerge
-from fim_service.outages import UnavailableError
+from fim_service.kafka.merge import PartitionMerge
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.records import Offset
 
 # Few enough that a poll holds up HTTP for only some milliseconds.

@@ -13,8 +13,8 @@ from aiokafka.errors import (
 )
 from aiokafka.protocol.metadata import MetadataRequest
 
-from fim_service.kafka_access import KafkaAccess
-from fim_service.outages import UnavailableError
+from fim_service.config.kafka_access import KafkaAccess
+from fim_service.runtime.outages import UnavailableError
 
 _PATIENCE_SECONDS = 3
 SCRAM_REFUSALS = (KeyError, ValueError)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from fim_service.outages import UnavailableError
+from fim_service.runtime.outages import UnavailableError
 
 _GRACE_SECONDS = 2
 

@@ -16,8 +16,8 @@ from fim_core.messages.mapping import Mapping
 from fim_core.reading.labels import read_labels
 from fim_core.reading.options import MessageOptions, flag
 from fim_core.units import parse_duration, parse_share, parse_size
-from fim_service.addresses import is_loopback
-from fim_service.kafka_access import KAFKA_GROUP, TopicOptions, check_servers
+from fim_service.config.addresses import is_loopback
+from fim_service.config.kafka_access import KAFKA_GROUP, TopicOptions, check_servers
 
 
 def _group(title: str) -> Parameter:

@@ -13,7 +13,7 @@ import httpx
 import msgspec
 
 from fim_core.errors import InputError
-from fim_service.outages import UnavailableError
+from fim_service.runtime.outages import UnavailableError
 
 # A zero byte, which starts no JSON, and the schema's id in four more.
 _MAGIC, _HEADER_BYTES = b"\0", 5

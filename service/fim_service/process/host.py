@@ -24,13 +24,13 @@ from fim_core.window.counter import DecayingCounter
 from fim_service.api.app import create_api
 from fim_service.api.connections import Connection, allow_enough_files
 from fim_service.api.problems import RETRY_SOON, ProblemError
+from fim_service.config.settings import Settings
 from fim_service.history.folder import Folder
-from fim_service.logs import set_up_logs
-from fim_service.outages import first_leaf
-from fim_service.settings import Settings
-from fim_service.startup import quick_start
-from fim_service.state import State, open_store
-from fim_service.warm_up import warmed_up
+from fim_service.process.warm_up import warmed_up
+from fim_service.runtime.logs import set_up_logs
+from fim_service.runtime.outages import first_leaf
+from fim_service.runtime.startup import quick_start
+from fim_service.stream.state import State, open_store
 from fim_service.worker.lifecycle import run_worker
 
 log = logging.getLogger(__name__)

@@ -11,21 +11,21 @@ from typing import Literal, NamedTuple, Protocol, TypeVar
 from fim_core.data.baskets import Baskets
 from fim_core.results.itemsets import Itemsets
 from fim_core.window.view import View
+from fim_service.config.settings import Settings
 from fim_service.history.exact import WeightedWindow, read_window
 from fim_service.history.folder import Folder
 from fim_service.history.horizon import Moment
 from fim_service.history.turns import Turns
 from fim_service.ingest.journal import Journal
 from fim_service.ingest.topic import TopicFeed
-from fim_service.outages import Outages, UnavailableError
-from fim_service.progress import Progress
-from fim_service.settings import Settings
+from fim_service.runtime.outages import Outages, UnavailableError
+from fim_service.runtime.progress import Progress
+from fim_service.runtime.timings import Timings
 from fim_service.store.base import Store
 from fim_service.store.history import Audit, Catalog, Snapshots
 from fim_service.store.records import Head, Report, ViewStamp
 from fim_service.store.redis import RedisStore
 from fim_service.store.sqlite import SqliteStore
-from fim_service.timings import Timings
 
 Labelled = TypeVar("Labelled", Baskets, Itemsets)
 

@@ -14,11 +14,11 @@ from faust.exceptions import ProducerSendError
 from faust.types import ProducerT
 from faust.types.auth import CredentialsT
 
-from fim_service.ingest.refusals import SCRAM_REFUSALS, start_client
-from fim_service.kafka_access import KafkaAccess
-from fim_service.outages import UnavailableError
-from fim_service.settings import Settings
-from fim_service.tasks import mark_as_seen
+from fim_service.config.kafka_access import KafkaAccess
+from fim_service.config.settings import Settings
+from fim_service.kafka.refusals import SCRAM_REFUSALS, start_client
+from fim_service.runtime.outages import UnavailableError
+from fim_service.runtime.tasks import mark_as_seen
 
 _SEND_SECONDS = 10
 _CLOSE_SECONDS = 10

@@ -1,0 +1,1 @@
+"""The settings, and how to reach the systems that they name."""

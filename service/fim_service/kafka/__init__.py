@@ -1,0 +1,1 @@
+"""Talking to Kafka: clients, partitions in time order, records and output topics."""

@@ -1,0 +1,1 @@
+"""One `fim serve` process, put together from the worker and the HTTP API."""
