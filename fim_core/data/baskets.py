@@ -348,7 +348,7 @@ def clean_names(dictionary: pa.Array, distinct: bool = False) -> tuple[pa.String
     if dictionary.type != _TEXT_LISTS.value_type:
         dictionary = dictionary.cast(pa.string())
     trimmed = pc.utf8_trim_whitespace(dictionary)
-    bounds = columns.bounds_of(trimmed)
+    bounds = columns.text_offsets(trimmed)
     lengths = bounds[1:] - bounds[:-1]  # Trimming leaves a null no bytes.
     if (longest := lengths.max(initial=0)) > MAX_ITEM_BYTES:
         raise InputError(f"an item has {longest:,} bytes; the limit is {MAX_ITEM_BYTES:,}")

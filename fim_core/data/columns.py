@@ -125,7 +125,7 @@ def as_numpy(values: pa.Array) -> NDArray[Any]:
     return np.from_dlpack(values)
 
 
-def bounds_of(texts: pa.StringArray) -> Int32s:
+def text_offsets(texts: pa.StringArray) -> Int32s:
     """Return where each text starts in the array's buffer, and where the last ends."""
     return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
 

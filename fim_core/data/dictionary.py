@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from fim_core.data.columns import bounds_of
+from fim_core.data.columns import text_offsets
 from fim_core.errors import TooLargeError
 from fim_core.native.arrays import Bytes, Int32s, Int64s
 from fim_core.native.intrinsics import inlined, lean_kernel, lowest_bit, pointer, prefetch
@@ -54,7 +54,7 @@ class Dictionary:
         """Return the code of each name, and add those that are new."""
         codes = np.empty(len(names), np.int32)
         if len(names):
-            bounds = bounds_of(names)
+            bounds = text_offsets(names)
             text = np.frombuffer(names.buffers()[2], np.uint8)
             bounds.flags.writeable = text.flags.writeable = False  # One signature for the kernel.
             self.reserve(len(names), int(bounds[-1] - bounds[0]))

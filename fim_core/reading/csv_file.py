@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from fim_core.data.columns import bounds_of
+from fim_core.data.columns import text_offsets
 from fim_core.errors import InputError
 from fim_core.reading.account import BLANK_ROWS, HEADING
 from fim_core.reading.base import Context, TableFile
@@ -142,7 +142,7 @@ class CsvFile(TableFile):
         is_blank = np.full(len(table), not self.shape.keys)
         for cells in table.columns:
             if is_blank.any():
-                is_blank &= np.diff(bounds_of(cells.combine_chunks())) == 0
+                is_blank &= np.diff(text_offsets(cells.combine_chunks())) == 0
         try:
             return Rows(table, self.shape, self.options.day_first, is_blank), has_misfits
         except InputError as error:

@@ -154,7 +154,7 @@ def _number(pieces: list[pa.StringArray]) -> tuple[pa.StringArray, Int32s, Int64
 def _hashes(ids: pa.StringArray) -> Int64s:
     hashes = np.empty(len(ids), np.int64)
     text = np.frombuffer(memoryview(ids.buffers()[2]).toreadonly(), np.uint8)
-    _hash(writable(columns.bounds_of(ids), np.int32), text, hashes)
+    _hash(writable(columns.text_offsets(ids), np.int32), text, hashes)
     return hashes
 
 

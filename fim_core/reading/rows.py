@@ -126,7 +126,7 @@ class Rows:
             texts = [(text or "").strip() for text in _as_text(values, name).to_pylist()]
             values = string_array(text and prefix + text for text in texts)
         if pa.types.is_string(values.type):
-            is_long = np.append(np.diff(columns.bounds_of(values)) > MAX_ITEM_BYTES, False)
+            is_long = np.append(np.diff(columns.text_offsets(values)) > MAX_ITEM_BYTES, False)
             if is_long.any():
                 problem = f"holds an item over the limit of {MAX_ITEM_BYTES:,} bytes"
                 self._reject(is_long[codes], name, problem)
@@ -236,7 +236,7 @@ def _as_text(values: pa.Array | pa.ChunkedArray, name: str) -> pa.StringArray:
 def _names(values: pa.Array | pa.ChunkedArray, name: str) -> pa.StringArray:
     """Return the values as trimmed text, with null for a blank."""
     texts = pc.utf8_trim_whitespace(_as_text(values, name))
-    is_blank = np.diff(columns.bounds_of(texts)) == 0
+    is_blank = np.diff(columns.text_offsets(texts)) == 0
     return (
         texts.take(columns.with_nulls(np.arange(len(texts)), is_blank)) if is_blank.any() else texts
     )

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fim_core.data.columns import bounds_of, string_array
+from fim_core.data.columns import string_array, text_offsets
 
 # Rendered at a time, which keeps each text column far below Arrow's 2 GiB.
 _BATCH_ROWS = 1 << 16
@@ -72,7 +72,7 @@ def join_lists(lists: pa.ListArray) -> pa.StringArray:
 
 def text_of(texts: pa.StringArray) -> memoryview:
     """Return all of `texts`, end to end, without a copy."""
-    bounds = bounds_of(texts)
+    bounds = text_offsets(texts)
     return memoryview(texts.buffers()[2])[bounds[0] : bounds[-1]]
 
 

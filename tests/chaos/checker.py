@@ -13,7 +13,7 @@ from fim_core.data.baskets import Baskets
 from fim_service.history.folder import Folder
 from fim_service.history.snapshots import load_itemsets
 from fim_service.store.checkpoint import Checkpoint
-from fim_service.store.history import Catalog, Snapshot, Snapshots
+from fim_service.store.history import FileIndex, Snapshot, Snapshots
 from fim_service.store.records import Entry, Head
 from fim_service.store.redis import RedisStore
 from fim_service.store.sqlite import SqliteStore
@@ -76,7 +76,7 @@ def read_stored(rig):
     """Call it once no worker runs."""
 
     async def read(store):
-        head, catalog = await Head.load(store), await Catalog.load(store)
+        head, catalog = await Head.load(store), await FileIndex.load(store)
         rows = rows_in_files(rig, catalog)
         for entry in map(Entry.from_bytes, await store.journal(catalog.end, head.end)):
             if entry.start < head.end:

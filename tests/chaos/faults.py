@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import redis
 
-from fim_service.store.history import Catalog
+from fim_service.store.history import FileIndex
 from tests.chaos.checker import from_store, rows_in_files
 from tests.chaos.publishing import Publisher
 from tests.chaos.rig import Node, Rig
@@ -186,7 +186,7 @@ def roll_redis_back(scene):
 
 @fault(EVERYTHING, needs="has_redis", weight=0.7)
 def empty_redis(scene):
-    rotated = rows_in_files(scene.rig, from_store(scene.rig, Catalog.load))
+    rotated = rows_in_files(scene.rig, from_store(scene.rig, FileIndex.load))
     _replace_data(scene, None, {row.number for row in rotated})
 
 

@@ -19,7 +19,7 @@ from fim_core.errors import InputError
 from fim_core.results.itemsets import Itemsets
 from fim_core.window import saved
 from fim_core.window.view import View
-from fim_service.ingest.known import Seen
+from fim_service.ingest.known import KnownBaskets
 from fim_service.store.records import Entry, Head, baskets_of
 from tests.hardening.fuzzing import assert_clear, damaged, fuzzed
 
@@ -198,9 +198,9 @@ def test_stored_baskets_with_repeats_are_refused_or_harmless(runs, names):
 @fuzzed
 @given(st.data(), st.integers(0, 1))
 def test_damaged_ids_are_refused(data, at):
-    seen = Seen()
+    seen = KnownBaskets()
     seen.remember(["o-1", "o-2"], {"file": [(0, 9)]})
     chunks = list(seen.chunks())
     chunks[at] = data.draw(damaged([chunks[at]]))
-    if loaded := load(Seen.from_chunks, iter(chunks)):
+    if loaded := load(KnownBaskets.from_chunks, iter(chunks)):
         assert list(loaded.chunks()) == list(seen.chunks())

@@ -10,7 +10,7 @@ from fim_service.store.records import Head
 def test_a_file_keeps_every_basket_but_not_the_labels_of_ever_new_items(monkeypatch):
     monkeypatch.setattr(rotated, "_LABEL_BYTES", 1000)
     labels = {f"item {n}": "x" * 100 for n in range(100)}
-    sealing = rotated.Sealing(0, Head("store"), {})
+    sealing = rotated.RotatedFileBuilder(0, Head("store"), {})
     sealing.add(Baskets.from_lists([[item] for item in labels], [0] * 100, labels=labels))
     metadata = pq.ParquetFile(pa.BufferReader(sealing.finish()[1])).metadata
     kept = msgspec.json.decode(metadata.metadata[rotated.LABELS_KEY])

@@ -17,7 +17,7 @@ from fim_service.config.settings import Settings
 from fim_service.history import folder as folder_module
 from fim_service.history.folder import Folder
 from fim_service.runtime.outages import UnavailableError
-from fim_service.store.history import Catalog
+from fim_service.store.history import FileIndex
 from fim_service.store.records import Entry, baskets_of
 from fim_service.store.sqlite import SqliteStore
 from fim_service.worker.restore import restore_store
@@ -115,7 +115,7 @@ async def test_a_crash_at_any_step_of_a_rotation_loses_and_repeats_nothing(tmp_p
         steps_left, is_dead = None, False
 
         store = SqliteStore(folder / "default.sqlite")
-        catalog = await Catalog.load(store)
+        catalog = await FileIndex.load(store)
         entries = [Entry.from_bytes(data) for data in await store.journal(catalog.end, 9999)]
         await store.aclose()
         recorded = read_baskets([folder / "history" / file.name for file in catalog.files])

@@ -12,7 +12,8 @@ from fim_core.errors import InputError
 from fim_service.api.live import view_table
 from fim_service.api.rules import RuleSelection, answer_rules
 from fim_service.config.settings import Settings
-from fim_service.kafka import clients as kafka
+from fim_service.kafka import clients
+from fim_service.kafka.clients import KafkaRecord
 from fim_service.kafka.output import OutputTopic
 from tests.servers import PARTITIONS, wait_until
 from tests.service.inside import running
@@ -178,13 +179,13 @@ async def test_rules_from_the_top_of_the_view_equal_those_from_all_of_it(tmp_pat
 
 
 async def test_an_output_topic_rides_out_a_broker_that_goes_away(mock_kafka, topic, monkeypatch):
-    monkeypatch.setattr(kafka, "_SEND_SECONDS", 0.6)
-    monkeypatch.setattr(kafka, "_CLOSE_SECONDS", 0.1)
+    monkeypatch.setattr(clients, "_SEND_SECONDS", 0.6)
+    monkeypatch.setattr(clients, "_CLOSE_SECONDS", 0.1)
     tasks = asyncio.all_tasks()
     async with OutputTopic(Settings(kafka=mock_kafka.address), topic) as output:
-        await output.deliver([kafka.KafkaRecord(b"key", b"before")])
+        await output.deliver([KafkaRecord(b"key", b"before")])
         mock_kafka.down()
-        delivery = asyncio.create_task(output.deliver([kafka.KafkaRecord(b"key", b"during")]))
+        delivery = asyncio.create_task(output.deliver([KafkaRecord(b"key", b"during")]))
         done, _ = await asyncio.wait([delivery], timeout=1.5)
         assert not done
         mock_kafka.up()

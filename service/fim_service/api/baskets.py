@@ -20,7 +20,7 @@ from fim_service.api.bodies import Bodies
 from fim_service.api.common import json_response, state_of
 from fim_service.api.problems import EXPECTED, RETRY_SOON, ProblemError, as_problem, documented
 from fim_service.config.settings import Settings
-from fim_service.ingest.journal import Batch
+from fim_service.ingest.journal import Arrival
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.claim import WRITES
 from fim_service.store.records import NO_OWNER, DeadLetter
@@ -219,7 +219,7 @@ def _decoder_for(settings: Settings) -> MessageDecoder:
     return MessageDecoder(settings)
 
 
-def _decode(decoder: MessageDecoder, lines: list[bytes], first_line: int) -> tuple[Batch, int]:
+def _decode(decoder: MessageDecoder, lines: list[bytes], first_line: int) -> tuple[Arrival, int]:
     """Return the batch, and the number of messages that the settings left out of it."""
     now = time.time()
     default_time = int(now * 1000)
@@ -235,4 +235,4 @@ def _decode(decoder: MessageDecoder, lines: list[bytes], first_line: int) -> tup
             except InputError as error:
                 excerpt = DeadLetter.excerpt(line)
                 dead_letters.append(DeadLetter(str(error), "http", now, excerpt, line=number))
-    return Batch(messages, dead_letters, tally=decoder.take_tally()), filtered
+    return Arrival(messages, dead_letters, tally=decoder.take_tally()), filtered

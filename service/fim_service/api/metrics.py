@@ -133,11 +133,11 @@ def _counter_metrics(state: State, head: Head) -> Iterator[Metric]:
 
 
 def _history_metrics(head: Head, records: Records) -> Iterator[Metric]:
-    catalog, snapshots, audit = records
-    journal_bytes = max(0, head.bytes_appended - catalog.trimmed_bytes)
-    sealed_at = catalog.files[-1].sealed_at if catalog.files else None
+    index, snapshots, audit = records
+    journal_bytes = max(0, head.bytes_appended - index.trimmed_bytes)
+    sealed_at = index.files[-1].sealed_at if index.files else None
     yield _metric("journal_bytes", "The journal that is not yet trimmed.", journal_bytes)
-    yield _metric("rotated_files", "Files in the history.", len(catalog.files))
+    yield _metric("rotated_files", "Files in the history.", len(index.files))
     yield _metric("last_rotation_timestamp_seconds", "When the last file was sealed.", sealed_at)
 
     latest = snapshots.jobs[-1] if snapshots.jobs else None

@@ -60,7 +60,7 @@ async def get_status(request: Request) -> Status:
     state = state_of(request)
     await state.refresh_records()
     head, report = state.head or Head(""), state.report or Report("")
-    window, catalog, audit = state.view.window, state.records.catalog, state.records.audit
+    window, index, audit = state.view.window, state.records.file_index, state.records.audit
     jobs = state.records.snapshots.jobs
     return Status(
         window=models.Window(**describe_window(state)),
@@ -90,10 +90,10 @@ async def get_status(request: Request) -> Status:
         memory_bytes=window.memory_bytes,
         memory_budget_bytes=state.settings.counter_options["memory"],
         history=models.History(
-            files=len(catalog.files),
-            start=catalog.start,
-            end=catalog.end,
-            journal_bytes=max(0, head.bytes_appended - catalog.trimmed_bytes),
+            files=len(index.files),
+            start=index.start,
+            end=index.end,
+            journal_bytes=max(0, head.bytes_appended - index.trimmed_bytes),
         ),
         snapshot=models.Snapshot(**describe_snapshot(jobs[-1])) if jobs else None,
         audit=models.Audit.model_validate(asdict(audit) | {"at": iso_time(audit.at)})

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from fim_core.data.baskets import Baskets
-from fim_core.data.columns import as_arrow, bounds_of, list_array, offsets_of, string_array
+from fim_core.data.columns import as_arrow, list_array, offsets_of, string_array, text_offsets
 from fim_core.errors import InputError
 from fim_core.native.arrays import Bools, Int64s
 from fim_core.reading.options import ReadingOptions
@@ -138,7 +138,7 @@ def _by_basket(baskets: Baskets, texts: pa.StringArray) -> pa.StringArray:
 
 
 def _cut(lines: pa.StringArray, max_bytes: int, max_lines: int) -> Iterator[slice]:
-    offsets, start = bounds_of(lines).astype(np.int64), 0
+    offsets, start = text_offsets(lines).astype(np.int64), 0
     while start < len(lines):
         fitting = int(offsets.searchsorted(offsets[start] + max_bytes, "right")) - 1
         stop = max(start + 1, min(fitting, start + max_lines))

@@ -17,7 +17,7 @@ from fim_core.reading.options import MessageOptions
 from fim_core.units import some
 from fim_service.cli.output import CommandError
 from fim_service.config.kafka_access import TopicOptions, check_servers
-from fim_service.ingest.known import Seen
+from fim_service.ingest.known import KnownBaskets
 from fim_service.kafka.clients import started_consumer
 from fim_service.kafka.partitions import HaltedError, Partitions
 from fim_service.kafka.records import RecordReader
@@ -42,7 +42,7 @@ def sample_topic(
     except (UnavailableError, HaltedError) as error:
         raise CommandError(str(error)) from error
     messages, dropped, rejected = _read(records, reader)
-    new = Seen().admit(messages, {})
+    new = KnownBaskets().admit(messages, {})
     notes = [f"Read {some(len(records), 'record')} of {topic}, from {source.kafka_start}."]
     notes += [f"{some(n, 'record')}: {why}" for why, n in dropped.most_common(_REASONS_SHOWN)]
     if repeats := len(messages) - len(new):

@@ -57,8 +57,10 @@ def publish(
         outbox = Outbox(files, reading or Reading(), ids)
         started = time.monotonic()
         if kafka is None:
-            tally = send_to_service(outbox, client, rate)
+            outcome = send_to_service(outbox, client, rate)
         else:
-            tally = send_to_kafka(outbox, kafka, access or KafkaAccess(), topic or "baskets", rate)
-    print(f"{tally} ({time.monotonic() - started:,.1f} s)")
-    tally.raise_if_rejected()
+            outcome = send_to_kafka(
+                outbox, kafka, access or KafkaAccess(), topic or "baskets", rate
+            )
+    print(f"{outcome} ({time.monotonic() - started:,.1f} s)")
+    outcome.raise_if_rejected()

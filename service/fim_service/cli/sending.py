@@ -29,7 +29,7 @@ _REJECTIONS_SHOWN = 10
 
 
 @dataclass
-class Tally:
+class Outcome:
     destination: str
     accepted: int = 0
     duplicates: int | None = None
@@ -51,26 +51,26 @@ class Tally:
             raise InputError(f"{self.rejected:,} of the baskets were rejected")
 
 
-def send_to_service(outbox: Outbox, client: Client, rate: float | None = None) -> Tally:
+def send_to_service(outbox: Outbox, client: Client, rate: float | None = None) -> Outcome:
     """POST every basket, and return once queries show them."""
-    tally, sent = Tally("the service", duplicates=0), 0
+    outcome, sent = Outcome("the service", duplicates=0), 0
     with progress_bar("Publishing", outbox.total) as advance:
         for delay, parcel in _paced(outbox, _REQUEST_BYTES, rate):
             time.sleep(delay)
             sent += len(parcel.lines)
             body = bytes(export.text_of(parcel.lines))
             receipt = client.post_baskets(body, wait=sent == outbox.total, has_ids=outbox.with_ids)
-            tally.accepted += receipt.get("accepted", 0)
-            tally.duplicates += receipt.get("duplicates", 0)
+            outcome.accepted += receipt.get("accepted", 0)
+            outcome.duplicates += receipt.get("duplicates", 0)
             for rejection in receipt["rejected"]:
-                tally.reject(parcel, rejection["line"] - 1, rejection["reason"])
+                outcome.reject(parcel, rejection["line"] - 1, rejection["reason"])
             advance(len(parcel.lines))
-    return tally
+    return outcome
 
 
 def send_to_kafka(
     outbox: Outbox, servers: str, access: KafkaAccess, topic: str, rate: float | None = None
-) -> Tally:
+) -> Outcome:
     """Send a record for every basket to one partition, and return once the brokers hold them."""
     from aiokafka.errors import KafkaConnectionError, KafkaError
 
@@ -94,7 +94,7 @@ async def _produce(
     topic: str,
     rate: float | None,
     advance: Callable[[int], None],
-) -> Tally:
+) -> Outcome:
     from aiokafka import AIOKafkaProducer
     from aiokafka.errors import InvalidTopicError
 
@@ -117,23 +117,23 @@ async def _produce(
         except (TimeoutError, InvalidTopicError):
             raise InputError(f"there is no topic {topic!r} at {servers}") from None
         partition = partitions[outbox.pick(len(partitions))]
-        tally = Tally(f"topic {topic}, partition {partition}")
+        outcome = Outcome(f"topic {topic}, partition {partition}")
         for delay, parcel in _paced(outbox, _BATCH_BYTES, rate):
             await asyncio.sleep(delay)
             batch, now = producer.create_batch(), time.time_ns() // 1_000_000
             for index, value in enumerate(bytes(export.text_of(parcel.lines)).splitlines()):
                 if len(value) > MAX_MESSAGE_BYTES:
-                    tally.reject(parcel, index, f"over the limit of {MAX_MESSAGE_BYTES:,} bytes")
+                    outcome.reject(parcel, index, f"over the limit of {MAX_MESSAGE_BYTES:,} bytes")
                 elif batch.append(key=None, value=value, timestamp=now) is None:
                     raise AssertionError("a parcel must fit in a batch")
             # One at a time: a batch that fails is never overtaken by the next.
             if batch.record_count():
                 await (await producer.send_batch(batch, topic, partition=partition))
-            tally.accepted += batch.record_count()
+            outcome.accepted += batch.record_count()
             advance(len(parcel.lines))
     finally:
         await producer.stop()
-    return tally
+    return outcome
 
 
 def _paced(outbox: Outbox, max_bytes: int, rate: float | None) -> Iterator[tuple[float, Parcel]]:

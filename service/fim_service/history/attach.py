@@ -10,7 +10,7 @@ from fim_service.history.folder import PARTIAL, Folder
 from fim_service.history.rotated import Seal, range_of, read_seal
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import check_format
-from fim_service.store.history import Catalog
+from fim_service.store.history import FileIndex
 from fim_service.store.records import Head, Start
 
 # Readers of Parquet folders pass over names that start with an underscore.
@@ -71,13 +71,13 @@ def check_marker(folder: Folder, head: Head) -> None:
         )
 
 
-def check_current(folder: Folder, head: Head, catalog: Catalog) -> None:
+def check_current(folder: Folder, head: Head, index: FileIndex) -> None:
     """Like `check_marker`, and refuse an older copy too: writing on would leave a hole in it."""
     check_marker(folder, head)
-    if not catalog.files or folder.has(latest := catalog.files[-1].name):
+    if not index.files or folder.has(latest := index.files[-1].name):
         return
     # If it is the store that is older, its latest file may have expired.
-    if not any(held.stop >= catalog.end for held in map(range_of, folder.names()) if held):
+    if not any(held.stop >= index.end for held in map(range_of, folder.names()) if held):
         raise UnavailableError(
             f"History at {folder} is older than the store: it lacks {latest}. Put the missing "
             "files back or, if they are lost, run `fim restore` on an empty store"
@@ -85,9 +85,9 @@ def check_current(folder: Folder, head: Head, catalog: Catalog) -> None:
 
 
 def adopt_files(
-    folder: Folder, head: Head, catalog: Catalog, expiry: float
-) -> tuple[Head, Catalog]:
-    """Record the sealed files that continue `catalog`, and move `head` on if they pass it.
+    folder: Folder, head: Head, index: FileIndex, expiry: float
+) -> tuple[Head, FileIndex]:
+    """Record the sealed files that continue `index`, and move `head` on if they pass it.
 
     There are some after a crash between writing a file and recording it, and after the store has
     lost writes. A file sealed in an earlier term than the store's last may be from a history that
@@ -96,15 +96,15 @@ def adopt_files(
     been deleted meanwhile.
     """
     present = set(folder.names())
-    names = [name for name in present if (held := range_of(name)) and held.stop > catalog.end]
+    names = [name for name in present if (held := range_of(name)) and held.stop > index.end]
     seals = [read_seal(folder, name) for name in names]
     seals = [seal for seal in seals if _continues(seal, head)]
     # Where a stalled owner's file overlaps its successor's, the successor's was the recorded one.
     seals.sort(key=lambda seal: (seal.file.start, -seal.head.claimed_at, -seal.file.end))
-    end = catalog.end
-    have_expired = expiry and present.isdisjoint(file.name for file in catalog.files)
+    end = index.end
+    have_expired = expiry and present.isdisjoint(file.name for file in index.files)
     if seals and (have_expired or not head.end) and (first := seals[0].file).start > end:
-        catalog, end = replace(catalog, files=[], expired_clock=first.clock), first.start
+        index, end = replace(index, files=[], expired_clock=first.clock), first.start
     for seal in seals:
         if not _continues(seal, head):
             continue
@@ -114,24 +114,24 @@ def adopt_files(
             )
         if seal.file.start == end:
             end = seal.file.end
-            catalog = replace(catalog, files=[*catalog.files, seal.file])
+            index = replace(index, files=[*index.files, seal.file])
             if end > head.end or seal.head.claimed_at > head.claimed_at:
                 head = seal.head
-                catalog = replace(catalog, journal_start=end, trimmed_bytes=head.bytes_appended)
-    gone = takewhile(lambda f: f.sealed_at < expiry and f.name not in present, catalog.files[:-1])
-    return head, catalog.without_oldest(len(list(gone)))
+                index = replace(index, journal_start=end, trimmed_bytes=head.bytes_appended)
+    gone = takewhile(lambda f: f.sealed_at < expiry and f.name not in present, index.files[:-1])
+    return head, index.without_oldest(len(list(gone)))
 
 
 def _continues(seal: Seal, head: Head) -> bool:
     return seal.head.store_id == head.store_id and seal.head.claimed_at >= head.claimed_at
 
 
-def remove_strays(folder: Folder, names: list[str], catalog: Catalog) -> None:
+def remove_strays(folder: Folder, names: list[str], index: FileIndex) -> None:
     """Clear away the files among `names` that other readers of the folder would count twice."""
-    recorded = {file.name for file in catalog.files}
+    recorded = {file.name for file in index.files}
     for name in names:
         held = range_of(name)
-        if name.startswith(PARTIAL) or (held and held.stop <= catalog.start):
+        if name.startswith(PARTIAL) or (held and held.stop <= index.start):
             folder.delete(name)
         elif held and name not in recorded:
             # It may hold baskets that the store has lost, so it is kept under a hidden name.

@@ -16,11 +16,11 @@ from fim_core.mining.top import top_itemsets
 from fim_core.native.arrays import Floats
 from fim_core.results.itemsets import Itemsets
 from fim_service.history.folder import Folder
-from fim_service.history.horizon import Moment
+from fim_service.history.horizon import WindowPosition
 from fim_service.history.rotated import read_range
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Store
-from fim_service.store.history import Catalog
+from fim_service.store.history import FileIndex
 from fim_service.store.records import Entry, Head, baskets_of
 
 # Reading, joining and mining each hold the baskets once more.
@@ -88,31 +88,31 @@ class WeightedWindow:
 
 
 async def read_window(
-    store: Store, folder: Folder, moment: Moment, ignore: Sequence[str], memory: int
+    store: Store, folder: Folder, position: WindowPosition, ignore: Sequence[str], memory: int
 ) -> WeightedWindow:
     """Read the horizon from the rotated files and the journal. Any process of a stream can."""
     # A rotation may trim the journal between the two reads.
     for _ in range(_TRIES):
-        catalog, head = await Catalog.load(store) or Catalog(), await Head.load(store)
-        horizon = moment.horizon(catalog)
+        index, head = await FileIndex.load(store) or FileIndex(), await Head.load(store)
+        horizon = position.horizon(index)
         if head and head.end:
-            _check_size(moment.end - horizon.start, head.bytes_appended / head.end, memory)
-        stored = await store.journal(catalog.end, moment.end) if catalog.end < moment.end else []
+            _check_size(position.end - horizon.start, head.bytes_appended / head.end, memory)
+        stored = await store.journal(index.end, position.end) if index.end < position.end else []
         entries = await asyncio.to_thread(list, map(Entry.from_bytes, stored))
-        if catalog.end >= moment.end or (entries and entries[0].start == catalog.end):
+        if index.end >= position.end or (entries and entries[0].start == index.end):
             break
     else:
         raise UnavailableError("The journal does not hold the baskets that the view has counted")
 
     def join() -> WeightedWindow:
-        parts = list(read_range(folder, catalog.files, horizon.start, moment.end))
+        parts = list(read_range(folder, index.files, horizon.start, position.end))
         if recent := [entry for entry in entries if entry.end > horizon.start]:
             first = recent[0].start
-            parts.append(baskets_of(recent)[max(horizon.start - first, 0) : moment.end - first])
+            parts.append(baskets_of(recent)[max(horizon.start - first, 0) : position.end - first])
         baskets = Baskets.concat([replace(part, ids=None) for part in parts]).without(ignore)
-        if len(baskets) != moment.end - horizon.start:
+        if len(baskets) != position.end - horizon.start:
             raise UnavailableError("The store has gone back behind the view")
-        weights, unread = moment.weights(baskets), horizon.unread_weight
+        weights, unread = position.weights(baskets), horizon.unread_weight
         return WeightedWindow(baskets, weights, unread, _sum(weights) + unread, memory)
 
     return await asyncio.to_thread(join)

@@ -8,7 +8,7 @@ import numpy as np
 from fim_core.data.baskets import Baskets
 from fim_core.native.arrays import Floats
 from fim_core.window.view import Window
-from fim_service.store.history import Catalog
+from fim_service.store.history import FileIndex
 
 NEGLIGIBLE_WEIGHT = 0.01
 
@@ -22,7 +22,7 @@ class Horizon(NamedTuple):
     """With a half-life: no basket before it is later than this."""
 
 
-class Moment(NamedTuple):
+class WindowPosition(NamedTuple):
     """A window as it stands after `end` baskets."""
 
     end: int
@@ -34,16 +34,16 @@ class Moment(NamedTuple):
     def of(cls, window: Window) -> Self:
         return cls(window.baskets, window.clock_ms, window.decay, window.half_life_seconds)
 
-    def horizon(self, catalog: Catalog) -> Horizon:
+    def horizon(self, index: FileIndex) -> Horizon:
         """Return the latest start that leaves a negligible weight unread, if the files reach it."""
         if self.decay is not None:
             fading = math.log1p(-self.decay)
             reach = math.ceil(math.log(NEGLIGIBLE_WEIGHT * self.decay) / fading)
-            start = max(self.end - reach, catalog.start)
+            start = max(self.end - reach, index.start)
             unread = math.exp(fading * (self.end - start)) * -math.expm1(fading * start)
             return Horizon(start, unread / self.decay, None)
-        best = self._cut(catalog.start, catalog.expired_clock)
-        for file in catalog.files:
+        best = self._cut(index.start, index.expired_clock)
+        for file in index.files:
             cut = self._cut(file.end, file.clock)
             if cut.unread_weight >= NEGLIGIBLE_WEIGHT:
                 break

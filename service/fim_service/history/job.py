@@ -1,4 +1,4 @@
-"""A snapshot job's process: it takes a Job on standard input, and prints the finished Snapshot."""
+"""A snapshot job's process: it takes the job on standard input, and prints the Snapshot."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ from fim_service.history.folder import Folder
 from fim_service.history.rotated import read_range
 from fim_service.history.snapshots import save_snapshot
 from fim_service.runtime.outages import UnavailableError
-from fim_service.store.history import Job, Pass, RotatedFile, Snapshot
+from fim_service.store.history import Pass, RotatedFile, Snapshot, SnapshotJob
 
 # A share of a quiet hour can be one basket, at which a basket of 30 items is a billion sets.
 _LEAST_COUNT = 5
@@ -28,7 +28,7 @@ _LEAST_COUNT = 5
 class JobBaskets:
     """The baskets within a job's span and those that no job has mined, as a source for miners."""
 
-    job: Job
+    job: SnapshotJob
     files: list[RotatedFile]
 
     @property
@@ -53,7 +53,7 @@ class JobBaskets:
         return [replace(self, files=[file]) for file in self.files]
 
 
-def run_job(job: Job) -> Snapshot:
+def run_job(job: SnapshotJob) -> Snapshot:
     snapshot, source = job.snapshot, JobBaskets(job, job.files)
     baskets = sum(
         file.end - file.start
@@ -93,7 +93,7 @@ def _exit_with_the_worker() -> None:
 
 
 def main() -> None:
-    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
+    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=SnapshotJob)
     threading.Thread(target=_exit_with_the_worker, daemon=True).start()
     try:
         sys.stdout.buffer.write(msgspec.json.encode(run_job(job)))

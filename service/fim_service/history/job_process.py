@@ -8,7 +8,7 @@ from subprocess import PIPE
 import msgspec
 import psutil
 
-from fim_service.store.history import Job, Snapshot
+from fim_service.store.history import Snapshot, SnapshotJob
 
 # The interpreter, the libraries and the compiler, beside what the miner is given.
 _OVERHEAD_BYTES = 768 << 20
@@ -19,7 +19,7 @@ class JobError(Exception):
     """Why a job gave no snapshot."""
 
 
-async def run_in_process(job: Job, seconds: float) -> Snapshot:
+async def run_in_process(job: SnapshotJob, seconds: float) -> Snapshot:
     command = [sys.executable, "-P", "-m", "fim_service.history.job"]
     try:
         process = await asyncio.create_subprocess_exec(
@@ -52,7 +52,7 @@ async def run_in_process(job: Job, seconds: float) -> Snapshot:
 async def _watch(
     process: psutil.Process,
     done: asyncio.Future[tuple[bytes, bytes, int]],
-    job: Job,
+    job: SnapshotJob,
     seconds: float,
 ) -> None:
     process.nice(_LOWEST_PRIORITY)

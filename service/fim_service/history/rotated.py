@@ -41,7 +41,7 @@ class Seal(msgspec.Struct, frozen=True):
     published: FileRanges
 
 
-class Sealing:
+class RotatedFileBuilder:
     """Builds the file for the baskets from `start` up to `head`, in memory."""
 
     def __init__(self, start: int, head: Head, published: FileRanges) -> None:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from fim_core.messages.messages import Message, to_baskets
 from fim_service.ingest.clock import replace_future_times
-from fim_service.ingest.known import Seen
+from fim_service.ingest.known import KnownBaskets
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.progress import Progress
 from fim_service.runtime.timings import Timings
@@ -37,7 +37,7 @@ class TopicPosition(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Batch:
+class Arrival:
     """What one request or one poll brought."""
 
     messages: Sequence[Message] = ()
@@ -58,19 +58,19 @@ class Receipt(NamedTuple):
 class Journal:
     """Batches that wait while a write is under way are committed together in the next."""
 
-    def __init__(self, claim: Claim, head: Head, seen: Seen, timings: Timings) -> None:
+    def __init__(self, claim: Claim, head: Head, known: KnownBaskets, timings: Timings) -> None:
         self.head = head
-        self.seen = seen
+        self.known = known
         self.timings = timings
         self.appended = Progress(head.end)
         self.settled = asyncio.Lock()
-        """While this is held, `head` and `seen` agree with each other and with the store."""
+        """While this is held, `head` and `known` agree with each other and with the store."""
         self._claim = claim
-        self._waiting: deque[tuple[Batch, asyncio.Future[Receipt]]] = deque()
+        self._waiting: deque[tuple[Arrival, asyncio.Future[Receipt]]] = deque()
         self._has_work = asyncio.Event()
         self._is_closed = False
 
-    def append(self, batch: Batch) -> asyncio.Future[Receipt]:
+    def append(self, batch: Arrival) -> asyncio.Future[Receipt]:
         """Queue `batch`. The future is done once the batch is durable."""
         if self._is_closed:
             raise UnavailableError("This worker is handing the stream over")
@@ -104,7 +104,7 @@ class Journal:
                         UnavailableError("This worker lost the stream before it could confirm")
                     )
 
-    def _next_group(self) -> list[Batch]:
+    def _next_group(self) -> list[Arrival]:
         group, messages = [], 0
         for batch, _ in self._waiting:
             group.append(batch)
@@ -113,10 +113,10 @@ class Journal:
                 break
         return group
 
-    async def _commit(self, group: list[Batch]) -> list[Receipt]:
-        # `seen` runs ahead of the store here. That is safe: the write succeeds or the term ends.
+    async def _commit(self, group: list[Arrival]) -> list[Receipt]:
+        # `known` runs ahead of the store here. That is safe: the write succeeds or the term ends.
         files: FileRanges = {}
-        admitted = [self.seen.admit(batch.messages, files) for batch in group]
+        admitted = [self.known.admit(batch.messages, files) for batch in group]
         messages = [message for some in admitted for message in some]
         dead_letters = [letter for batch in group for letter in batch.dead_letters]
         head = replace(

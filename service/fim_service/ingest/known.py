@@ -23,7 +23,7 @@ class _Header(msgspec.Struct):
     checksum: int
 
 
-class Seen:
+class KnownBaskets:
     def __init__(self, ids_kept: int = IDS_KEPT, files_kept: int = _FILES_KEPT) -> None:
         self._ids_kept, self._files_kept = ids_kept, files_kept
         # Digests bound the memory whatever the ids' length; at 128 bits they do not collide.
@@ -88,12 +88,12 @@ class Seen:
         digests = b"".join(chunks)
         if _checksum(header.files, digests) != header.checksum:
             raise InputError("the saved ids are damaged")
-        seen = cls()
-        seen.files = header.files
+        known = cls()
+        known.files = header.files
         starts = range(0, len(digests), _DIGEST_BYTES)
-        seen._oldest_first = bytearray(digests)
-        seen._digests = {digests[at : at + _DIGEST_BYTES] for at in starts}
-        return seen
+        known._oldest_first = bytearray(digests)
+        known._digests = {digests[at : at + _DIGEST_BYTES] for at in starts}
+        return known
 
 
 def _checksum(files: FileRanges, digests: bytes) -> int:

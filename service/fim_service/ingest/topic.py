@@ -11,7 +11,7 @@ from fim_core.errors import InputError
 from fim_core.messages.messages import Message
 from fim_service.config.settings import Settings
 from fim_service.ingest.dead_letters import Rejection, reject
-from fim_service.ingest.journal import Batch, Journal, Receipt, TopicPosition
+from fim_service.ingest.journal import Arrival, Journal, Receipt, TopicPosition
 from fim_service.kafka.clients import KafkaRecord, consumer_for
 from fim_service.kafka.partitions import GapError, HaltedError, Partitions
 from fim_service.kafka.records import RecordReader
@@ -121,7 +121,7 @@ class TopicFeed:
             if self._position.topic is None:
                 self._position = TopicPosition(None, await self._first_offsets(consumer))
             if self._resume_from:
-                await self._append(Batch(position=await self._resumed_position(consumer)))
+                await self._append(Arrival(position=await self._resumed_position(consumer)))
                 self._resume_from = self.halt = None
             partitions = await Partitions.open(consumer, topic, self._position.offsets)
             taken = dict(partitions.offsets)
@@ -150,7 +150,7 @@ class TopicFeed:
         start = self._journal.head.start
         if start is None or (start.topic, start.wanted) != (topic, wanted):
             start = Start(topic, wanted, await find_offsets(consumer, topic, wanted))
-            await self._journal.append(Batch(start=start))
+            await self._journal.append(Arrival(start=start))
         return start.offsets
 
     async def _resumed_position(self, consumer: AIOKafkaConsumer) -> TopicPosition:
@@ -182,7 +182,7 @@ class TopicFeed:
             await self._deliver([each.copy for each in self._rejections if each.copy])
             letters = [each.letter for each in self._rejections]
             tally = self._reader.decoder.take_tally()
-            await self._append(Batch(messages, letters, position, tally))
+            await self._append(Arrival(messages, letters, position, tally))
             self._rejections, self.rejecting = [], None
 
     def _note_miss(self, reason: str, copy: KafkaRecord | None = None) -> None:
@@ -214,7 +214,7 @@ class TopicFeed:
             warning.cancel()
             self._outages.end(part)
 
-    async def _append(self, batch: Batch) -> None:
+    async def _append(self, batch: Arrival) -> None:
         # One batch is decoded while the one before is written.
         if self._last_append is not None:
             await self._last_append

@@ -25,7 +25,7 @@ class RotatedFile(msgspec.Struct, frozen=True):
     sealed_at: float
 
 
-class Catalog(Record, frozen=True):
+class FileIndex(Record, frozen=True):
     """The rotated files, oldest first. Each starts where the one before ends."""
 
     key = "catalog"
@@ -86,7 +86,7 @@ class Snapshot(Record, frozen=True, kw_only=True):
         return round(time.time() - self.started_at, 3)
 
 
-class Job(msgspec.Struct, frozen=True):
+class SnapshotJob(msgspec.Struct, frozen=True):
     """What a snapshot's process is given."""
 
     snapshot: Snapshot

@@ -14,7 +14,7 @@ from fim_core.window.view import View
 from fim_service.config.settings import Settings
 from fim_service.history.exact import WeightedWindow, read_window
 from fim_service.history.folder import Folder
-from fim_service.history.horizon import Moment
+from fim_service.history.horizon import WindowPosition
 from fim_service.history.turns import Turns
 from fim_service.ingest.journal import Journal
 from fim_service.ingest.topic import TopicFeed
@@ -22,7 +22,7 @@ from fim_service.runtime.outages import Outages, UnavailableError
 from fim_service.runtime.progress import Progress
 from fim_service.runtime.timings import Timings
 from fim_service.store.base import Store
-from fim_service.store.history import Audit, Catalog, Snapshots
+from fim_service.store.history import Audit, FileIndex, Snapshots
 from fim_service.store.records import Head, Report, ViewStamp
 from fim_service.store.redis import RedisStore
 from fim_service.store.sqlite import SqliteStore
@@ -51,7 +51,7 @@ class Owner(Protocol):
 class Records(NamedTuple):
     """What the store says of the history."""
 
-    catalog: Catalog = Catalog()
+    file_index: FileIndex = FileIndex()
     snapshots: Snapshots = Snapshots()
     audit: Audit | None = None
 
@@ -86,7 +86,7 @@ class State:
         with suppress(UnavailableError, TimeoutError):
             async with asyncio.timeout(1), self.read_turns:
                 self.records = Records(
-                    await Catalog.load(self.store) or Catalog(),
+                    await FileIndex.load(self.store) or FileIndex(),
                     await Snapshots.load(self.store) or Snapshots(),
                     await Audit.load(self.store),
                 )
@@ -112,10 +112,10 @@ class State:
 
     async def weighted_window(self) -> WeightedWindow:
         """Return the baskets behind the view as it is at the call. Hold `exact.turn()` for this."""
-        moment, ignore = Moment.of(self.view.window), self.stamp.ignore
+        position, ignore = WindowPosition.of(self.view.window), self.stamp.ignore
         memory = self.settings.size("snapshot_memory")
         window = await self.exact.kept(
-            moment, lambda: read_window(self.store, self.history, moment, ignore, memory)
+            position, lambda: read_window(self.store, self.history, position, ignore, memory)
         )
         return replace(window, baskets=self.labelled(window.baskets))
 

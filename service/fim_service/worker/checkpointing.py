@@ -57,10 +57,10 @@ class Checkpointing:
 
     async def _save(self, counter: DecayingCounter, copied: asyncio.Event) -> None:
         async with self._journal.settled:
-            seen_end, seen = self._journal.head.end, self._journal.seen.chunks()
+            seen_end, known = self._journal.head.end, self._journal.known.chunks()
         slot = Checkpoint.slot_beside(self._stored)
         checkpoint = Checkpoint(slot, self._settings, counter.baskets, seen_end)
-        parts = {"counter": counter.chunks(), "seen": seen}
+        parts = {"counter": counter.chunks(), "seen": known}
         with self._journal.timings.step("checkpoint"):
             await save_checkpoint(self._claim, checkpoint, parts, self._thread, copied)
         self._stored = checkpoint

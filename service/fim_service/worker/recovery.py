@@ -1,4 +1,4 @@
-"""What a new owner starts from: the store's head, the history, the counter and the seen ids."""
+"""What a new owner starts from: the store's head, the history, the counter and the known ids."""
 
 import asyncio
 import logging
@@ -21,14 +21,14 @@ from fim_service.history.attach import (
     write_marker,
 )
 from fim_service.history.folder import Folder
-from fim_service.history.horizon import Moment
+from fim_service.history.horizon import WindowPosition
 from fim_service.history.rotated import read_ids, read_range, read_seal
 from fim_service.history.snapshots import find_snapshots
-from fim_service.ingest.known import IDS_KEPT, Seen
+from fim_service.ingest.known import IDS_KEPT, KnownBaskets
 from fim_service.store.base import Write
 from fim_service.store.checkpoint import Checkpoint, load_part
 from fim_service.store.claim import Claim
-from fim_service.store.history import Catalog, Snapshots
+from fim_service.store.history import FileIndex, Snapshots
 from fim_service.store.records import Entry, Head
 from fim_service.stream.state import State
 from fim_service.worker.counting import STEP_BASKETS
@@ -39,10 +39,10 @@ T = TypeVar("T")
 
 class Recovered(NamedTuple):
     head: Head
-    catalog: Catalog
+    file_index: FileIndex
     snapshots: Snapshots
     checkpoint: Checkpoint | None
-    seen: Seen
+    known: KnownBaskets
     counter: DecayingCounter
     """The journal holds every basket that it has not counted."""
 
@@ -50,26 +50,26 @@ class Recovered(NamedTuple):
 async def check_history(state: State) -> Head:
     """Return the store's head, or raise UnavailableError if this history is not the store's."""
     head = await Head.load(state.store) or state.origin or Head(uuid.uuid4().hex)
-    catalog = await Catalog.load(state.store) or Catalog()
-    await asyncio.to_thread(check_current, state.history, head, catalog)
+    index = await FileIndex.load(state.store) or FileIndex()
+    await asyncio.to_thread(check_current, state.history, head, index)
     return head
 
 
 async def attach(
     claim: Claim, folder: Folder, found: Head, expiry: float
-) -> tuple[Head, Catalog, Snapshots]:
+) -> tuple[Head, FileIndex, Snapshots]:
     """Bring the store and the history into agreement, and mark the start of a term."""
-    catalog = await claim.read(Catalog.load) or Catalog()
-    head, catalog = await asyncio.to_thread(adopt_files, folder, found, catalog, expiry)
+    index = await claim.read(FileIndex.load) or FileIndex()
+    head, index = await asyncio.to_thread(adopt_files, folder, found, index, expiry)
     is_overtaken = head is not found
     if head.start is None:
         head = replace(head, start=await asyncio.to_thread(read_start, folder))
     stored = await claim.read(Snapshots.load) or Snapshots()
     snapshots = await asyncio.to_thread(find_snapshots, folder, stored)
     if found.has_marker:  # A volume that was unmounted meanwhile would have shown no files.
-        await asyncio.to_thread(check_current, folder, found, catalog)
+        await asyncio.to_thread(check_current, folder, found, index)
     head = replace(head, claimed_at=max(time.time(), head.claimed_at + 0.001))
-    records = head.keyed() | catalog.keyed() | snapshots.keyed()
+    records = head.keyed() | index.keyed() | snapshots.keyed()
     outdated = [Checkpoint.key] if is_overtaken else []
     await claim.write(Write(clear_journal=is_overtaken, delete=outdated, put=records))
     if not found.has_marker and await asyncio.to_thread(read_marker, folder) is None:
@@ -77,38 +77,38 @@ async def attach(
     if not head.has_marker:
         head = replace(head, has_marker=True)
         await claim.write(Write(put=head.keyed()))
-    return head, catalog, snapshots
+    return head, index, snapshots
 
 
 async def recover(state: State, claim: Claim, thread: Executor) -> Recovered:
     found = await check_history(state)
-    head, catalog, snapshots = await attach(claim, state.history, found, state.settings.expiry())
+    head, index, snapshots = await attach(claim, state.history, found, state.settings.expiry())
     state.note_head(head)
     try:
         checkpoint = await claim.read(Checkpoint.load)
     except InputError:
         log.warning("The checkpoint is damaged; rebuilding")
         checkpoint = None
-    seen = await _recover_seen(claim, state.history, checkpoint, head, catalog)
+    known = await _recover_known(claim, state.history, checkpoint, head, index)
     counter = None
     if checkpoint and checkpoint.settings != state.settings.counted_with:
         log.info("A counter setting has changed; rebuilding")
-    elif checkpoint and checkpoint.counter_end >= catalog.journal_start:
+    elif checkpoint and checkpoint.counter_end >= index.journal_start:
         counter = await _load(claim, checkpoint, "counter", DecayingCounter.from_chunks)
     if counter is None:
-        counter = await _rebuild(state, head, catalog, thread)
+        counter = await _rebuild(state, head, index, thread)
         # It still says which slot is in use, but must not pass for a checkpoint of this counter.
         checkpoint = checkpoint and replace(checkpoint, counter_end=0)
-    return Recovered(head, catalog, snapshots, checkpoint, seen, counter)
+    return Recovered(head, index, snapshots, checkpoint, known, counter)
 
 
-async def _rebuild(state: State, head: Head, catalog: Catalog, thread: Executor) -> DecayingCounter:
+async def _rebuild(state: State, head: Head, index: FileIndex, thread: Executor) -> DecayingCounter:
     """Count the rotated files within the horizon. What lies beyond goes into the bounds."""
     counter = DecayingCounter(**state.settings.counter_options)
-    moment = Moment.of(counter.window)._replace(end=catalog.end, clock=head.clock)
-    horizon = moment.horizon(catalog)
+    position = WindowPosition.of(counter.window)._replace(end=index.end, clock=head.clock)
+    horizon = position.horizon(index)
     counter.skip(horizon.start, horizon.clock)
-    chunks = read_range(state.history, catalog.files, horizon.start, catalog.end)
+    chunks = read_range(state.history, index.files, horizon.start, index.end)
 
     def count_next() -> bool:
         if (baskets := next(chunks, None)) is not None:
@@ -120,37 +120,37 @@ async def _rebuild(state: State, head: Head, catalog: Catalog, thread: Executor)
     return counter
 
 
-async def _recover_seen(
-    claim: Claim, folder: Folder, checkpoint: Checkpoint | None, head: Head, catalog: Catalog
-) -> Seen:
-    seen = None
-    if checkpoint and (start := checkpoint.seen_end) >= catalog.journal_start:
-        seen = await _load(claim, checkpoint, "seen", Seen.from_chunks)
-    if seen is None:
-        seen, start = await asyncio.to_thread(_seen_in_files, folder, catalog), catalog.end
+async def _recover_known(
+    claim: Claim, folder: Folder, checkpoint: Checkpoint | None, head: Head, index: FileIndex
+) -> KnownBaskets:
+    known = None
+    if checkpoint and (start := checkpoint.seen_end) >= index.journal_start:
+        known = await _load(claim, checkpoint, "seen", KnownBaskets.from_chunks)
+    if known is None:
+        known, start = await asyncio.to_thread(_known_in_files, folder, index), index.end
     while start < head.end:
         entries = await claim.entries(start, start + STEP_BASKETS)
-        await asyncio.to_thread(_remember, seen, entries)
+        await asyncio.to_thread(_remember, known, entries)
         start = entries[-1].end
-    return seen
+    return known
 
 
-def _seen_in_files(folder: Folder, catalog: Catalog) -> Seen:
-    seen = Seen()
-    later_ids = sum(file.ids for file in catalog.files)
-    for file in catalog.files:
+def _known_in_files(folder: Folder, index: FileIndex) -> KnownBaskets:
+    known = KnownBaskets()
+    later_ids = sum(file.ids for file in index.files)
+    for file in index.files:
         later_ids -= file.ids
         if file.ids and later_ids < IDS_KEPT:
-            seen.remember(read_ids(folder, file), {})
-    if catalog.files:
-        seen.remember([], read_seal(folder, catalog.files[-1].name).published)
-    return seen
+            known.remember(read_ids(folder, file), {})
+    if index.files:
+        known.remember([], read_seal(folder, index.files[-1].name).published)
+    return known
 
 
-def _remember(seen: Seen, entries: list[Entry]) -> None:
+def _remember(known: KnownBaskets, entries: list[Entry]) -> None:
     for entry in entries:
         ids = Baskets.from_bytes(entry.baskets).ids
-        seen.remember([] if ids is None else ids.drop_null().to_pylist(), entry.files)
+        known.remember([] if ids is None else ids.drop_null().to_pylist(), entry.files)
 
 
 async def _load(

@@ -29,11 +29,9 @@ async def restore_store(settings: Settings) -> str:
                 "baskets; restore only fills an empty one"
             )
         async with Claim(store, Outages()) as claim:
-            head, catalog, snapshots = await attach(
-                claim, folder, Head(store_id), settings.expiry()
-            )
+            head, index, snapshots = await attach(claim, folder, Head(store_id), settings.expiry())
     summary = (
-        f"Restored {head.end:,} baskets; files: {len(catalog.files):,}, "
+        f"Restored {head.end:,} baskets; files: {len(index.files):,}, "
         f"snapshots: {len(snapshots.jobs):,}."
     )
     if head.topic:

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from fim_service.history.attach import check_current, remove_strays, write_start
-from fim_service.history.horizon import Moment
-from fim_service.history.rotated import ROW_GROUP_BASKETS, Sealing
+from fim_service.history.horizon import WindowPosition
+from fim_service.history.rotated import ROW_GROUP_BASKETS, RotatedFileBuilder
 from fim_service.ingest.journal import Journal
 from fim_service.runtime.progress import Progress
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
-from fim_service.store.history import SNAPSHOT_REQUESTS, Catalog
+from fim_service.store.history import SNAPSHOT_REQUESTS, FileIndex
 from fim_service.store.records import Entry, Start, baskets_of
 from fim_service.stream.state import State
 from fim_service.worker.snapshotting import Snapshotting
@@ -33,11 +33,11 @@ class Rotation:
         state: State,
         claim: Claim,
         journal: Journal,
-        catalog: Catalog,
+        index: FileIndex,
         checkpointed: Progress,
         snapshotting: Snapshotting,
     ) -> None:
-        self.catalog = catalog
+        self.index = index
         self.has_rotated = asyncio.Event()
         self._state = state
         self._claim = claim
@@ -51,7 +51,7 @@ class Rotation:
 
     @property
     def journal_bytes(self) -> int:
-        return self._journal.head.bytes_appended - self.catalog.trimmed_bytes
+        return self._journal.head.bytes_appended - self.index.trimmed_bytes
 
     @property
     def is_full(self) -> bool:
@@ -59,33 +59,33 @@ class Rotation:
 
     async def run(self) -> None:
         jobs = self._snapshotting
-        await self._record(self.catalog)
-        if self.catalog.end > jobs.stored.mined_end:
-            jobs.trigger(self.catalog, jobs.request)
+        await self._record(self.index)
+        if self.index.end > jobs.stored.mined_end:
+            jobs.trigger(self.index, jobs.request)
         while True:
             await self._keep_start()
             await self._trim()
             await self._expire()
             request = int(await self._claim.read(lambda store: store.get(SNAPSHOT_REQUESTS)) or 0)
             is_requested = request != jobs.request and self._journal.head.end > 0
-            if self._journal.head.end > self.catalog.end and (is_requested or await self._is_due()):
+            if self._journal.head.end > self.index.end and (is_requested or await self._is_due()):
                 with self._state.timings.step("rotation"):
                     await self._rotate()
-                jobs.trigger(self.catalog, request)
+                jobs.trigger(self.index, request)
                 self.has_rotated.set()
             elif is_requested:
-                jobs.trigger(self.catalog, request)
+                jobs.trigger(self.index, request)
             else:
                 await self._watch_history()
                 await asyncio.sleep(_TICK_SECONDS)
 
     async def _is_due(self) -> bool:
-        if self._oldest is None or self._oldest[0] != self.catalog.end:
-            [entry] = await self._claim.entries(self.catalog.end, self.catalog.end + 1)
+        if self._oldest is None or self._oldest[0] != self.index.end:
+            [entry] = await self._claim.entries(self.index.end, self.index.end + 1)
             self._oldest = entry.start, entry.appended_at
         settings, head = self._state.settings, self._journal.head
         return (
-            head.end - self.catalog.end >= settings.rotate_baskets
+            head.end - self.index.end >= settings.rotate_baskets
             # At half the limit, so that ingest goes on while the file is written.
             or self.journal_bytes > self._state.journal_limit // 2
             or time.time() - self._oldest[1] >= settings.seconds("rotate_every")
@@ -94,16 +94,16 @@ class Rotation:
     async def _rotate(self) -> None:
         async with self._journal.settled:
             head = self._journal.head
-            published = {name: list(taken) for name, taken in self._journal.seen.files.items()}
-        sealing = Sealing(self.catalog.end, head, published)
-        while sealing.end < head.end:
-            stop = min(sealing.end + ROW_GROUP_BASKETS, head.end)
-            await asyncio.to_thread(_add, sealing, await self._claim.entries(sealing.end, stop))
-        file, data = await asyncio.to_thread(sealing.finish)
+            published = {name: list(taken) for name, taken in self._journal.known.files.items()}
+        builder = RotatedFileBuilder(self.index.end, head, published)
+        while builder.end < head.end:
+            stop = min(builder.end + ROW_GROUP_BASKETS, head.end)
+            await asyncio.to_thread(_add, builder, await self._claim.entries(builder.end, stop))
+        file, data = await asyncio.to_thread(builder.finish)
         # A volume can go and come back between two looks, with the write in between.
         while not await self._in_history(self._state.history.has, file.name):
             await self._in_history(self._state.history.write, file.name, data)
-        await self._record(replace(self.catalog, files=[*self.catalog.files, file]))
+        await self._record(replace(self.index, files=[*self.index.files, file]))
         log.info("Rotated %s baskets into %s", f"{file.end - file.start:,}", file.name)
 
     async def _keep_start(self) -> None:
@@ -112,33 +112,33 @@ class Rotation:
             self._kept_start = head.start
 
     async def _trim(self) -> None:
-        catalog = self.catalog
-        if catalog.journal_start < catalog.end:
-            await self._checkpointed.reach(catalog.end)
-            trimmed = catalog.files[-1].journal_bytes
-            catalog = replace(catalog, journal_start=catalog.end, trimmed_bytes=trimmed)
-            await self._claim.write(Write(trim_below=catalog.end, put=catalog.keyed()))
-            self.catalog = catalog
+        index = self.index
+        if index.journal_start < index.end:
+            await self._checkpointed.reach(index.end)
+            trimmed = index.files[-1].journal_bytes
+            index = replace(index, journal_start=index.end, trimmed_bytes=trimmed)
+            await self._claim.write(Write(trim_below=index.end, put=index.keyed()))
+            self.index = index
 
     async def _expire(self) -> None:
         """Delete the files past retention that no window, snapshot or restore still needs."""
-        files, expiry = self.catalog.files, self._state.settings.expiry()
+        files, expiry = self.index.files, self._state.settings.expiry()
         if len(files) < 2 or files[0].sealed_at >= expiry:
             return
-        horizon = Moment.of(self._state.view.window).horizon(self.catalog)
+        horizon = WindowPosition.of(self._state.view.window).horizon(self.index)
         needed_from = min(horizon.start, self._snapshotting.needed_from, files[-1].start)
         kept = next(
             at for at, f in enumerate(files) if f.end > needed_from or f.sealed_at >= expiry
         )
         if kept:
-            await self._record(self.catalog.without_oldest(kept))
+            await self._record(self.index.without_oldest(kept))
 
-    async def _record(self, catalog: Catalog) -> None:
+    async def _record(self, index: FileIndex) -> None:
         # Listed before the fenced write, so that none of them can be a later owner's.
         names = await self._in_history(self._state.history.names)
-        await self._claim.write(Write(put=catalog.keyed()))
-        self.catalog = catalog
-        await self._in_history(remove_strays, self._state.history, names, catalog)
+        await self._claim.write(Write(put=index.keyed()))
+        self.index = index
+        await self._in_history(remove_strays, self._state.history, names, index)
 
     async def _watch_history(self) -> None:
         if time.monotonic() - self._checked_at > _CHECK_SECONDS:
@@ -148,9 +148,9 @@ class Rotation:
         """Do `work` between two checks: an unmounted volume looks like a folder."""
 
         def attempt() -> T:
-            check_current(self._state.history, self._journal.head, self.catalog)
+            check_current(self._state.history, self._journal.head, self.index)
             result = work(*arguments)
-            check_current(self._state.history, self._journal.head, self.catalog)
+            check_current(self._state.history, self._journal.head, self.index)
             return result
 
         result = await self._state.outages.wait_out("history", lambda: asyncio.to_thread(attempt))
@@ -158,5 +158,5 @@ class Rotation:
         return result
 
 
-def _add(sealing: Sealing, entries: list[Entry]) -> None:
-    sealing.add(baskets_of(entries))
+def _add(builder: RotatedFileBuilder, entries: list[Entry]) -> None:
+    builder.add(baskets_of(entries))

@@ -13,7 +13,7 @@ from fim_service.history.job_process import JobError, run_in_process
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
-from fim_service.store.history import Catalog, Job, Snapshot, Snapshots
+from fim_service.store.history import FileIndex, Snapshot, SnapshotJob, Snapshots
 from fim_service.stream.state import State
 
 log = logging.getLogger(__name__)
@@ -28,15 +28,15 @@ class Snapshotting:
         self.stored = stored
         self.request = stored.jobs[-1].request if stored.jobs else 0
         """The latest request that a job has been asked to answer."""
-        self._running: Job | None = None
+        self._running: SnapshotJob | None = None
         self._state = state
         self._claim = claim
-        self._catalog = Catalog()
+        self._index = FileIndex()
         self._is_wanted = asyncio.Event()
 
-    def trigger(self, catalog: Catalog, request: int) -> None:
-        """Mine `catalog` next. Triggers that come while a job runs make one job between them."""
-        self._catalog, self.request = catalog, request
+    def trigger(self, index: FileIndex, request: int) -> None:
+        """Mine `index` next. Triggers that come while a job runs make one job between them."""
+        self._index, self.request = index, request
         self._is_wanted.set()
 
     @property
@@ -60,12 +60,12 @@ class Snapshotting:
             elif self.stored.jobs:
                 await self._record(self.stored.jobs[-1])
 
-    def _plan(self) -> Job:
+    def _plan(self) -> SnapshotJob:
         settings, mined_end = self._state.settings, self.stored.mined_end
-        clock, span = self._catalog.files[-1].clock, settings.seconds("snapshot_span")
+        clock, span = self._index.files[-1].clock, settings.seconds("snapshot_span")
         files = [
             file
-            for file in self._catalog.files
+            for file in self._index.files
             if file.end > mined_end or file.clock >= clock - span * 1000
         ]
         snapshot_id = self.stored.jobs[-1].id + 1 if self.stored.jobs else 1
@@ -84,9 +84,11 @@ class Snapshotting:
             ignore=list(settings.ignore),
         )
         memory = settings.size("snapshot_memory")
-        return Job(snapshot, self._state.history.location, files, mined_end, memory, settings.dask)
+        return SnapshotJob(
+            snapshot, self._state.history.location, files, mined_end, memory, settings.dask
+        )
 
-    async def _run_job(self, job: Job) -> None:
+    async def _run_job(self, job: SnapshotJob) -> None:
         snapshot = job.snapshot
         await self._record(snapshot)
         try:
@@ -102,11 +104,11 @@ class Snapshotting:
             snapshot = replace(snapshot, state="failed", error=str(error), duration_seconds=seconds)
         await self._record(snapshot)
 
-    def _check_saved(self, job: Job) -> None:
+    def _check_saved(self, job: SnapshotJob) -> None:
         """A job would have written to whatever stood in for a volume that was away."""
         folder, head = self._state.history, self._state.head
         assert head
-        check_current(folder, head, self._catalog)
+        check_current(folder, head, self._index)
         if not snapshots.is_saved(folder, job.snapshot.name):
             raise JobError("the history was away when it wrote its result")
 

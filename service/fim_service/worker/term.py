@@ -53,11 +53,11 @@ class Term:
     def __init__(
         self, state: State, claim: Claim, election: Election, found: Recovered, thread: Executor
     ) -> None:
-        self.journal = journal = Journal(claim, found.head, found.seen, state.timings)
+        self.journal = journal = Journal(claim, found.head, found.known, state.timings)
         counting = Counting(state, claim, journal, found.counter, found.checkpoint, thread)
         self._snapshotting = Snapshotting(state, claim, found.snapshots)
         self._rotation = Rotation(
-            state, claim, journal, found.catalog, counting.checkpoints.saved, self._snapshotting
+            state, claim, journal, found.file_index, counting.checkpoints.saved, self._snapshotting
         )
         self.feed = None
         if state.settings.kafka:

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from fim_core.errors import InputError
 from fim_core.messages.messages import Message
-from fim_service.ingest.known import Seen
+from fim_service.ingest.known import KnownBaskets
 
 
 def with_ids(*ids):
@@ -13,11 +13,11 @@ def with_ids(*ids):
 
 def test_the_first_message_with_an_id_wins_and_others_always_pass():
     messages = with_ids("a", None, "a", "b", None)
-    assert [m.id for m in Seen().admit(messages, {})] == ["a", None, "b", None]
+    assert [m.id for m in KnownBaskets().admit(messages, {})] == ["a", None, "b", None]
 
 
 def test_only_the_latest_ids_are_kept():
-    seen = Seen(ids_kept=2)
+    seen = KnownBaskets(ids_kept=2)
     seen.admit(with_ids("a", "b", "c"), {})
     assert [m.id for m in seen.admit(with_ids("b", "c", "a"), {})] == ["a"]
 
@@ -26,7 +26,7 @@ def test_only_the_latest_files_are_kept():
     def from_files(names):
         return [Message([], 0, file=name) for name in names]
 
-    seen, replayed, taken = Seen(files_kept=2), Seen(files_kept=2), {}
+    seen, replayed, taken = KnownBaskets(files_kept=2), KnownBaskets(files_kept=2), {}
     seen.admit(from_files("abc"), taken)
     replayed.remember([], taken)
     assert list(seen.files) == list(replayed.files) == ["b", "c"]
@@ -35,7 +35,7 @@ def test_only_the_latest_files_are_kept():
 
 @given(st.lists(st.lists(st.tuples(st.sampled_from("xy"), st.integers(0, 15)), max_size=8)))
 def test_file_ranges_act_as_a_set_and_replay_to_the_same(batches):
-    seen, replayed, naive = Seen(), Seen(), set()
+    seen, replayed, naive = KnownBaskets(), KnownBaskets(), set()
     for batch in batches:
         taken = {}
         admitted = seen.admit([Message([], 0, file=file, n=n) for file, n in batch], taken)
@@ -44,17 +44,17 @@ def test_file_ranges_act_as_a_set_and_replay_to_the_same(batches):
         ]
         naive.update(batch)
         replayed.remember([], taken)
-        seen = Seen.from_chunks(seen.chunks())
+        seen = KnownBaskets.from_chunks(seen.chunks())
     assert replayed.files == seen.files
     starts = {(file, n) for file, n in naive if (file, n - 1) not in naive}
     assert sum(map(len, seen.files.values())) == len(starts)
 
 
 def test_saved_ids_come_back_and_damage_is_noticed():
-    seen = Seen()
+    seen = KnownBaskets()
     seen.admit(with_ids("a"), {})
     header, digests = seen.chunks()
-    assert not Seen.from_chunks(iter([header, digests])).admit(with_ids("a"), {})
+    assert not KnownBaskets.from_chunks(iter([header, digests])).admit(with_ids("a"), {})
     for chunks in ([], [header], [header, digests[::-1]], [b"\xc1", digests]):
         with pytest.raises(InputError, match="damaged"):
-            Seen.from_chunks(iter(chunks))
+            KnownBaskets.from_chunks(iter(chunks))
