@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fim_service.api.problems import ProblemError
 from fim_service.config.addresses import is_loopback
-from fim_service.config.settings import Settings
+from fim_service.config.settings import ProcessSettings
 
 PROBES = ("/healthz", "/readyz")
 IS_STRANGER = "fim.is_stranger"
@@ -18,7 +18,7 @@ _PUBLIC_FOLDER = "/static/"
 
 
 class Access:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: ProcessSettings) -> None:
         self._app = app
         self._settings = settings
         self._hosts = [host.lower() for host in (settings.host, *settings.allowed_hosts)]

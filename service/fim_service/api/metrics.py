@@ -127,7 +127,7 @@ def _counter_metrics(state: State, head: Head) -> Iterator[Metric]:
     yield _metric("long_baskets_total", "Baskets too long for every size.", window.cut_baskets)
     yield _metric("memory_bytes", "The counter's memory.", window.memory_bytes)
     if state.owner:  # Another process's settings need not be the counter's.
-        budget, limit = state.settings.size("memory"), state.journal_limit
+        budget, limit = state.settings.memory, state.journal_limit
         yield _metric("memory_budget_bytes", "The counter's memory budget.", budget)
         yield _metric("journal_limit_bytes", "Ingest pauses here.", limit)
 

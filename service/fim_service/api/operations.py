@@ -88,7 +88,7 @@ async def get_status(request: Request) -> Status:
         future_times=head.future_times,
         gate=window.gate,
         memory_bytes=window.memory_bytes,
-        memory_budget_bytes=state.settings.counter_options["memory"],
+        memory_budget_bytes=state.settings.memory,
         history=models.History(
             files=len(index.files),
             start=index.start,

@@ -102,9 +102,7 @@ async def request_snapshot(
     last_id = max((job.id for job in await _jobs(state)), default=0)
     number = await state.store.increment(SNAPSHOT_REQUESTS)
     # One job may be running, and this request's comes after it.
-    deadline = (
-        asyncio.get_running_loop().time() + 2 * state.settings.seconds("snapshot_timeout") + 60
-    )
+    deadline = asyncio.get_running_loop().time() + 2 * state.settings.snapshot_timeout + 60
     while wait and asyncio.get_running_loop().time() < deadline:
         await asyncio.sleep(0.1)
         for job in await _jobs(state):

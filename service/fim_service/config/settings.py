@@ -3,7 +3,8 @@
 import re
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -34,8 +35,35 @@ _REDIS_URL = re.compile(
 )
 
 
+def _as_typed(metavar: str) -> Parameter:
+    """Leave a flag's text as it is, for the parser that `_parsed` names."""
+    return Parameter(converter=lambda _, tokens: tokens[0].value, metavar=metavar)
+
+
+def _parsed(default: str | None, parse: Callable[[Any, str], float]) -> Any:
+    return field(default=default, metadata={"parse": parse})
+
+
+def _seconds(value: str | float, name: str) -> float:
+    return parse_duration(value, name).total_seconds()
+
+
+def _share(value: str | float, name: str) -> float:
+    return float(parse_share(value, name))
+
+
+def _require(name: str, holds: object, problem: str) -> None:
+    if not holds:
+        raise InputError(f"{flag(name)} {problem}")
+
+
+_DURATION, _SIZE, _SHARE = map(_as_typed, ("DURATION", "SIZE", "SHARE"))
+
+
 @dataclass(frozen=True, kw_only=True)
-class Settings(MessageOptions, TopicOptions):
+class ProcessSettings:
+    """How one process serves. The processes of a stream may differ in these."""
+
     host: Annotated[str, _SERVING] = "127.0.0.1"
     """The address to listen on. Beyond loopback it needs --api-token or --no-auth."""
     port: Annotated[int, _SERVING] = 8000
@@ -52,6 +80,26 @@ class Settings(MessageOptions, TopicOptions):
     """A worker consumes; an api replica only answers. Both need --redis."""
     log_format: Annotated[Literal["auto", "text", "json"], _SERVING] = "auto"
     """With auto, logs are text on a terminal and a JSON object a line elsewhere."""
+
+    def __post_init__(self) -> None:
+        _require("port", 0 < self.port < 65536, "must be from 1 to 65535")
+        _require("read_token", not self.read_token or self.api_token, "needs --api-token")
+        is_apart = not self.read_token or self.read_token != self.api_token
+        _require("read_token", is_apart, "must differ from --api-token, or it could write")
+        _require(
+            "host",
+            is_loopback(self.host) or self.api_token or self.no_auth,
+            f"{self.host} is beyond loopback: set --api-token, or --no-auth to let everyone in",
+        )
+
+    @property
+    def url(self) -> str:
+        return f"http://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamSettings(MessageOptions, TopicOptions):
+    """How a stream is read, counted and kept. Durations are in seconds, and sizes in bytes."""
 
     kafka: Annotated[str | None, _KAFKA] = None
     """Bootstrap servers, such as localhost:9092. Without them, baskets come only by POST."""
@@ -70,39 +118,39 @@ class Settings(MessageOptions, TopicOptions):
     """The folder for the embedded store, and by default for the history."""
     stream: Annotated[str, _STORE] = "default"
     """Names the store's keys and the consumer group."""
-    journal_limit: Annotated[str, _STORE] = "256MiB"
+    journal_limit: Annotated[int, _STORE, _SIZE] = _parsed("256MiB", parse_size)
     """Ingest pauses when the store holds this much journal. At half of it, it is rotated."""
 
     decay: Annotated[float | None, _COUNTER] = None
     """The share of every count that each basket takes away: 0.0001 unless --half-life is set."""
-    half_life: Annotated[str | None, _COUNTER] = None
+    half_life: Annotated[float | None, _COUNTER, _DURATION] = _parsed(None, _seconds)
     """Decay by the baskets' times instead, such as 6h."""
     trend_ratio: Annotated[float, _COUNTER] = 10
     """How many times shorter the trending window is."""
     max_size: Annotated[int, _COUNTER] = 4
     """The largest itemset."""
-    min_tracked_support: Annotated[str, _COUNTER] = "0"
+    min_tracked_support: Annotated[float, _COUNTER, _SHARE] = _parsed("0", _share)
     """Track a set only once its subsets have this support, such as 0.25%."""
-    memory: Annotated[str, _COUNTER] = "1GiB"
+    memory: Annotated[int, _COUNTER, _SIZE] = _parsed("1GiB", parse_size)
     """The counter's memory budget."""
 
     history: Annotated[str | None, _HISTORY] = field(default=None, repr=False)
     """A folder, or an s3:// or gs:// URL, that all workers share. By default DATA_DIR/history."""
-    rotate_every: Annotated[str, _HISTORY] = "15m"
+    rotate_every: Annotated[float, _HISTORY, _DURATION] = _parsed("15m", _seconds)
     """Seal the journal into a Parquet file when its oldest basket has waited this long."""
     rotate_baskets: Annotated[int, _HISTORY] = 1_000_000
     """Or when it holds this many baskets."""
-    retention: Annotated[str | None, _HISTORY] = None
+    retention: Annotated[float | None, _HISTORY, _DURATION] = _parsed(None, _seconds)
     """Delete files and snapshots older than this, such as 30d, unless the window needs them."""
     snapshot_algorithm: Annotated[Algorithm, _HISTORY] = "pcy"
     """The miner that runs after each rotation."""
-    snapshot_min_support: Annotated[str, _HISTORY] = "0.001"
+    snapshot_min_support: Annotated[float, _HISTORY, _SHARE] = _parsed("0.001", _share)
     """A snapshot's threshold. It is never under 5 baskets."""
-    snapshot_span: Annotated[str, _HISTORY] = "24h"
+    snapshot_span: Annotated[float, _HISTORY, _DURATION] = _parsed("24h", _seconds)
     """A snapshot mines this much of the stream's time, and all that none has mined yet."""
-    snapshot_memory: Annotated[str, _HISTORY] = "1GiB"
+    snapshot_memory: Annotated[int, _HISTORY, _SIZE] = _parsed("1GiB", parse_size)
     """The memory for a snapshot job, and for an exact query."""
-    snapshot_timeout: Annotated[str, _HISTORY] = "15m"
+    snapshot_timeout: Annotated[float, _HISTORY, _DURATION] = _parsed("15m", _seconds)
     """A job that takes longer fails."""
     dask: Annotated[str | None, _HISTORY] = None
     """The address of a Dask scheduler. Snapshots then run SON on its workers."""
@@ -110,53 +158,42 @@ class Settings(MessageOptions, TopicOptions):
     def __post_init__(self) -> None:
         MessageOptions.__post_init__(self)
         TopicOptions.__post_init__(self)
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if (parse := option.metadata.get("parse")) and value is not None:
+                object.__setattr__(self, option.name, parse(value, flag(option.name)))
         outputs = [name for name in ("trend_topic", "dead_letter_topic") if getattr(self, name)]
-        self._require("port", 0 < self.port < 65536, "must be from 1 to 65535")
         for name in ("stream", "topic", *outputs):
             is_plain = re.fullmatch(r"\w[\w.-]{0,200}", getattr(self, name), re.ASCII)
-            self._require(name, is_plain, "may hold only letters, digits, '.', '_' and '-'")
-        self._require(
+            _require(name, is_plain, "may hold only letters, digits, '.', '_' and '-'")
+        _require(
             "redis",
             not self.redis or self.redis.startswith(("redis://", "rediss://", "unix://")),
             "must be a URL that starts with redis://, rediss:// or unix://",
         )
-        self._require(
+        _require(
             "redis",
             not self.redis or _REDIS_URL.fullmatch(self.redis),
             "must be like redis://USER:PASSWORD@HOST:6379/0, with any / ? # [ ] or other special "
             "character of the password percent-encoded",
         )
-        self._require(
+        _require(
             "history",
             not re.match(r"\w+://[^/?#]*[/?#].*@", self.history or ""),
             "must have any / ? or # of its key, and any @ of its path, percent-encoded",
         )
         for name in outputs:
-            self._require(name, self.kafka, "needs --kafka")
-            self._require(name, getattr(self, name) != self.topic, "must differ from --topic")
+            _require(name, self.kafka, "needs --kafka")
+            _require(name, getattr(self, name) != self.topic, "must differ from --topic")
         are_apart = len({getattr(self, name) for name in outputs}) == len(outputs)
-        self._require("dead_letter_topic", are_apart, "must differ from --trend-topic")
+        _require("dead_letter_topic", are_apart, "must differ from --trend-topic")
         if self.kafka:
             check_servers(self.kafka)
-        self._require("role", self.role == "all" or self.redis, f"{self.role} needs --redis")
-        self._require("read_token", not self.read_token or self.api_token, "needs --api-token")
-        is_apart = not self.read_token or self.read_token != self.api_token
-        self._require("read_token", is_apart, "must differ from --api-token, or it could write")
-        self._require(
-            "host",
-            is_loopback(self.host) or self.api_token or self.no_auth,
-            f"{self.host} is beyond loopback: set --api-token, or --no-auth to let everyone in",
-        )
-        self._require(
+        _require(
             "decay", self.decay is None or not self.half_life, "cannot be set with --half-life"
         )
-        self._require("rotate_baskets", self.rotate_baskets > 0, "must be at least 1")
-        # Each of these refuses a bad value now, and not when it is first needed.
-        _ = self.counter_options, self.expiry(), self.share("snapshot_min_support")
-        for name in ("rotate_every", "snapshot_span", "snapshot_timeout"):
-            self.seconds(name)
-        for name in ("journal_limit", "snapshot_memory"):
-            self.size(name)
+        _require("rotate_baskets", self.rotate_baskets > 0, "must be at least 1")
+        # These refuse a bad value now, and not when it is first needed.
         _ = self.display_names, Mapping(self, Counter())
 
     @cached_property
@@ -167,14 +204,14 @@ class Settings(MessageOptions, TopicOptions):
     def counter_options(self) -> dict[str, Any]:
         """The arguments of DecayingCounter, in one spelling, so that they can be compared."""
         if self.half_life:
-            decay = {"half_life": self.seconds("half_life")}
+            decay = {"half_life": self.half_life}
         else:
             decay = {"decay": 1e-4 if self.decay is None else self.decay}
         return decay | {
             "trend_ratio": self.trend_ratio,
             "max_size": self.max_size,
-            "min_tracked_support": self.share("min_tracked_support"),
-            "memory": self.size("memory"),
+            "min_tracked_support": self.min_tracked_support,
+            "memory": self.memory,
         }
 
     @property
@@ -188,22 +225,12 @@ class Settings(MessageOptions, TopicOptions):
 
     def expiry(self) -> float:
         """Return the time before which files and snapshots are past retention."""
-        return time.time() - self.seconds("retention") if self.retention else 0
+        return time.time() - self.retention if self.retention else 0
 
-    @property
-    def url(self) -> str:
-        return f"http://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
 
-    def seconds(self, name: str) -> float:
-        return parse_duration(getattr(self, name), flag(name)).total_seconds()
-
-    def size(self, name: str) -> int:
-        return parse_size(getattr(self, name), flag(name))
-
-    def share(self, name: str) -> float:
-        return float(parse_share(getattr(self, name), flag(name)))
-
-    @staticmethod
-    def _require(name: str, holds: object, problem: str) -> None:
-        if not holds:
-            raise InputError(f"{flag(name)} {problem}")
+@dataclass(frozen=True, kw_only=True)
+class Settings(ProcessSettings, StreamSettings):
+    def __post_init__(self) -> None:
+        StreamSettings.__post_init__(self)
+        ProcessSettings.__post_init__(self)
+        _require("role", self.role == "all" or self.redis, f"{self.role} needs --redis")

@@ -113,7 +113,7 @@ class State:
     async def weighted_window(self) -> WeightedWindow:
         """Return the baskets behind the view as it is at the call. Hold `exact.turn()` for this."""
         position, ignore = WindowPosition.of(self.view.window), self.stamp.ignore
-        memory = self.settings.size("snapshot_memory")
+        memory = self.settings.snapshot_memory
         window = await self.exact.kept(
             position, lambda: read_window(self.store, self.history, position, ignore, memory)
         )
@@ -137,7 +137,7 @@ class State:
 
     @cached_property
     def _journal_setting(self) -> int:
-        return self.settings.size("journal_limit")
+        return self.settings.journal_limit
 
     def why_not_ready(self) -> list[str]:
         reasons = list(dict.fromkeys(self.outages.reasons.values()))

@@ -88,7 +88,7 @@ class Rotation:
             head.end - self.index.end >= settings.rotate_baskets
             # At half the limit, so that ingest goes on while the file is written.
             or self.journal_bytes > self._state.journal_limit // 2
-            or time.time() - self._oldest[1] >= settings.seconds("rotate_every")
+            or time.time() - self._oldest[1] >= settings.rotate_every
         )
 
     async def _rotate(self) -> None:

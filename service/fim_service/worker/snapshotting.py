@@ -62,7 +62,7 @@ class Snapshotting:
 
     def _plan(self) -> SnapshotJob:
         settings, mined_end = self._state.settings, self.stored.mined_end
-        clock, span = self._index.files[-1].clock, settings.seconds("snapshot_span")
+        clock, span = self._index.files[-1].clock, settings.snapshot_span
         files = [
             file
             for file in self._index.files
@@ -78,12 +78,12 @@ class Snapshotting:
             end=files[-1].end,
             clock=clock,
             algorithm="son" if settings.dask else settings.snapshot_algorithm,
-            min_support=settings.share("snapshot_min_support"),
+            min_support=settings.snapshot_min_support,
             max_size=settings.max_size,
             span_seconds=span,
             ignore=list(settings.ignore),
         )
-        memory = settings.size("snapshot_memory")
+        memory = settings.snapshot_memory
         return SnapshotJob(
             snapshot, self._state.history.location, files, mined_end, memory, settings.dask
         )
@@ -92,7 +92,7 @@ class Snapshotting:
         snapshot = job.snapshot
         await self._record(snapshot)
         try:
-            done = await run_in_process(job, self._state.settings.seconds("snapshot_timeout"))
+            done = await run_in_process(job, self._state.settings.snapshot_timeout)
             await self._state.outages.wait_out(
                 "the snapshot's history", lambda: asyncio.to_thread(self._check_saved, job)
             )
