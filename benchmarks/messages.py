@@ -12,7 +12,7 @@ import msgspec
 
 from benchmarks.common import print_table, public_path
 from fim_core.messages.messages import MessageDecoder, to_baskets
-from fim_core.reading.options import MessageOptions
+from fim_core.messages.options import MessageOptions
 
 ROUNDS = 15
 MESSAGES = 4000

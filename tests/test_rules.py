@@ -12,7 +12,8 @@ import pytest
 from fim_core import DecayingCounter, InputError, Itemsets
 from fim_core.choices import SORTS
 from fim_core.data import columns
-from fim_core.results import export, lattice
+from fim_core.results import export
+from fim_core.sets import index
 
 
 def count_all(baskets, min_count=1):
@@ -205,14 +206,14 @@ def test_rules_that_would_outgrow_the_memory_are_refused():
 
 
 def test_rules_are_the_same_when_worked_out_in_parts(mined, monkeypatch):
-    monkeypatch.setattr(lattice, "_ROWS_A_TASK", 7)
+    monkeypatch.setattr(index, "_ROWS_A_TASK", 7)
     table, expected = mined
     assert_same(table.rules(), expected)
 
 
 def test_sets_whose_hashes_collide_are_told_apart(monkeypatch):
-    real = lattice._item_hashes
-    monkeypatch.setattr(lattice, "_item_hashes", lambda n, seed: real(n, seed) * np.uint64(seed))
+    real = index._item_hashes
+    monkeypatch.setattr(index, "_item_hashes", lambda n, seed: real(n, seed) * np.uint64(seed))
     baskets = random_baskets(1)
     counts = count_all(baskets)
     assert_same(table_of(counts, len(baskets)).rules(), list(naive_rules(counts, len(baskets))))

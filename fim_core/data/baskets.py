@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fim_core.data import columns
 from fim_core.data.columns import PackedStrings, as_arrow, as_numpy
@@ -21,7 +21,6 @@ from fim_core.data.sealing import seal, unseal
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
 from fim_core.native.arrays import Int32s, Int64s, writable
-from fim_core.reading.options import ReadingOptions
 
 Item: TypeAlias = str | int
 
@@ -246,39 +245,6 @@ class Baskets:
         except (ValueError, msgspec.DecodeError) as error:
             raise InputError(f"cannot load the stored baskets: {error}") from error
         return baskets
-
-
-BasketsLike: TypeAlias = Baskets | Iterable[Iterable[Item | None]]
-
-
-def as_baskets(source: BasketsLike, **reading_options: Any) -> Baskets:
-    """Accept `Baskets`, collections of items, a column of lists, or a data frame or Arrow table.
-
-    The options are those of `read_baskets`.
-    """
-    is_frame = hasattr(source, "__arrow_c_stream__") or hasattr(source, "iloc")
-    if isinstance(source, pa.Array | pa.ChunkedArray):
-        source = Baskets.from_arrow(source)
-    elif not (is_frame or isinstance(source, Baskets)):
-        if isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable):
-            kind = type(source).__name__
-            raise InputError(f"expected a list of baskets, not {kind}; read_baskets() reads files")
-        if isinstance(source, np.ndarray) and _is_one_hot(source):
-            raise InputError(
-                "a one-hot array does not name its items: pass DataFrame(array, columns=names)"
-            )
-        source = Baskets.from_lists(source)
-    report = reading_options.pop("report", None)
-    if isinstance(source, Baskets) and not reading_options:
-        return source
-    from fim_core.reading.frames import frame_baskets  # That module builds on this one.
-
-    return frame_baskets(source, ReadingOptions.of(reading_options), report)
-
-
-def _is_one_hot(array: NDArray[Any]) -> bool:
-    is_numbers = array.ndim == 2 and array.size > 0 and array.dtype.kind in "biuf"
-    return is_numbers and bool(((array == 0) | (array == 1)).all())
 
 
 def item_name(item: object) -> str:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from fim_core.errors import InputError
+from fim_core.messages.options import MessageOptions, flag
 from fim_core.messages.paths import Path, Projection, fields_of, kind_of
-from fim_core.reading.options import MessageOptions, flag
 
 WHERE, RETURNS, WHOLESALE = "where", "returns", "max_basket_items"
 """The tally's keys for whole messages that were dropped."""

@@ -13,8 +13,8 @@ from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES, MAX_MESSAGE_BYTES
 from fim_core.messages.mapping import MARK, RETURNS, WHERE, WHOLESALE, Mapping
 from fim_core.messages.nesting import TOO_DEEP, is_too_deep
+from fim_core.messages.options import MessageOptions
 from fim_core.messages.paths import kind_of
-from fim_core.reading.options import MessageOptions
 from fim_core.times import parse_time
 
 Items = list[str | int | None]

@@ -15,7 +15,8 @@ from fim_core.mining import auto
 from fim_core.mining.settings import Progress, Settings, Tuning
 from fim_core.mining.sources import MemorySource, Source, SourceLike, as_source
 from fim_core.native.arrays import Int64s
-from fim_core.results.itemsets import Itemsets, Share
+from fim_core.results.itemsets import Itemsets
+from fim_core.sets.table import SetTable, Share
 from fim_core.units import parse_share, parse_size
 
 DEFAULT_TOP = 100
@@ -96,7 +97,7 @@ def mine(
     )
 
 
-def _recount(source: Source, baskets: int, settings: Settings, itemsets: Itemsets) -> Int64s:
+def _recount(source: Source, baskets: int, settings: Settings, itemsets: SetTable) -> Int64s:
     from fim_core.mining.recount import count_in_source
 
     counts, now = count_in_source(source, itemsets, settings)

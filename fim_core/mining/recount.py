@@ -15,7 +15,7 @@ from fim_core.mining.settings import Settings
 from fim_core.mining.sources import Source, SourceLike, as_source
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.threads import Threads
-from fim_core.results.itemsets import Itemsets
+from fim_core.sets.table import SetTable
 
 
 class SetCounter:
@@ -62,14 +62,14 @@ def keep_frequent(job: Job, candidates: list[Int32s], counts: list[Int64s]) -> l
 
 
 def count_itemsets(
-    source: SourceLike, itemsets: Itemsets, *, threads: int | None = None, **reading_options: Any
+    source: SourceLike, itemsets: SetTable, *, threads: int | None = None, **reading_options: Any
 ) -> Int64s:
     """Return the number of baskets that hold each row of `itemsets`, in one pass."""
     source = as_source(source, **reading_options)
     return count_in_source(source, itemsets, Settings(threads=threads))[0]
 
 
-def count_in_source(source: Source, itemsets: Itemsets, settings: Settings) -> tuple[Int64s, int]:
+def count_in_source(source: Source, itemsets: SetTable, settings: Settings) -> tuple[Int64s, int]:
     """Return the count of each row, and the number of baskets."""
     # An item that is in few of the sets is taken to be rare, and so is numbered early.
     _, codes = columns.gather(itemsets.starts, itemsets.sizes, itemsets.codes)

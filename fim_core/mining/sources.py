@@ -11,11 +11,12 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
-from fim_core.data.baskets import Baskets, BasketsLike, as_baskets
+from fim_core.data.baskets import Baskets
 from fim_core.data.spool import Spool
 from fim_core.errors import InputError
 from fim_core.reading.base import Context
 from fim_core.reading.files import CHUNK_BYTES, list_files, open_file
+from fim_core.reading.in_memory import BasketsLike, as_baskets
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.reader import Reader
 from fim_core.reading.text import FilePath

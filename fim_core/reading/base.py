@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 
 from fim_core.errors import InputError
+from fim_core.messages.options import flag
 from fim_core.reading.account import Account
-from fim_core.reading.options import ReadingOptions, flag
+from fim_core.reading.options import ReadingOptions
 from fim_core.reading.parts import Part
 from fim_core.reading.rows import Rows
 from fim_core.reading.shapes import find_shape, plain, with_day

@@ -13,10 +13,10 @@ from fim_core.errors import InputError
 from fim_core.limits import MAX_MESSAGE_BYTES
 from fim_core.messages import mapping
 from fim_core.messages.messages import Message, MessageDecoder, to_baskets
+from fim_core.messages.options import MessageOptions
 from fim_core.reading.account import WHOLESALE, Remark
 from fim_core.reading.base import MESSAGE_IDS, Context, File
 from fim_core.reading.dates import BLANK
-from fim_core.reading.options import MessageOptions
 from fim_core.reading.parts import Part
 from fim_core.reading.text import Text
 

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fim_core.errors import InputError
+from fim_core.messages.options import flag
 from fim_core.reading.dates import read_times
-from fim_core.reading.options import SEPARATORS, ReadingOptions, flag, parse_separator
+from fim_core.reading.options import SEPARATORS, ReadingOptions, parse_separator
 
 YES = {"1", "1.0", "true", "t", "yes", "y"}
 _NO = {"0", "0.0", "false", "f", "no", "n"}

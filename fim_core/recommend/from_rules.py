@@ -9,7 +9,8 @@ import numpy as np
 from fim_core.data.baskets import Item, find_codes, item_name
 from fim_core.errors import InputError
 from fim_core.native.arrays import Floats, Int32s, Int64s, UInt64s, kernel, writable
-from fim_core.results.itemsets import Itemsets
+from fim_core.rules.listing import rules_of
+from fim_core.sets.table import SetTable
 
 # Standard errors between a rule's confidence and the confidence that it is credited with.
 _CAUTION = 2.0
@@ -41,7 +42,7 @@ class _Best(NamedTuple):
 
 
 def recommend(
-    sets: Itemsets,
+    sets: SetTable,
     cart: Iterable[Item] | Item,
     limit: int,
     min_count: float,
@@ -60,7 +61,7 @@ def recommend(
     table = sets
     best, has_all_sides = _best_rules(table, table.count, *tests)
     if sets.kind != "all" or not has_all_sides:
-        rules = sets.rules()
+        rules = rules_of(sets)
         table, rule_count = rules.table, np.full(len(rules.table), -1.0)
         rule_count[rules.splits.sets] = table.count[rules.splits.sets]
         best, _ = _best_rules(table, rule_count, *tests)
@@ -75,7 +76,7 @@ def recommend(
 
 
 def _best_rules(
-    table: Itemsets, rule_count: Floats, in_cart: list[int], min_count: float, min_lift: float
+    table: SetTable, rule_count: Floats, in_cart: list[int], min_count: float, min_lift: float
 ) -> tuple[_Best, bool]:
     """Return each item's best rule, and whether the table lists both sides of every rule."""
     items = len(table.names)
@@ -93,7 +94,7 @@ def _best_rules(
     return best, _find_best(sets, marks, min_count, min_lift, best)
 
 
-def _describe(table: Itemsets, best: _Best, code: int) -> dict[str, Any]:
+def _describe(table: SetTable, best: _Best, code: int) -> dict[str, Any]:
     whole, left, right = (table.count[rows[code]].item() for rows in best[1:])
     start, size = table.starts[best.left[code]], table.sizes[best.left[code]]
     item = table.names[code].as_py()

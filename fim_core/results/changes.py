@@ -4,23 +4,22 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fim_core.data import columns
 from fim_core.data.columns import as_arrow, as_numpy
 from fim_core.native.arrays import Floats, Int32s
-from fim_core.results import subsets
 from fim_core.results.itemsets import Itemsets
+from fim_core.sets.index import find_rows
 
 Change: TypeAlias = Literal["appeared", "vanished", "rose", "fell"]
 
 
 def match_rows(sets: Itemsets, table: Itemsets) -> Int32s:
     """Return the row in `table` of each of `sets`, or -1."""
-    # The table's names come first and are distinct, so they keep their codes.
-    both = pa.concat_arrays([table.names, sets.names]).dictionary_encode()
+    new_codes = as_numpy(pc.index_in(sets.names, table.names).fill_null(-1))
     offsets, codes = columns.gather(sets.starts, sets.sizes, sets.codes)
-    codes = columns.recode(codes, as_numpy(both.indices)[len(table.names) :])
-    return subsets.find_rows(table.index, subsets.build_index(offsets[:-1], sets.sizes, codes))
+    return find_rows(table.index, offsets, new_codes.take(codes))
 
 
 def changes(before: Itemsets, after: Itemsets, limit: int) -> dict[Change, tuple[int, pa.Table]]:

@@ -2,71 +2,46 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from fractions import Fraction
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from fim_core.choices import Kind
 from fim_core.data import columns
 from fim_core.data.baskets import Baskets, Item, find_codes
 from fim_core.data.columns import as_arrow
 from fim_core.errors import InputError
-from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, kernel, writable
-from fim_core.results import ranking, stored_itemsets, subsets
-from fim_core.results.lattice import Lattice, Splits, build_lattice, split
-from fim_core.units import parse_share, parse_size
+from fim_core.native.arrays import Floats
+from fim_core.recommend.from_rules import recommend
+from fim_core.results import stored_itemsets
+from fim_core.results.report import MiningReport
+from fim_core.rules.listing import rules_of
+from fim_core.rules.rules import Rules
+from fim_core.sets import ranking, subsets
+from fim_core.sets.index import find_row
+from fim_core.sets.table import SetTable, Share
+from fim_core.units import parse_size
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-    from fim_core.results.report import MiningReport
-    from fim_core.rules.rules import Rules
-
-Share: TypeAlias = float | str | Fraction
-
 _ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Itemsets:
-    """Set `i` holds `names[code]` for each code in `codes[starts[i]:starts[i] + sizes[i]]`.
+class Itemsets(SetTable):
+    """Sets with their counts, to filter, rank, export, and derive rules from.
 
-    Its true count lies between `count[i]` and `count_max[i]`. Rows, and the items in a row, are in
-    no order until they are exported: then it is by count, then fewest items, then name.
+    Exports are in the order of count, then fewest items, then name.
     """
 
-    starts: Int64s
-    sizes: Int32s
-    codes: Int32s
-    names: pa.StringArray
-    count: NDArray[Any]
-    """float64, or int64 where baskets have no weights."""
-    count_max: NDArray[Any]
-    weight: float
-    """The weight of all baskets: support is `count / weight`."""
-    max_size: int | None = None
-    """The size above which sets were not looked for."""
-    labels: Mapping[str, str] = field(default_factory=dict)
-    """Display names, by item."""
-    recount: Callable[[Itemsets], NDArray[Any]] | None = None
-    """Counts any sets, row by row, in the baskets: rules need subsets that may not be listed."""
-    kind: Kind = "all"
-    """Closed and maximal sets stand for their subsets too, and give those subsets' rules."""
-    min_size: int = 1
-    """The size below which sets were not looked for."""
     report: MiningReport | None = None
     """The algorithm, threshold and passes, for a result of `mine`."""
-
-    def __len__(self) -> int:
-        return len(self.starts)
 
     def __repr__(self) -> str:
         cap = "" if self.max_size is None else f" of up to {self.max_size} items"
@@ -78,74 +53,9 @@ class Itemsets:
             lines.append(f"{'…':>12}")
         return "\n".join(lines)
 
-    @property
-    def support(self) -> Floats:
-        """Each set's share of the weight."""
-        return np.asarray(self.count / (self.weight or 1.0))
-
-    @property
-    def _is_whole(self) -> bool:
-        return self.count.dtype.kind == "i"
-
-    @cached_property
-    def index(self) -> subsets.SetIndex:
-        """The hash index over the rows, built on first use."""
-        return subsets.build_index(self.starts, self.sizes, self.codes)
-
-    @cached_property
-    def lattice(self) -> Lattice:
-        """The lighter index that leads from rows to their subsets, built on first use."""
-        return build_lattice(self)
-
-    @cached_property
-    def splits(self) -> Splits:
-        """The rows of every rule, found on first use."""
-        return split(self.lattice, np.arange(len(self)))
-
     @cached_property
     def _highest_above(self) -> Floats:
         return subsets.highest_above(self.index, self.count_max)
-
-    @cached_property
-    def _name_order(self) -> ranking.NameOrder:
-        return ranking.NameOrder(self.names)
-
-    def take(self, rows: NDArray[Any]) -> Itemsets:
-        """Return the rows at these positions, or where this mask is true. They share `codes`."""
-        if rows.dtype == np.bool_:
-            if rows.all():
-                return self
-            rows = np.flatnonzero(rows)
-        count = self.count.take(rows)
-        taken = replace(
-            self,
-            starts=self.starts.take(rows),
-            sizes=self.sizes.take(rows),
-            count=count,
-            count_max=count if self.count_max is self.count else self.count_max.take(rows),
-        )
-        vars(taken)["_name_order"] = self._name_order
-        # Not a field: a copy that `replace` gives other counts must not point back here.
-        vars(taken)["_taken_from"] = self, rows
-        return taken
-
-    def origin(self) -> tuple[Itemsets, NDArray[Any]]:
-        """Return the table that these rows were first selected from, and their places in it."""
-        table, rows = vars(self).get("_taken_from") or (self, np.arange(len(self)))
-        while "_taken_from" in vars(table):
-            table, places = vars(table)["_taken_from"]
-            rows = places.take(rows)
-        return table, rows
-
-    def threshold(self, min_support: Share | None = None, min_count: float | None = None) -> float:
-        """Return the count that a set must reach to pass both. 0.07 of 100 is exactly 7."""
-        if min_count is not None and not 0 <= min_count < math.inf:
-            raise InputError(f"min_count must be a number from 0 up, not {min_count}")
-        needed = Fraction(float(min_count or 0))
-        if min_support is not None:
-            share = parse_share(min_support, "min_support")
-            needed = max(needed, share * Fraction(float(self.weight)))
-        return float(math.ceil(needed) if self._is_whole else needed)
 
     def filter(
         self,
@@ -172,48 +82,13 @@ class Itemsets:
         kept = self.take(keep)
         return kept if kind == "all" else kept.closed() if kind == "closed" else kept.maximal()
 
-    def passing(
-        self,
-        min_support: Share | None = None,
-        min_count: float | None = None,
-        min_size: int | None = None,
-        max_size: int | None = None,
-        contains: Iterable[Item] = (),
-        exclude: Iterable[Item] = (),
-        include_uncertain: bool = False,
-    ) -> Bools:
-        """Return whether each row passes these tests of `filter`."""
-        counts = self.count_max if include_uncertain else self.count
-        keep: Bools = counts >= self.threshold(min_support, min_count)
-        if min_size is not None:
-            keep &= self.sizes >= min_size
-        if max_size is not None:
-            keep &= self.sizes <= max_size
-        self._match_items(keep, find_codes(self.names, contains), find_codes(self.names, exclude))
-        return keep
-
-    def _match_items(self, keep: Bools, wanted: list[int], unwanted: list[int]) -> None:
-        if -1 in wanted:
-            keep[:] = False
-        elif wanted or unwanted:
-            scores = np.zeros(len(self.names), np.int8)
-            scores[wanted] = 1
-            scores[[code for code in unwanted if code >= 0]] = -1
-            starts, sizes = writable(self.starts, np.int64), writable(self.sizes, np.int32)
-            _keep_scoring(starts, sizes, writable(self.codes, np.int32), scores, len(wanted), keep)
-
     def closed(self) -> Itemsets:
         """Return the sets whose `count` is not reached by the `count_max` of a listed superset."""
-        return self._condensed("closed", self._highest_above < self.count)
+        return self._select(np.flatnonzero(self._highest_above < self.count), "closed")
 
     def maximal(self) -> Itemsets:
         """Return the sets that have no listed superset."""
-        return self._condensed("maximal", np.isneginf(self._highest_above))
-
-    def _condensed(self, kind: Kind, keep: Bools) -> Itemsets:
-        kept = self.take(np.flatnonzero(keep))
-        vars(kept).update(kind=kind, _stands_for=vars(self).get("_stands_for", self))
-        return kept
+        return self._select(np.flatnonzero(np.isneginf(self._highest_above)), "maximal")
 
     def rules(
         self, min_confidence: Share | None = None, *, memory: str | int = "1GiB", **filters: Any
@@ -223,10 +98,7 @@ class Itemsets:
         Closed and maximal sets also give the rules of the subsets that they hide. The options are
         those of `Rules.filter`; before them, the rules must fit in `memory`.
         """
-        from fim_core.rules.rules import rules_of  # That module builds on this one.
-
-        sets = vars(self).get("_stands_for", self)
-        return rules_of(sets, parse_size(memory, "memory")).filter(min_confidence, **filters)
+        return rules_of(self, parse_size(memory, "memory")).filter(min_confidence, **filters)
 
     def recommend(
         self,
@@ -238,14 +110,11 @@ class Itemsets:
         exclude: Iterable[Item] = (),
     ) -> list[dict[str, Any]]:
         """Return the items that the cart makes more likely, the best first, each with its rule."""
-        from fim_core.recommend.from_rules import recommend  # That module builds on this one.
-
         return recommend(self, cart, limit, min_count, min_lift, exclude).rows
 
     def find(self, items: Iterable[Item]) -> int | None:
         """Return the row of exactly this set, if it is listed."""
-        codes = find_codes(self.names, items)
-        row = -1 if -1 in codes else subsets.find_row(self.index, codes)
+        row = find_row(self.index, find_codes(self.names, items))
         return None if row < 0 else row
 
     def page(self, offset: int, limit: int) -> Itemsets:
@@ -258,30 +127,9 @@ class Itemsets:
         offsets, codes, _ = leaders.sorted_items()
         return leaders.take(ranking.rank(offsets, codes, leaders.count)[offset : offset + limit])
 
-    def shortlist(self, n: int) -> Int64s:
-        """Return the positions of the ranking's first `n` rows and of few others, in no order."""
-        table = self.starts, self.sizes, self.codes, self.count
-        return ranking.shortlist(*table, self._name_order, n)
-
     def top(self, n: int) -> Itemsets:
         """Return the first `n` rows of the ranking."""
         return self.page(0, n)
-
-    def sorted_items(self) -> tuple[Int64s, Int32s, pa.StringArray]:
-        """Return the rows as ascending runs, over a sorted dictionary of the names in use."""
-        offsets, codes = columns.gather(self.starts, self.sizes, self.codes)
-        return offsets, *columns.sort_by_name(offsets, codes, self.names)
-
-    def item_lists(self) -> dict[str, pa.ListArray]:
-        """Return the sorted `items` of each row as it lies, and `labels` if any are known."""
-        return self._lists(*self.sorted_items())
-
-    def _lists(self, offsets: Int64s, codes: Int32s, names: pa.StringArray) -> dict[str, pa.Array]:
-        lists = {"items": columns.list_array(offsets, names.take(as_arrow(codes)))}
-        if self.labels:
-            labels = columns.string_array([self.labels.get(n, n) for n in names.to_pylist()])
-            lists["labels"] = columns.list_array(offsets, labels.take(as_arrow(codes)))
-        return lists
 
     def to_arrow(self) -> pa.Table:
         """Return `items`, `labels` (if any are known), `count`, `count_max` and `support`."""
@@ -346,20 +194,3 @@ def warm_up() -> None:
     singles = table.take(numbers[:3].astype(np.int64) + 1)
     singles.rules().to_rows()
     singles.recommend(["1"])
-
-
-@kernel
-def _keep_scoring(
-    starts: Int64s, sizes: Int32s, codes: Int32s, scores: NDArray[np.int8], needed: int, keep: Bools
-) -> None:
-    """Clear `keep` for each row whose items' scores do not add up to `needed`."""
-    for row in range(len(starts)):
-        if keep[row]:
-            start, last, total = starts[row], sizes[row] - 1, 0
-            # Always four steps for a small set: guessing wrongly where it ends costs more.
-            for at in range(4):
-                score = scores[np.uint32(codes[np.uint64(start + min(at, last))])]
-                total += score * (at <= last)
-            for at in range(4, last + 1):
-                total += scores[codes[start + at]]
-            keep[row] = total == needed

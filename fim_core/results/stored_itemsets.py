@@ -1,8 +1,6 @@
 """The stored form of `Itemsets`, as views and snapshots hold it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -12,9 +10,7 @@ from fim_core.data.baskets import labels_of
 from fim_core.data.columns import PackedStrings
 from fim_core.data.sealing import seal, unseal
 from fim_core.errors import InputError
-
-if TYPE_CHECKING:
-    from fim_core.results.itemsets import Itemsets
+from fim_core.sets.table import SetTable
 
 _MAGIC, _VERSION = b"FIMI", 1
 
@@ -34,7 +30,7 @@ class _Stored(msgspec.Struct, array_like=True):
 _DECODER = msgspec.msgpack.Decoder(_Stored)
 
 
-def encode(table: Itemsets) -> bytes:
+def encode(table: SetTable) -> bytes:
     _, codes = columns.gather(table.starts, table.sizes, table.codes)
     codes, names = columns.drop_unused(codes, table.names)
     count_type: Literal["<i8", "<f8"] = "<i8" if table.count.dtype.kind == "i" else "<f8"

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from fim_core.native.arrays import Floats, kernel
-from fim_core.results.lattice import Splits, in_parts
+from fim_core.sets.index import in_parts
+from fim_core.sets.splits import Splits
 
 _TINY = float(np.finfo(np.float64).tiny)
 

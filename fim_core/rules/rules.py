@@ -18,10 +18,11 @@ from fim_core.data.baskets import Item, find_codes
 from fim_core.data.columns import as_arrow
 from fim_core.errors import InputError
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, writable
-from fim_core.results import lattice, ranking
-from fim_core.results.itemsets import Itemsets, Share
-from fim_core.results.lattice import Splits
 from fim_core.rules.measures import Measures
+from fim_core.rules.redundancy import find_redundant
+from fim_core.sets import ranking
+from fim_core.sets.splits import Splits
+from fim_core.sets.table import SetTable, Share
 from fim_core.units import parse_share, some
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class Rules:
     [(['jam'], 1.0), (['tea'], 0.67)]
     """
 
-    table: Itemsets
+    table: SetTable
     """Every set that `splits` points to, and all their subsets."""
     splits: Splits
     sort: str = "confidence"
@@ -83,7 +84,7 @@ class Rules:
     @cached_property
     def redundant(self) -> Bools:
         """Whether a rule with a part of the antecedent, listed or not, is at least as confident."""
-        return lattice.redundant(self.table, self.table.lattice, self.splits)
+        return find_redundant(self.table, self.splits)
 
     def take(self, rules: NDArray[Any]) -> Rules:
         """Return the rules at these positions, or where this mask is true."""
@@ -135,7 +136,7 @@ class Rules:
             return None
         allowed = np.full(len(table) + 1, not wanted_codes)  # The last is for unlisted items.
         for codes, verdict in ((wanted_codes, True), (unwanted_codes, False)):
-            allowed[table.lattice.item_rows[[code for code in codes if code >= 0]]] = verdict
+            allowed[table.index.item_rows[[code for code in codes if code >= 0]]] = verdict
         return allowed
 
     def sorted_by(self, sort: str) -> Rules:
@@ -248,31 +249,7 @@ class Rules:
         return pl.DataFrame(self.to_arrow())
 
 
-def rules_of(sets: Itemsets, memory: int) -> Rules:
-    """Return a rule for each item of each set that has several."""
-    table, rows = sets.origin()
-    if table.kind == "all":
-        if sets.kind != "all":
-            rows = lattice.with_subsets(table.lattice, rows)
-        lattice.check_fit(int((table.sizes if sets is table else table.sizes[rows]).sum()), memory)
-        rules = Rules(table, table.splits if sets is table else lattice.split(table.lattice, rows))
-        _, left, right = rules.splits
-        if min(left.min(initial=0), right.min(initial=0)) >= 0:
-            return rules
-        if sets.recount is None and table.count_max is not table.count:
-            return rules.take((left >= 0) & (right >= 0))  # A live side that is no longer tracked.
-    if sets.recount is None:
-        raise InputError("rules need the counts of subsets that these itemsets do not list")
-    table = lattice.list_subsets(sets, memory)
-    if len(table):
-        count = sets.recount(table)
-        table = replace(table, count=count, count_max=count, kind="all")
-    is_listed = np.arange(len(table)) < len(sets)
-    rows = np.flatnonzero(is_listed if sets.kind == "all" else table.sizes >= sets.min_size)
-    return Rules(table, lattice.split(table.lattice, rows))
-
-
-def _passing(table: Itemsets, tests: dict[str, Any]) -> Bools | None:
+def _passing(table: SetTable, tests: dict[str, Any]) -> Bools | None:
     """Return which rows pass, or None if all do."""
     passing = table.passing(**tests)
     return None if passing.all() else passing

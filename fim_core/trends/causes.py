@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s
-from fim_core.results import lattice
 from fim_core.results.itemsets import Itemsets
+from fim_core.sets.splits import Splits, split
 from fim_core.trends.significance import Weights, z_score
 
 MOST_CAUSES = 200
@@ -80,7 +80,7 @@ def find_causes(
     if len(moving) > _MOST_MOVING:  # When everything moves, the small sets say why.
         rank = 1 / (1 + movement.z[moving]) + sets.sizes[moving] * ~is_held[moving]
         moving = moving[np.argpartition(rank, _MOST_MOVING)[:_MOST_MOVING]]
-    splits = lattice.split(sets.lattice, moving)
+    splits = split(sets.index, moving)
     splits = splits.take(np.flatnonzero(np.minimum(splits.antecedents, splits.consequents) >= 0))
     wholes, rests, _ = splits
     evidence = _weigh(movement, splits, least_z)
@@ -97,7 +97,7 @@ def find_causes(
     return _merge_crazes(movement, rows, _partners(sets, pairs), held)
 
 
-def _weigh(movement: Movement, splits: lattice.Splits, least_z: float) -> _Evidence:
+def _weigh(movement: Movement, splits: Splits, least_z: float) -> _Evidence:
     wholes, rests, items = splits
     sets, short, weights, sign = movement.sets, movement.short, movement.weights, movement.sign
     count, leniency = sets.count, movement.leniency[wholes]
@@ -121,7 +121,7 @@ def _weigh(movement: Movement, splits: lattice.Splits, least_z: float) -> _Evide
     )
 
 
-def _coherent(sets: Itemsets, moving: Int64s, splits: lattice.Splits, evidence: _Evidence) -> Bools:
+def _coherent(sets: Itemsets, moving: Int64s, splits: Splits, evidence: _Evidence) -> Bools:
     """Tell which sets are moving, and hold no item that merely comes along with the others."""
     wholes, rests, _ = splits
     follows = evidence.follows & evidence.is_taken_along

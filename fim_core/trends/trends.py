@@ -9,8 +9,8 @@ import numpy as np
 from fim_core.data.baskets import find_codes
 from fim_core.errors import InputError
 from fim_core.native.arrays import Bools, Floats, Int64s
-from fim_core.results import subsets
 from fim_core.results.itemsets import Itemsets
+from fim_core.sets.index import find_row
 from fim_core.times import format_time
 from fim_core.trends.causes import Movement, find_causes
 from fim_core.trends.significance import Weights, threshold, z_score
@@ -176,7 +176,7 @@ def _held(earlier: tuple[Trend, ...], sets: Itemsets, moving: Int64s) -> dict[in
     index, held = sets.take(moving).index, {}
     for trend in earlier:
         codes = [code_of[item] for item in trend.items]
-        if -1 not in codes and (place := subsets.find_row(index, codes)) >= 0:
+        if (place := find_row(index, codes)) >= 0:
             held[int(moving[place])] = {code_of[item] for item in trend.related} - {-1}
     return held
 

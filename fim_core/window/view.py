@@ -9,8 +9,8 @@ import msgspec
 from fim_core.data.baskets import Item, find_codes
 from fim_core.data.sealing import seal, unseal
 from fim_core.errors import InputError
-from fim_core.results import subsets
 from fim_core.results.itemsets import Itemsets
+from fim_core.sets.index import find_row
 from fim_core.trends.trends import Trends
 from fim_core.window.bounds import Bounds, bounds_of, distinct_names
 
@@ -72,7 +72,7 @@ class View:
         return bounds_of(codes, self._look_up, self.unlisted_max, self.window.max_size)
 
     def _look_up(self, codes: tuple[int, ...]) -> Bounds | None:
-        row = subsets.find_row(self.itemsets.index, list(codes))
+        row = find_row(self.itemsets.index, codes)
         if row < 0:
             return None
         return float(self.itemsets.count[row]), float(self.itemsets.count_max[row])

@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from fim_core import InputError, mine, read_baskets
-from fim_core.data.baskets import as_baskets
 from fim_core.mining.sources import FileSource
+from fim_core.reading.in_memory import as_baskets
 from fim_core.reading.options import ReadingOptions
 from tests.public_data import public_file
 

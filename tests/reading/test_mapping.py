@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from fim_core.errors import InputError
 from fim_core.messages.messages import MessageDecoder, to_baskets
 from fim_core.messages.nesting import is_too_deep
-from fim_core.reading.options import MessageOptions
+from fim_core.messages.options import MessageOptions
 
 SKU = "order.lines[].sku"
 QUANTITY = "order.lines[].n"

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fim_core.errors import InputError
-from fim_core.reading.options import MessageOptions
+from fim_core.messages.options import MessageOptions
 from fim_core.times import format_time
 from fim_core.units import some
 from fim_service.cli.compiling import explain_compiling

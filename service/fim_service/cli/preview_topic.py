@@ -12,8 +12,8 @@ from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.messages.mapping import MISSING, RETURNED_LINES
 from fim_core.messages.messages import Message, to_baskets
+from fim_core.messages.options import MessageOptions
 from fim_core.reading.labels import read_labels
-from fim_core.reading.options import MessageOptions
 from fim_core.units import some
 from fim_service.cli.output import CommandError
 from fim_service.config.kafka_access import TopicOptions, check_servers

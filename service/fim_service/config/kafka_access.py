@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from fim_core.errors import InputError
-from fim_core.reading.options import flag
+from fim_core.messages.options import flag
 from fim_core.times import parse_time
 
 KAFKA_GROUP = Group.create_ordered("Kafka")

@@ -14,8 +14,8 @@ from cyclopts import Group, Parameter
 from fim_core.choices import Algorithm
 from fim_core.errors import InputError
 from fim_core.messages.mapping import Mapping
+from fim_core.messages.options import MessageOptions, flag
 from fim_core.reading.labels import read_labels
-from fim_core.reading.options import MessageOptions, flag
 from fim_core.units import parse_duration, parse_share, parse_size
 from fim_service.config.addresses import is_loopback
 from fim_service.config.kafka_access import KAFKA_GROUP, TopicOptions, check_servers

@@ -8,7 +8,7 @@ from aiokafka import ConsumerRecord
 
 from fim_core.errors import InputError
 from fim_core.messages.messages import Message, MessageDecoder
-from fim_core.reading.options import MessageOptions
+from fim_core.messages.options import MessageOptions
 from fim_service.config.kafka_access import TopicOptions
 from fim_service.kafka.avro import SchemaRegistry, is_framed
 

@@ -1,28 +1,15 @@
 """The order of results: by count, then fewest items, then name."""
 
-from functools import cached_property
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from fim_core.data import columns
 from fim_core.native.arrays import Int32s, Int64s, kernel, writable
 
 # Sorting this many needless rows costs less than telling them apart first.
 _FEW_ROWS = 500
-
-
-class NameOrder:
-    """Each name's alphabetical place, worked out once for all selections from a table."""
-
-    def __init__(self, names: pa.StringArray) -> None:
-        self._names = names
-
-    @cached_property
-    def ranks(self) -> Int32s:
-        return columns.name_ranks(self._names)[0]
 
 
 def rank(offsets: Int64s, codes: Int32s, count: NDArray[Any]) -> Int64s:
@@ -52,9 +39,17 @@ def cut(values: NDArray[Any], wanted: int) -> tuple[Int64s, Int64s]:
 
 
 def shortlist(
-    starts: Int64s, sizes: Int32s, codes: Int32s, count: NDArray[Any], names: NameOrder, wanted: int
+    starts: Int64s,
+    sizes: Int32s,
+    codes: Int32s,
+    count: NDArray[Any],
+    ranks: Callable[[], Int32s],
+    wanted: int,
 ) -> Int64s:
-    """Return the first `wanted` rows and few others, in no order, without sorting any."""
+    """Return the first `wanted` rows and few others, in no order, without sorting any.
+
+    `ranks` gives each name's alphabetical place, and is called only if many rows tie.
+    """
     if len(count) <= wanted + _FEW_ROWS:
         return np.arange(len(count))
     above, tied = cut(count, wanted)
@@ -62,7 +57,7 @@ def shortlist(
         best = np.full(wanted - len(above), np.iinfo(np.int64).max)
         keys = np.empty(len(tied), np.int64)
         table = writable(starts, np.int64), writable(sizes, np.int32), writable(codes, np.int32)
-        kept = _break_ties(*table, names.ranks, tied, keys, best)
+        kept = _break_ties(*table, ranks(), tied, keys, best)
         tied = tied[:kept][keys[:kept] <= best[0]]
     return np.concatenate([above, tied])
 

@@ -1,0 +1,98 @@
+"""What the user says about reading messages. Each option is declared here once, with its help.
+
+Commands build their flags from this class, so nothing here may import Numba or Arrow.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from fim_core.errors import InputError
+
+
+class Condition(NamedTuple):
+    """One `where`: the field must equal the value, or must not."""
+
+    field: str
+    value: str
+    equal: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessageOptions:
+    """How JSON messages hold baskets, and which of them count."""
+
+    items_path: str | None = None
+    """Where a message holds its items, such as order.line_items[].sku."""
+    id_path: str | None = None
+    """Where a message holds its order number. Only the first message with each one counts."""
+    time_path: str | None = None
+    """Where a message holds its time."""
+    label_path: str | None = None
+    """Where a message holds its items' display names, such as order.line_items[].title."""
+    quantity_path: str | None = None
+    """Where a message holds its items' quantities, which tell returns from sales."""
+    attribute_path: tuple[str, ...] = ()
+    """A field of a message to add as an item, such as store=leeds. Repeat it for several."""
+    where: tuple[str, ...] = ()
+    """Keep only the messages or rows with FIELD=VALUE or FIELD!=VALUE. Repeat it for several."""
+    keep_returns: bool = False
+    """Count the lines with a quantity of 0 or less too."""
+    ignore: tuple[str, ...] = ()
+    """An item to leave out of all counts, such as a bag or postage. Repeat it for several."""
+    max_basket_items: int | None = None
+    """Leave out a basket with more items than this, as wholesale."""
+    labels: Path | None = None
+    """A CSV file of item and display name. Answers then show the names."""
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if option.default == () and not isinstance(value, tuple):
+                object.__setattr__(self, option.name, _as_texts(value))
+            elif option.name.endswith("_column") and isinstance(value, int):
+                object.__setattr__(self, option.name, str(value))
+        if isinstance(self.labels, str | os.PathLike):
+            object.__setattr__(self, "labels", Path(self.labels))
+        most = self.max_basket_items
+        if most is not None and (not isinstance(most, int) or most < 1):
+            raise InputError(f"--max-basket-items must be at least 1, not {most!r}")
+        _ = self.conditions
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """Take keyword arguments, where a repeatable option may be a list or a single value."""
+        for name in options.keys() - {option.name for option in fields(cls)}:
+            raise InputError(f"{name} is not an option for this input")
+        return cls(**options)
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [_condition(text) for text in self.where]
+
+    def given(self) -> dict[str, Any]:
+        """Return the options that are not at their defaults, as keyword arguments."""
+        values = ((option, getattr(self, option.name)) for option in fields(self))
+        return {option.name: value for option, value in values if value != option.default}
+
+
+def flag(option: str) -> str:
+    """Return the option's name as it is typed on a command line."""
+    return "--" + option.replace("_", "-")
+
+
+def _as_texts(value: object) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return (str(value),)
+    return tuple(map(str, value))
+
+
+def _condition(text: str) -> Condition:
+    name, mark, value = text.partition("=")
+    if not mark or not (field := name.removesuffix("!").strip()):
+        raise InputError(f"--where must be FIELD=VALUE or FIELD!=VALUE, not {text!r}")
+    return Condition(field, value.strip(), equal=not name.endswith("!"))

@@ -1,0 +1,72 @@
+"""The rules of a table, whose subsets are counted first if it does not list them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fim_core.data import columns
+from fim_core.errors import InputError, TooLargeError
+from fim_core.rules.rules import Rules
+from fim_core.sets.splits import split, with_subsets
+from fim_core.sets.table import SetTable
+
+_RULE_BYTES = 64  # At the peak, while all are sorted.
+
+
+def rules_of(sets: SetTable, memory: int = 1 << 30) -> Rules:
+    """Return a rule for each item of each set that has several."""
+    sets = sets.uncondensed()
+    table, rows = sets.in_first_table()
+    if table.kind == "all":
+        if sets.kind != "all":
+            rows = with_subsets(table.index, rows)
+        _check_fit(int((table.sizes if sets is table else table.sizes[rows]).sum()), memory)
+        rules = Rules(table, table.splits if sets is table else split(table.index, rows))
+        _, left, right = rules.splits
+        if min(left.min(initial=0), right.min(initial=0)) >= 0:
+            return rules
+        if sets.recount is None and table.count_max is not table.count:
+            return rules.take((left >= 0) & (right >= 0))  # A live side that is no longer tracked.
+    if sets.recount is None:
+        raise InputError("rules need the counts of subsets that these itemsets do not list")
+    table = _list_subsets(sets, memory)
+    if len(table):
+        count = sets.recount(table)
+        table = replace(table, count=count, count_max=count, kind="all")
+    is_listed = np.arange(len(table)) < len(sets)
+    rows = np.flatnonzero(is_listed if sets.kind == "all" else table.sizes >= sets.min_size)
+    return Rules(table, split(table.index, rows))
+
+
+def _check_fit(rules: int, memory: int) -> None:
+    """Refuse so many rules if they would outgrow `memory`."""
+    if rules * _RULE_BYTES > memory:
+        raise TooLargeError(
+            f"the rules would outgrow the memory limit of {memory / 2**20:,.4g} MiB; "
+            "raise the support, set --max-size or raise --memory"
+        )
+
+
+def _list_subsets(sets: SetTable, memory: int) -> SetTable:
+    """Return `sets` followed by their subsets that are missing, all with counts of 0."""
+    largest = int(sets.sizes.max(initial=0))
+    _check_fit(largest * 2**largest // 2, memory)
+    offsets, codes = columns.gather(sets.starts, sets.sizes, sets.codes)
+    columns.sort_runs(offsets, codes)
+    all_sizes, all_codes = [sets.sizes], [codes]
+    level = np.empty((0, largest + 1), np.int32)
+    total = 0
+    for size in range(largest, 0, -1):
+        listed = codes[offsets[:-1][sets.sizes == size, None] + np.arange(size)]
+        _check_fit(level.size * size // 4, memory)  # Before their repeats are dropped.
+        level = np.concatenate([listed, *(np.delete(level, at, 1) for at in range(size + 1))])
+        _, firsts = np.unique(level.view(f"V{4 * size}"), return_index=True)
+        added = level[firsts[firsts >= len(listed)]]
+        all_sizes.append(np.full(len(added), size, np.int32))
+        all_codes.append(added.ravel())
+        level = level[firsts]
+        _check_fit(total := total + level.size, memory)
+    sizes = np.concatenate(all_sizes)
+    zeros = np.zeros(len(sizes), sets.count.dtype)
+    starts, codes = columns.offsets_of(sizes)[:-1], np.concatenate(all_codes)
+    return replace(sets, starts=starts, sizes=sizes, codes=codes, count=zeros, count_max=zeros)
