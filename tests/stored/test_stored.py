@@ -13,7 +13,7 @@ from tests.servers import RedisServer
 from tests.service.inside import running
 from tests.stored.stream import BASKETS, CHECKPOINTED, ORDERS, ROTATED
 
-ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+ARCHIVES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
 
 
 @pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)

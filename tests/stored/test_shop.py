@@ -1,0 +1,95 @@
+"""A release's saved counters, published files and topic offsets mean the same today."""
+
+import tarfile
+from itertools import combinations
+from pathlib import Path
+
+import pytest
+
+from fim_core import Baskets, DecayingCounter, read_baskets
+from fim_service.config.settings import Settings
+from fim_service.worker.restore import restore_store
+from tests.servers import produce
+from tests.service.inside import running
+from tests.service.talk import counts, get
+from tests.stored.shop import (
+    BASKETS,
+    COMPOSED,
+    CONSUMED,
+    DECAY,
+    DECOMPOSED,
+    HALF_LIFE_SECONDS,
+    RECORDS,
+    ROTATED,
+    TIMES,
+    publish,
+)
+
+ALL = len(BASKETS)
+
+
+@pytest.fixture(params=["shop-0.1.0"])
+def stored(request, tmp_path):
+    with tarfile.open(Path(__file__).with_name(f"{request.param}.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+def expected(setting, baskets=BASKETS):
+    """The counter's rule, for a stream so short that no count falls below a half."""
+    fading = 1 - DECAY if setting == "decay" else 0.5 ** (60 / HALF_LIFE_SECONDS)
+    tracked = {}
+    for basket in baskets:
+        before = {items: count * fading for items, count in tracked.items()}
+        tracked = dict(before)
+        for size in range(1, len(basket) + 1):
+            for items in combinations(sorted(basket), size):
+                if size == 1 or all(part in before for part in combinations(items, size - 1)):
+                    tracked[items] = before.get(items, 0) + 1
+    assert (DECOMPOSED, COMPOSED) in tracked
+    return pytest.approx(tracked)
+
+
+@pytest.mark.parametrize("setting", ["decay", "half_life"])
+def test_a_saved_counter_has_its_counts_and_goes_on_with_its_settings(stored, setting):
+    counter = DecayingCounter.from_bytes((stored / f"{setting}.counter").read_bytes())
+    assert (counter.baskets, counter.itemsets().to_dict()) == (ALL, expected(setting))
+    counter.update(Baskets.from_lists(BASKETS[:1], [TIMES[-1] + 60_000]))
+    assert counter.itemsets().to_dict() == expected(setting, BASKETS + BASKETS[:1])
+
+
+@pytest.mark.parametrize("setting", ["decay", "half_life"])
+def test_a_saved_view_has_its_counts(stored, setting):
+    view = DecayingCounter().view().from_bytes((stored / f"{setting}.view").read_bytes())
+    assert (view.window.baskets, view.itemsets.to_dict()) == (ALL, expected(setting))
+
+
+@pytest.mark.parametrize("ids", ["file", "column"])
+def test_a_published_file_that_is_sent_again_counts_nothing_twice(stored, ids, start_service):
+    data_dir = (stored / f"{ids}-ids").rename(stored / "data")
+    assert read_baskets(data_dir / "history").to_lists() == [sorted(each) for each in BASKETS]
+    service = start_service(
+        "--stream", "shop", "--half-life", f"{HALF_LIFE_SECONDS}s", folder=stored
+    )
+    assert f" 0 accepted, {ALL} duplicates" in publish(stored / "orders.csv", service, ids)
+    assert counts(service) == expected("half_life")
+    for row in get(service, "/v1/itemsets")["itemsets"]:
+        assert row["labels"] == [f"Best {item}" for item in row["items"]]
+    assert "rebuilding" not in service.log
+
+
+@pytest.mark.usefixtures("without_jobs")
+@pytest.mark.parametrize("is_restored", [False, True])
+async def test_a_topic_is_read_on_from_its_stored_offsets(stored, mock_kafka, is_restored):
+    data_dir, known = stored / "topic", ROTATED if is_restored else CONSUMED
+    if is_restored:
+        for file in data_dir.glob("*.sqlite*"):
+            file.unlink()
+        await restore_store(Settings(data_dir=data_dir))
+    # What was counted has another value here, which would show if it were read again.
+    again = [('["again"]', *place) for _, *place in RECORDS[:known]]
+    mock_kafka.create_topic("baskets")
+    produce(mock_kafka.address, "baskets", again + RECORDS[known:])
+    async with running(data_dir, kafka=mock_kafka.address, decay=DECAY) as service:
+        await service.until(lambda status: status["window"]["baskets"] >= ALL)
+        assert await service.counts() == expected("decay")
