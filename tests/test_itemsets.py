@@ -210,9 +210,9 @@ def test_repr_shows_the_top_sets_and_the_cap():
 
 def test_warm_up_compiles_every_kernel_that_queries_call():
     from fim_core.data import columns
-    from fim_core.sets import index, ranking, subsets, table
+    from fim_core.sets import counted, index, ranking, subsets
 
     warm_up()
     called = [columns._gather, columns._recode_distinct, columns.sort_runs, ranking._break_ties]
     called += [subsets._insert_prefixes, subsets._pass_down, index._find_rows]
-    assert [len(each.signatures) for each in [*called, table._keep_scoring]] == [1] * 8
+    assert [len(each.signatures) for each in [*called, counted._keep_scoring]] == [1] * 8

@@ -12,11 +12,11 @@ from typing import Any, get_args
 from fim_core.choices import ALGORITHMS, Kind
 from fim_core.errors import InputError
 from fim_core.mining import auto
-from fim_core.mining.settings import Progress, Settings, Tuning
+from fim_core.mining.settings import MiningSettings, Progress, Tuning
 from fim_core.mining.sources import MemorySource, Source, SourceLike, as_source
 from fim_core.native.arrays import Int64s
 from fim_core.results.itemsets import Itemsets
-from fim_core.sets.table import SetTable, Share
+from fim_core.sets.counted import CountedSets, Share
 from fim_core.units import parse_share, parse_size
 
 DEFAULT_TOP = 100
@@ -64,7 +64,7 @@ def mine(
         raise InputError(f"min_size ({min_size}) must not be above max_size ({max_size})")
     if min_support is None and min_count is None:
         top = top or DEFAULT_TOP
-    settings = Settings(
+    settings = MiningSettings(
         min_support=Fraction(0) if min_support is None else parse_share(min_support, "min_support"),
         min_count=math.ceil(min_count or 1),
         top=top,
@@ -97,7 +97,9 @@ def mine(
     )
 
 
-def _recount(source: Source, baskets: int, settings: Settings, itemsets: SetTable) -> Int64s:
+def _recount(
+    source: Source, baskets: int, settings: MiningSettings, itemsets: CountedSets
+) -> Int64s:
     from fim_core.mining.recount import count_in_source
 
     counts, now = count_in_source(source, itemsets, settings)

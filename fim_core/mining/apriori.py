@@ -5,24 +5,24 @@ A set can be frequent only if all its subsets are, so only such sets are counted
 
 from fim_core.mining.candidates import CandidateCounter
 from fim_core.mining.generation import Extensions
-from fim_core.mining.job import Job
+from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level, join
 from fim_core.mining.pairs import count_pairs
 
 
-def apriori(job: Job) -> list[Level]:
+def apriori(job: MiningJob) -> list[Level]:
     items = job.count_items()
     pairs = count_pairs(job)
     return [items, pairs, *larger_sets(job, pairs)]
 
 
-def apriori_instead(job: Job, what: str) -> list[Level]:
+def apriori_instead(job: MiningJob, what: str) -> list[Level]:
     """Take over a job from an algorithm that needs too much in memory at once."""
     job.hand_over("apriori", f"ran A-Priori instead: {what} would outgrow the memory limit")
     return apriori(job)
 
 
-def larger_sets(job: Job, level: Level) -> list[Level]:
+def larger_sets(job: MiningJob, level: Level) -> list[Level]:
     """Find the frequent sets above `level`: construct the candidates, count them, and filter."""
     levels = []
     while job.settings.allows(size := level.size + 1):

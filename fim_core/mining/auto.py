@@ -7,7 +7,7 @@ from itertools import chain
 
 from fim_core.data.baskets import Baskets
 from fim_core.mining.eclat import eclat
-from fim_core.mining.settings import Progress, Settings
+from fim_core.mining.settings import MiningSettings, Progress
 from fim_core.mining.sources import MemorySource, Source
 from fim_core.results.itemsets import Itemsets
 from fim_core.results.report import MiningReport, Pass
@@ -16,13 +16,13 @@ from fim_core.results.report import MiningReport, Pass
 _COPIES = 5
 
 
-def fits(nbytes: int, settings: Settings) -> bool:
+def fits(nbytes: int, settings: MiningSettings) -> bool:
     """Whether Eclat can work on baskets of this size."""
     return _COPIES * nbytes <= settings.memory
 
 
 def load(
-    source: Source, settings: Settings, progress: Progress, at_any_size: bool
+    source: Source, settings: MiningSettings, progress: Progress, at_any_size: bool
 ) -> MemorySource | Iterator[Baskets]:
     """Return all baskets if they fit, or else all chunks, of which some are read already."""
     if isinstance(source, MemorySource):
@@ -40,7 +40,7 @@ def load(
     return MemorySource(Baskets.concat(list(held)))
 
 
-def in_memory(baskets: Baskets, settings: Settings, progress: Progress) -> Itemsets:
+def in_memory(baskets: Baskets, settings: MiningSettings, progress: Progress) -> Itemsets:
     """Run Eclat."""
     progress("Mining", 0, None)
     min_count = settings.threshold(len(baskets))

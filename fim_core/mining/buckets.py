@@ -5,7 +5,7 @@ import numpy as np
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.mining import blocks
 from fim_core.mining.items import item_keys
-from fim_core.mining.job import Job
+from fim_core.mining.job import MiningJob
 from fim_core.mining.pair_kernels import FULL_BUCKET, Bitmaps, hash_pairs
 from fim_core.native.arrays import Int32s, Int64s, UInt64s
 
@@ -23,7 +23,7 @@ class Buckets:
     Given `earlier` bitmaps, they count only the pairs that pass those, with new hash functions.
     """
 
-    def __init__(self, job: Job, tables: int = 1, earlier: Bitmaps = NO_BITMAPS) -> None:
+    def __init__(self, job: MiningJob, tables: int = 1, earlier: Bitmaps = NO_BITMAPS) -> None:
         self._job, self._earlier = job, earlier
         self._functions = range(len(earlier.keys), len(earlier.keys) + tables)
         self._counts = np.zeros((job.threads.count, tables, earlier.buckets), np.uint32)

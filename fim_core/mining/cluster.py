@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
-from fim_core.mining.executors import Part, Result
+from fim_core.mining.executors import Result, SonPart
 from fim_core.mining.items import ItemCounts, Recoded
-from fim_core.mining.job import Job
+from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level
-from fim_core.mining.settings import Settings
+from fim_core.mining.settings import MiningSettings
 from fim_core.mining.sources import Source, Splittable
 
 _Task = TypeVar("_Task")
@@ -24,7 +24,7 @@ _WANTED_LOCAL_COUNT = 20
 
 
 @contextmanager
-def connect(job: Job, address: str) -> Iterator["Cluster"]:
+def connect(job: MiningJob, address: str) -> Iterator["Cluster"]:
     """Yield an executor on the scheduler at this address."""
     try:
         from distributed import Client, KilledWorker
@@ -49,9 +49,9 @@ def connect(job: Job, address: str) -> Iterator["Cluster"]:
 
 
 class Cluster:
-    def __init__(self, job: Job, client: Any, sources: Sequence[Source]) -> None:
+    def __init__(self, job: MiningJob, client: Any, sources: Sequence[Source]) -> None:
         self._job, self._client, self._sources = job, client, sources
-        self._parts: list[Part] = []
+        self._parts: list[SonPart] = []
         # Dask gives each core a task of its own.
         self.settings = replace(job.settings, threads=job.settings.threads or 1)
 
@@ -78,11 +78,11 @@ class Cluster:
         for group in groups:
             source = _Joined([self._sources[number] for number in group])
             blocks = Recoded(source, job.names, self.settings.chunk_bytes, self.settings.threads)
-            self._parts.append(Part(blocks, sum(sizes[number] for number in group)))
+            self._parts.append(SonPart(blocks, sum(sizes[number] for number in group)))
         job.notes.append(f"ran on Dask, in {len(groups)} part{'s' if groups[1:] else ''}")
         return job.items
 
-    def map(self, purpose: str, work: Callable[[Part], Result]) -> Iterator[Result]:
+    def map(self, purpose: str, work: Callable[[SonPart], Result]) -> Iterator[Result]:
         return (result for _, result in self._run(purpose, work, self._parts))
 
     def _run(
@@ -122,7 +122,7 @@ class _Joined:
             yield from source.chunks(chunk_bytes)
 
 
-def _count_items(settings: Settings, source: Source) -> ItemCounts:
+def _count_items(settings: MiningSettings, source: Source) -> ItemCounts:
     seen = ItemCounts(settings.memory)
     for chunk in source.chunks(settings.chunk_bytes):
         seen.add(chunk)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fim_core.mining.candidates import Candidates
 from fim_core.mining.items import item_keys
-from fim_core.mining.job import Job
+from fim_core.mining.job import MiningJob
 from fim_core.native.arrays import Bools, Int32s, Int64s
 from fim_core.native.intrinsics import choose, inlined, lean_kernel, pointer, prefetch
 
@@ -16,7 +16,7 @@ _WORK_WORTH_A_THREAD = 1 << 17
 _MOST_A_PART = 1 << 30
 
 
-def most_candidates(job: Job) -> int:
+def most_candidates(job: MiningJob) -> int:
     """Return how many candidates can be counted in one pass."""
     return job.settings.tuning.counters or job.settings.counter_bytes // _BYTES_A_CANDIDATE
 
@@ -27,7 +27,7 @@ class Extensions:
     A subset is looked up by its hash alone: one wrong answer in a billion only adds a candidate.
     """
 
-    def __init__(self, job: Job, sets: Int32s) -> None:
+    def __init__(self, job: MiningJob, sets: Int32s) -> None:
         self._job, self._sets = job, sets
         self._keys = item_keys(np.arange(len(job.names)), 0).view(np.int64)
         self._marks = np.zeros(1 << (2 * len(sets)).bit_length(), np.int32)

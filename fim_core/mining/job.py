@@ -15,7 +15,7 @@ from fim_core.errors import TooLargeError
 from fim_core.mining.blocks import Block, CodedBaskets
 from fim_core.mining.items import FirstPass, ItemCounts, Recoded
 from fim_core.mining.levels import Level, result_bytes, to_itemsets
-from fim_core.mining.settings import Progress, Settings
+from fim_core.mining.settings import MiningSettings, Progress
 from fim_core.mining.sources import Source
 from fim_core.native.arrays import Int32s
 from fim_core.native.threads import Threads
@@ -23,13 +23,13 @@ from fim_core.results.itemsets import Itemsets
 from fim_core.results.report import MiningReport, Pass
 
 
-class Counter(Protocol):
+class BlockCounter(Protocol):
     """Counts something in each block of a pass."""
 
     def add(self, block: Block) -> None: ...
 
 
-class Job:
+class MiningJob:
     """After `count_items`, the frequent items are numbered from the rarest up.
 
     A set is then counted among the baskets of its first item, which are the fewest.
@@ -38,7 +38,7 @@ class Job:
     def __init__(
         self,
         source: Source,
-        settings: Settings,
+        settings: MiningSettings,
         algorithm: str,
         progress: Progress,
         first_pass: FirstPass,
@@ -94,26 +94,26 @@ class Job:
         block_bytes = self.settings.tuning.chunk_bytes or 2 * self.settings.chunk_bytes
         self.baskets = CodedBaskets(blocks, self.settings.memory // 8, block_bytes, self.threads)
 
-    def on_sample(self, blocks: Iterable[Int32s], min_count: int) -> Job:
+    def on_sample(self, blocks: Iterable[Int32s], min_count: int) -> MiningJob:
         """Return a job with the same items on some of the baskets, whose passes do not count."""
         job = copy(self)
         job.passes, job.min_count, job.progress = self.passes.copy(), min_count, lambda *_: None
         job._use(blocks)
         return job
 
-    def again(self, settings: Settings, algorithm: str) -> Job:
+    def again(self, settings: MiningSettings, algorithm: str) -> MiningJob:
         """Return a job with other settings, which shares the first pass that this has not made."""
         assert self._first_pass
-        job = Job(self.source, settings, algorithm, self.progress, self._first_pass)
+        job = MiningJob(self.source, settings, algorithm, self.progress, self._first_pass)
         job.passes, job.notes = self.passes, self.notes
         return job
 
-    def absorb(self, other: Job) -> None:
+    def absorb(self, other: MiningJob) -> None:
         """Take what a job from `again` has learnt into the report."""
         self.algorithm, self.total, self.min_count = other.algorithm, other.total, other.min_count
         self.exact &= other.exact
 
-    def scan(self, purpose: str, *counters: Counter) -> None:
+    def scan(self, purpose: str, *counters: BlockCounter) -> None:
         """Make a pass."""
         for codes, following in pairwise(chain(self.read(purpose), [None])):
             assert codes is not None

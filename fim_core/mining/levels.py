@@ -12,7 +12,7 @@ from fim_core.mining.items import numbers_in
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.threads import Threads
 from fim_core.results.itemsets import Itemsets
-from fim_core.sets.table import SetTable
+from fim_core.sets.counted import CountedSets
 
 
 class Level(NamedTuple):
@@ -56,7 +56,7 @@ def union(*parts: Int32s) -> Int32s:
     return sets[is_new]
 
 
-def by_size(found: SetTable, names: pa.StringArray) -> Iterator[tuple[Int64s, Int32s]]:
+def by_size(found: CountedSets, names: pa.StringArray) -> Iterator[tuple[Int64s, Int32s]]:
     """For each size, yield the rows of `found` and their sets, numbered as in `names`."""
     numbers = numbers_in(found.names, names)
     for size in np.flatnonzero(np.bincount(found.sizes)):

@@ -6,12 +6,12 @@ gain without its extra pass, as long as an average bucket stays below the thresh
 
 from fim_core.mining.apriori import larger_sets
 from fim_core.mining.buckets import Buckets
-from fim_core.mining.job import Job
+from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level
 from fim_core.mining.pairs import count_pairs
 
 
-def multihash(job: Job) -> list[Level]:
+def multihash(job: MiningJob) -> list[Level]:
     buckets = Buckets(job, tables=2)
     items = job.count_items(also=buckets.add_unsorted)
     both_bitmaps = buckets.to_bitmaps()

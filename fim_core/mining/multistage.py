@@ -6,12 +6,12 @@ a candidate only if its buckets in both tables are.
 
 from fim_core.mining.apriori import larger_sets
 from fim_core.mining.buckets import Buckets
-from fim_core.mining.job import Job
+from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level
 from fim_core.mining.pairs import count_pairs
 
 
-def multistage(job: Job) -> list[Level]:
+def multistage(job: MiningJob) -> list[Level]:
     first_table = Buckets(job)
     items = job.count_items(also=first_table.add_unsorted)
 

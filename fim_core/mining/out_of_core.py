@@ -9,9 +9,9 @@ from fim_core.errors import TooLargeError
 from fim_core.mining import auto
 from fim_core.mining.blocks import to_baskets
 from fim_core.mining.items import FirstPass
-from fim_core.mining.job import Job
+from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level
-from fim_core.mining.settings import Progress, Settings
+from fim_core.mining.settings import MiningSettings, Progress
 from fim_core.mining.sources import Source
 from fim_core.results.itemsets import Itemsets
 
@@ -21,19 +21,19 @@ _DENSE = 0.1
 
 def run(
     source: Source,
-    settings: Settings,
+    settings: MiningSettings,
     algorithm: str,
     progress: Progress,
     begun: Iterator[Baskets] | None = None,
 ) -> Itemsets:
     """Mine the source. `begun` is its chunks, where a first reading is under way."""
     chunks = begun or source.chunks(settings.chunk_bytes)
-    job = Job(source, settings, algorithm, progress, FirstPass(chunks, settings.memory))
+    job = MiningJob(source, settings, algorithm, progress, FirstPass(chunks, settings.memory))
     found = _find_top(job, settings.top) if settings.top else _find(job)
     return replace(found, report=job.report())
 
 
-def _find_top(job: Job, top: int) -> Itemsets:
+def _find_top(job: MiningJob, top: int) -> Itemsets:
     """Search for the threshold, with a run of the algorithm for each that is tried."""
     from fim_core.mining.top import top_with
 
@@ -62,7 +62,7 @@ def _find_top(job: Job, top: int) -> Itemsets:
     return found
 
 
-def _choose(job: Job) -> str:
+def _choose(job: MiningJob) -> str:
     if auto.fits(job.coded_bytes, job.settings):
         return "eclat"
     # Dense baskets have long frequent sets, for which A-Priori would make many passes.
@@ -70,7 +70,7 @@ def _choose(job: Job) -> str:
     return "son" if is_dense else "apriori"
 
 
-def _find(job: Job) -> Itemsets:
+def _find(job: MiningJob) -> Itemsets:
     settings = job.settings
     if job.algorithm == "auto":
         job.count_items()
@@ -90,7 +90,7 @@ def _find(job: Job) -> Itemsets:
     return _by_eclat(job, to_baskets(job.read_again(), job.names))
 
 
-def _frequent_sets(job: Job) -> list[Level]:
+def _frequent_sets(job: MiningJob) -> list[Level]:
     if not (job.settings.allows(2) or job.settings.dask):
         return [job.count_items()]
     if job.settings.dask:
@@ -103,7 +103,7 @@ def _frequent_sets(job: Job) -> list[Level]:
     return list(getattr(import_module(f"fim_core.mining.{name}"), name)(job))
 
 
-def _by_eclat(job: Job, baskets: Baskets) -> Itemsets:
+def _by_eclat(job: MiningJob, baskets: Baskets) -> Itemsets:
     found = auto.in_memory(replace(baskets, labels=job.labels), job.settings, job.progress)
     job.record("into memory", len(found), len(found))
     return found

@@ -7,7 +7,7 @@ import numpy as np
 from fim_core.errors import TooLargeError
 from fim_core.mining.blocks import Block
 from fim_core.mining.buckets import NO_BITMAPS
-from fim_core.mining.job import Job
+from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level, dictionary_order, join, result_bytes
 from fim_core.mining.pair_kernels import Bitmaps, add_pairs
 from fim_core.native.arrays import Int32s, Int64s
@@ -23,7 +23,7 @@ class TooManyPairsError(TooLargeError):
 class PairCounter:
     """Counts the pairs that start with one of `firsts` and lie in frequent buckets."""
 
-    def __init__(self, job: Job, firsts: range, bitmaps: Bitmaps = NO_BITMAPS) -> None:
+    def __init__(self, job: MiningJob, firsts: range, bitmaps: Bitmaps = NO_BITMAPS) -> None:
         self._job, self._bitmaps = job, bitmaps
         settings, items, threads = job.settings, len(job.names), job.threads.count
         room = (settings.tuning.counters or settings.counter_bytes // _BYTES_A_COUNTER) // threads
@@ -61,7 +61,7 @@ class PairCounter:
         return Level(triples[:, :2].take(order, 0), triples[:, 2].take(order).astype(np.int64))
 
 
-def count_pairs(job: Job, bitmaps: Bitmaps = NO_BITMAPS) -> Level:
+def count_pairs(job: MiningJob, bitmaps: Bitmaps = NO_BITMAPS) -> Level:
     """Find the frequent pairs in one pass, or in several if their counters do not fit."""
     items = len(job.names)
     found = [Level(np.empty((0, 2), np.int32), np.empty(0, np.int64))]
@@ -82,7 +82,7 @@ def count_pairs(job: Job, bitmaps: Bitmaps = NO_BITMAPS) -> Level:
     return join(found)
 
 
-def _refuse_sure_excess(job: Job, firsts: Int32s, counts: Int64s) -> None:
+def _refuse_sure_excess(job: MiningJob, firsts: Int32s, counts: Int64s) -> None:
     """An item is frequent with each subset of the items that are in all of its baskets."""
     companions = int(np.bincount(firsts[counts == job.items.counts[firsts]]).max(initial=0))
     needed = 0

@@ -6,12 +6,12 @@ frequent and its bucket is too. From triples on it is A-Priori.
 
 from fim_core.mining.apriori import larger_sets
 from fim_core.mining.buckets import Buckets
-from fim_core.mining.job import Job
+from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level
 from fim_core.mining.pairs import count_pairs
 
 
-def pcy(job: Job) -> list[Level]:
+def pcy(job: MiningJob) -> list[Level]:
     buckets = Buckets(job)
     items = job.count_items(also=buckets.add_unsorted)
     bitmap = buckets.to_bitmaps()

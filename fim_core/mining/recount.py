@@ -9,13 +9,13 @@ from fim_core.data import columns
 from fim_core.mining.blocks import Block
 from fim_core.mining.candidates import CandidateCounter, listed
 from fim_core.mining.items import Recoded
-from fim_core.mining.job import Job
+from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level, by_size
-from fim_core.mining.settings import Settings
+from fim_core.mining.settings import MiningSettings
 from fim_core.mining.sources import Source, SourceLike, as_source
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.threads import Threads
-from fim_core.sets.table import SetTable
+from fim_core.sets.counted import CountedSets
 
 
 class SetCounter:
@@ -50,7 +50,7 @@ class SetCounter:
         ]
 
 
-def keep_frequent(job: Job, candidates: list[Int32s], counts: list[Int64s]) -> list[Level]:
+def keep_frequent(job: MiningJob, candidates: list[Int32s], counts: list[Int64s]) -> list[Level]:
     """Record the pass that counted the candidates, and return those that are frequent."""
     levels = [
         Level(*level).at_least(job.min_count) for level in zip(candidates, counts, strict=True)
@@ -62,14 +62,16 @@ def keep_frequent(job: Job, candidates: list[Int32s], counts: list[Int64s]) -> l
 
 
 def count_itemsets(
-    source: SourceLike, itemsets: SetTable, *, threads: int | None = None, **reading_options: Any
+    source: SourceLike, itemsets: CountedSets, *, threads: int | None = None, **reading_options: Any
 ) -> Int64s:
     """Return the number of baskets that hold each row of `itemsets`, in one pass."""
     source = as_source(source, **reading_options)
-    return count_in_source(source, itemsets, Settings(threads=threads))[0]
+    return count_in_source(source, itemsets, MiningSettings(threads=threads))[0]
 
 
-def count_in_source(source: Source, itemsets: SetTable, settings: Settings) -> tuple[Int64s, int]:
+def count_in_source(
+    source: Source, itemsets: CountedSets, settings: MiningSettings
+) -> tuple[Int64s, int]:
     """Return the count of each row, and the number of baskets."""
     # An item that is in few of the sets is taken to be rare, and so is numbered early.
     _, codes = columns.gather(itemsets.starts, itemsets.sizes, itemsets.codes)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fim_core.errors import TooLargeError
 from fim_core.mining.blocks import Block, pick
-from fim_core.mining.job import Job
+from fim_core.mining.job import MiningJob
 from fim_core.native.arrays import Int32s
 
 LEAST_LOCAL_COUNT = 3
@@ -28,7 +28,7 @@ class Sample:
         self.baskets += int(np.count_nonzero(codes < 0))
 
 
-def draw_sample(job: Job, random: np.random.Generator) -> Sample:
+def draw_sample(job: MiningJob, random: np.random.Generator) -> Sample:
     """Make a pass that draws a sample, which fits in memory."""
     share = job.settings.tuning.sample_share or _share(job)
     if share == 1:
@@ -38,7 +38,7 @@ def draw_sample(job: Job, random: np.random.Generator) -> Sample:
     return sample
 
 
-def _share(job: Job) -> float:
+def _share(job: MiningJob) -> float:
     wanted = max(_WANTED_SHARE, _WANTED_BASKETS / max(1, job.total), _WANTED_COUNT / job.min_count)
     fitting = job.settings.memory / 8 / max(1, job.coded_bytes)
     if fitting < min(1, LEAST_LOCAL_COUNT / job.min_count):

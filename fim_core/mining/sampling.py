@@ -11,7 +11,7 @@ from fim_core.errors import TooLargeError
 from fim_core.mining.apriori import apriori_instead
 from fim_core.mining.blocks import to_baskets
 from fim_core.mining.eclat import eclat
-from fim_core.mining.job import Job
+from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level, by_size
 from fim_core.mining.recount import SetCounter, keep_frequent
 from fim_core.mining.samples import draw_sample
@@ -20,7 +20,7 @@ from fim_core.mining.samples import draw_sample
 _SLACK = 0.9
 
 
-def sampling(job: Job) -> list[Level]:
+def sampling(job: MiningJob) -> list[Level]:
     items, settings = job.count_items(), job.settings
     try:
         sample = draw_sample(job, np.random.default_rng(settings.seed))

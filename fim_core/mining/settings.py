@@ -28,7 +28,7 @@ class Tuning:
 
 
 @dataclass(frozen=True)
-class Settings:
+class MiningSettings:
     min_support: Fraction = Fraction(0)
     min_count: int = 1
     top: int | None = None

@@ -15,17 +15,17 @@ from fim_core.errors import TooLargeError
 from fim_core.mining.apriori import apriori_instead
 from fim_core.mining.blocks import in_chunks, to_baskets
 from fim_core.mining.eclat import eclat
-from fim_core.mining.executors import Executor, InProcess, Part
-from fim_core.mining.job import Job
+from fim_core.mining.executors import Executor, InProcess, SonPart
+from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level, by_size, result_bytes, union
 from fim_core.mining.recount import SetCounter, keep_frequent
 from fim_core.mining.samples import LEAST_LOCAL_COUNT
-from fim_core.mining.settings import Settings
+from fim_core.mining.settings import MiningSettings
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.threads import Threads
 
 
-def son(job: Job, executor: Executor | None = None) -> list[Level]:
+def son(job: MiningJob, executor: Executor | None = None) -> list[Level]:
     executor = executor or InProcess(job)
     items, settings = executor.count_items(), executor.settings
     try:
@@ -47,8 +47,8 @@ def _mine_part(
     min_count: int,
     total: int,
     chunk_sizes: tuple[int, int],
-    settings: Settings,
-    part: Part,
+    settings: MiningSettings,
+    part: SonPart,
 ) -> list[Int32s]:
     """Return the sets that reach their share of `min_count` in some chunk of the part."""
 
@@ -63,7 +63,7 @@ def _mine_part(
     return _union_of(mine_chunks(), settings.memory)
 
 
-def _count_part(sets: list[Int32s], items: int, threads: int | None, part: Part) -> list[Int64s]:
+def _count_part(sets: list[Int32s], items: int, threads: int | None, part: SonPart) -> list[Int64s]:
     return SetCounter(sets, Threads(threads)).add_all(part.blocks, items).counts()
 
 
@@ -78,7 +78,7 @@ def _union_of(results: Iterable[list[Int32s]], memory: int) -> list[Int32s]:
     return [found[size] for size in sorted(found)]
 
 
-def _chunk_sizes(job: Job) -> tuple[int, int]:
+def _chunk_sizes(job: MiningJob) -> tuple[int, int]:
     """Return the fewest baskets that give a useful threshold, and the most that are wanted."""
     if given := job.settings.tuning.son_baskets:
         return 1, given

@@ -13,7 +13,7 @@ from fim_core.errors import TooLargeError
 from fim_core.mining.apriori import apriori, apriori_instead
 from fim_core.mining.candidates import CandidateCounter
 from fim_core.mining.generation import Extensions, most_candidates
-from fim_core.mining.job import Job
+from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level, union
 from fim_core.mining.pairs import PairCounter
 from fim_core.mining.samples import LEAST_LOCAL_COUNT, draw_sample
@@ -23,7 +23,7 @@ TRIES = 4
 _DEVIATIONS = 3.5
 
 
-def toivonen(job: Job) -> list[Level]:
+def toivonen(job: MiningJob) -> list[Level]:
     items = job.count_items()
     random = np.random.default_rng(job.settings.seed)
     for attempt in range(1, TRIES + 1):
@@ -44,7 +44,7 @@ def toivonen(job: Job) -> list[Level]:
     return son(job)
 
 
-def _mine_sample(job: Job, random: np.random.Generator) -> list[Level]:
+def _mine_sample(job: MiningJob, random: np.random.Generator) -> list[Level]:
     """Return the sets of two or more items that are frequent in a new sample, size by size."""
     sample = draw_sample(job, random)
     job.record("sample", 0, 0)
@@ -59,7 +59,7 @@ def _mine_sample(job: Job, random: np.random.Generator) -> list[Level]:
     return apriori(job.on_sample(sample.blocks, max(1, math.ceil(lowered))))[1:]
 
 
-def _count_with_border(job: Job, in_sample: list[Level]) -> list[Level]:
+def _count_with_border(job: MiningJob, in_sample: list[Level]) -> list[Level]:
     """Count, in one pass, each set whose subsets are all frequent in the sample."""
     pairs = PairCounter(job, range(len(job.names) if job.settings.allows(2) else 0))
     larger = CandidateCounter([], job.threads)

@@ -10,7 +10,7 @@ from fim_core.data.baskets import Item, find_codes, item_name
 from fim_core.errors import InputError
 from fim_core.native.arrays import Floats, Int32s, Int64s, UInt64s, kernel, writable
 from fim_core.rules.listing import rules_of
-from fim_core.sets.table import SetTable
+from fim_core.sets.counted import CountedSets
 
 # Standard errors between a rule's confidence and the confidence that it is credited with.
 _CAUTION = 2.0
@@ -42,7 +42,7 @@ class _Best(NamedTuple):
 
 
 def recommend(
-    sets: SetTable,
+    sets: CountedSets,
     cart: Iterable[Item] | Item,
     limit: int,
     min_count: float,
@@ -76,7 +76,7 @@ def recommend(
 
 
 def _best_rules(
-    table: SetTable, rule_count: Floats, in_cart: list[int], min_count: float, min_lift: float
+    table: CountedSets, rule_count: Floats, in_cart: list[int], min_count: float, min_lift: float
 ) -> tuple[_Best, bool]:
     """Return each item's best rule, and whether the table lists both sides of every rule."""
     items = len(table.names)
@@ -94,7 +94,7 @@ def _best_rules(
     return best, _find_best(sets, marks, min_count, min_lift, best)
 
 
-def _describe(table: SetTable, best: _Best, code: int) -> dict[str, Any]:
+def _describe(table: CountedSets, best: _Best, code: int) -> dict[str, Any]:
     whole, left, right = (table.count[rows[code]].item() for rows in best[1:])
     start, size = table.starts[best.left[code]], table.sizes[best.left[code]]
     item = table.names[code].as_py()

@@ -22,8 +22,8 @@ from fim_core.results.report import MiningReport
 from fim_core.rules.listing import rules_of
 from fim_core.rules.rules import Rules
 from fim_core.sets import ranking, subsets
+from fim_core.sets.counted import CountedSets, Share
 from fim_core.sets.index import find_row
-from fim_core.sets.table import SetTable, Share
 from fim_core.units import parse_size
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ _ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Itemsets(SetTable):
+class Itemsets(CountedSets):
     """Sets with their counts, to filter, rank, export, and derive rules from.
 
     Exports are in the order of count, then fewest items, then name.
@@ -55,7 +55,7 @@ class Itemsets(SetTable):
 
     @cached_property
     def _highest_above(self) -> Floats:
-        return subsets.highest_above(self.index, self.count_max)
+        return subsets.highest_above(self.subset_index, self.count_max)
 
     def filter(
         self,

@@ -10,7 +10,7 @@ from fim_core.data.baskets import labels_of
 from fim_core.data.columns import PackedStrings
 from fim_core.data.sealing import seal, unseal
 from fim_core.errors import InputError
-from fim_core.sets.table import SetTable
+from fim_core.sets.counted import CountedSets
 
 _MAGIC, _VERSION = b"FIMI", 1
 
@@ -30,7 +30,7 @@ class _Stored(msgspec.Struct, array_like=True):
 _DECODER = msgspec.msgpack.Decoder(_Stored)
 
 
-def encode(table: SetTable) -> bytes:
+def encode(table: CountedSets) -> bytes:
     _, codes = columns.gather(table.starts, table.sizes, table.codes)
     codes, names = columns.drop_unused(codes, table.names)
     count_type: Literal["<i8", "<f8"] = "<i8" if table.count.dtype.kind == "i" else "<f8"

@@ -7,21 +7,21 @@ import numpy as np
 from fim_core.data import columns
 from fim_core.errors import InputError, TooLargeError
 from fim_core.rules.rules import Rules
+from fim_core.sets.counted import CountedSets
 from fim_core.sets.splits import split, with_subsets
-from fim_core.sets.table import SetTable
 
 _RULE_BYTES = 64  # At the peak, while all are sorted.
 
 
-def rules_of(sets: SetTable, memory: int = 1 << 30) -> Rules:
+def rules_of(sets: CountedSets, memory: int = 1 << 30) -> Rules:
     """Return a rule for each item of each set that has several."""
     sets = sets.uncondensed()
     table, rows = sets.in_first_table()
     if table.kind == "all":
         if sets.kind != "all":
-            rows = with_subsets(table.index, rows)
+            rows = with_subsets(table.subset_index, rows)
         _check_fit(int((table.sizes if sets is table else table.sizes[rows]).sum()), memory)
-        rules = Rules(table, table.splits if sets is table else split(table.index, rows))
+        rules = Rules(table, table.splits if sets is table else split(table.subset_index, rows))
         _, left, right = rules.splits
         if min(left.min(initial=0), right.min(initial=0)) >= 0:
             return rules
@@ -35,7 +35,7 @@ def rules_of(sets: SetTable, memory: int = 1 << 30) -> Rules:
         table = replace(table, count=count, count_max=count, kind="all")
     is_listed = np.arange(len(table)) < len(sets)
     rows = np.flatnonzero(is_listed if sets.kind == "all" else table.sizes >= sets.min_size)
-    return Rules(table, split(table.index, rows))
+    return Rules(table, split(table.subset_index, rows))
 
 
 def _check_fit(rules: int, memory: int) -> None:
@@ -47,7 +47,7 @@ def _check_fit(rules: int, memory: int) -> None:
         )
 
 
-def _list_subsets(sets: SetTable, memory: int) -> SetTable:
+def _list_subsets(sets: CountedSets, memory: int) -> CountedSets:
     """Return `sets` followed by their subsets that are missing, all with counts of 0."""
     largest = int(sets.sizes.max(initial=0))
     _check_fit(largest * 2**largest // 2, memory)

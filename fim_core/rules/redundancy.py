@@ -3,25 +3,25 @@
 import numpy as np
 
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, kernel, writable
+from fim_core.sets.counted import CountedSets
 from fim_core.sets.index import SetIndex
 from fim_core.sets.splits import Splits, with_subsets
 from fim_core.sets.subsets import find_parents
-from fim_core.sets.table import SetTable
 
 
-def find_redundant(table: SetTable, rules: Splits) -> Bools:
+def find_redundant(table: CountedSets, rules: Splits) -> Bools:
     """For each rule, tell whether one with a part of its antecedent is at least as confident."""
-    rows = with_subsets(table.index, rules.sets)
+    rows = with_subsets(table.subset_index, rules.sets)
     below = table.take(rows)
     places = np.empty(len(table), np.int32)
     places[rows] = np.arange(len(rows), dtype=np.int32)
     marks = np.empty(len(rules.sets), np.bool_)
     _mark_redundant(
-        *find_parents(below.index),
+        *find_parents(below.subset_index),
         writable(below.count, np.float64),
         np.argsort(below.sizes.astype(np.int16), kind="stable"),
         places.take(rules.sets),
-        table.index.codes.take(table.starts.take(rules.consequents)),
+        table.subset_index.codes.take(table.starts.take(rules.consequents)),
         marks,
     )
     return marks

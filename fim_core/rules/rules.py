@@ -21,8 +21,8 @@ from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, writable
 from fim_core.rules.measures import Measures
 from fim_core.rules.redundancy import find_redundant
 from fim_core.sets import ranking
+from fim_core.sets.counted import CountedSets, Share
 from fim_core.sets.splits import Splits
-from fim_core.sets.table import SetTable, Share
 from fim_core.units import parse_share, some
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Rules:
     [(['jam'], 1.0), (['tea'], 0.67)]
     """
 
-    table: SetTable
+    table: CountedSets
     """Every set that `splits` points to, and all their subsets."""
     splits: Splits
     sort: str = "confidence"
@@ -136,7 +136,7 @@ class Rules:
             return None
         allowed = np.full(len(table) + 1, not wanted_codes)  # The last is for unlisted items.
         for codes, verdict in ((wanted_codes, True), (unwanted_codes, False)):
-            allowed[table.index.item_rows[[code for code in codes if code >= 0]]] = verdict
+            allowed[table.subset_index.item_rows[[code for code in codes if code >= 0]]] = verdict
         return allowed
 
     def sorted_by(self, sort: str) -> Rules:
@@ -249,7 +249,7 @@ class Rules:
         return pl.DataFrame(self.to_arrow())
 
 
-def _passing(table: SetTable, tests: dict[str, Any]) -> Bools | None:
+def _passing(table: CountedSets, tests: dict[str, Any]) -> Bools | None:
     """Return which rows pass, or None if all do."""
     passing = table.passing(**tests)
     return None if passing.all() else passing

@@ -45,17 +45,24 @@ def in_parts(length: int, work: Callable[[slice], object]) -> None:
         _THREADS.map(work, (slice(at, at + _ROWS_A_TASK) for at in range(0, length, _ROWS_A_TASK)))
 
 
-def build_index(starts: Int64s, sizes: Int32s, codes: Int32s, items: int) -> SetIndex:
-    """Index these runs of codes, each of which is below `items`."""
+def index_subsets(starts: Int64s, sizes: Int32s, codes: Int32s, items: int) -> SetIndex:
+    """Index the rows that may be another's subset: all but the largest. Codes are below `items`."""
     runs = writable(starts, np.int64), writable(sizes, np.int32), writable(codes, np.int32)
     for seed in range(_SEEDS):
         item_hashes = _item_hashes(items, seed)
         item_rows = np.full(items, -1, np.int32)
         slots = np.full(1 << (2 * len(starts)).bit_length(), EMPTY)
         index = SetIndex(*runs, item_hashes, item_rows, _hashes(*runs, item_hashes), slots, False)
-        if _insert(index, int(sizes.max(initial=0))):
+        if _insert(index, int(sizes.max(initial=0)), False):
             return index
     return index._replace(has_repeats=True)
+
+
+def with_largest(index: SetIndex) -> SetIndex:
+    """Add the rows that `index_subsets` left out."""
+    index = index._replace(slots=index.slots.copy())
+    _insert(index, int(index.sizes.max(initial=0)), True)
+    return index
 
 
 def find_rows(index: SetIndex, offsets: Int64s, codes: Int32s) -> Int32s:
@@ -96,20 +103,17 @@ def _hash(
 
 
 @kernel
-def _insert(index: SetIndex, largest: int) -> bool:
-    """Fill in the index, and tell whether the hashes of subsets that meet in it differ."""
+def _insert(index: SetIndex, largest: int, is_largest: bool) -> bool:
+    """Add the largest rows or else the others, and tell whether the hashes that meet differ."""
     starts, sizes, codes, _, item_rows, hashes, slots, _ = index
     mask, all_differ = np.uint64(len(slots) - 1), True
-    # The largest sets are nobody's subsets, so they go in last, where they are in nobody's way.
-    for is_largest in (False, True):
-        for row in range(len(starts)):
-            if (sizes[row] == largest) != is_largest:
-                continue
-            if sizes[row] == 1:
-                item_rows[codes[starts[row]]] = row
+    for row in range(len(starts)):
+        if sizes[row] == 1:
+            item_rows[codes[starts[row]]] = row
+        if (sizes[row] == largest) == is_largest:
             slot, half = hashes[row] & mask, hashes[row] >> HALF
             while slots[slot] != EMPTY:
-                all_differ &= is_largest or slots[slot] >> HALF != half
+                all_differ &= slots[slot] >> HALF != half
                 slot = (slot + np.uint64(1)) & mask
             slots[slot] = half << HALF | np.uint64(row)
     return all_differ

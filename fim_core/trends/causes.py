@@ -80,7 +80,7 @@ def find_causes(
     if len(moving) > _MOST_MOVING:  # When everything moves, the small sets say why.
         rank = 1 / (1 + movement.z[moving]) + sets.sizes[moving] * ~is_held[moving]
         moving = moving[np.argpartition(rank, _MOST_MOVING)[:_MOST_MOVING]]
-    splits = split(sets.index, moving)
+    splits = split(sets.subset_index, moving)
     splits = splits.take(np.flatnonzero(np.minimum(splits.antecedents, splits.consequents) >= 0))
     wholes, rests, _ = splits
     evidence = _weigh(movement, splits, least_z)

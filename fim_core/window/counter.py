@@ -15,7 +15,7 @@ from fim_core.errors import InputError
 from fim_core.native.arrays import Floats, Int32s
 from fim_core.reading.in_memory import BasketsLike, as_baskets
 from fim_core.results.itemsets import Itemsets
-from fim_core.sets.table import Share
+from fim_core.sets.counted import Share
 from fim_core.trends import trends
 from fim_core.trends.significance import Weights
 from fim_core.trends.trends import Direction, Trends

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from fim_core.errors import InputError
-from fim_core.sets.table import Share
+from fim_core.sets.counted import Share
 from fim_core.units import parse_duration, parse_share, parse_size
 from fim_core.window.kernels.layout import LARGEST_SIZE, RULE, Records
 

@@ -13,7 +13,7 @@ from fim_core.native.intrinsics import inlined, lean_kernel, pointer
 _BEYOND_ANY_MEMORY = 1e15
 
 
-class Table(NamedTuple):
+class FoundSets(NamedTuple):
     starts: Int64s
     sizes: Int32s
     counts: Int64s
@@ -63,7 +63,7 @@ def expand(
     min_size: int,
     max_size: int,
     item_codes: Int32s,
-    table: Table,
+    table: FoundSets,
     row: int,
     place: int,
     scratch: Int32s,

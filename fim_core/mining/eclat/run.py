@@ -11,7 +11,7 @@ from fim_core.data.baskets import Baskets
 from fim_core.errors import TooLargeError
 from fim_core.mining.eclat.bits import LANES
 from fim_core.mining.eclat.crew import Crew
-from fim_core.mining.eclat.log import Table, expand, measure
+from fim_core.mining.eclat.log import FoundSets, expand, measure
 from fim_core.mining.eclat.rows import count_items, sort_rows, write_rows
 from fim_core.mining.eclat.search import (
     DONE,
@@ -22,7 +22,7 @@ from fim_core.mining.eclat.search import (
     NODE,
     PAUSED,
     Goal,
-    Store,
+    NodeStack,
     Trail,
     lay_out,
     look_ahead,
@@ -55,7 +55,7 @@ class Root(NamedTuple):
     longest: int
     """No frequent set has more items."""
     weights: Int64s
-    store: Store
+    stack: NodeStack
     nodes: NDArray[Any]
 
 
@@ -103,7 +103,7 @@ def _build_root(baskets: Baskets, weights: Int64s | None, min_count: int, crew: 
     parts = max(1, min(crew.threads, len(codes) // _CELLS_WORTH_A_THREAD))
     cuts = [*np.searchsorted(offsets, np.arange(parts) * len(codes) // parts), len(baskets)]
     places = [int(offsets[cut] + cut) for cut in cuts]
-    store = _new_store(items, places[-1] + LANES)
+    stack = _new_stack(items, places[-1] + LANES)
 
     def write(part: int) -> tuple[int, int]:
         first, end = int(cuts[part]), int(cuts[part + 1])
@@ -113,7 +113,7 @@ def _build_root(baskets: Baskets, weights: Int64s | None, min_count: int, crew: 
             numbers,
             items + first,
             row_weights[first:end],
-            store.cells[places[part] :],
+            stack.cells[places[part] :],
             np.zeros(min(_MOST_RECENT_ROWS, 1 << (end - first).bit_length()), np.int64),
             np.full(items, -1, np.int32),
         )
@@ -121,26 +121,26 @@ def _build_root(baskets: Baskets, weights: Int64s | None, min_count: int, crew: 
     lengths, longest_rows = zip(*crew.run(write, parts), strict=True)
     bounds, longest = [0, *accumulate(lengths)], max(1, *longest_rows)
     for part in range(1, parts):
-        store.cells[bounds[part] : bounds[part + 1]] = store.cells[places[part] :][: lengths[part]]
+        stack.cells[bounds[part] : bounds[part + 1]] = stack.cells[places[part] :][: lengths[part]]
 
-    store.entries["item"] = np.arange(items)[::-1]
-    store.entries["count"] = counts[item_codes[::-1]]
+    stack.entries["item"] = np.arange(items)[::-1]
+    stack.entries["count"] = counts[item_codes[::-1]]
     nodes = np.zeros(1, NODE)
     nodes["last"] = nodes["end"] = items
     while not lay_out(
-        items, store, nodes[0], bounds[-1], row_weights, np.zeros(items + 1, np.int64)
+        items, stack, nodes[0], bounds[-1], row_weights, np.zeros(items + 1, np.int64)
     ):
-        store = _grown(store, items, int(nodes["top"][0] + nodes["width"][0] + 1), crew)
+        stack = _grown(stack, items, int(nodes["top"][0] + nodes["width"][0] + 1), crew)
         nodes["top"] = 0
 
     def sort(part: int) -> None:
-        rows = store.cells[bounds[part] : bounds[part + 1]]
+        rows = stack.cells[bounds[part] : bounds[part + 1]]
         sort_rows(rows, items, np.empty(longest + LANES, np.int32))
 
     crew.spend(8 * min(int(nodes["top"][0]), places[-1]))  # Any more was spent in growing.
     if nodes["width"][0] < 0:
         crew.run(sort, parts)
-    return Root(item_codes, min_count, longest, row_weights, store, nodes)
+    return Root(item_codes, min_count, longest, row_weights, stack, nodes)
 
 
 def _search(root: Root, wanted: Wanted, crew: Crew) -> list[Piece]:
@@ -151,16 +151,16 @@ def _search(root: Root, wanted: Wanted, crew: Crew) -> list[Piece]:
     claimed = np.zeros(1, np.int64)
     nodes = root.nodes.copy()
     if kind == MAXIMAL and nodes["width"][0] > 0:
-        look_ahead(root.store, nodes[0], root.min_count)
+        look_ahead(root.stack, nodes[0], root.min_count)
     nodes["next"] = -1
 
     def work(_thread: int) -> list[Piece]:
-        own = _new_store(goal.items + _FIRST_ENTRIES, _FIRST_WORDS)
+        own = _new_stack(goal.items + _FIRST_ENTRIES, _FIRST_WORDS)
         trail = _new_trail(root)
         trail.nodes[0] = nodes[0]
         pieces, outcome = [], PAUSED
         while outcome != DONE and not crew.is_stopped:
-            outcome, logged = search(goal, root.store, own, trail, root.weights, claimed)
+            outcome, logged = search(goal, root.stack, own, trail, root.weights, claimed)
             if logged:
                 log = trail.log[:logged].copy()
                 sets, codes = measure(log, goal.min_size, goal.max_size)
@@ -174,7 +174,7 @@ def _search(root: Root, wanted: Wanted, crew: Crew) -> list[Piece]:
     return [piece for pieces in crew.run(work, threads) for piece in pieces]
 
 
-def _write_table(root: Root, pieces: list[Piece], crew: Crew) -> Table:
+def _write_table(root: Root, pieces: list[Piece], crew: Crew) -> FoundSets:
     """Write out the sets that the pieces stand for."""
     rows = [0, *accumulate(piece.sets for piece in pieces)]
     places = [0, *accumulate(piece.codes for piece in pieces)]
@@ -184,7 +184,7 @@ def _write_table(root: Root, pieces: list[Piece], crew: Crew) -> Table:
         [rows[-1], 2 * rows[-1]],
     )
     sizes, codes = np.split(rest.view(np.int32)[: rows[-1] + places[-1]], [rows[-1]])
-    table = Table(starts, sizes, count, codes)
+    table = FoundSets(starts, sizes, count, codes)
 
     def write(number: int) -> None:
         log, goal, _, _ = pieces[number]
@@ -195,22 +195,22 @@ def _write_table(root: Root, pieces: list[Piece], crew: Crew) -> Table:
     return table
 
 
-def _new_store(entries: int, words: int) -> Store:
+def _new_stack(entries: int, words: int) -> NodeStack:
     if words > _MOST_WORDS:
         raise TooLargeError("the baskets are too many for Eclat; try --algorithm pcy or son")
     memory = np.empty(words, np.int64)
-    return Store(np.empty(entries, ENTRY), memory, memory.view(np.int32))
+    return NodeStack(np.empty(entries, ENTRY), memory, memory.view(np.int32))
 
 
-def _grown(store: Store, entries: int, words: int, crew: Crew) -> Store:
-    crew.spend((entries - len(store.entries)) * ENTRY.itemsize + 8 * (words - len(store.words)))
-    grown = _new_store(entries, words)
-    grown.entries[: len(store.entries)] = store.entries
-    grown.words[: len(store.words)] = store.words
+def _grown(stack: NodeStack, entries: int, words: int, crew: Crew) -> NodeStack:
+    crew.spend((entries - len(stack.entries)) * ENTRY.itemsize + 8 * (words - len(stack.words)))
+    grown = _new_stack(entries, words)
+    grown.entries[: len(stack.entries)] = stack.entries
+    grown.words[: len(stack.words)] = stack.words
     return grown
 
 
-def _with_more_room(own: Store, trail: Trail, goal: Goal, crew: Crew) -> Store:
+def _with_more_room(own: NodeStack, trail: Trail, goal: Goal, crew: Crew) -> NodeStack:
     trail.by_item[:] = 0
     if trail.nodes[trail.depth[0] + 1]["first"] + goal.items > len(own.entries):
         return _grown(own, 2 * len(own.entries), len(own.words), crew)

@@ -58,7 +58,7 @@ class Goal(NamedTuple):
     kind: int
 
 
-class Store(NamedTuple):
+class NodeStack(NamedTuple):
     """A stack of nodes' data. `words` and `cells` are the same memory."""
 
     entries: NDArray[Any]
@@ -110,10 +110,10 @@ def _rarest_first(entries: NDArray[Any], node: Any) -> None:
 
 @lean_kernel
 def lay_out(
-    items: int, store: Store, node: Any, stop: int, row_weights: Int64s, scratch: Int64s
+    items: int, stack: NodeStack, node: Any, stop: int, row_weights: Int64s, scratch: Int64s
 ) -> bool:
     """Index the rows from the node's top to cell `stop`, in the cheaper way, if there is room."""
-    entries, words, cells = store.entries, pointer(store.words), pointer(store.cells)
+    entries, words, cells = stack.entries, pointer(stack.words), pointer(stack.cells)
     weights, by_item = pointer(row_weights), pointer(scratch)
     start, ends = 2 * node.top, node.end - node.first
     rows = weight = pairs = head = 0
@@ -133,7 +133,7 @@ def lay_out(
 
     if ends * ends / 2 * (width + 8) > 8 * pairs + 24 * (stop - start):
         node.width, node.top = -1, free + (stop - start) // 2 + 1
-        if node.top > len(store.words):
+        if node.top > len(stack.words):
             return False
         by_item[items], place = 2 * free, 2 * free + 1
         for at in range(node.first, node.end):
@@ -148,7 +148,7 @@ def lay_out(
     else:
         node.width, node.weights = width, free + ends * width if is_weighted else -1
         node.top = free + ends * width + rows * is_weighted
-        if node.top + width > len(store.words):
+        if node.top + width > len(stack.words):
             return False
         for at in range(free, node.top):
             words[at] = 0
@@ -184,7 +184,13 @@ def _is_worth_data(goal: Goal, node: Any) -> bool:
 
 @inlined
 def _project(
-    goal: Goal, source: Store, own: Store, trail: Trail, chosen: Any, child: Any, weights: Int64s
+    goal: Goal,
+    source: NodeStack,
+    own: NodeStack,
+    trail: Trail,
+    chosen: Any,
+    child: Any,
+    weights: Int64s,
 ) -> int:
     """Make the child of a node with occurrence lists, by counting the rows of the chosen entry."""
     rows, cells = pointer(source.cells), pointer(own.cells)
@@ -253,7 +259,9 @@ def _project(
 
 
 @inlined
-def _intersect(goal: Goal, source: Store, own: Store, trail: Trail, node: Any, child: Any) -> int:
+def _intersect(
+    goal: Goal, source: NodeStack, own: NodeStack, trail: Trail, node: Any, child: Any
+) -> int:
     """Make the child of a node with bitmaps, by intersecting the next entry with the others."""
     bitmaps, words = pointer(source.words), pointer(own.words)
     chosen = source.entries[node.next]
@@ -316,12 +324,12 @@ def _intersect(goal: Goal, source: Store, own: Store, trail: Trail, node: Any, c
 
 
 @lean_kernel
-def look_ahead(store: Store, node: Any, min_count: int) -> None:
+def look_ahead(stack: NodeStack, node: Any, min_count: int) -> None:
     """If the last entries are frequent together, only the first of them leads to a maximal set.
 
     It takes the spare bitmap at the node's top.
     """
-    entries, words = store.entries, pointer(store.words)
+    entries, words = stack.entries, pointer(stack.words)
     for at in range(node.width):
         words[node.top + at] = -1
     for last in range(node.end - 1, node.next - 1, -1):
@@ -334,7 +342,7 @@ def look_ahead(store: Store, node: Any, min_count: int) -> None:
 
 @lean_kernel
 def search(
-    goal: Goal, root: Store, own: Store, trail: Trail, weights: Int64s, claimed: Int64s
+    goal: Goal, root: NodeStack, own: NodeStack, trail: Trail, weights: Int64s, claimed: Int64s
 ) -> tuple[int, int]:
     """Search for a while. Return DONE, PAUSED or NO_ROOM (in `own`), and the length of the log.
 

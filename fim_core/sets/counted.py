@@ -20,7 +20,7 @@ from fim_core.data.columns import as_arrow
 from fim_core.errors import InputError
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, kernel, writable
 from fim_core.sets import ranking
-from fim_core.sets.index import SetIndex, build_index
+from fim_core.sets.index import SetIndex, index_subsets, with_largest
 from fim_core.sets.splits import Splits, split
 from fim_core.units import parse_share
 
@@ -30,14 +30,14 @@ Share: TypeAlias = float | str | Fraction
 class Origin(NamedTuple):
     """The table that some rows were selected from, and their places in it."""
 
-    table: SetTable
+    table: CountedSets
     rows: NDArray[Any]
     is_condensed: bool
     """Whether they are its closed or maximal sets, and so stand for all of it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SetTable:
+class CountedSets:
     """Set `i` holds `names[code]` for each code in `codes[starts[i]:starts[i] + sizes[i]]`.
 
     Its true count lies between `count[i]` and `count_max[i]`. Rows, and the items in a row, are in
@@ -57,7 +57,7 @@ class SetTable:
     """The size above which sets were not looked for."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """Display names, by item."""
-    recount: Callable[[SetTable], NDArray[Any]] | None = None
+    recount: Callable[[CountedSets], NDArray[Any]] | None = None
     """Counts any sets, row by row, in the baskets: rules need subsets that may not be listed."""
     kind: Kind = "all"
     """Closed and maximal sets stand for their subsets too, and give those subsets' rules."""
@@ -79,14 +79,19 @@ class SetTable:
         return self.count.dtype.kind == "i"
 
     @cached_property
+    def subset_index(self) -> SetIndex:
+        """The hash index that leads from rows to their subsets, built on first use."""
+        return index_subsets(self.starts, self.sizes, self.codes, len(self.names))
+
+    @cached_property
     def index(self) -> SetIndex:
-        """The hash index over the rows, built on first use."""
-        return build_index(self.starts, self.sizes, self.codes, len(self.names))
+        """The same, with the largest sets too, so that it finds any row."""
+        return with_largest(self.subset_index)
 
     @cached_property
     def splits(self) -> Splits:
         """The rows of every rule, found on first use."""
-        return split(self.index, np.arange(len(self)))
+        return split(self.subset_index, np.arange(len(self)))
 
     @cached_property
     def _name_ranks(self) -> Int32s:
@@ -119,15 +124,15 @@ class SetTable:
             yield origin
             origin = origin.table.origin
 
-    def in_first_table(self) -> tuple[SetTable, NDArray[Any]]:
+    def in_first_table(self) -> tuple[CountedSets, NDArray[Any]]:
         """Return the table that these rows were first selected from, and their places in it."""
-        table: SetTable = self
+        table: CountedSets = self
         rows = np.arange(len(self))
         for origin in self._origins():
             table, rows = origin.table, origin.rows.take(rows)
         return table, rows
 
-    def uncondensed(self) -> SetTable:
+    def uncondensed(self) -> CountedSets:
         """Return the table that `closed` or `maximal` made this one from, or else this one."""
         origin = self.origin
         return origin.table.uncondensed() if origin and origin.is_condensed else self
