@@ -1,9 +1,13 @@
 """`exact=true`, rules and the audit."""
 
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from fim_core import DecayingCounter
 from fim_service.history.audit import audit
 from tests.history.shop import BASKETS, ORDERS, post_in_files, true_counts
 from tests.public_data import public_file
@@ -94,11 +98,20 @@ async def test_public_files_give_their_known_sets_and_a_clean_audit(tmp_path, na
         assert found["recall"] > 0.99
 
 
-async def test_the_audit_reports_a_counter_that_was_tampered_with(tmp_path):
+async def test_the_audit_reports_a_counter_that_was_tampered_with(tmp_path, monkeypatch):
+    true_view = DecayingCounter.view
+
+    def tampered_view(counter, **options):
+        view = true_view(counter, **options)
+        sets = view.itemsets
+        more = 50 * (np.arange(len(sets)) == sets.find(["a"]))
+        sets = replace(sets, count=sets.count + more, count_max=sets.count_max + more)
+        return replace(view, itemsets=sets)
+
     async with running(tmp_path, rotate_baskets=600) as service:
         await service.post(ORDERS[:600])
         assert (await service.until(lambda status: status["audit"]))["broken_bounds"] == 0
-        service.state.owner._counting._counter._tally.items.records["count"][:1] += 50
+        monkeypatch.setattr(DecayingCounter, "view", tampered_view)
         await service.post(ORDERS[600:])
         await service.until(lambda status: status["audit"]["baskets"] == 1200)
         found = (await service.get("/v1/status"))["audit"]
@@ -106,10 +119,24 @@ async def test_the_audit_reports_a_counter_that_was_tampered_with(tmp_path):
         assert 40 < found["largest_error"] < 50
 
 
+async def test_a_damaged_record_is_not_the_users_mistake_and_spares_the_status(tmp_path):
+    async with running(tmp_path, rotate_baskets=600) as service:
+        await service.post(ORDERS[:600])
+        await service.until(lambda status: status["audit"] and status["snapshot"]["error"])
+        with closing(sqlite3.connect(tmp_path / "default.sqlite")) as database, database:
+            database.execute("UPDATE keys SET value = x'00' WHERE key IN ('audit', 'snapshots')")
+        status = await service.get("/v1/status")
+        assert (status["audit"], len(status["damaged"])) == (None, 2)
+        assert (await service.http.get("/metrics")).status_code == 200
+        assert (await service.http.get("/v1/snapshots")).status_code == 500
+        await service.post(ORDERS[600:])
+        await service.until(lambda status: status["audit"] and not status["damaged"])
+
+
 async def test_the_audit_sees_lost_invented_and_undercounted_sets(tmp_path):
     async with running(tmp_path) as service:
         await service.post([["a", "b"]] * 40 + [["c"]])
-        view, window = service.state.view, await service.state.weighted_window()
+        view, window = service.stream.live.view, await service.stream.exact.weighted_window()
     sets = view.itemsets
     rare = sets.count < 2
     for tampered, broken in [

@@ -42,7 +42,7 @@ def ids_in_files(folder):
 async def test_other_tools_read_the_files_as_they_are(tmp_path):
     async with running(tmp_path, rotate_baskets=400) as service:
         await post_in_files(service, ORDERS, 400)
-        assert await service.state.store.journal(0, 9999) == []
+        assert await service.stream.storage.store.journal(0, 9999) == []
     files = sorted((tmp_path / "history").glob("*.parquet"))
     assert len(files) == 3
     query = f"SELECT seq, epoch(time), id, items FROM '{tmp_path}/history/*.parquet' ORDER BY seq"
@@ -160,17 +160,17 @@ async def test_the_journal_does_not_fill_a_small_redis(tmp_path, start_server):
         for batch in range(80):
             orders = [{"id": f"{batch:500}-{n:0500}", "items": ["a"]} for n in range(200)]
             body = "\n".join(map(json.dumps, orders))
-            await service.until(lambda _: not service.state.owner.why_full())
+            await service.until(lambda _: not service.stream.ownership.owner.why_full())
             await service.http.post("/v1/baskets", content=body, headers=NDJSON)
         await service.until(lambda status: status["window"]["baskets"] == 80 * 200)
 
 
 async def test_a_worker_that_cannot_see_the_marker_does_not_claim_the_stream(tmp_path):
     async with running(tmp_path) as service:
-        fence = await service.state.store.fence()
+        fence = await service.stream.storage.store.fence()
     async with running(tmp_path, wait=False, history=str(tmp_path / "other")) as service:
         await service.until(lambda status: "must share" in "".join(status["waiting_for"]))
-        assert (await service.state.store.fence())[0] == fence[0]
+        assert (await service.stream.storage.store.fence())[0] == fence[0]
 
 
 @pytest.mark.parametrize("is_restarted", [False, True])
@@ -259,7 +259,7 @@ async def test_restore_brings_a_lost_store_back(tmp_path):
     async with running(tmp_path, rotate_baskets=5) as service:
         await post_in_files(service, ORDERS[:800] + from_file, 400)
         with pytest.raises(InputError, match="already holds"):
-            await restore_store(service.state.settings)
+            await restore_store(service.stream.settings)
     for path in tmp_path.glob("default.sqlite*"):
         path.unlink()
     async with running(tmp_path, wait=False) as service:

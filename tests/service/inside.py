@@ -6,23 +6,20 @@ from contextlib import asynccontextmanager
 
 import httpx
 
-from fim_core import DecayingCounter
 from fim_service.api.app import create_api
 from fim_service.config.settings import Settings
-from fim_service.history.folder import Folder
-from fim_service.stream.state import State, open_store
-from fim_service.worker.lifecycle import run_worker
+from fim_service.stream.parts import Stream
+from fim_service.worker.lifecycle import Worker
 from tests.service.talk import NDJSON
 
 
 class Inside:
     def __init__(self, settings):
-        view = DecayingCounter(**settings.counter_options).view()
-        self.state = State(settings, open_store(settings), Folder(settings.history_location), view)
+        self.stream = Stream(settings)
         self.stopping = asyncio.Event()
-        transport = httpx.ASGITransport(create_api(self.state))
+        transport = httpx.ASGITransport(create_api(self.stream))
         self.http = httpx.AsyncClient(transport=transport, base_url="http://localhost")
-        self.worker = asyncio.create_task(run_worker(self.state, self.stopping))
+        self.worker = asyncio.create_task(Worker(self.stream, self.stopping).run())
 
     async def until(self, predicate):
         async with asyncio.timeout(20):

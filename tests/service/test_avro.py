@@ -94,7 +94,7 @@ async def test_a_registry_that_is_away_is_waited_for(registry, kafka, produce, t
     settings = {"kafka": kafka, "topic": topic, "stream": topic, "schema_registry": registry.url}
     async with running(tmp_path, wait=False, **settings, **MAPPING) as service:
         await service.until(lambda status: "schema registry" in str(status["waiting_for"]))
-        assert "hunter" not in str(await service.get("/v1/status")) + repr(service.state.settings)
+        assert "hunter" not in str(await service.get("/v1/status")) + repr(service.stream.settings)
         registry.is_away = False
         await service.until(lambda status: status["journalled"] == 1 and status["ready"])
         assert (await service.get("/v1/status"))["dead_letters"] == 0

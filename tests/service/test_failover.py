@@ -108,7 +108,7 @@ async def test_the_owner_stays_while_other_workers_join_and_leave(
 ):
     settings = {"redis": redis_url, "kafka": broker, "topic": topic, "stream": topic}
     async with running(tmp_path, **settings) as owner, AsyncExitStack() as stack:
-        token, _ = await owner.state.store.fence()
+        token, _ = await owner.stream.storage.store.fence()
         leaver, stayer = [
             await stack.enter_async_context(running(tmp_path, wait=False, **settings))
             for _ in range(2)
@@ -121,7 +121,7 @@ async def test_the_owner_stays_while_other_workers_join_and_leave(
         async with running(tmp_path, **settings):
             produce(['["a"]'])
             await shows(stayer, 1)
-            assert (await owner.state.store.fence())[0] == token
+            assert (await owner.stream.storage.store.fence())[0] == token
 
 
 @pytest.mark.parametrize("comes_back", ["empty", "older"])
@@ -169,7 +169,7 @@ async def test_a_restore_before_the_first_rotation_does_not_move_that_start_eith
         produce(['["a"]'])
         await shows(service, 1)
     put_back(redis_url, {})
-    await restore_store(service.state.settings)
+    await restore_store(service.stream.settings)
     async with running(tmp_path, kafka_start="latest", **settings) as service:
         await shows(service, 1)
         assert set(await service.counts()) == {("a",)}

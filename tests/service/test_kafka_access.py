@@ -109,7 +109,7 @@ async def test_a_real_brokers_refusal_is_waited_out_and_shows_no_secret(
     address = start_server(WithNoUsers()).address
     async with running(tmp_path, wait=False, kafka=address, **access) as service:
         await service.until(lambda status: "refused the user" in str(status["waiting_for"]))
-        shown = str(await service.get("/v1/status")) + repr(service.state.settings) + caplog.text
+        shown = str(await service.get("/v1/status")) + repr(service.stream.settings) + caplog.text
     assert PASSWORD not in shown
 
 

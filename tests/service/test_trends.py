@@ -106,7 +106,7 @@ async def test_a_replica_serves_the_owners_trends(tmp_path, redis_url):
     async with running(tmp_path, redis=redis_url) as owner:
         await owner.post(usual(10_000) + with_craze(400))
         async with running(tmp_path, redis=redis_url, role="api") as replica:
-            await asyncio.wait_for(replica.state.shown.reach(10_400), 20)
+            await asyncio.wait_for(replica.stream.live.show_up_to(10_400), 20)
             rows = (await replica.get("/v1/trending"))["trending"]
             assert rows == (await owner.get("/v1/trending"))["trending"] != []
 
@@ -174,7 +174,7 @@ async def test_rules_from_the_top_of_the_view_equal_those_from_all_of_it(tmp_pat
     async with running(tmp_path) as service:
         await service.post(with_craze(2_000))
         answer = await service.get("/v1/rules", **query)
-        whole = json.loads(answer_rules(view_table(service.state), RuleSelection(**query)).body)
+        whole = json.loads(answer_rules(view_table(service.stream), RuleSelection(**query)).body)
         assert answer | {"window": None} == whole | {"window": None}
 
 

@@ -17,11 +17,10 @@ from fim_service.api import (
     trending,
 )
 from fim_service.api.access import Access
-from fim_service.api.bodies import Bodies
-from fim_service.api.common import Queries
+from fim_service.api.context import Context
 from fim_service.api.page import add_pages
 from fim_service.api.problems import documented, handle_problems
-from fim_service.stream.state import State
+from fim_service.stream.parts import Stream
 
 _ERRORS = documented(
     e400="The request is not valid HTTP.",
@@ -31,11 +30,12 @@ _ERRORS = documented(
     e422="A parameter or the body is not valid.",
     e429="The service is busy; try again after Retry-After.",
     e431="The headers are too many or too large.",
+    e500="Stored data is damaged.",
     e503="The service is waiting for something; try again after Retry-After.",
 )
 
 
-def create_api(state: State) -> FastAPI:
+def create_api(stream: Stream) -> FastAPI:
     api = FastAPI(
         title="fim-stream",
         summary="Which items go together right now, with bounds that hold.",
@@ -46,16 +46,15 @@ def create_api(state: State) -> FastAPI:
         # /metrics has these, and OpenTelemetry's hooks would cost every request.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    api.state.fim, api.state.bodies = state, Bodies()
-    api.state.queries, api.state.history_queries = Queries(threads=2), Queries(threads=1)
-    api.state.exporter = metrics.Exporter(state)
+    api.state.context = Context(stream)
+    api.state.exporter = metrics.Exporter(stream)
     handle_problems(api)
     # The last one added sees a request first.
     api.add_middleware(baskets.Shortcut)
-    api.add_middleware(Access, settings=state.settings)
-    api.add_middleware(metrics.Timed, timings=state.timings)
+    api.add_middleware(Access, settings=stream.settings)
+    api.add_middleware(metrics.Timed, timings=stream.timings)
     # Access does the checking; this only lets the reference page ask for a token.
-    token = [Depends(HTTPBearer(auto_error=False))] if state.settings.api_token else []
+    token = [Depends(HTTPBearer(auto_error=False))] if stream.settings.api_token else []
     live = itemsets, items, rules, trending, recommendations
     for routes in (baskets, *live, snapshots, operations, metrics):
         api.include_router(routes.router, responses=_ERRORS, dependencies=token)

@@ -17,14 +17,16 @@ from fim_core.limits import MAX_MESSAGE_BYTES, MAX_REQUEST_BYTES
 from fim_core.messages.messages import Message, MessageDecoder
 from fim_service.api import models
 from fim_service.api.bodies import Bodies
-from fim_service.api.common import json_response, state_of
+from fim_service.api.context import context_of, stream_of
 from fim_service.api.problems import EXPECTED, RETRY_SOON, ProblemError, as_problem, documented
+from fim_service.api.responses import json_response
 from fim_service.config.settings import Settings
 from fim_service.ingest.journal import Arrival
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.claim import WRITES
 from fim_service.store.records import NO_OWNER, DeadLetter
-from fim_service.stream.state import Owner, State
+from fim_service.stream.ownership import Owner
+from fim_service.stream.parts import Stream
 
 router = APIRouter(tags=["Baskets"])
 
@@ -61,7 +63,7 @@ class _Piece(NamedTuple):
 
 
 @dataclass
-class _Tally:
+class _Outcome:
     accepted: int = 0
     duplicates: int = 0
     rejected: list[dict[str, Any]] = field(default_factory=list)
@@ -91,29 +93,29 @@ async def post_baskets(
     wait: Annotated[bool, Query(description="Return once queries show the baskets.")] = False,
 ) -> Response:
     """Count one message, or one a line. The answer comes once the baskets are durable."""
-    state = state_of(request)
+    stream = stream_of(request)
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type not in (_JSON, _NDJSON):
         raise ProblemError(415, f"Set Content-Type to {_JSON}, or to {_NDJSON} for one a line")
-    if reason := _taking_owner(state).why_full():
+    if reason := _taking_owner(stream).why_full():
         raise ProblemError(429, f"{reason}; nothing was taken", RETRY_SOON)
-    bodies: Bodies = request.app.state.bodies
+    bodies = context_of(request).bodies
     if media_type == _JSON:
         async with bodies.read(request, MAX_MESSAGE_BYTES, "a message") as body:
             message = bytes(body).removeprefix(BOM_UTF8)
-            tally = await _append(state, bodies, body, [_Piece(1, [message])])
+            outcome = await _append(stream, bodies, body, [_Piece(1, [message])])
     else:
         async with bodies.read(request, MAX_REQUEST_BYTES, "a request") as body:
-            tally = await _append(state, bodies, body, _pieces(body))
-    if not tally.accepted + tally.duplicates + tally.filtered:
-        reason = tally.rejected[0]["reason"] if tally.rejected else "the body is empty"
-        raise ProblemError(422, f"No valid basket: {reason}", None, **tally.answer())
+            outcome = await _append(stream, bodies, body, _pieces(body))
+    if not outcome.accepted + outcome.duplicates + outcome.filtered:
+        reason = outcome.rejected[0]["reason"] if outcome.rejected else "the body is empty"
+        raise ProblemError(422, f"No valid basket: {reason}", None, **outcome.answer())
     if wait:
         try:
-            await asyncio.wait_for(state.shown.reach(tally.end), _SHOW_SECONDS)
+            await asyncio.wait_for(stream.live.show_up_to(outcome.end), _SHOW_SECONDS)
         except TimeoutError:
-            return json_response(tally.answer(), 202)
-    return json_response(tally.answer())
+            return json_response(outcome.answer(), 202)
+    return json_response(outcome.answer())
 
 
 class Shortcut:
@@ -136,19 +138,21 @@ class Shortcut:
         await answer(scope, receive, send)
 
 
-def _taking_owner(state: State) -> Owner:
-    if state.owner is None:
-        if state.starting or state.report is None:
-            raise UnavailableError(f"Not ready: {'; '.join(state.why_not_ready())}")
-        if state.report.waiting_for == [NO_OWNER]:
+def _taking_owner(stream: Stream) -> Owner:
+    if stream.ownership.owner is None:
+        if stream.readiness.step or stream.ownership.report is None:
+            raise UnavailableError(f"Not ready: {'; '.join(stream.readiness.why_not())}")
+        if stream.ownership.report.waiting_for == [NO_OWNER]:
             raise UnavailableError(NO_OWNER)
-        owner = state.report.owner
+        owner = stream.ownership.report.owner
         raise ProblemError(409, f"Send baskets to the stream's owner, {owner}", owner=owner)
-    if state.store.volatile_reason and not state.settings.volatile_redis:
-        raise ProblemError(409, state.store.volatile_reason)
-    if reason := state.outages.reasons.get(WRITES) or state.outages.reasons.get("store"):
+    if stream.storage.store.volatile_reason and not stream.settings.volatile_redis:
+        raise ProblemError(409, stream.storage.store.volatile_reason)
+    if reason := stream.readiness.outages.reasons.get(
+        WRITES
+    ) or stream.readiness.outages.reasons.get("store"):
         raise UnavailableError(reason)
-    return state.owner
+    return stream.ownership.owner
 
 
 def _pieces(body: bytearray) -> Iterator[_Piece]:
@@ -164,54 +168,54 @@ def _pieces(body: bytearray) -> Iterator[_Piece]:
 
 
 async def _append(
-    state: State, bodies: Bodies, body: bytearray, pieces: Iterable[_Piece]
-) -> _Tally:
+    stream: Stream, bodies: Bodies, body: bytearray, pieces: Iterable[_Piece]
+) -> _Outcome:
     """Journal the lines, and return what became of them."""
-    tally = _Tally()
+    outcome = _Outcome()
     # Small requests take no turns, so that any number of them can share one write.
     is_small = len(body) < _SMALL_BYTES and body.count(b"\n") < _SMALL_LINES
     for piece in pieces:
-        if len(tally.rejected) > _MOST_REJECTED_LINES:
+        if len(outcome.rejected) > _MOST_REJECTED_LINES:
             detail = (
                 f"Over {_MOST_REJECTED_LINES:,} lines were rejected, "
                 f"so the lines from {piece.first_line:,} on were not read"
             )
-            raise ProblemError(422, detail, None, **tally.answer())
+            raise ProblemError(422, detail, None, **outcome.answer())
         try:
             if is_small:
-                await _append_piece(state, piece, tally)
+                await _append_piece(stream, piece, outcome)
             else:
-                await _wait_for_room(state)
+                await _wait_for_room(stream)
                 async with bodies.turns:
-                    await _append_piece(state, piece, tally)
+                    await _append_piece(stream, piece, outcome)
         except (TimeoutError, UnavailableError) as error:
             raise UnavailableError(
                 f"{str(error) or 'The store did not confirm in time'}. Some baskets may have been "
                 "stored; with ids, it is safe to send them again"
             ) from None
-    return tally
+    return outcome
 
 
-async def _wait_for_room(state: State) -> None:
+async def _wait_for_room(stream: Stream) -> None:
     deadline = time.monotonic() + _ROOM_SECONDS
-    while reason := _taking_owner(state).why_full():
+    while reason := _taking_owner(stream).why_full():
         if time.monotonic() > deadline:
             raise UnavailableError(reason)
         await asyncio.sleep(0.01)
 
 
-async def _append_piece(state: State, piece: _Piece, tally: _Tally) -> None:
-    batch, filtered = _decode(_decoder_for(state.settings), piece.lines, piece.first_line)
+async def _append_piece(stream: Stream, piece: _Piece, outcome: _Outcome) -> None:
+    batch, filtered = _decode(_decoder_for(stream.settings), piece.lines, piece.first_line)
     if not (batch.messages or batch.dead_letters or filtered):
         await asyncio.sleep(0)
         return
     async with asyncio.timeout(_CONFIRM_SECONDS):
-        receipt = await _taking_owner(state).journal.append(batch)
-    tally.end = receipt.end
-    tally.filtered += filtered
-    tally.accepted += receipt.accepted
-    tally.duplicates += receipt.duplicates
-    tally.rejected += [{"line": d.line, "reason": d.reason} for d in batch.dead_letters]
+        receipt = await _taking_owner(stream).journal.append(batch)
+    outcome.end = receipt.end
+    outcome.filtered += filtered
+    outcome.accepted += receipt.accepted
+    outcome.duplicates += receipt.duplicates
+    outcome.rejected += [{"line": d.line, "reason": d.reason} for d in batch.dead_letters]
 
 
 @lru_cache(maxsize=1)

@@ -14,7 +14,8 @@ from fim_core.limits import MAX_ITEM_BYTES
 from fim_core.native.arrays import Bools, Floats, Int64s
 from fim_core.results.itemsets import Itemsets
 from fim_service.api import models
-from fim_service.api.common import describe_window, json_response, run_query, state_of
+from fim_service.api.context import context_of, stream_of
+from fim_service.api.responses import describe_window, json_response
 from fim_service.api.selection import NO_BASKETS, Parameters
 
 router = APIRouter(tags=["Itemsets"])
@@ -48,9 +49,11 @@ class Items(BaseModel):
 @router.get("/v1/items", response_model=Items)
 async def search_items(request: Request, search: Annotated[Search, Query()]) -> Response:
     """Single items: the exact match, then those that start with `q`, then the rest, by count."""
-    state = state_of(request)
-    about = {"window": describe_window(state)}
-    return json_response(about | await run_query(request, _answer, state.view.itemsets, search))
+    stream = stream_of(request)
+    about = {"window": describe_window(stream)}
+    return json_response(
+        about | await context_of(request).queries.run(_answer, stream.live.view.itemsets, search)
+    )
 
 
 class _Index(NamedTuple):

@@ -9,9 +9,10 @@ from fim_core.data.baskets import item_name
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.window.view import View
 from fim_service.api import models
-from fim_service.api.common import CSV_TOO, describe_window, json_response, run_query, state_of
+from fim_service.api.context import context_of, stream_of
 from fim_service.api.live import Exactness, exact_table, view_table
 from fim_service.api.problems import bad_parameter
+from fim_service.api.responses import CSV_TOO, describe_window, json_response
 from fim_service.api.selection import (
     NO_BASKETS,
     Selection,
@@ -30,9 +31,9 @@ class LiveSelection(Selection, Exactness):
 @router.get("/v1/itemsets", response_model=models.LiveItemsets, responses=CSV_TOO)
 async def list_itemsets(request: Request, selection: Annotated[LiveSelection, Query()]) -> Response:
     """The sets of items that go together now, highest count first."""
-    state = state_of(request)
-    table = await exact_table(state, selection) if selection.exact else view_table(state)
-    return await run_query(request, answer_itemsets, table, selection)
+    stream = stream_of(request)
+    table = await exact_table(stream, selection) if selection.exact else view_table(stream)
+    return await context_of(request).queries.run(answer_itemsets, table, selection)
 
 
 class OneSet(Exactness):
@@ -45,14 +46,16 @@ async def get_itemset(request: Request, query: Annotated[OneSet, Query()]) -> Re
     items = sorted(set(map(item_name, query.item)))
     if "" in items:
         raise bad_parameter("item", "is empty")
-    state = state_of(request)
+    stream = stream_of(request)
     if not query.exact:
-        about = {"window": describe_window(state)}
-        return json_response(about | await run_query(request, _describe_set, state.view, items))
-    async with state.exact.turn():
-        view, about = state.view, {"window": describe_window(state)}
-        window = await state.weighted_window()
-    answer = await run_query(request, _describe_set, view, items, window)
+        about = {"window": describe_window(stream)}
+        return json_response(
+            about | await context_of(request).queries.run(_describe_set, stream.live.view, items)
+        )
+    async with stream.exact.turn():
+        view, about = stream.live.view, {"window": describe_window(stream)}
+        window = await stream.exact.weighted_window()
+    answer = await context_of(request).queries.run(_describe_set, view, items, window)
     return json_response(about | answer | {"exact": True})
 
 

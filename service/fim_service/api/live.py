@@ -4,10 +4,10 @@ import asyncio
 
 from pydantic import Field
 
-from fim_service.api.common import describe_window
-from fim_service.api.selection import Parameters, Selection, Table
+from fim_service.api.responses import describe_window
+from fim_service.api.selection import Parameters, Selection, SetTable
 from fim_service.history.exact import Exact, WeightedWindow
-from fim_service.stream.state import State
+from fim_service.stream.parts import Stream
 
 # With no threshold, exact rules are those of at least this many top sets.
 _SETS_FOR_RULES = 1000
@@ -19,21 +19,25 @@ class Exactness(Parameters):
     )
 
 
-def view_table(state: State) -> Table:
-    return Table(state.view.itemsets, state.view.unlisted_max, {"window": describe_window(state)})
+def view_table(stream: Stream) -> SetTable:
+    return SetTable(
+        stream.live.view.itemsets,
+        stream.live.view.unlisted_max,
+        {"window": describe_window(stream)},
+    )
 
 
-async def exact_table(state: State, selection: Selection, for_rules: bool = False) -> Table:
+async def exact_table(stream: Stream, selection: Selection, for_rules: bool = False) -> SetTable:
     selection.check_sizes()
     aside = {"format", "offset", "limit"} if selection.has_threshold else {"format"}
-    async with state.exact.turn():
-        about = {"window": describe_window(state), "exact": True}
-        key = state.view.window.baskets, selection.model_dump_json(exclude=aside)
-        window = await state.weighted_window()
-        itemsets, unlisted_max = await state.exact.kept(
+    async with stream.exact.turn():
+        about = {"window": describe_window(stream), "exact": True}
+        key = stream.live.view.window.baskets, selection.model_dump_json(exclude=aside)
+        window = await stream.exact.weighted_window()
+        itemsets, unlisted_max = await stream.exact.kept(
             key, lambda: asyncio.to_thread(_mine, window, selection, for_rules)
         )
-    return Table(itemsets, lambda _: unlisted_max, about)
+    return SetTable(itemsets, lambda _: unlisted_max, about)
 
 
 def _mine(window: WeightedWindow, selection: Selection, for_rules: bool) -> Exact:

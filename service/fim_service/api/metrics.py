@@ -20,7 +20,8 @@ from fim_core.window.view import View
 from fim_service.api.set_metrics import set_metrics
 from fim_service.runtime.timings import Timings
 from fim_service.store.records import Head, Report
-from fim_service.stream.state import Records, State
+from fim_service.stream.parts import Stream
+from fim_service.stream.storage import HistoryRecords
 
 router = APIRouter(tags=["Operations"])
 
@@ -33,34 +34,34 @@ async def get_metrics(request: Request) -> Response:
 
 
 class Exporter:
-    def __init__(self, state: State) -> None:
-        self._state = state
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
         self._process = ProcessCollector(registry=None)
         # Scrapes take turns on a thread, apart from the queries: they must work when those queue.
         self._turn = asyncio.Lock()
         self._sets_text: WeakKeyDictionary[View, bytes] = WeakKeyDictionary()
 
     async def scrape(self) -> bytes:
-        state = self._state
+        stream = self._stream
         of_sets, _ = await asyncio.gather(self._of_sets(), self._refresh_records())
-        metrics = [*_process_metrics(state), *_stream_metrics(state)]
-        metrics += [*state.timings.registry.collect(), *self._process.collect()]
+        metrics = [*_process_metrics(stream), *_stream_metrics(stream)]
+        metrics += [*stream.timings.registry.collect(), *self._process.collect()]
         return self._text(metrics) + of_sets
 
     async def _refresh_records(self) -> None:
-        if "store" not in self._state.outages.reasons:
-            await self._state.refresh_records()
+        if "store" not in self._stream.readiness.outages.reasons:
+            await self._stream.storage.refresh_records()
 
     async def _of_sets(self) -> bytes:
         async with self._turn:
-            if self._state.owner is None:
+            if self._stream.ownership.owner is None:
                 return b""
-            if (view := self._state.view) not in self._sets_text:
+            if (view := self._stream.live.view) not in self._sets_text:
                 self._sets_text[view] = await asyncio.to_thread(self._text, set_metrics(view))
             return self._sets_text[view]
 
     def _text(self, metrics: Iterable[Metric]) -> bytes:
-        return generate_latest(_OfStream(self._state.settings.stream, metrics))
+        return generate_latest(_OfStream(self._stream.settings.stream, metrics))
 
 
 @dataclass
@@ -86,22 +87,24 @@ def _metric(name: str, meaning: str, value: float | None) -> Metric:
     return family(f"fim_{name}", meaning, value)
 
 
-def _process_metrics(state: State) -> Iterator[Metric]:
-    yield _metric("ready", "1 if /readyz answers 200.", not state.why_not_ready())
+def _process_metrics(stream: Stream) -> Iterator[Metric]:
+    yield _metric("ready", "1 if /readyz answers 200.", not stream.readiness.why_not())
     roles = GaugeMetricFamily("fim_role", "1 for this process's role.", labels=["role"])
     for role in ("owner", "standby", "api"):
-        roles.add_metric([role], role == state.role)
+        roles.add_metric([role], role == stream.ownership.role)
     yield roles
 
 
-def _stream_metrics(state: State) -> Iterator[Metric]:
+def _stream_metrics(stream: Stream) -> Iterator[Metric]:
     # Zeros would look like a counter's reset, and old ages would win over the owner's.
-    if state.head is None or (state.owner is None and state.outages.reasons):
+    if stream.ownership.head is None or (
+        stream.ownership.owner is None and stream.readiness.outages.reasons
+    ):
         return
-    yield from _ingest_metrics(state.head, state.report or Report(""))
-    yield from _history_metrics(state.head, state.records)
-    if state.has_view:
-        yield from _counter_metrics(state, state.head)
+    yield from _ingest_metrics(stream.ownership.head, stream.ownership.report or Report(""))
+    yield from _history_metrics(stream.ownership.head, stream.storage.records)
+    if stream.live.has_view:
+        yield from _counter_metrics(stream, stream.ownership.head)
 
 
 def _ingest_metrics(head: Head, report: Report) -> Iterator[Metric]:
@@ -116,8 +119,8 @@ def _ingest_metrics(head: Head, report: Report) -> Iterator[Metric]:
     yield _metric("rejecting", "1 if a new stream has only rejects.", bool(report.rejecting))
 
 
-def _counter_metrics(state: State, head: Head) -> Iterator[Metric]:
-    window = state.view.window
+def _counter_metrics(stream: Stream, head: Head) -> Iterator[Metric]:
+    window = stream.live.view.window
     uncounted = max(0, head.end - window.baskets)
     yield _metric("uncounted_baskets", "Journalled baskets that queries do not show.", uncounted)
     yield _metric("tracked_itemsets", "Sets in the counter.", window.tracked)
@@ -126,14 +129,14 @@ def _counter_metrics(state: State, head: Head) -> Iterator[Metric]:
     yield _metric("late_baskets_total", "Baskets too late to start sets.", window.late_baskets)
     yield _metric("long_baskets_total", "Baskets too long for every size.", window.cut_baskets)
     yield _metric("memory_bytes", "The counter's memory.", window.memory_bytes)
-    if state.owner:  # Another process's settings need not be the counter's.
-        budget, limit = state.settings.memory, state.journal_limit
+    if stream.ownership.owner:  # Another process's settings need not be the counter's.
+        budget, limit = stream.settings.memory, stream.storage.journal_limit
         yield _metric("memory_budget_bytes", "The counter's memory budget.", budget)
         yield _metric("journal_limit_bytes", "Ingest pauses here.", limit)
 
 
-def _history_metrics(head: Head, records: Records) -> Iterator[Metric]:
-    index, snapshots, audit = records
+def _history_metrics(head: Head, records: HistoryRecords) -> Iterator[Metric]:
+    index, snapshots, audit, _ = records
     journal_bytes = max(0, head.bytes_appended - index.trimmed_bytes)
     sealed_at = index.files[-1].sealed_at if index.files else None
     yield _metric("journal_bytes", "The journal that is not yet trimmed.", journal_bytes)

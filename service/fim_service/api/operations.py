@@ -10,12 +10,13 @@ from pydantic import BaseModel, Field
 from fim_core.messages.mapping import MISSING
 from fim_service.api import models
 from fim_service.api.access import IS_STRANGER
-from fim_service.api.common import describe_window, iso_time, json_response, reading_store, state_of
+from fim_service.api.context import stream_of
 from fim_service.api.problems import RETRY_SOON, ProblemError, documented
+from fim_service.api.responses import describe_window, iso_time, json_response
 from fim_service.api.snapshots import describe_snapshot
 from fim_service.ingest.topic import ResumeFrom
 from fim_service.store.records import DEAD_LETTERS, DEAD_LETTERS_KEPT, DeadLetter, Head, Report
-from fim_service.stream.state import State
+from fim_service.stream.parts import Stream
 
 router = APIRouter(tags=["Operations"])
 probes = APIRouter(tags=["Probes"])
@@ -25,6 +26,7 @@ class Status(BaseModel):
     window: models.Window
     ready: bool
     waiting_for: list[str] = Field(description="What keeps this process or the owner from working.")
+    damaged: list[str] = Field(description="Records of the history that the store cannot give.")
     stream: str
     role: Literal["owner", "standby", "api"]
     owner: str | None = Field(description="The address of the worker that takes baskets.")
@@ -57,20 +59,25 @@ class Status(BaseModel):
 @router.get("/v1/status")
 async def get_status(request: Request) -> Status:
     """How far the service has got, and what it is waiting for."""
-    state = state_of(request)
-    await state.refresh_records()
-    head, report = state.head or Head(""), state.report or Report("")
-    window, index, audit = state.view.window, state.records.file_index, state.records.audit
-    jobs = state.records.snapshots.jobs
+    stream = stream_of(request)
+    await stream.storage.refresh_records()
+    head, report = stream.ownership.head or Head(""), stream.ownership.report or Report("")
+    window, index, audit = (
+        stream.live.view.window,
+        stream.storage.records.file_index,
+        stream.storage.records.audit,
+    )
+    jobs = stream.storage.records.snapshots.jobs
     return Status(
-        window=models.Window(**describe_window(state)),
-        ready=not state.why_not_ready(),
-        waiting_for=list(dict.fromkeys(state.why_not_ready() + report.waiting_for)),
-        stream=state.settings.stream,
-        role=state.role,
+        window=models.Window(**describe_window(stream)),
+        ready=not stream.readiness.why_not(),
+        waiting_for=list(dict.fromkeys(stream.readiness.why_not() + report.waiting_for)),
+        damaged=list(stream.storage.records.damaged),
+        stream=stream.settings.stream,
+        role=stream.ownership.role,
         owner=report.owner or None,
-        store="redis" if state.settings.redis else "sqlite",
-        topic=state.settings.topic if state.settings.kafka else head.topic,
+        store="redis" if stream.settings.redis else "sqlite",
+        topic=stream.settings.topic if stream.settings.kafka else head.topic,
         offsets={partition: at.next for partition, at in head.offsets.items()},
         lag=report.lag,
         rejecting=report.rejecting,
@@ -78,7 +85,7 @@ async def get_status(request: Request) -> Status:
         uncounted=max(0, head.end - window.baskets),
         last_basket_age_seconds=head.appended_at and round(time.time() - head.appended_at, 3),
         duplicates=head.duplicates,
-        dead_letters=head.dead_letters + len(_early_rejects(state)),
+        dead_letters=head.dead_letters + len(_early_rejects(stream)),
         filtered={key: n for key, n in head.tally.items() if not key.startswith(MISSING)},
         missing_paths={
             key.removeprefix(MISSING): n for key, n in head.tally.items() if key.startswith(MISSING)
@@ -88,7 +95,7 @@ async def get_status(request: Request) -> Status:
         future_times=head.future_times,
         gate=window.gate,
         memory_bytes=window.memory_bytes,
-        memory_budget_bytes=state.settings.memory,
+        memory_budget_bytes=stream.settings.memory,
         history=models.History(
             files=len(index.files),
             start=index.start,
@@ -102,8 +109,12 @@ async def get_status(request: Request) -> Status:
     )
 
 
-def _early_rejects(state: State) -> list[DeadLetter]:
-    return state.owner.feed.early_rejects if state.owner and state.owner.feed else []
+def _early_rejects(stream: Stream) -> list[DeadLetter]:
+    return (
+        stream.ownership.owner.feed.early_rejects
+        if stream.ownership.owner and stream.ownership.owner.feed
+        else []
+    )
 
 
 @router.get("/v1/dead-letters", response_model=models.DeadLetters)
@@ -111,14 +122,15 @@ async def list_dead_letters(
     request: Request, limit: Annotated[int, Query(ge=0, le=DEAD_LETTERS_KEPT)] = 100
 ) -> Response:
     """The latest rejected messages, each with its reason and origin."""
-    state = state_of(request)
-    async with reading_store(state) as store:
+    stream = stream_of(request)
+    async with stream.storage.reading() as store:
         stored = await store.get_list(DEAD_LETTERS, 0, DEAD_LETTERS_KEPT)
-    early = _early_rejects(state)
+    early = _early_rejects(stream)
     latest = [*map(DeadLetter.from_bytes, stored), *early][::-1][:limit]
     return json_response(
         {
-            "total": (state.head.dead_letters if state.head else 0) + len(early),
+            "total": (stream.ownership.head.dead_letters if stream.ownership.head else 0)
+            + len(early),
             "dead_letters": [asdict(letter) | {"at": iso_time(letter.at)} for letter in latest],
         }
     )
@@ -129,7 +141,7 @@ async def resume(
     request: Request, start: Annotated[ResumeFrom, Query(alias="from")]
 ) -> models.Probe:
     """Go on after an offset gap or a re-created topic has stopped ingest."""
-    owner = state_of(request).owner
+    owner = stream_of(request).ownership.owner
     if not (owner and owner.feed and owner.feed.halt):
         raise ProblemError(409, "Ingest has not stopped in this process; see /v1/status")
     owner.feed.resume(start)
@@ -145,7 +157,7 @@ async def check_health() -> models.Probe:
 @probes.get("/readyz", responses=documented(e503="Not ready; `detail` says why."))
 async def check_readiness(request: Request) -> models.Probe:
     """Answers 200 when the process does its job, and otherwise says what it waits for."""
-    if reasons := state_of(request).why_not_ready():
+    if reasons := stream_of(request).readiness.why_not():
         if request.scope.get(IS_STRANGER):
             reasons = ["Not ready; /v1/status says why"]
         raise ProblemError(503, "; ".join(reasons), RETRY_SOON)

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from fim_core.errors import InputError
 from fim_service.runtime.outages import UnavailableError
+from fim_service.store.base import RefusedError
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_SOON = {"Retry-After": "1"}
@@ -65,6 +66,8 @@ def as_problem(error: Exception) -> ProblemError:
             return ProblemError(error.status_code, f"{error.detail}; see /docs", error.headers)
         case UnavailableError():
             return ProblemError(503, str(error), RETRY_SOON)
+        case RefusedError():
+            return ProblemError(500, str(error))
         case ProblemError():
             return error
     return ProblemError(422, str(error))

@@ -10,14 +10,9 @@ from fim_core.limits import MAX_BASKET_ITEMS, MAX_PAGE_ROWS
 from fim_core.recommend.from_rules import recommend
 from fim_core.results.itemsets import Itemsets
 from fim_service.api import models
-from fim_service.api.common import (
-    describe_window,
-    json_response,
-    run_brief_query,
-    run_query,
-    state_of,
-)
+from fim_service.api.context import context_of, stream_of
 from fim_service.api.problems import bad_parameter
+from fim_service.api.responses import describe_window, json_response
 from fim_service.api.selection import NO_BASKETS, Count, Parameters, why_unknown
 
 router = APIRouter(tags=["Recommendations"])
@@ -56,10 +51,11 @@ class Recommendations(BaseModel):
 @router.get("/v1/recommendations", response_model=Recommendations)
 async def list_recommendations(request: Request, cart: Annotated[Cart, Query()]) -> Response:
     """The items that this cart makes more likely, the best first, each with its rule."""
-    state = state_of(request)
-    about = {"window": describe_window(state)}
-    run = run_brief_query if len(cart.item) + cart.limit <= _BRIEF_ITEMS else run_query
-    return json_response(about | await run(request, _answer, state.view.itemsets, cart))
+    stream = stream_of(request)
+    about = {"window": describe_window(stream)}
+    queries = context_of(request).queries
+    run = queries.run_brief if len(cart.item) + cart.limit <= _BRIEF_ITEMS else queries.run
+    return json_response(about | await run(_answer, stream.live.view.itemsets, cart))
 
 
 def _answer(itemsets: Itemsets, cart: Cart) -> dict[str, Any]:

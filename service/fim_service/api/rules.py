@@ -10,10 +10,11 @@ from pydantic import Field
 from fim_core.choices import Sort
 from fim_core.results.itemsets import Itemsets
 from fim_service.api import models
-from fim_service.api.common import CSV_TOO, csv_response, json_response, run_query, state_of
+from fim_service.api.context import context_of, stream_of
 from fim_service.api.live import Exactness, exact_table, view_table
+from fim_service.api.responses import CSV_TOO, csv_response, json_response
 from fim_service.api.rows import csv_rows, json_rows
-from fim_service.api.selection import Count, Selection, Share, Table, why_empty
+from fim_service.api.selection import Count, Selection, SetTable, Share, why_empty
 
 router = APIRouter(tags=["Rules"])
 
@@ -47,14 +48,14 @@ async def list_rules(
     request: Request, selection: Annotated[LiveRuleSelection, Query()]
 ) -> Response:
     """Rules such as "who buys pasta and basil buys parmesan", from the live window."""
-    state = state_of(request)
+    stream = stream_of(request)
     if selection.exact:
-        table = await exact_table(state, selection, True)
-        return await run_query(request, answer_rules, table, selection)
-    return await run_query(request, _answer_from_view, view_table(state), selection)
+        table = await exact_table(stream, selection, True)
+        return await context_of(request).queries.run(answer_rules, table, selection)
+    return await context_of(request).queries.run(_answer_from_view, view_table(stream), selection)
 
 
-def _answer_from_view(table: Table, selection: RuleSelection) -> Response:
+def _answer_from_view(table: SetTable, selection: RuleSelection) -> Response:
     """Answer from the highest counts that will do: in a view, they include all their subsets."""
     sets, total = table.itemsets, None
     least = sets.threshold(selection.min_support, selection.min_count)
@@ -74,7 +75,10 @@ def _answer_from_view(table: Table, selection: RuleSelection) -> Response:
 
 
 def answer_rules(
-    table: Table, selection: RuleSelection, total: int | None = None, whole: Itemsets | None = None
+    table: SetTable,
+    selection: RuleSelection,
+    total: int | None = None,
+    whole: Itemsets | None = None,
 ) -> Response:
     """If `table` is the top of a `whole`, `total` may give the number of rules in that."""
     rules = selection.select(table.itemsets).rules(

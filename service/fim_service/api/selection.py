@@ -11,8 +11,8 @@ from fim_core.data.baskets import find_codes, item_name
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_PAGE_ROWS
 from fim_core.results.itemsets import Itemsets
 from fim_core.units import parse_share
-from fim_service.api.common import csv_response, json_response
 from fim_service.api.problems import bad_parameter
+from fim_service.api.responses import csv_response, json_response
 from fim_service.api.rows import csv_rows, json_rows
 
 NO_BASKETS = "no baskets yet"
@@ -27,7 +27,7 @@ class Parameters(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Table(NamedTuple):
+class SetTable(NamedTuple):
     """What a query is answered from."""
 
     itemsets: Itemsets
@@ -71,7 +71,7 @@ class Selection(Sets):
     format: Literal["json", "csv"] = "json"
 
 
-def answer_itemsets(table: Table, selection: Selection) -> Response:
+def answer_itemsets(table: SetTable, selection: Selection) -> Response:
     itemsets, unlisted_max, about = table
     matches = selection.select(itemsets)
     page = matches.page(selection.offset, selection.limit)

@@ -13,21 +13,15 @@ from fim_core.limits import MAX_PAGE_ROWS
 from fim_core.results.changes import changes
 from fim_core.results.itemsets import Itemsets
 from fim_service.api import models
-from fim_service.api.common import (
-    CSV_TOO,
-    iso_time,
-    json_response,
-    reading_store,
-    run_history_query,
-    state_of,
-)
+from fim_service.api.context import context_of, stream_of
 from fim_service.api.problems import ProblemError, documented
+from fim_service.api.responses import CSV_TOO, iso_time, json_response
 from fim_service.api.rows import json_rows
 from fim_service.api.rules import RuleSelection, answer_rules
-from fim_service.api.selection import Selection, Sets, Table, answer_itemsets
+from fim_service.api.selection import Selection, Sets, SetTable, answer_itemsets
 from fim_service.history.snapshots import load_itemsets
 from fim_service.store.history import SNAPSHOT_REQUESTS, Snapshot, Snapshots
-from fim_service.stream.state import State
+from fim_service.stream.parts import Stream
 
 router = APIRouter(prefix="/v1/snapshots", tags=["Snapshots"])
 
@@ -40,8 +34,8 @@ _NONE_YET = "no snapshot yet: one follows each rotation, and POST /v1/snapshots 
 
 
 @lru_cache(2)  # Two, since `changes` reads two.
-def _load(state: State, name: str) -> Itemsets:
-    return state.labelled(load_itemsets(state.history, name))
+def _load(stream: Stream, name: str) -> Itemsets:
+    return stream.live.labelled(load_itemsets(stream.storage.history, name))
 
 
 def describe_snapshot(snapshot: Snapshot) -> dict[str, Any]:
@@ -51,8 +45,8 @@ def describe_snapshot(snapshot: Snapshot) -> dict[str, Any]:
     return described | times
 
 
-async def _jobs(state: State) -> list[Snapshot]:
-    async with reading_store(state) as store:
+async def _jobs(stream: Stream) -> list[Snapshot]:
+    async with stream.storage.reading() as store:
         return (await Snapshots.load(store) or Snapshots()).jobs
 
 
@@ -63,24 +57,24 @@ def _find(jobs: list[Snapshot], wanted: str) -> Snapshot:
     raise ProblemError(404, _NONE_YET if wanted == "latest" else f"No snapshot {wanted} is kept")
 
 
-def _itemsets(state: State, snapshot: Snapshot) -> Itemsets:
+def _itemsets(stream: Stream, snapshot: Snapshot) -> Itemsets:
     if snapshot.state != "done":
         outcome = f"failed: {snapshot.error}" if snapshot.error else "is still running"
         raise ProblemError(409, f"Snapshot {snapshot.id} {outcome}")
-    return _load(state, snapshot.name)
+    return _load(stream, snapshot.name)
 
 
-def _table(state: State, snapshot: Snapshot) -> Table:
+def _table(stream: Stream, snapshot: Snapshot) -> SetTable:
     # A sample can miss a set of any count.
     unlisted_max = (snapshot.min_count or 1) - 1 if snapshot.exact else snapshot.baskets or 0
     about = {"snapshot": describe_snapshot(snapshot)}
-    return Table(_itemsets(state, snapshot), lambda _: unlisted_max, about)
+    return SetTable(_itemsets(stream, snapshot), lambda _: unlisted_max, about)
 
 
 @router.get("", response_model=models.Snapshots)
 async def list_snapshots(request: Request) -> Response:
     """The snapshots that are kept, the latest first."""
-    jobs = await _jobs(state_of(request))
+    jobs = await _jobs(stream_of(request))
     answer: dict[str, Any] = {"snapshots": [describe_snapshot(job) for job in reversed(jobs)]}
     return json_response(answer if jobs else answer | {"reason": _NONE_YET})
 
@@ -96,16 +90,16 @@ async def request_snapshot(
     wait: Annotated[bool, Query(description="Return the snapshot once its job has ended.")] = False,
 ) -> Response:
     """Rotate now, and start a snapshot job."""
-    state = state_of(request)
-    if not (state.head and state.head.end):
+    stream = stream_of(request)
+    if not (stream.ownership.head and stream.ownership.head.end):
         raise ProblemError(409, "There are no baskets to mine yet")
-    last_id = max((job.id for job in await _jobs(state)), default=0)
-    number = await state.store.increment(SNAPSHOT_REQUESTS)
+    last_id = max((job.id for job in await _jobs(stream)), default=0)
+    number = await stream.storage.store.increment(SNAPSHOT_REQUESTS)
     # One job may be running, and this request's comes after it.
-    deadline = asyncio.get_running_loop().time() + 2 * state.settings.snapshot_timeout + 60
+    deadline = asyncio.get_running_loop().time() + 2 * stream.settings.snapshot_timeout + 60
     while wait and asyncio.get_running_loop().time() < deadline:
         await asyncio.sleep(0.1)
-        for job in await _jobs(state):
+        for job in await _jobs(stream):
             if job.id > last_id and job.request >= number and job.state != "running":
                 return json_response(describe_snapshot(job))
         if await request.is_disconnected():
@@ -116,7 +110,7 @@ async def request_snapshot(
 @router.get("/{id}", response_model=models.Snapshot, responses=_NOT_THERE)
 async def get_snapshot(request: Request, wanted: SnapshotId) -> Response:
     """A job's range, settings, passes and duration, or why it failed."""
-    return json_response(describe_snapshot(_find(await _jobs(state_of(request)), wanted)))
+    return json_response(describe_snapshot(_find(await _jobs(stream_of(request)), wanted)))
 
 
 async def _answer(
@@ -126,13 +120,15 @@ async def _answer(
     selection: Selection,
     list_name: str,
 ) -> Response:
-    state = state_of(request)
-    jobs = await _jobs(state)
+    stream = stream_of(request)
+    jobs = await _jobs(stream)
     if wanted == "latest" and not any(job.state == "done" for job in jobs):
         nothing = {"snapshot": None, "total": 0, "uncertain": 0, "complete": False}
         return json_response(nothing | {list_name: [], "reason": _NONE_YET})
     snapshot = _find(jobs, wanted)
-    return await run_history_query(request, lambda: answer(_table(state, snapshot), selection))
+    return await context_of(request).history_queries.run(
+        lambda: answer(_table(stream, snapshot), selection)
+    )
 
 
 @router.get(
@@ -165,8 +161,8 @@ async def list_changes(
     request: Request, wanted: SnapshotId, comparison: Annotated[Comparison, Query()]
 ) -> Response:
     """The sets that appeared, vanished, rose or fell, the largest change of support first."""
-    state = state_of(request)
-    jobs = await _jobs(state)
+    stream = stream_of(request)
+    jobs = await _jobs(stream)
     after = _find(jobs, wanted)
     earlier = [job for job in jobs if job.id < after.id and job.state == "done"]
     if not (comparison.since or earlier):
@@ -174,11 +170,11 @@ async def list_changes(
     before = _find(jobs, comparison.since) if comparison.since else earlier[-1]
 
     def compare() -> Response:
-        tables = [comparison.select(_itemsets(state, snapshot)) for snapshot in (before, after)]
+        tables = [comparison.select(_itemsets(stream, snapshot)) for snapshot in (before, after)]
         found = changes(tables[0], tables[1], comparison.limit)
         about = {"snapshot": describe_snapshot(after), "since": describe_snapshot(before)}
         totals = {name: total for name, (total, _) in found.items()}
         lists: dict[str, Any] = {name: json_rows(rows) for name, (_, rows) in found.items()}
         return json_response({**about, "totals": totals, **lists})
 
-    return await run_history_query(request, compare)
+    return await context_of(request).history_queries.run(compare)

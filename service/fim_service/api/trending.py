@@ -12,15 +12,9 @@ from fim_core.results.export import to_csv
 from fim_core.trends.trends import Direction, Trend
 from fim_core.window.view import View
 from fim_service.api import models
-from fim_service.api.common import (
-    CSV_TOO,
-    csv_response,
-    describe_window,
-    json_response,
-    run_query,
-    state_of,
-)
+from fim_service.api.context import context_of, stream_of
 from fim_service.api.problems import bad_parameter
+from fim_service.api.responses import CSV_TOO, csv_response, describe_window, json_response
 from fim_service.api.selection import Parameters, Size, why_unknown
 
 router = APIRouter(tags=["Trends"])
@@ -85,8 +79,10 @@ async def list_trending(
     request: Request, selection: Annotated[TrendSelection, Query()]
 ) -> Response:
     """The sets that have begun to sell more, or less: one row a cause, the strongest first."""
-    state = state_of(request)
-    return await run_query(request, _answer, state.view, describe_window(state), selection)
+    stream = stream_of(request)
+    return await context_of(request).queries.run(
+        _answer, stream.live.view, describe_window(stream), selection
+    )
 
 
 def _answer(view: View, window: dict[str, Any], selection: TrendSelection) -> Response:

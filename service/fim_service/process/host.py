@@ -25,13 +25,12 @@ from fim_service.api.app import create_api
 from fim_service.api.connections import Connection, allow_enough_files
 from fim_service.api.problems import RETRY_SOON, ProblemError
 from fim_service.config.settings import Settings
-from fim_service.history.folder import Folder
 from fim_service.process.warm_up import warmed_up
 from fim_service.runtime.logs import set_up_logs
 from fim_service.runtime.outages import first_leaf
 from fim_service.runtime.startup import quick_start
-from fim_service.stream.state import State, open_store
-from fim_service.worker.lifecycle import run_worker
+from fim_service.stream.parts import Stream
+from fim_service.worker.lifecycle import Worker
 
 log = logging.getLogger(__name__)
 # By default, our subclasses would tell of each step of their start under this module's name.
@@ -77,10 +76,10 @@ class _Process(mode.Worker):
 class _WorkerService(mode.Service):
     logger = _QUIET
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, stream: Stream) -> None:
         super().__init__()
         self.failure: BaseException | None = None
-        self._state = state
+        self._stream = stream
         self._stopping = asyncio.Event()
 
     async def on_start(self) -> None:
@@ -88,7 +87,7 @@ class _WorkerService(mode.Service):
 
     async def _run(self) -> None:
         try:
-            await run_worker(self._state, self._stopping)
+            await Worker(self._stream, self._stopping).run()
         except* InputError as refusals:
             self.failure = first_leaf(refusals)
         except* Exception as faults:
@@ -147,15 +146,10 @@ def _answering_to_the_end(api: ASGIApp) -> ASGIApp:
 
 def _host(settings: Settings) -> None:
     asyncio.set_event_loop(loop := uvloop.new_event_loop())
-    state = State(
-        settings,
-        open_store(settings),
-        Folder(settings.history_location),
-        DecayingCounter(**settings.counter_options).view(),
-    )
-    worker = _WorkerService(state)
+    stream = Stream(settings)
+    worker = _WorkerService(stream)
     http = AsgiService(
-        _answering_to_the_end(create_api(state)),
+        _answering_to_the_end(create_api(stream)),
         host=settings.host,
         port=settings.port,
         uvicorn_options={

@@ -17,6 +17,10 @@ class RefusedError(InputError):
     """The store cannot be used as it is. Nothing in it was changed."""
 
 
+class DamagedError(RefusedError):
+    """Stored bytes are not what was written. No request is at fault."""
+
+
 @dataclass(frozen=True)
 class Write:
     """Changes that are made together or not at all, in the order of these fields."""

@@ -7,8 +7,7 @@ import msgspec
 
 from fim_core.data.baskets import Baskets
 from fim_core.data.sealing import seal, unseal
-from fim_core.errors import InputError
-from fim_service.store.base import FORMAT, Store
+from fim_service.store.base import FORMAT, DamagedError, Store
 
 DEAD_LETTERS = "dead-letters"
 DEAD_LETTERS_KEPT = 1000
@@ -26,7 +25,7 @@ class Record(msgspec.Struct, frozen=True):
         try:
             return unseal(data, _MAGIC, FORMAT, msgspec.msgpack.Decoder(cls))
         except (ValueError, msgspec.DecodeError) as error:
-            raise InputError(f"the store's {cls.__name__} record is damaged: {error}") from error
+            raise DamagedError(f"the store's {cls.__name__} record is damaged: {error}") from error
 
     def keyed(self) -> dict[str, bytes]:
         """Return the record as a write puts it."""
@@ -143,4 +142,4 @@ class ViewStamp(Record, frozen=True):
     """The items that the counter left out."""
 
 
-VIEW = "view"
+VIEW, VIEW_REQUESTS = "view", "view-requests"

@@ -1,1 +1,1 @@
-"""What one process knows of its stream, in parts with one job each."""
+"""What the worker and the HTTP API of one process share, in parts with one job each."""

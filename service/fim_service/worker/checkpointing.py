@@ -27,8 +27,9 @@ class Checkpointing:
         settings: dict[str, Any],
         thread: Executor,
     ) -> None:
-        self.saved = Progress(stored.counter_end if stored else 0)
-        """The baskets that the stored checkpoint covers. To wait on it is to ask for one."""
+        self._saved = Progress(stored.counter_end if stored else 0)
+        """The baskets that the stored checkpoint covers."""
+        self._wanted = 0
         self.replay_seconds = 0.0
         """What counting has cost since the last checkpoint."""
         self._claim = claim
@@ -39,9 +40,14 @@ class Checkpointing:
         self._due_seconds = _REPLAY_SECONDS
         self._saving: asyncio.Task[None] | None = None
 
+    async def cover(self, end: int) -> None:
+        """Ask for a checkpoint of at least `end` baskets, and return once one is stored."""
+        self._wanted = max(self._wanted, end)
+        await self._saved.reach(end)
+
     async def take_if_due(self, counter: DecayingCounter, tasks: asyncio.TaskGroup) -> None:
         """Return once `counter` may change again. The rest of the saving goes on in `tasks`."""
-        is_wanted = self.saved.value < self.saved.wanted <= counter.baskets
+        is_wanted = self._saved.value < self._wanted <= counter.baskets
         is_free = self._saving is None or self._saving.done()
         if is_free and (is_wanted or self.replay_seconds >= self._due_seconds):
             started, copied = time.monotonic(), asyncio.Event()
@@ -52,7 +58,7 @@ class Checkpointing:
 
     async def take_last(self, counter: DecayingCounter) -> None:
         """Leave the next owner nothing to replay. No other saving may be under way."""
-        if self.saved.value < counter.baskets:
+        if self._saved.value < counter.baskets:
             await self._save(counter, asyncio.Event())
 
     async def _save(self, counter: DecayingCounter, copied: asyncio.Event) -> None:
@@ -64,4 +70,4 @@ class Checkpointing:
         with self._journal.timings.step("checkpoint"):
             await save_checkpoint(self._claim, checkpoint, parts, self._thread, copied)
         self._stored = checkpoint
-        self.saved.advance(checkpoint.counter_end)
+        self._saved.advance(checkpoint.counter_end)

@@ -10,10 +10,9 @@ from typing import TypeVar
 from fim_core.window.counter import DecayingCounter
 from fim_service.ingest.journal import Journal
 from fim_service.runtime.progress import Progress
-from fim_service.store.checkpoint import Checkpoint
 from fim_service.store.claim import Claim
 from fim_service.store.records import Entry, ViewStamp, baskets_of
-from fim_service.stream.state import State
+from fim_service.stream.live_view import LiveView
 from fim_service.worker.checkpointing import Checkpointing
 
 T = TypeVar("T")
@@ -27,21 +26,22 @@ _LONGEST_VIEW_SECONDS = 0.3
 class Counting:
     def __init__(
         self,
-        state: State,
         claim: Claim,
         journal: Journal,
         counter: DecayingCounter,
-        checkpoint: Checkpoint | None,
         thread: Executor,
+        checkpoints: Checkpointing,
+        live: LiveView,
+        ignore: tuple[str, ...],
     ) -> None:
         self.counted = Progress(counter.baskets)
-        settings = state.settings.counted_with
-        self.checkpoints = Checkpointing(claim, journal, checkpoint, settings, thread)
-        self._state = state
         self._claim = claim
         self._journal = journal
         self._counter = counter
         self._thread = thread
+        self._checkpoints = checkpoints
+        self._live = live
+        self._ignore = ignore
         self._view_due_at = 0.0
         self._is_stopping = False
 
@@ -51,27 +51,26 @@ class Counting:
             await self._step()
         await self._show_view()
 
-    async def run(self) -> None:
-        """Count what is appended, until `stop`."""
+    async def run(self, lag: Callable[[], int]) -> None:
+        """Count what is appended, until `stop`. `lag` gives the messages yet to be appended."""
         async with asyncio.TaskGroup() as tasks:
             while not self._is_stopping:
-                await self._take_turn(tasks)
-        await self._show_view()
-        await self.checkpoints.take_last(self._counter)
+                await self._take_turn(tasks, lag())
+        await self._show_view(lag())
+        await self._checkpoints.take_last(self._counter)
 
-    async def _take_turn(self, tasks: asyncio.TaskGroup) -> None:
-        shown, counted = self._state.shown, self.counted.value
-        is_awaited = shown.value < shown.wanted <= counted
-        if is_awaited or (shown.value < counted and time.monotonic() >= self._view_due_at):
-            await self._show_view()
-        if shown.value == counted:  # Straight after a view, so that the pause delays none.
-            await self.checkpoints.take_if_due(self._counter, tasks)
+    async def _take_turn(self, tasks: asyncio.TaskGroup, lag: int) -> None:
+        shown, counted = self._live.view.window.baskets, self.counted.value
+        is_awaited = shown < self._live.wanted <= counted
+        if is_awaited or (shown < counted and time.monotonic() >= self._view_due_at):
+            await self._show_view(lag)
+            shown = counted
+        if shown == counted:  # Straight after a view, so that the pause delays none.
+            await self._checkpoints.take_if_due(self._counter, tasks)
         if counted < self._journal.head.end:
             await self._step()
         else:
-            await self._idle(
-                self._view_due_at - time.monotonic() if shown.value < counted else 0.25
-            )
+            await self._idle(self._view_due_at - time.monotonic() if shown < counted else 0.25)
 
     def stop(self) -> None:
         self._is_stopping = True
@@ -88,20 +87,18 @@ class Counting:
         )
         _, seconds = await self._on_thread(lambda: self._count(entries))
         self.counted.advance(entries[-1].end)
-        self.checkpoints.replay_seconds += seconds
+        self._checkpoints.replay_seconds += seconds
 
     def _count(self, entries: list[Entry]) -> None:
-        with self._state.timings.step("count"):
-            self._counter.update(baskets_of(entries).without(self._state.settings.ignore))
+        with self._journal.timings.step("count"):
+            self._counter.update(baskets_of(entries).without(self._ignore))
 
-    async def _show_view(self) -> None:
-        earlier = self._state.view.trends
-        with self._state.timings.step("view"):
+    async def _show_view(self, lag: int = 0) -> None:
+        earlier = self._live.view.trends
+        with self._journal.timings.step("view"):
             view, seconds = await self._on_thread(lambda: self._counter.view(earlier=earlier))
-        owner = self._state.owner
-        lag = (owner and owner.feed and owner.feed.lag) or 0
         is_behind = lag + self._journal.head.end - self.counted.value > 2 * STEP_BASKETS
-        self._state.show(view, ViewStamp(time.time(), is_behind, self._state.settings.ignore))
+        self._live.show(view, ViewStamp(time.time(), is_behind, self._ignore))
         longest = 2 * _LONGEST_VIEW_SECONDS if is_behind else _LONGEST_VIEW_SECONDS
         self._view_due_at = time.monotonic() + min(_COST_RATIO * seconds, longest)
 

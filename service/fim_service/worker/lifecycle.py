@@ -2,97 +2,129 @@
 
 import asyncio
 import logging
+from concurrent.futures import ThreadPoolExecutor
 
 from fim_service.ingest.election import Election, GroupElection, LeaseElection
 from fim_service.runtime.outages import UnavailableError, first_leaf
 from fim_service.runtime.tasks import first_of
 from fim_service.store.base import FencedError, RefusedError
-from fim_service.stream.state import State
-from fim_service.worker.recovery import check_history
-from fim_service.worker.term import TERM, serve_term
-from fim_service.worker.views import follow_store
+from fim_service.store.claim import Claim
+from fim_service.store.records import Head
+from fim_service.stream.parts import Stream
+from fim_service.worker.following import Following
+from fim_service.worker.recovery import attach, check_history, recover
+from fim_service.worker.term import Term
 
 log = logging.getLogger(__name__)
 
 _HANDOVER_SECONDS = 6
 _CHECK_SECONDS = 1
+# The outage from a term that could not go on, until the next has begun.
+_TERM = "a term as owner"
 
 
-async def run_worker(state: State, stopping: asyncio.Event) -> None:
-    """Run until `stopping` is set. Raises RefusedError, perhaps in a group."""
-    try:
-        checking = state.outages.wait_out("store", state.store.check)
-        await first_of(checking, stopping.wait())
-        async with asyncio.TaskGroup() as tasks:
-            watchers = [tasks.create_task(run(state)) for run in (follow_store, _check_store)]
-            if state.settings.role == "api":
-                await first_of(_await_first_view(state), stopping.wait())
-                await stopping.wait()
-            while not stopping.is_set():
-                await _stand_once(state, stopping)
-            for task in watchers:
-                task.cancel()
-    finally:
-        await state.store.aclose()
+class Worker:
+    def __init__(self, stream: Stream, stopping: asyncio.Event) -> None:
+        self._stream = stream
+        self._stopping = stopping
+        self._store = stream.storage.store
+        self._outages = stream.readiness.outages
+        self._following = Following(self._store, stream.live, stream.ownership, self._outages)
 
-
-async def _check_store(state: State) -> None:
-    """A Redis can come back with other settings."""
-    while True:
-        await asyncio.sleep(_CHECK_SECONDS)
+    async def run(self) -> None:
+        """Run until `stopping` is set. Raises RefusedError, perhaps in a group."""
+        stopping = self._stopping
         try:
-            await state.store.check()
-        except (UnavailableError, RefusedError) as error:
-            state.outages.begin("store", str(error))
+            await first_of(self._outages.wait_out("store", self._store.check), stopping.wait())
+            async with asyncio.TaskGroup() as tasks:
+                watchers = [tasks.create_task(run()) for run in (self._following.run, self._check)]
+                if self._stream.settings.role == "api":
+                    await first_of(self._await_first_view(), stopping.wait())
+                    await stopping.wait()
+                while not stopping.is_set():
+                    await self._stand_once()
+                for task in watchers:
+                    task.cancel()
+        finally:
+            await self._store.aclose()
+
+    def _now_at(self, step: str | None) -> None:
+        self._stream.readiness.step = step
+        if step is None:
+            self._outages.end(_TERM)
+
+    async def _check(self) -> None:
+        """A Redis can come back with other settings."""
+        while True:
+            await asyncio.sleep(_CHECK_SECONDS)
+            try:
+                await self._store.check()
+            except (UnavailableError, RefusedError) as error:
+                self._outages.begin("store", str(error))
+            else:
+                self._outages.end("store")
+
+    async def _await_first_view(self) -> None:
+        self._now_at("waiting for a worker to publish its first view")
+        while not self._stream.live.has_view:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        self._now_at(None)
+
+    async def _find_head(self) -> Head:
+        return await check_history(self._stream.storage, self._stream.ownership.origin)
+
+    async def _stand_once(self) -> None:
+        settings, stopping = self._stream.settings, self._stopping
+        self._now_at("looking for the history")
+        await first_of(self._outages.wait_out("history", self._find_head), stopping.wait())
+        election: Election
+        if settings.kafka:
+            election = GroupElection(self._outages, settings)
         else:
-            state.outages.end("store")
+            election = LeaseElection(self._outages, self._store)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                standing = tasks.create_task(first_of(election.run()))
+                await first_of(self._stand_by(election), election.won.wait(), stopping.wait())
+                if not stopping.is_set():
+                    await first_of(self._own(election), election.lost.wait(), self._overdue())
+                standing.cancel()
+        except* FencedError:
+            log.warning("The store has another owner, or has gone back in time; reloading")
+        except* UnavailableError as errors:
+            self._outages.begin(_TERM, str(first_leaf(errors)))
+            await first_of(asyncio.sleep(_CHECK_SECONDS), stopping.wait())
 
+    async def _stand_by(self, election: Election) -> None:
+        self._now_at("waiting to learn which worker owns the stream")
+        while not (election.has_living_rival and self._stream.live.has_view):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        log.info("Standing by, as another worker owns the stream")
+        self._now_at(None)
+        await election.won.wait()
 
-async def _await_first_view(state: State) -> None:
-    state.starting = "waiting for a worker to publish its first view"
-    while not state.has_view:  # noqa: ASYNC110
-        await asyncio.sleep(0.05)
-    state.starting = None
+    async def _own(self, election: Election) -> None:
+        """Own the stream until `stopping` is set. Raises FencedError, perhaps in a group."""
+        stream, history = self._stream, self._stream.storage.history
+        self._now_at("loading the checkpoint and replaying the journal")
+        thread = ThreadPoolExecutor(1, "counter")
+        try:
+            async with Claim(self._store, self._outages) as claim:
+                head = await self._find_head()
+                found = await attach(claim, history, head, stream.settings.expiry())
+                stream.ownership.note_head(found.head)
+                kept = await recover(stream.settings, claim, history, found, thread, self._now_at)
+                term = Term(stream, claim, election, found, kept, thread)
+                await self._following.load_last()  # Trends carry on from those of that view.
+                await term.catch_up()
+                with stream.ownership.held_by(term):
+                    self._now_at(None)
+                    await term.run(self._stopping)
+        finally:
+            thread.shutdown(wait=False, cancel_futures=True)
 
-
-async def _stand_once(state: State, stopping: asyncio.Event) -> None:
-    state.starting = "looking for the history"
-    await first_of(state.outages.wait_out("history", lambda: check_history(state)), stopping.wait())
-    election: Election
-    if state.settings.kafka:
-        election = GroupElection(state.outages, state.settings)
-    else:
-        election = LeaseElection(state.outages, state.store)
-    try:
-        async with asyncio.TaskGroup() as tasks:
-            standing = tasks.create_task(first_of(election.run()))
-            await first_of(_stand_by(state, election), election.won.wait(), stopping.wait())
-            if not stopping.is_set():
-                await first_of(
-                    serve_term(state, election, stopping),
-                    election.lost.wait(),
-                    _overdue(state, stopping),
-                )
-            standing.cancel()
-    except* FencedError:
-        log.warning("The store has another owner, or has gone back in time; reloading")
-    except* UnavailableError as errors:
-        state.outages.begin(TERM, str(first_leaf(errors)))
-        await first_of(asyncio.sleep(_CHECK_SECONDS), stopping.wait())
-
-
-async def _stand_by(state: State, election: Election) -> None:
-    state.starting = "waiting to learn which worker owns the stream"
-    while not (election.has_living_rival and state.has_view):  # noqa: ASYNC110
-        await asyncio.sleep(0.05)
-    log.info("Standing by, as another worker owns the stream")
-    state.starting = None
-    state.outages.end(TERM)
-    await election.won.wait()
-
-
-async def _overdue(state: State, stopping: asyncio.Event) -> None:
-    """Return when a clean stop is not worth waiting for. The journal has everything anyway."""
-    await stopping.wait()
-    if state.owner is not None:
-        await asyncio.sleep(_HANDOVER_SECONDS)
+    async def _overdue(self) -> None:
+        """Return when a clean stop is not worth waiting for. The journal has everything anyway."""
+        await self._stopping.wait()
+        if self._stream.ownership.owner is not None:
+            await asyncio.sleep(_HANDOVER_SECONDS)

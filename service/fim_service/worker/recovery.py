@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.window.counter import DecayingCounter
+from fim_service.config.settings import StreamSettings
 from fim_service.history.attach import (
     adopt_files,
     check_current,
@@ -30,34 +31,35 @@ from fim_service.store.checkpoint import Checkpoint, load_part
 from fim_service.store.claim import Claim
 from fim_service.store.history import FileIndex, Snapshots
 from fim_service.store.records import Entry, Head
-from fim_service.stream.state import State
+from fim_service.stream.storage import Storage
 from fim_service.worker.counting import STEP_BASKETS
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-class Recovered(NamedTuple):
+class Attached(NamedTuple):
     head: Head
     file_index: FileIndex
     snapshots: Snapshots
+
+
+class Recovered(NamedTuple):
     checkpoint: Checkpoint | None
     known: KnownBaskets
     counter: DecayingCounter
     """The journal holds every basket that it has not counted."""
 
 
-async def check_history(state: State) -> Head:
+async def check_history(storage: Storage, origin: Head | None) -> Head:
     """Return the store's head, or raise UnavailableError if this history is not the store's."""
-    head = await Head.load(state.store) or state.origin or Head(uuid.uuid4().hex)
-    index = await FileIndex.load(state.store) or FileIndex()
-    await asyncio.to_thread(check_current, state.history, head, index)
+    head = await Head.load(storage.store) or origin or Head(uuid.uuid4().hex)
+    index = await FileIndex.load(storage.store) or FileIndex()
+    await asyncio.to_thread(check_current, storage.history, head, index)
     return head
 
 
-async def attach(
-    claim: Claim, folder: Folder, found: Head, expiry: float
-) -> tuple[Head, FileIndex, Snapshots]:
+async def attach(claim: Claim, folder: Folder, found: Head, expiry: float) -> Attached:
     """Bring the store and the history into agreement, and mark the start of a term."""
     index = await claim.read(FileIndex.load) or FileIndex()
     head, index = await asyncio.to_thread(adopt_files, folder, found, index, expiry)
@@ -77,47 +79,51 @@ async def attach(
     if not head.has_marker:
         head = replace(head, has_marker=True)
         await claim.write(Write(put=head.keyed()))
-    return head, index, snapshots
+    return Attached(head, index, snapshots)
 
 
-async def recover(state: State, claim: Claim, thread: Executor) -> Recovered:
-    found = await check_history(state)
-    head, index, snapshots = await attach(claim, state.history, found, state.settings.expiry())
-    state.note_head(head)
+async def recover(
+    settings: StreamSettings,
+    claim: Claim,
+    folder: Folder,
+    found: Attached,
+    thread: Executor,
+    tell: Callable[[str], None],
+) -> Recovered:
+    """Load the checkpoint, or rebuild what it held and `tell` how far that has got."""
+    head, index, _ = found
     try:
         checkpoint = await claim.read(Checkpoint.load)
     except InputError:
         log.warning("The checkpoint is damaged; rebuilding")
         checkpoint = None
-    known = await _recover_known(claim, state.history, checkpoint, head, index)
+    known = await _recover_known(claim, folder, checkpoint, head, index)
     counter = None
-    if checkpoint and checkpoint.settings != state.settings.counted_with:
+    if checkpoint and checkpoint.settings != settings.counted_with:
         log.info("A counter setting has changed; rebuilding")
     elif checkpoint and checkpoint.counter_end >= index.journal_start:
         counter = await _load(claim, checkpoint, "counter", DecayingCounter.from_chunks)
     if counter is None:
-        counter = await _rebuild(state, head, index, thread)
+        counter = DecayingCounter(**settings.counter_options)
+        steps = _rebuild(counter, folder, found, settings.ignore)
+        while await asyncio.wrap_future(thread.submit(next, steps, 0)):
+            tell(f"rebuilding the counter: basket {counter.baskets:,} of {head.end:,}")
         # It still says which slot is in use, but must not pass for a checkpoint of this counter.
         checkpoint = checkpoint and replace(checkpoint, counter_end=0)
-    return Recovered(head, index, snapshots, checkpoint, known, counter)
+    return Recovered(checkpoint, known, counter)
 
 
-async def _rebuild(state: State, head: Head, index: FileIndex, thread: Executor) -> DecayingCounter:
+def _rebuild(
+    counter: DecayingCounter, folder: Folder, found: Attached, ignore: tuple[str, ...]
+) -> Iterator[int]:
     """Count the rotated files within the horizon. What lies beyond goes into the bounds."""
-    counter = DecayingCounter(**state.settings.counter_options)
+    head, index, _ = found
     position = WindowPosition.of(counter.window)._replace(end=index.end, clock=head.clock)
     horizon = position.horizon(index)
     counter.skip(horizon.start, horizon.clock)
-    chunks = read_range(state.history, index.files, horizon.start, index.end)
-
-    def count_next() -> bool:
-        if (baskets := next(chunks, None)) is not None:
-            counter.update(baskets.without(state.settings.ignore))
-        return baskets is not None
-
-    while await asyncio.wrap_future(thread.submit(count_next)):
-        state.starting = f"rebuilding the counter: basket {counter.baskets:,} of {head.end:,}"
-    return counter
+    for baskets in read_range(folder, index.files, horizon.start, index.end):
+        counter.update(baskets.without(ignore))
+        yield counter.baskets
 
 
 async def _recover_known(

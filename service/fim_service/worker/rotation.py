@@ -4,20 +4,24 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from fim_service.history.attach import check_current, remove_strays, write_start
+from fim_service.config.settings import StreamSettings
+from fim_service.history.attach import check_current, read_start, remove_strays, write_start
 from fim_service.history.horizon import WindowPosition
 from fim_service.history.rotated import ROW_GROUP_BASKETS, RotatedFileBuilder
 from fim_service.ingest.journal import Journal
-from fim_service.runtime.progress import Progress
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.history import SNAPSHOT_REQUESTS, FileIndex
 from fim_service.store.records import Entry, Start, baskets_of
-from fim_service.stream.state import State
+from fim_service.stream.live_view import LiveView
+from fim_service.stream.storage import Storage
+from fim_service.worker.checkpointing import Checkpointing
 from fim_service.worker.snapshotting import Snapshotting
 
 log = logging.getLogger(__name__)
@@ -30,19 +34,24 @@ _CHECK_SECONDS = 5
 class Rotation:
     def __init__(
         self,
-        state: State,
+        settings: StreamSettings,
+        storage: Storage,
+        live: LiveView,
         claim: Claim,
         journal: Journal,
         index: FileIndex,
-        checkpointed: Progress,
+        checkpoints: Checkpointing,
         snapshotting: Snapshotting,
     ) -> None:
         self.index = index
         self.has_rotated = asyncio.Event()
-        self._state = state
+        self._settings = settings
+        self._storage = storage
+        self._history = storage.history
+        self._live = live
         self._claim = claim
         self._journal = journal
-        self._checkpointed = checkpointed
+        self._checkpoints = checkpoints
         self._snapshotting = snapshotting
         self._checked_at = time.monotonic()
         self._kept_start: Start | None = None
@@ -55,11 +64,14 @@ class Rotation:
 
     @property
     def is_full(self) -> bool:
-        return self.journal_bytes > self._state.journal_limit
+        return self.journal_bytes > self._storage.journal_limit
 
     async def run(self) -> None:
         jobs = self._snapshotting
         await self._record(self.index)
+        if self._journal.head.start:
+            with suppress(UnavailableError):  # Then it is written anew.
+                self._kept_start = await asyncio.to_thread(read_start, self._history)
         if self.index.end > jobs.stored.mined_end:
             jobs.trigger(self.index, jobs.request)
         while True:
@@ -69,7 +81,7 @@ class Rotation:
             request = int(await self._claim.read(lambda store: store.get(SNAPSHOT_REQUESTS)) or 0)
             is_requested = request != jobs.request and self._journal.head.end > 0
             if self._journal.head.end > self.index.end and (is_requested or await self._is_due()):
-                with self._state.timings.step("rotation"):
+                with self._journal.timings.step("rotation"):
                     await self._rotate()
                 jobs.trigger(self.index, request)
                 self.has_rotated.set()
@@ -83,11 +95,11 @@ class Rotation:
         if self._oldest is None or self._oldest[0] != self.index.end:
             [entry] = await self._claim.entries(self.index.end, self.index.end + 1)
             self._oldest = entry.start, entry.appended_at
-        settings, head = self._state.settings, self._journal.head
+        settings, head = self._settings, self._journal.head
         return (
             head.end - self.index.end >= settings.rotate_baskets
             # At half the limit, so that ingest goes on while the file is written.
-            or self.journal_bytes > self._state.journal_limit // 2
+            or self.journal_bytes > self._storage.journal_limit // 2
             or time.time() - self._oldest[1] >= settings.rotate_every
         )
 
@@ -101,20 +113,22 @@ class Rotation:
             await asyncio.to_thread(_add, builder, await self._claim.entries(builder.end, stop))
         file, data = await asyncio.to_thread(builder.finish)
         # A volume can go and come back between two looks, with the write in between.
-        while not await self._in_history(self._state.history.has, file.name):
-            await self._in_history(self._state.history.write, file.name, data)
+        is_written = False
+        while not is_written:
+            await self._in_history(self._history.write, file.name, data)
+            is_written = await self._in_history(self._history.has, file.name)
         await self._record(replace(self.index, files=[*self.index.files, file]))
         log.info("Rotated %s baskets into %s", f"{file.end - file.start:,}", file.name)
 
     async def _keep_start(self) -> None:
         if (head := self._journal.head).start != self._kept_start:
-            await self._in_history(write_start, self._state.history, head)
+            await self._in_history(write_start, self._history, head)
             self._kept_start = head.start
 
     async def _trim(self) -> None:
         index = self.index
         if index.journal_start < index.end:
-            await self._checkpointed.reach(index.end)
+            await self._checkpoints.cover(index.end)
             trimmed = index.files[-1].journal_bytes
             index = replace(index, journal_start=index.end, trimmed_bytes=trimmed)
             await self._claim.write(Write(trim_below=index.end, put=index.keyed()))
@@ -122,10 +136,10 @@ class Rotation:
 
     async def _expire(self) -> None:
         """Delete the files past retention that no window, snapshot or restore still needs."""
-        files, expiry = self.index.files, self._state.settings.expiry()
+        files, expiry = self.index.files, self._settings.expiry()
         if len(files) < 2 or files[0].sealed_at >= expiry:
             return
-        horizon = WindowPosition.of(self._state.view.window).horizon(self.index)
+        horizon = WindowPosition.of(self._live.view.window).horizon(self.index)
         needed_from = min(horizon.start, self._snapshotting.needed_from, files[-1].start)
         kept = next(
             at for at, f in enumerate(files) if f.end > needed_from or f.sealed_at >= expiry
@@ -135,10 +149,10 @@ class Rotation:
 
     async def _record(self, index: FileIndex) -> None:
         # Listed before the fenced write, so that none of them can be a later owner's.
-        names = await self._in_history(self._state.history.names)
+        names = await self._in_history(self._history.names)
         await self._claim.write(Write(put=index.keyed()))
         self.index = index
-        await self._in_history(remove_strays, self._state.history, names, index)
+        await self._in_history(remove_strays, self._history, names, index)
 
     async def _watch_history(self) -> None:
         if time.monotonic() - self._checked_at > _CHECK_SECONDS:
@@ -148,12 +162,12 @@ class Rotation:
         """Do `work` between two checks: an unmounted volume looks like a folder."""
 
         def attempt() -> T:
-            check_current(self._state.history, self._journal.head, self.index)
+            check_current(self._history, self._journal.head, self.index)
             result = work(*arguments)
-            check_current(self._state.history, self._journal.head, self.index)
+            check_current(self._history, self._journal.head, self.index)
             return result
 
-        result = await self._state.outages.wait_out("history", lambda: asyncio.to_thread(attempt))
+        result = await self._claim.outages.wait_out("history", lambda: asyncio.to_thread(attempt))
         self._checked_at = time.monotonic()
         return result
 

@@ -7,14 +7,16 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from fim_service.config.settings import StreamSettings
 from fim_service.history import snapshots
 from fim_service.history.attach import check_current
+from fim_service.history.folder import Folder
 from fim_service.history.job_process import JobError, run_in_process
+from fim_service.ingest.journal import Journal
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.history import FileIndex, Snapshot, SnapshotJob, Snapshots
-from fim_service.stream.state import State
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +26,21 @@ _RETENTION_TICK_SECONDS = 1
 
 
 class Snapshotting:
-    def __init__(self, state: State, claim: Claim, stored: Snapshots) -> None:
+    def __init__(
+        self,
+        settings: StreamSettings,
+        history: Folder,
+        claim: Claim,
+        journal: Journal,
+        stored: Snapshots,
+    ) -> None:
         self.stored = stored
         self.request = stored.jobs[-1].request if stored.jobs else 0
         """The latest request that a job has been asked to answer."""
         self._running: SnapshotJob | None = None
-        self._state = state
+        self._settings = settings
+        self._history = history
+        self._journal = journal
         self._claim = claim
         self._index = FileIndex()
         self._is_wanted = asyncio.Event()
@@ -61,7 +72,7 @@ class Snapshotting:
                 await self._record(self.stored.jobs[-1])
 
     def _plan(self) -> SnapshotJob:
-        settings, mined_end = self._state.settings, self.stored.mined_end
+        settings, mined_end = self._settings, self.stored.mined_end
         clock, span = self._index.files[-1].clock, settings.snapshot_span
         files = [
             file
@@ -85,15 +96,15 @@ class Snapshotting:
         )
         memory = settings.snapshot_memory
         return SnapshotJob(
-            snapshot, self._state.history.location, files, mined_end, memory, settings.dask
+            snapshot, self._history.location, files, mined_end, memory, settings.dask
         )
 
     async def _run_job(self, job: SnapshotJob) -> None:
         snapshot = job.snapshot
         await self._record(snapshot)
         try:
-            done = await run_in_process(job, self._state.settings.snapshot_timeout)
-            await self._state.outages.wait_out(
+            done = await run_in_process(job, self._settings.snapshot_timeout)
+            await self._claim.outages.wait_out(
                 "the snapshot's history", lambda: asyncio.to_thread(self._check_saved, job)
             )
             snapshot = done
@@ -106,22 +117,20 @@ class Snapshotting:
 
     def _check_saved(self, job: SnapshotJob) -> None:
         """A job would have written to whatever stood in for a volume that was away."""
-        folder, head = self._state.history, self._state.head
-        assert head
-        check_current(folder, head, self._index)
-        if not snapshots.is_saved(folder, job.snapshot.name):
+        check_current(self._history, self._journal.head, self._index)
+        if not snapshots.is_saved(self._history, job.snapshot.name):
             raise JobError("the history was away when it wrote its result")
 
     async def _record(self, latest: Snapshot) -> None:
         jobs = [*(job for job in self.stored.jobs if job.id != latest.id), latest]
-        stored = replace(self.stored, jobs=snapshots.thin(jobs, self._state.settings.expiry()))
+        stored = replace(self.stored, jobs=snapshots.thin(jobs, self._settings.expiry()))
         if latest.state != "running" and latest not in self.stored.jobs:
             failures = 0 if latest.state == "done" else stored.failures + 1
             mined_end = stored.mined_end if 0 < failures < _TRIES else latest.end
             stored = replace(stored, mined_end=mined_end, failures=failures)
         if stored == self.stored:
             return
-        folder, names = self._state.history, []
+        folder, names = self._history, []
         # Listed before the fenced write, so that none of them can be a later owner's.
         with suppress(UnavailableError):
             names = await asyncio.to_thread(snapshots.list_snapshot_files, folder)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import socket
 from collections.abc import Awaitable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 
 from fim_service.config.settings import Settings
 from fim_service.ingest.election import Election
@@ -16,77 +16,78 @@ from fim_service.runtime.tasks import first_of
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.records import Report
-from fim_service.stream.state import State
+from fim_service.stream.parts import Stream
 from fim_service.worker.auditing import audit_rotations
+from fim_service.worker.checkpointing import Checkpointing
 from fim_service.worker.counting import Counting
-from fim_service.worker.recovery import Recovered, recover
+from fim_service.worker.publishing import ViewPublisher
+from fim_service.worker.recovery import Attached, Recovered
 from fim_service.worker.rotation import Rotation
 from fim_service.worker.snapshotting import Snapshotting
 from fim_service.worker.trend_events import announce_trends
-from fim_service.worker.views import ViewPublisher, load_stored
 
 log = logging.getLogger(__name__)
 
 # Decoding is faster than counting. This much keeps the counter busy, and a restart short.
 _MOST_UNCOUNTED_BASKETS = 100_000
 _PULSE_SECONDS = 3
-TERM = "a term as owner"
-"""The outage from a term that could not go on, until the next has begun."""
-
-
-async def serve_term(state: State, election: Election, stopping: asyncio.Event) -> None:
-    """Own the stream until `stopping` is set. Raises FencedError, perhaps in a group."""
-    state.starting = "loading the checkpoint and replaying the journal"
-    thread = ThreadPoolExecutor(1, "counter")
-    try:
-        async with Claim(state.store, state.outages) as claim:
-            recovered = await recover(state, claim, thread)
-            await Term(state, claim, election, recovered, thread).run(stopping)
-    finally:
-        # The head that was last read from the store is older, and totals must not go back.
-        state.note_head(state.head)
-        state.owner = None
-        thread.shutdown(wait=False, cancel_futures=True)
 
 
 class Term:
+    """Puts the owner's duties together, and gives each the parts of the stream that it needs."""
+
     def __init__(
-        self, state: State, claim: Claim, election: Election, found: Recovered, thread: Executor
+        self,
+        stream: Stream,
+        claim: Claim,
+        election: Election,
+        found: Attached,
+        kept: Recovered,
+        thread: Executor,
     ) -> None:
-        self.journal = journal = Journal(claim, found.head, found.known, state.timings)
-        counting = Counting(state, claim, journal, found.counter, found.checkpoint, thread)
-        self._snapshotting = Snapshotting(state, claim, found.snapshots)
-        self._rotation = Rotation(
-            state, claim, journal, found.file_index, counting.checkpoints.saved, self._snapshotting
-        )
+        settings, storage, live = stream.settings, stream.storage, stream.live
+        self.journal = journal = Journal(claim, found.head, kept.known, stream.timings)
         self.feed = None
-        if state.settings.kafka:
+        if settings.kafka:
             self.feed = TopicFeed(
-                state.settings, journal, state.outages, self._wait_for_room, OutputTopic
+                settings, journal, claim.outages, self._wait_for_room, OutputTopic
             )
-        self._state = state
+        checkpoints = Checkpointing(claim, journal, kept.checkpoint, settings.counted_with, thread)
+        self._counting = Counting(
+            claim, journal, kept.counter, thread, checkpoints, live, settings.ignore
+        )
+        self._jobs = Snapshotting(settings, storage.history, claim, journal, found.snapshots)
+        self._rotation = Rotation(
+            settings, storage, live, claim, journal, found.file_index, checkpoints, self._jobs
+        )
+        self._stream = stream
         self._claim = claim
         self._election = election
-        self._counting = counting
-        self._address = _address(state.settings)
+        self._address = _address(settings)
+
+    async def catch_up(self) -> None:
+        await self._counting.catch_up()
 
     async def run(self, stopping: asyncio.Event) -> None:
-        await load_stored(self._state)  # Trends carry on from those of the stored view.
-        await self._counting.catch_up()
-        self._state.owner, self._state.starting = self, None
-        self._state.outages.end(TERM)
         log.info("Owning the stream, at basket %s", f"{self.journal.head.end:,}")
-        views = ViewPublisher(self._state, self._claim)
+        settings, live, claim, feed = (
+            self._stream.settings,
+            self._stream.live,
+            self._claim,
+            self.feed,
+        )
+        views, has_rotated = ViewPublisher(live, claim), self._rotation.has_rotated
         async with asyncio.TaskGroup() as tasks:
             appending = tasks.create_task(self.journal.run())
-            counting = tasks.create_task(self._counting.run())
-            duties = [views.run(), self._watch(), self._rotation.run(), self._snapshotting.run()]
-            duties.append(audit_rotations(self._state, self._claim, self._rotation.has_rotated))
-            if self.feed:
-                lag = watch_lag(self._state.settings, self.feed, self.journal, self._is_held_up)
-                duties += [self.feed.run(), lag]
-            if topic := self._state.settings.trend_topic:
-                duties.append(announce_trends(self._state, self._claim, topic))
+            counting = tasks.create_task(self._counting.run(lambda: (feed and feed.lag) or 0))
+            duties = [views.run(), self._watch(), self._rotation.run(), self._jobs.run()]
+            duties.append(
+                audit_rotations(claim, self.journal, live, self._stream.exact, has_rotated)
+            )
+            if feed:
+                duties += [feed.run(), watch_lag(settings, feed, self.journal, self._is_held_up)]
+            if settings.trend_topic:
+                duties.append(announce_trends(settings, live, claim, settings.trend_topic))
             others = [tasks.create_task(first_of(duty)) for duty in duties]
             await stopping.wait()
             for task in others:
@@ -112,7 +113,7 @@ class Term:
         return None
 
     def _is_held_up(self) -> bool:
-        return bool(self._rotation.is_full or self._state.outages.reasons)
+        return bool(self._rotation.is_full or self._claim.outages.reasons)
 
     async def _wait_for_room(self) -> None:
         while self.why_full():  # noqa: ASYNC110
@@ -122,7 +123,7 @@ class Term:
         return Report(
             owner=self._address,
             lag=self.feed.lag if self.feed else None,
-            waiting_for=self._state.why_not_ready(),
+            waiting_for=self._stream.readiness.why_not(),
             rejecting=self.feed.rejecting if self.feed else None,
         )
 
@@ -132,7 +133,7 @@ class Term:
         while True:
             await self._claim.verify()
             # While this fails, the others rightly take their view for stale.
-            await self._state.outages.wait_out("pulse", lambda: store.pulse(_PULSE_SECONDS))
+            await self._claim.outages.wait_out("pulse", lambda: store.pulse(_PULSE_SECONDS))
             self._election.offsets = self.journal.head.offsets
             if (report := self.report()) != stored:
                 await self._claim.write(Write(put=report.keyed()))

@@ -9,12 +9,13 @@ from msgspec import json
 from fim_core.times import format_time
 from fim_core.trends.trends import Trends
 from fim_core.window.view import View
+from fim_service.config.settings import Settings
 from fim_service.kafka.clients import KafkaRecord
 from fim_service.kafka.output import OutputTopic
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.records import Record
-from fim_service.stream.state import State
+from fim_service.stream.live_view import LiveView
 
 _TICK_SECONDS = 0.1
 _KEPT_WHEN_STOPPED = ("items", "labels", "since", "since_basket")
@@ -29,17 +30,17 @@ class Announced(Record, frozen=True):
     trends: Trends
 
 
-async def announce_trends(state: State, claim: Claim, topic: str) -> None:
+async def announce_trends(settings: Settings, live: LiveView, claim: Claim, topic: str) -> None:
     """Keep sending the difference between what was announced and the view.
 
     So an outage or a crash leaves no backlog, and the topic still ends up true.
     """
-    stored = await state.outages.wait_out("trend events", lambda: Announced.load(state.store))
+    stored = await claim.read(Announced.load)
     known = stored.trends if stored and stored.topic == topic else Trends()
-    async with OutputTopic(state.settings, topic) as output:
+    async with OutputTopic(settings, topic) as output:
         while True:
-            view = state.view
-            if records := list(_events(state.settings.stream, known, view)):
+            view = live.view
+            if records := list(_events(settings.stream, known, view)):
                 await output.deliver(records)
                 known = view.trends
                 await claim.write(Write(put=Announced(topic, known).keyed()))

@@ -1,0 +1,43 @@
+"""What answers have in common."""
+
+import time
+from typing import Any
+
+from fastapi import Response
+from msgspec import json
+
+from fim_core.times import format_time
+from fim_service.stream.parts import Stream
+
+CSV_TOO: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
+
+
+def json_response(content: object, status: int = 200) -> Response:
+    """Answer without FastAPI's validation, which would cost more than the query."""
+    return Response(json.encode(content), status, media_type="application/json")
+
+
+def csv_response(content: bytes, name: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return Response(content, headers=headers, media_type="text/csv")
+
+
+def iso_time(seconds: float | None) -> str | None:
+    return None if seconds is None else format_time(seconds * 1000)
+
+
+def describe_window(stream: Stream) -> dict[str, Any]:
+    """Return the `window` of a live answer. Call it with no await since taking the view."""
+    window, stamp, report = stream.live.view.window, stream.live.stamp, stream.ownership.report
+    return {
+        "baskets": window.baskets,
+        "weight": window.weight,
+        "decay": window.decay,
+        "half_life_seconds": window.half_life_seconds,
+        "max_size": window.max_size,
+        "tracked": window.tracked,
+        "as_of": None if window.clock_ms is None else format_time(window.clock_ms),
+        "catching_up": stamp.catching_up or stream.readiness.step is not None,
+        "age_seconds": round(max(0, time.time() - stamp.made_at), 3),
+        "stale": bool(stream.readiness.outages.reasons or (report and report.waiting_for)),
+    }

@@ -1,0 +1,20 @@
+"""The parts of a stream in one process. Only what puts things together holds them all."""
+
+from fim_service.config.settings import Settings
+from fim_service.runtime.timings import Timings
+from fim_service.stream.exact import ExactQueries
+from fim_service.stream.live_view import LiveView
+from fim_service.stream.ownership import Ownership
+from fim_service.stream.readiness import Readiness
+from fim_service.stream.storage import Storage
+
+
+class Stream:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.timings = Timings()
+        self.readiness = Readiness()
+        self.ownership = Ownership(can_own=settings.role != "api")
+        self.storage = Storage(settings)
+        self.live = LiveView(settings)
+        self.exact = ExactQueries(self.live, self.storage, settings.snapshot_memory)
