@@ -14,6 +14,8 @@ _BEYOND_ANY_MEMORY = 1e15
 
 
 class FoundSets(NamedTuple):
+    """The columns of the result, which `expand` fills in."""
+
     starts: Int64s
     sizes: Int32s
     counts: Int64s

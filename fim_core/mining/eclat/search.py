@@ -51,6 +51,8 @@ NODE = np.dtype(
 
 
 class Goal(NamedTuple):
+    """Which sets the search is for."""
+
     items: int
     min_count: int
     min_size: int
