@@ -13,7 +13,7 @@ import time
 from contextlib import ExitStack
 
 from benchmarks.common import print_table, read_public_baskets
-from tests import servers
+from tests import brokers, servers
 from tests.service.talk import post, status
 
 ELECTIONS = ["lease", "file-lock", "tansu", "mock"]
@@ -28,7 +28,7 @@ def start_pair(stack, election):
         options += ["--redis", stack.enter_context(servers.RedisServer()).url]
     if election in ("tansu", "mock"):
         broker = stack.enter_context(
-            servers.Tansu() if election == "tansu" else servers.MockKafka()
+            brokers.Tansu() if election == "tansu" else brokers.MockKafka()
         )
         broker.create_topic(TOPIC)
         options += ["--kafka", broker.address]

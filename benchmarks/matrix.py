@@ -31,7 +31,7 @@ from benchmarks.history import as_bodies, send
 from benchmarks.inputs import GENERATED, written
 from fim_core import Baskets, DecayingCounter, mine, read_baskets
 from fim_service.process.warm_up import warm_up
-from tests import servers
+from tests import brokers, servers
 from tests.public_data import data_folder
 from tests.service.talk import get
 
@@ -184,7 +184,7 @@ def client_costs(load, service):
 def services():
     """A new service on each store, with a topic of its own."""
     with ExitStack() as stack:
-        broker = stack.enter_context(servers.Tansu())
+        broker = stack.enter_context(brokers.Tansu())
         redis = stack.enter_context(servers.RedisServer())
         by_store = {}
         for store, options in (("SQLite", []), ("Redis", ["--redis", redis.url])):

@@ -22,7 +22,7 @@ from aiokafka import AIOKafkaProducer
 
 from benchmarks.common import print_table, read_public_baskets
 from benchmarks.service import BATCHES_PER_SECOND, new_feed, our_rate, running_service
-from tests import servers
+from tests import brokers, servers
 
 TARGETS_MS = {"/v1/recommendations": 5, "/v1/trending": 20, "/v1/rules": 20, "/metrics": 20}
 QUERIES_PER_SECOND = 40
@@ -51,7 +51,7 @@ async def query_under_load(feed, service, carts, rate, seconds):
         queries = asyncio.create_task(asyncio.to_thread(query_in_turns, service, carts, seconds))
         for number, batch in enumerate(batches):
             await asyncio.sleep(start + number / BATCHES_PER_SECOND - time.monotonic())
-            await producer.send_batch(batch, feed.topic, partition=number % servers.PARTITIONS)
+            await producer.send_batch(batch, feed.topic, partition=number % brokers.PARTITIONS)
         return await queries
 
 

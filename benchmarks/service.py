@@ -24,7 +24,7 @@ from aiokafka import AIOKafkaProducer
 
 from benchmarks.common import STREAM_FILES, print_table, read_public_baskets
 from benchmarks.faust_agent import FIRST_LINE, LAST_LINE
-from tests import servers
+from tests import brokers, servers
 
 TARGET_RATIO, GATED_TARGET_RATIO = 6, 12
 GATE = ("--min-tracked-support", "0.0025")
@@ -62,8 +62,8 @@ class Feed:
         return b'{"id":"o-%d","items":%b}' % (self.sent, self.items[self.sent % len(self.items)])
 
     def send(self, count):
-        records = ((self.next_value(), number % servers.PARTITIONS) for number in range(count))
-        servers.produce(self.address, self.topic, records)
+        records = ((self.next_value(), number % brokers.PARTITIONS) for number in range(count))
+        brokers.produce(self.address, self.topic, records)
 
     def next_batch(self, producer, count, timestamp_ms):
         batch = producer.create_batch()
@@ -76,14 +76,14 @@ class Feed:
 def new_feed(broker, baskets):
     """A feed whose topic holds one message, on a new broker unless an address is given."""
     if broker in ("mock", "tansu"):
-        with servers.MockKafka() if broker == "mock" else servers.Tansu() as cluster:
+        with brokers.MockKafka() if broker == "mock" else brokers.Tansu() as cluster:
             feed = Feed(cluster.address, baskets)
             cluster.create_topic(feed.topic)
             feed.send(1)
             yield feed
     else:
         feed = Feed(broker, baskets)
-        servers.create_topic(broker, feed.topic)
+        brokers.create_topic(broker, feed.topic)
         feed.send(1)
         yield feed
 
@@ -153,7 +153,7 @@ async def send_and_query(feed, service, rate, seconds):
         for number, batch in enumerate(batches):
             # A batch leaves when its last basket is due.
             await asyncio.sleep(start + (number + 1) / BATCHES_PER_SECOND - time.monotonic())
-            await producer.send_batch(batch, feed.topic, partition=number % servers.PARTITIONS)
+            await producer.send_batch(batch, feed.topic, partition=number % brokers.PARTITIONS)
         return await queries
 
 

@@ -24,7 +24,7 @@ import psutil
 import redis
 
 from benchmarks.common import print_table
-from tests import servers
+from tests import brokers, servers
 from tests.service.talk import NDJSON, status
 
 CATALOGUE_ITEMS = 200
@@ -71,14 +71,14 @@ class OnRedis:
     def __init__(self, stack, flags):
         server = stack.enter_context(servers.RedisServer())
         self._store = stack.enter_context(redis.Redis.from_url(server.url))
-        self._kafka = stack.enter_context(servers.MockKafka())
+        self._kafka = stack.enter_context(brokers.MockKafka())
         self._kafka.create_topic(TOPIC)
         places = "--redis", server.url, "--kafka", self._kafka.address
         self.service = stack.enter_context(servers.Service(*places, *flags))
 
     def send(self, lines):
-        records = [(line, at % servers.PARTITIONS) for at, line in enumerate(lines)]
-        servers.produce(self._kafka.address, TOPIC, records)
+        records = [(line, at % brokers.PARTITIONS) for at, line in enumerate(lines)]
+        brokers.produce(self._kafka.address, TOPIC, records)
 
     def store_bytes(self):
         return self._store.info("memory")["used_memory"]

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from fim_service.history.job_process import JobError
 from fim_service.worker import snapshotting
-from tests import servers
+from tests import brokers, servers
 
 # No deadline: the first example of a kernel's test pays for its compilation.
 settings.register_profile(
@@ -108,7 +108,7 @@ def topic():
 @pytest.fixture
 def mock_kafka(topic):
     """The mock cluster itself, whatever FIM_TEST_KAFKA says, for tests that take it down."""
-    with servers.MockKafka() as cluster:
+    with brokers.MockKafka() as cluster:
         cluster.create_topic(topic)
         yield cluster
 
@@ -124,8 +124,8 @@ def kafka(request):
 @pytest.fixture
 def broker(start_server, topic):
     """The bootstrap address of Tansu, or FIM_TEST_KAFKA: for large topics and killed members."""
-    address = APACHE_KAFKA or start_server(servers.Tansu()).address
-    servers.create_topic(address, topic)
+    address = APACHE_KAFKA or start_server(brokers.Tansu()).address
+    brokers.create_topic(address, topic)
     return address
 
 
@@ -140,7 +140,7 @@ def produce(request, topic):
     address = cluster.address if name == "mock_kafka" else cluster
 
     def send(records, compression="none"):
-        servers.produce(address, topic, records, compression)
+        brokers.produce(address, topic, records, compression)
 
     return send
 

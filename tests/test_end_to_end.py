@@ -9,8 +9,8 @@ import time
 import pytest
 
 from fim_core import DecayingCounter
+from tests.brokers import PARTITIONS, Record
 from tests.public_data import public_file
-from tests.servers import PARTITIONS, Record
 
 
 def generate_baskets(count):

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import confluent_kafka
 import httpx
 
+from tests.brokers import PARTITIONS
 from tests.chaos.rig import TOPIC
-from tests.servers import PARTITIONS, PATIENCE_SECONDS
+from tests.servers import PATIENCE_SECONDS
 from tests.service.talk import NDJSON
 
 # A basket's number travels as its time, which no part of the service uses to drop repeats.

@@ -14,7 +14,7 @@ from aiokafka.protocol.group import JoinGroupRequest, LeaveGroupRequest
 from aiokafka.protocol.types import String
 
 from fim_service.ingest.election import SoleOwnerAssignor
-from tests import servers
+from tests import brokers, servers
 from tests.chaos.forking import Fork
 from tests.chaos.proxy import Proxy
 
@@ -81,7 +81,7 @@ async def _undo_if_harmful(port, group, member):
         await connection.close()
 
 
-class _ProxiedTansu(servers.Tansu):
+class _ProxiedTansu(brokers.Tansu):
     def __init__(self, folder):
         super().__init__(folder)
         self.proxy = Proxy(self.port, self._blocks)
@@ -125,7 +125,7 @@ class Rig(ExitStack):
             tansu = _ProxiedTansu(self.folder / "broker")
             self.broker = self._closing(tansu.proxy)
             self.enter_context(tansu)
-            servers.create_topic(self.broker.address, TOPIC)
+            brokers.create_topic(self.broker.address, TOPIC)
             options += ["--kafka", self.broker.address, "--topic", TOPIC]
         if self.layout.has_redis:
             self.redis = self.enter_context(servers.RedisServer(self.folder / "redis"))

@@ -216,7 +216,7 @@ async def test_redis_that_skips_syncs_during_a_rewrite_is_not_durable(start_serv
     assert "no-appendfsync-on-rewrite" in store.volatile_reason
 
 
-@pytest.mark.parametrize("formatter", [logs._JsonFormatter(), logs._TextFormatter()])
+@pytest.mark.parametrize("formatter", [logs.JsonFormatter(), logs.TextFormatter()])
 def test_quoted_text_stays_on_its_line_of_the_log(formatter):
     line = formatter.format(logging.makeLogRecord({"msg": "tea\n\x1b[2J\x9b\ud800"}))
     assert "tea" in line

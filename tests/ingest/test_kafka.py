@@ -9,7 +9,6 @@ from contextlib import closing
 
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.client import AIOKafkaClient
 from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
@@ -18,18 +17,13 @@ from fim_service.config.kafka_access import KafkaAccess
 from fim_service.config.settings import Settings
 from fim_service.ingest import election
 from fim_service.ingest import topic as feed
-from fim_service.kafka.clients import (
-    KafkaRecord,
-    producer_app,
-    send_all,
-    started_consumer,
-    started_producer,
-)
-from fim_service.kafka.partitions import HaltedError, Partitions, find_partitions
+from fim_service.ingest.partitions import HaltedError, Partitions, find_partitions
+from fim_service.kafka.consumer import started_consumer
+from fim_service.kafka.producer import KafkaRecord, producer_app, send_all, started_producer
 from fim_service.runtime.outages import Outages, UnavailableError
 from fim_service.runtime.tasks import first_of
 from fim_service.store.records import Offset
-from tests import servers
+from tests import brokers
 from tests.chaos.proxy import Proxy
 from tests.service.inside import running
 
@@ -87,13 +81,15 @@ async def test_a_producer_that_stops_with_records_in_hand_leaves_no_task(mock_ka
 
 def test_the_refusal_of_an_abandoned_request_is_no_fault_in_the_log():
     program = """
-import asyncio, aiokafka.errors, fim_service.runtime.logs
+import asyncio, fim_service.runtime.logs
 fim_service.runtime.logs.set_up_logs("json")
-for error in (aiokafka.errors.UnknownMemberIdError, ZeroDivisionError):
+from aiokafka.errors import CorruptRecordException, UnknownMemberIdError
+for error in (UnknownMemberIdError, CorruptRecordException, ZeroDivisionError):
     asyncio.new_event_loop().create_future().set_exception(error())
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
     assert b"ZeroDivisionError" in done.stderr
+    assert b"CorruptRecord" in done.stderr
     assert b"UnknownMember" not in done.stderr
 
 
@@ -135,17 +131,12 @@ async def test_a_topic_that_ends_at_the_last_counted_record_is_another(kafka, to
 
 
 async def test_a_distant_broker_is_not_taken_to_lack_the_topic(mock_kafka, topic, monkeypatch):
-    update = AIOKafkaClient._metadata_update
-
-    async def update_slowly(*arguments):
-        await asyncio.sleep(1.2)
-        return await update(*arguments)
-
     mock_kafka.refuse_topic("other", True)
     async with started_consumer(mock_kafka.address, KafkaAccess()) as consumer:
         with monkeypatch.context() as distant:
-            distant.setattr(AIOKafkaClient, "_metadata_update", update_slowly)
-            assert len(await find_partitions(consumer, topic)) == servers.PARTITIONS
+            distant.setattr(consumer, "partitions_for_topic", lambda _: None)
+            asyncio.get_running_loop().call_later(1.2, distant.undo)
+            assert len(await find_partitions(consumer, topic)) == brokers.PARTITIONS
         with pytest.raises(UnavailableError, match="no topic 'other'"):
             await find_partitions(consumer, "other")
 
@@ -154,10 +145,10 @@ async def test_a_distant_broker_is_not_taken_to_lack_the_topic(mock_kafka, topic
 async def test_a_topic_that_is_recreated_and_refilled_during_an_outage_stops_ingest(
     tmp_path, start_server, topic, monkeypatch
 ):
-    monkeypatch.setattr(feed, "_REQUEST_SECONDS", 1)
-    tansu = start_server(servers.Tansu())
+    monkeypatch.setattr(feed, "REQUEST_SECONDS", 1)
+    tansu = start_server(brokers.Tansu())
     tansu.create_topic(topic)
-    servers.produce(tansu.address, topic, ['["old"]'] * 3)
+    brokers.produce(tansu.address, topic, ['["old"]'] * 3)
     async with running(tmp_path, kafka=tansu.address, topic=topic) as service:
         await service.until(lambda status: status["journalled"] == 3)
         # The service shares this thread, so it sees nothing of what happens here.
@@ -165,7 +156,7 @@ async def test_a_topic_that_is_recreated_and_refilled_during_an_outage_stops_ing
         tansu.start()
         tansu.create_topic(topic)
         for _ in range(5):
-            servers.produce(tansu.address, topic, ['["new"]'])
+            brokers.produce(tansu.address, topic, ['["new"]'])
         time.sleep(1)  # noqa: ASYNC251
         await service.until(lambda status: "re-created" in "".join(status["waiting_for"]))
         assert (await service.get("/v1/status"))["journalled"] == 3
@@ -173,8 +164,8 @@ async def test_a_topic_that_is_recreated_and_refilled_during_an_outage_stops_ing
 
 @pytest.mark.servers
 async def test_a_member_finds_brokers_that_have_moved(topic, monkeypatch):
-    monkeypatch.setattr(election, "_PATIENCE_SECONDS", 1)
-    with servers.MockKafka() as old, servers.MockKafka() as new:
+    monkeypatch.setattr(election, "PATIENCE_SECONDS", 1)
+    with brokers.MockKafka() as old, brokers.MockKafka() as new:
         old_port, new_port = (int(each.address.split(":")[1]) for each in (old, new))
         with closing(Proxy(old_port)) as bootstrap:
             outages = Outages()

@@ -11,7 +11,8 @@ from contextlib import suppress
 
 import trustme
 
-from tests.servers import HOST, Tansu, free_port
+from tests.brokers import Tansu
+from tests.servers import HOST, free_port
 
 USER, PASSWORD = "shop", "made-up pass=word,"
 _HANDSHAKE, _API_VERSIONS, _AUTHENTICATE = 17, 18, 36

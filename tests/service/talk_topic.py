@@ -4,7 +4,7 @@ import time
 
 import confluent_kafka
 
-from tests.servers import PARTITIONS
+from tests.brokers import PARTITIONS
 
 
 def consume(config, topic, count):

@@ -11,9 +11,9 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from fim_core.errors import InputError
 from fim_service.config.kafka_access import KafkaAccess
 from fim_service.config.settings import Settings
-from fim_service.kafka.clients import started_consumer
+from fim_service.kafka.consumer import started_consumer
 from fim_service.runtime.outages import UnavailableError
-from tests.servers import PARTITIONS, Tansu
+from tests.brokers import PARTITIONS, Tansu
 from tests.service.inside import running
 from tests.service.secured import PASSWORD, USER, SecuredKafka
 from tests.service.talk_topic import consume

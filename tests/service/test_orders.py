@@ -6,8 +6,8 @@ import time
 import confluent_kafka
 import pytest
 
-from tests.servers import KafkaEmulator, create_topic
-from tests.servers import produce as produce_to
+from tests.brokers import KafkaEmulator, create_topic
+from tests.brokers import produce as produce_to
 from tests.service.inside import running
 from tests.service.talk_topic import consume
 
@@ -156,7 +156,7 @@ async def test_rejected_records_reach_the_dead_letter_topic_whole(on_topic, brok
 async def test_a_record_too_large_for_the_dead_letter_topic_is_cut(
     on_topic, mock_kafka, produce, monkeypatch
 ):
-    monkeypatch.setattr("fim_service.kafka.clients._REQUEST_BYTES", 50_000)
+    monkeypatch.setattr("fim_service.kafka.producer.REQUEST_BYTES", 50_000)
     mock_kafka.create_topic("dead")
     produce([b"x" * 60_000, '["a"]'])
     async with on_topic(mock_kafka.address, dead_letter_topic="dead") as service:
@@ -168,7 +168,7 @@ async def test_a_record_too_large_for_the_dead_letter_topic_is_cut(
 async def test_no_offset_passes_a_record_that_the_dead_letter_topic_lacks(
     on_topic, mock_kafka, produce, monkeypatch
 ):
-    monkeypatch.setattr("fim_service.ingest.topic._SLOW_DELIVERY_SECONDS", 0.1)
+    monkeypatch.setattr("fim_service.ingest.topic.SLOW_DELIVERY_SECONDS", 0.1)
     mock_kafka.create_topic("dead")
     mock_kafka.refuse_topic("dead", True)
     produce(["not JSON", '["a"]'])

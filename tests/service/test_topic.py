@@ -6,8 +6,8 @@ import time
 import confluent_kafka
 import pytest
 
-from tests.servers import Tansu, create_topic
-from tests.servers import produce as produce_to
+from tests.brokers import Tansu, create_topic
+from tests.brokers import produce as produce_to
 from tests.service.talk import counts, get, status, wait_for_reason
 
 

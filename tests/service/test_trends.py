@@ -13,9 +13,10 @@ from fim_service.api.live import view_table
 from fim_service.api.rules import RuleSelection, answer_rules
 from fim_service.config.settings import Settings
 from fim_service.kafka import clients
-from fim_service.kafka.clients import KafkaRecord
 from fim_service.kafka.output import OutputTopic
-from tests.servers import PARTITIONS, wait_until
+from fim_service.kafka.producer import KafkaRecord
+from tests.brokers import PARTITIONS
+from tests.servers import wait_until
 from tests.service.inside import running
 from tests.service.talk import get, post
 

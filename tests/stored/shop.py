@@ -14,7 +14,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from fim_core import Baskets, DecayingCounter
-from tests.servers import MockKafka, Service, produce
+from tests.brokers import MockKafka, produce
+from tests.servers import Service
 
 # One name in Unicode's two spellings. Some orders hold both.
 COMPOSED, DECOMPOSED = "caf\u00e9", "cafe\u0301"

@@ -9,7 +9,7 @@ import pytest
 from fim_core import Baskets, DecayingCounter, read_baskets
 from fim_service.config.settings import Settings
 from fim_service.worker.restore import restore_store
-from tests.servers import produce
+from tests.brokers import produce
 from tests.service.inside import running
 from tests.service.talk import counts, get
 from tests.stored.shop import (

@@ -122,7 +122,7 @@ def mine(
     with quick_start(), explain_compiling():
         # Imported here, so that --help and bad usage answer at once.
         from fim_core.mining import api
-        from fim_service.cli.results import Result
+        from fim_service.cli.results import Findings
 
         started = time.monotonic()
         with _progress() as progress:
@@ -151,7 +151,7 @@ def mine(
                 derived = derived.sorted_by(sort or derived.sort)
         if support is None and min_count is None:
             top = top or api.DEFAULT_TOP
-        result = Result(found, found.report, derived, top, rule_filters)
+        result = Findings(found, found.report, derived, top, rule_filters)
         with destination.open() as file:
             result.write(file, destination.format)
     if destination.path is not None:

@@ -18,10 +18,9 @@ from fim_core.units import some
 from fim_service.cli.output import CommandError
 from fim_service.config.kafka_access import TopicOptions, check_servers
 from fim_service.ingest.known import KnownBaskets
-from fim_service.kafka.clients import started_consumer
-from fim_service.kafka.partitions import HaltedError, Partitions
+from fim_service.ingest.partitions import HaltedError, Partitions, find_offsets
+from fim_service.kafka.consumer import started_consumer
 from fim_service.kafka.records import RecordReader
-from fim_service.kafka.start import find_offsets
 from fim_service.runtime.outages import UnavailableError
 
 _SAMPLE_RECORDS = 1000

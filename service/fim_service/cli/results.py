@@ -26,7 +26,7 @@ _BATCH_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
-class Result:
+class Findings:
     """Formats hold the rules, if there are any to show, in place of the sets. JSON holds both."""
 
     itemsets: Itemsets

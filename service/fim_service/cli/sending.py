@@ -29,7 +29,7 @@ _REJECTIONS_SHOWN = 10
 
 
 @dataclass
-class Outcome:
+class Published:
     destination: str
     accepted: int = 0
     duplicates: int | None = None
@@ -51,9 +51,9 @@ class Outcome:
             raise InputError(f"{self.rejected:,} of the baskets were rejected")
 
 
-def send_to_service(outbox: Outbox, client: Client, rate: float | None = None) -> Outcome:
+def send_to_service(outbox: Outbox, client: Client, rate: float | None = None) -> Published:
     """POST every basket, and return once queries show them."""
-    outcome, sent = Outcome("the service", duplicates=0), 0
+    outcome, sent = Published("the service", duplicates=0), 0
     with progress_bar("Publishing", outbox.total) as advance:
         for delay, parcel in _paced(outbox, _REQUEST_BYTES, rate):
             time.sleep(delay)
@@ -70,7 +70,7 @@ def send_to_service(outbox: Outbox, client: Client, rate: float | None = None) -
 
 def send_to_kafka(
     outbox: Outbox, servers: str, access: KafkaAccess, topic: str, rate: float | None = None
-) -> Outcome:
+) -> Published:
     """Send a record for every basket to one partition, and return once the brokers hold them."""
     from aiokafka.errors import KafkaConnectionError, KafkaError
 
@@ -94,11 +94,11 @@ async def _produce(
     topic: str,
     rate: float | None,
     advance: Callable[[int], None],
-) -> Outcome:
+) -> Published:
     from aiokafka import AIOKafkaProducer
     from aiokafka.errors import InvalidTopicError
 
-    from fim_service.kafka.refusals import start_client
+    from fim_service.kafka.connecting import client_options, start_client
 
     producer = AIOKafkaProducer(
         bootstrap_servers=servers,
@@ -106,7 +106,7 @@ async def _produce(
         acks="all",
         max_batch_size=2 * MAX_MESSAGE_BYTES,  # Parcels decide the size.
         request_timeout_ms=_BROKER_TIMEOUT_MS,
-        **access.client_options(),
+        **client_options(access),
     )
     try:
         await start_client(producer.start(), servers, access)
@@ -117,7 +117,7 @@ async def _produce(
         except (TimeoutError, InvalidTopicError):
             raise InputError(f"there is no topic {topic!r} at {servers}") from None
         partition = partitions[outbox.pick(len(partitions))]
-        outcome = Outcome(f"topic {topic}, partition {partition}")
+        outcome = Published(f"topic {topic}, partition {partition}")
         for delay, parcel in _paced(outbox, _BATCH_BYTES, rate):
             await asyncio.sleep(delay)
             batch, now = producer.create_batch(), time.time_ns() // 1_000_000

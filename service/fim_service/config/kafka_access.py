@@ -96,17 +96,6 @@ class KafkaAccess:
             raise InputError(f"cannot read {source}: {error.strerror}") from None
         return context
 
-    def client_options(self) -> dict[str, Any]:
-        """Return the arguments that any aiokafka client takes. They hold the password."""
-        protocol = "SSL" if self.tls_context else "PLAINTEXT"
-        return {
-            "security_protocol": f"SASL_{protocol}" if self.kafka_username else protocol,
-            "ssl_context": self.tls_context,
-            "sasl_mechanism": self.kafka_sasl_mechanism or "PLAIN",
-            "sasl_plain_username": self.kafka_username,
-            "sasl_plain_password": self.kafka_password,
-        }
-
 
 @dataclass(frozen=True, kw_only=True)
 class TopicOptions(KafkaAccess):

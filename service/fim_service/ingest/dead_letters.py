@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from aiokafka import ConsumerRecord
 
-from fim_service.kafka.clients import KafkaRecord
+from fim_service.kafka.producer import KafkaRecord
 from fim_service.store.records import DeadLetter
 
 # Any topic takes a record of this size.

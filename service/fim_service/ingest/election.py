@@ -16,7 +16,7 @@ from aiokafka.coordinator.protocol import (
 from aiokafka.errors import KafkaError
 
 from fim_service.config.settings import Settings
-from fim_service.kafka.clients import consumer_for
+from fim_service.kafka.consumer import consumer_for
 from fim_service.runtime.outages import Outages, UnavailableError
 from fim_service.store.base import Store
 from fim_service.store.records import Offset
@@ -24,7 +24,7 @@ from fim_service.store.records import Offset
 # How long a killed owner keeps the stream. By default, brokers allow no shorter session.
 _SESSION_SECONDS = 6
 # Longer than several rebalances.
-_PATIENCE_SECONDS = 30
+PATIENCE_SECONDS = 30
 _LEASE_SECONDS = 3
 _TICK_SECONDS = 0.5
 
@@ -128,14 +128,14 @@ class GroupElection(Election, ConsumerRebalanceListener):  # type: ignore[misc]
             partition_assignment_strategy=[self._assignor],
             session_timeout_ms=_SESSION_SECONDS * 1000,
             heartbeat_interval_ms=int(_TICK_SECONDS * 1000),
-            request_timeout_ms=_PATIENCE_SECONDS * 1000 // 2,
+            request_timeout_ms=PATIENCE_SECONDS * 1000 // 2,
             max_poll_interval_ms=2**31 - 1,
         ) as self._member:
             self._member.subscribe([self._settings.topic], listener=self)
             committed: Mapping[int, Offset] = {}
             while True:
                 # A member that has lost the brokers says nothing, and never bootstraps again.
-                async with asyncio.timeout(_PATIENCE_SECONDS):
+                async with asyncio.timeout(PATIENCE_SECONDS):
                     # Nothing is fetched, but this is where the group's errors are raised.
                     await self._member.getmany(timeout_ms=1000)
                     # A commit that crosses a rebalance is refused, and sets off another.

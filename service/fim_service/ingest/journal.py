@@ -43,7 +43,7 @@ class Arrival:
     messages: Sequence[Message] = ()
     dead_letters: Sequence[DeadLetter] = ()
     position: TopicPosition | None = None
-    """Where the topic goes on after this batch."""
+    """Where the topic goes on after this arrival."""
     tally: Mapping[str, int] | None = None
     start: Start | None = None
 
@@ -52,7 +52,7 @@ class Receipt(NamedTuple):
     accepted: int
     duplicates: int
     end: int
-    """A view of this many baskets shows the batch."""
+    """A view of this many baskets shows the arrival."""
 
 
 class Journal:
@@ -70,17 +70,17 @@ class Journal:
         self._has_work = asyncio.Event()
         self._is_closed = False
 
-    def append(self, batch: Arrival) -> asyncio.Future[Receipt]:
-        """Queue `batch`. The future is done once the batch is durable."""
+    def append(self, arrival: Arrival) -> asyncio.Future[Receipt]:
+        """Queue `arrival`. The future is done once the arrival is durable."""
         if self._is_closed:
             raise UnavailableError("This worker is handing the stream over")
         receipt: asyncio.Future[Receipt] = asyncio.Future()
-        self._waiting.append((batch, receipt))
+        self._waiting.append((arrival, receipt))
         self._has_work.set()
         return receipt
 
     def close(self) -> None:
-        """Take no more batches, and let `run` return once the queued ones are written."""
+        """Take no more arrivals, and let `run` return once the queued ones are written."""
         self._is_closed = True
         self._has_work.set()
 
@@ -106,9 +106,9 @@ class Journal:
 
     def _next_group(self) -> list[Arrival]:
         group, messages = [], 0
-        for batch, _ in self._waiting:
-            group.append(batch)
-            messages += len(batch.messages)
+        for arrival, _ in self._waiting:
+            group.append(arrival)
+            messages += len(arrival.messages)
             if messages >= _GROUP_MESSAGES:
                 break
         return group
@@ -116,21 +116,21 @@ class Journal:
     async def _commit(self, group: list[Arrival]) -> list[Receipt]:
         # `known` runs ahead of the store here. That is safe: the write succeeds or the term ends.
         files: FileRanges = {}
-        admitted = [self.known.admit(batch.messages, files) for batch in group]
+        admitted = [self.known.admit(arrival.messages, files) for arrival in group]
         messages = [message for some in admitted for message in some]
-        dead_letters = [letter for batch in group for letter in batch.dead_letters]
+        dead_letters = [letter for arrival in group for letter in arrival.dead_letters]
         head = replace(
             self.head,
             duplicates=self.head.duplicates + sum(len(b.messages) for b in group) - len(messages),
             dead_letters=self.head.dead_letters + len(dead_letters),
         )
-        for batch in group:
-            if batch.position:
-                head = replace(head, topic=batch.position.topic, offsets=batch.position.offsets)
-            if batch.tally:
-                head = replace(head, tally=dict(Counter(head.tally) + Counter(batch.tally)))
-            if batch.start:
-                head = replace(head, start=batch.start)
+        for arrival in group:
+            if arrival.position:
+                head = replace(head, topic=arrival.position.topic, offsets=arrival.position.offsets)
+            if arrival.tally:
+                head = replace(head, tally=dict(Counter(head.tally) + Counter(arrival.tally)))
+            if arrival.start:
+                head = replace(head, start=arrival.start)
         entries = {}
         if messages:
             head, entries[self.head.end] = _make_entry(head, messages, files)
@@ -146,8 +146,8 @@ class Journal:
         self.head = head
         self.appended.advance(head.end)
         return [
-            Receipt(len(some), len(batch.messages) - len(some), head.end)
-            for batch, some in zip(group, admitted, strict=True)
+            Receipt(len(some), len(arrival.messages) - len(some), head.end)
+            for arrival, some in zip(group, admitted, strict=True)
         ]
 
 

@@ -36,7 +36,7 @@ class KnownBaskets:
         return [
             message
             for message in messages
-            if (message.file is None or self._is_new_in_file(message.file, message, taken))
+            if (message.file is None or self._is_new_in_file(message, taken))
             and (message.id is None or self._is_new_id(message.id))
         ]
 
@@ -59,12 +59,13 @@ class KnownBaskets:
             del self._oldest_first[:_DIGEST_BYTES]  # A bytearray drops its start without copying.
         return True
 
-    def _is_new_in_file(self, file: str, message: Message, taken: FileRanges) -> bool:
+    def _is_new_in_file(self, message: Message, taken: FileRanges) -> bool:
+        assert message.file is not None
         # Beside a file that shares its orders, a file has fewer baskets than it has alone.
         stop = _BEYOND_ANY_FILE if message.last else message.n + 1
-        is_new = _add_range(self._ranges_of(file), message.n, stop)
+        is_new = _add_range(self._ranges_of(message.file), message.n, stop)
         if is_new:
-            _add_range(taken.setdefault(file, []), message.n, stop)
+            _add_range(taken.setdefault(message.file, []), message.n, stop)
         return is_new
 
     def _ranges_of(self, file: str) -> list[tuple[int, int]]:

@@ -8,10 +8,9 @@ from aiokafka import AIOKafkaConsumer
 
 from fim_service.config.settings import Settings
 from fim_service.ingest.journal import Journal
+from fim_service.ingest.partitions import GapError, find_offsets
 from fim_service.ingest.topic import TopicFeed
-from fim_service.kafka.clients import consumer_for
-from fim_service.kafka.partitions import GapError
-from fim_service.kafka.start import find_offsets
+from fim_service.kafka.consumer import consumer_for
 from fim_service.runtime.outages import UnavailableError
 
 _TICK_SECONDS = 1

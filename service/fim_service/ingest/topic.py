@@ -12,11 +12,11 @@ from fim_core.messages.messages import Message
 from fim_service.config.settings import Settings
 from fim_service.ingest.dead_letters import Rejection, reject
 from fim_service.ingest.journal import Arrival, Journal, Receipt, TopicPosition
-from fim_service.kafka.clients import KafkaRecord, consumer_for
-from fim_service.kafka.partitions import GapError, HaltedError, Partitions
+from fim_service.ingest.partitions import GapError, HaltedError, Partitions, find_offsets
+from fim_service.kafka.connecting import why_shut_out
+from fim_service.kafka.consumer import consumer_for
+from fim_service.kafka.producer import KafkaRecord
 from fim_service.kafka.records import RecordReader
-from fim_service.kafka.refusals import why_shut_out
-from fim_service.kafka.start import find_offsets
 from fim_service.runtime.outages import Outages
 from fim_service.store.records import DeadLetter, Offset, Start
 
@@ -24,9 +24,9 @@ ResumeFrom = Literal["earliest", "latest"]
 
 _MISSES_BEFORE_FIRST_BASKET = 1000
 _HELD_BYTES_BEFORE_FIRST_BASKET = 64 << 20
-_SLOW_DELIVERY_SECONDS = 2
+SLOW_DELIVERY_SECONDS = 2
 _SILENCE_SECONDS = 5
-_REQUEST_SECONDS = 10
+REQUEST_SECONDS = 10
 _PART = "topic"
 
 
@@ -116,7 +116,7 @@ class TopicFeed:
         self._rejections, self._misses, self._held_bytes, self.rejecting = [], 0, 0, None
         self._reader.decoder.take_tally()
         async with consumer_for(
-            self._settings, fetch_max_wait_ms=100, request_timeout_ms=_REQUEST_SECONDS * 1000
+            self._settings, fetch_max_wait_ms=100, request_timeout_ms=REQUEST_SECONDS * 1000
         ) as consumer:
             if self._position.topic is None:
                 self._position = TopicPosition(None, await self._first_offsets(consumer))
@@ -129,7 +129,7 @@ class TopicFeed:
                 await self._wait_for_room()
                 # Meanwhile the topic may have become another, and only opening it shows that.
                 # Nor does aiokafka bootstrap again, or say that a task of its own has died.
-                if partitions.silent_seconds > _REQUEST_SECONDS:
+                if partitions.silent_seconds > REQUEST_SECONDS:
                     return
                 records = await partitions.poll()
                 self.lag = partitions.lag
@@ -206,7 +206,7 @@ class TopicFeed:
         part = "dead letter topic"
         reason = f"Kafka does not take records for the {part} {self._settings.dead_letter_topic!r}"
         warning = asyncio.get_running_loop().call_later(
-            _SLOW_DELIVERY_SECONDS, self._outages.begin, part, reason
+            SLOW_DELIVERY_SECONDS, self._outages.begin, part, reason
         )
         try:
             await self._dead_letter_topic.deliver(copies)
@@ -214,9 +214,9 @@ class TopicFeed:
             warning.cancel()
             self._outages.end(part)
 
-    async def _append(self, batch: Arrival) -> None:
+    async def _append(self, arrival: Arrival) -> None:
         # One batch is decoded while the one before is written.
         if self._last_append is not None:
             await self._last_append
-        self._last_append = self._journal.append(batch)
-        self._position = batch.position or self._position
+        self._last_append = self._journal.append(arrival)
+        self._position = arrival.position or self._position

@@ -1,1 +1,1 @@
-"""Talking to Kafka: clients, partitions in time order, records and output topics."""
+"""Talking to Kafka: clients, the merge of partitions, records and output topics."""

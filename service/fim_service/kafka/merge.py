@@ -9,12 +9,12 @@ from typing import Generic, Protocol, TypeVar
 _RECORD_OVERHEAD_BYTES = 250
 
 
-class Record(Protocol):
+class Timestamped(Protocol):
     timestamp: int
     serialized_value_size: int
 
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=Timestamped)
 
 
 class PartitionMerge(Generic[R]):

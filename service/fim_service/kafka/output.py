@@ -7,7 +7,7 @@ from typing import Self
 from faust.types import ProducerT
 
 from fim_service.config.settings import Settings
-from fim_service.kafka.clients import KafkaRecord, producer_app, send_all, started_producer
+from fim_service.kafka.producer import KafkaRecord, producer_app, send_all, started_producer
 from fim_service.runtime.outages import Outages, UnavailableError
 
 

@@ -15,7 +15,7 @@ from fim_core.window.counter import DecayingCounter
 from fim_service.runtime.startup import on_first_compile
 
 
-def _warm_up_live() -> None:
+def warm_up_live() -> None:
     window.warm_up()
     itemsets.warm_up()
     counter = DecayingCounter()
@@ -28,7 +28,7 @@ def warm_up() -> None:
     itemsets.warm_up()  # First, since a starting service is meanwhile busy with the counter's.
     lines.warm_up()
     mining.warm_up()
-    _warm_up_live()
+    warm_up_live()
     nothing = DecayingCounter().itemsets()
     changes(nothing, nothing, limit=1)
 
@@ -45,7 +45,7 @@ def warmed_up() -> Iterator[None]:
             until_done.callback(helper.terminate)
 
         with on_first_compile(start_helper):
-            _warm_up_live()
+            warm_up_live()
         yield
 
 

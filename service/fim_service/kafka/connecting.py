@@ -1,9 +1,11 @@
-"""Why a client cannot get into Kafka. aiokafka's own error is the same whatever the cause."""
+"""How any client gets into Kafka and out again, and why it cannot get in."""
 
 import asyncio
 import ssl
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
+from typing import Any
 
+import faust
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import (
     KafkaConnectionError,
@@ -12,13 +14,33 @@ from aiokafka.errors import (
     UnsupportedSaslMechanismError,
 )
 from aiokafka.protocol.metadata import MetadataRequest
+from faust.transport.drivers.aiokafka import credentials_to_aiokafka_auth
+from faust.types.auth import CredentialsT
 
 from fim_service.config.kafka_access import KafkaAccess
 from fim_service.runtime.outages import UnavailableError
+from fim_service.runtime.tasks import mark_as_seen
 
 _PATIENCE_SECONDS = 3
+_CLOSE_SECONDS = 10
 SCRAM_REFUSALS = (KeyError, ValueError)
 """What aiokafka raises when a broker refuses within the SCRAM exchange, with no error code."""
+
+
+def credentials(access: KafkaAccess) -> CredentialsT | None:
+    if access.kafka_username:
+        return faust.SASLCredentials(
+            username=access.kafka_username,
+            password=access.kafka_password,
+            ssl_context=access.tls_context,
+            mechanism=access.kafka_sasl_mechanism,
+        )
+    return faust.SSLCredentials(access.tls_context) if access.tls_context else None
+
+
+def client_options(access: KafkaAccess) -> Mapping[str, Any]:
+    """Return the credentials as any aiokafka client takes them. They hold the password."""
+    return credentials_to_aiokafka_auth(credentials(access))
 
 
 async def start_client(start: Awaitable[object], servers: str, access: KafkaAccess) -> None:
@@ -28,6 +50,17 @@ async def start_client(start: Awaitable[object], servers: str, access: KafkaAcce
     except (KafkaConnectionError, *SCRAM_REFUSALS) as error:
         reason = await why_shut_out(servers, access)
         raise UnavailableError(reason or f"cannot reach Kafka at {servers}") from error
+
+
+async def stop_client(stop: Awaitable[None]) -> None:
+    """Wait a while for a client to stop, but never interrupt it, and drop what it raises.
+
+    Half stopped, a member would keep its place in the group and a producer would go on sending.
+    With a broker away, aiokafka's `stop` can raise CancelledError, which would end the caller.
+    """
+    stopping = asyncio.ensure_future(stop)
+    stopping.add_done_callback(mark_as_seen)
+    await asyncio.wait([stopping], timeout=_CLOSE_SECONDS)
 
 
 async def why_shut_out(servers: str, access: KafkaAccess) -> str | None:
@@ -40,7 +73,7 @@ async def why_shut_out(servers: str, access: KafkaAccess) -> str | None:
 async def _try(host: str, port: int, access: KafkaAccess) -> str | None:
     try:
         async with asyncio.timeout(_PATIENCE_SECONDS):
-            connection = await create_conn(host, port, client_id="fim", **access.client_options())
+            connection = await create_conn(host, port, client_id="fim", **client_options(access))
             try:
                 await connection.send(MetadataRequest([]))
             finally:
@@ -51,7 +84,8 @@ async def _try(host: str, port: int, access: KafkaAccess) -> str | None:
 
 
 def _explain(error: Exception, access: KafkaAccess) -> str:
-    mechanism = access.client_options()["sasl_mechanism"]
+    """A client's own error is the same whatever the cause."""
+    mechanism = access.kafka_sasl_mechanism or "PLAIN"
     if isinstance(error, SaslAuthenticationFailed) or type(error) in SCRAM_REFUSALS:
         return (
             f"it refused the user {access.kafka_username!r} with {mechanism}: "
