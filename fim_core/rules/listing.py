@@ -42,8 +42,8 @@ def _check_fit(rules: int, memory: int) -> None:
     """Refuse so many rules if they would outgrow `memory`."""
     if rules * _RULE_BYTES > memory:
         raise TooLargeError(
-            f"the rules would outgrow the memory limit of {memory / 2**20:,.4g} MiB; "
-            "raise the support, set --max-size or raise --memory"
+            f"the rules would outgrow the memory limit of {memory / 2**20:,.4g} MiB",
+            "raise the support, set --max-size or raise --memory",
         )
 
 
