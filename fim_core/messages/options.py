@@ -45,7 +45,7 @@ class MessageOptions:
     max_basket_items: int | None = None
     """Leave out a basket with more items than this, as wholesale."""
     labels: Path | None = None
-    """A CSV file of item and display name. Answers then show the names."""
+    """A table of item and display name, such as a CSV file. Answers then show the names."""
 
     def __post_init__(self) -> None:
         for option in fields(self):

@@ -15,7 +15,7 @@ class Remark(NamedTuple):
     noun: str
 
 
-Tally: TypeAlias = Counter[Remark]
+RemarkCounts: TypeAlias = Counter[Remark]
 
 HEADING = Remark("skipped {} of heading", "line")
 BLANK_LINES = Remark("skipped {} without items", "line")
@@ -43,7 +43,7 @@ class Account:
     key_columns: tuple[str, ...] = ()
     date_column: str | None = None
     baskets: int = 0
-    tally: Tally = field(default_factory=Counter)
+    tally: RemarkCounts = field(default_factory=Counter)
     rejections: list[str] = field(default_factory=list)
     """The first few."""
 
@@ -57,7 +57,7 @@ class Account:
             self.rejections.append(rejection)
 
 
-def remarks(tally: Tally) -> list[str]:
+def remarks(tally: RemarkCounts) -> list[str]:
     return [each.sentence.replace("{}", some(n, each.noun), 1) for each, n in tally.items() if n]
 
 
@@ -65,5 +65,5 @@ def describe(alike: list[Account]) -> str:
     """Say in a line how these files were read."""
     first, more = alike[0], f" and {len(alike) - 1:,} more" * (len(alike) > 1)
     baskets = some(sum(account.baskets for account in alike), "basket")
-    tally: Tally = sum((account.tally for account in alike), Counter())
+    tally: RemarkCounts = sum((account.tally for account in alike), Counter())
     return "; ".join([f"{first.name}{more}: {baskets}{first.how}", *remarks(tally)])

@@ -41,6 +41,17 @@ class _Block:
     lines_before: int
 
 
+def numbered_rows(
+    text: str, separator: str, lines_before: int = 0
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line that each row starts on, and its cells."""
+    csv.field_size_limit(_LONGEST_ROW)
+    reader, line = csv.reader(io.StringIO(text, newline=""), delimiter=separator), 1
+    for cells in reader:
+        yield lines_before + line, cells
+        line = reader.line_num + 1
+
+
 class CsvFile(TableFile):
     def __init__(self, text: Text, layout: Layout, context: Context) -> None:
         super().__init__(text.name, context)
@@ -157,11 +168,8 @@ class CsvFile(TableFile):
 
     def _lines_of_rows(self, block: _Block) -> list[int]:
         """Return the line of each row that `_parse` gives, and account for the other rows."""
-        csv.field_size_limit(_LONGEST_ROW)
-        text = io.StringIO(str(block.text, "utf-8", "replace"), newline="")
-        reader = csv.reader(text, delimiter=self._layout.separator)
-        lines, line, width = [], block.lines_before + 1, len(self._names)
-        for cells in reader:
+        text, lines, width = str(block.text, "utf-8", "replace"), [], len(self._names)
+        for line, cells in numbered_rows(text, self._layout.separator, block.lines_before):
             if len(cells) == width or (self._is_ragged and 0 < len(cells) < width):
                 lines.append(line)
             elif "".join(cells).strip():
@@ -169,7 +177,6 @@ class CsvFile(TableFile):
                 self.account.reject(f"line {line:,}", reason)
             elif cells:
                 self.account.tally[BLANK_ROWS] += 1
-            line = block.lines_before + reader.line_num + 1
         return lines
 
     def _error(self, lines_before: int, reason: str) -> InputError:

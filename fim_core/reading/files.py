@@ -12,7 +12,7 @@ from fim_core.reading.line_file import LineFile
 from fim_core.reading.text import CODECS, WORKBOOKS, FilePath, Text
 
 CHUNK_BYTES = 8 << 20
-_PARQUET = {".parquet", ".parq", ".pq"}
+PARQUET = {".parquet", ".parq", ".pq"}
 _JSON = {".json", ".jsonl", ".ndjson"}
 _IN_FOLDERS = {".csv", ".tsv", ".dat", *_JSON, *WORKBOOKS}
 
@@ -25,7 +25,7 @@ def list_files(paths: Iterable[FilePath]) -> list[FilePath]:
             files.append(path)
             continue
         inside = sorted(Path(path).glob("[!._~]*"))
-        inside = [each for each in inside if each.suffix.lower() in _PARQUET] or [
+        inside = [each for each in inside if each.suffix.lower() in PARQUET] or [
             each for each in inside if _unpacked_suffix(each) in _IN_FOLDERS
         ]
         if not inside:
@@ -40,7 +40,7 @@ def open_file(
 ) -> Iterator[File]:
     """Open a file as what it turns out to be. `on_bytes` is given its content, piece by piece."""
     with ExitStack() as opened:
-        if Path(path).suffix.lower() in _PARQUET:
+        if Path(path).suffix.lower() in PARQUET:
             from fim_core.reading.parquet import open_parquet  # Text need not wait for the import.
 
             yield opened.enter_context(open_parquet(Path(path), context, on_bytes))

@@ -13,7 +13,7 @@ from fim_core.data.baskets import Baskets
 from fim_core.native.arrays import Bytes, Int32s, Int64s, writable
 from fim_core.native.intrinsics import lean_kernel, lowest_bit, pointer, prefetch
 from fim_core.native.threads import Threads
-from fim_core.reading.account import REPEATED_IDS, SPANNING, Tally
+from fim_core.reading.account import REPEATED_IDS, SPANNING, RemarkCounts
 from fim_core.reading.dates import days_apart
 from fim_core.reading.parts import FILE_SHIFT, Part, Shelves
 
@@ -40,7 +40,7 @@ class Orders:
         depth: int = 0,
     ) -> None:
         self._on_reuse = on_reuse
-        self.tally: Tally = Counter()
+        self.tally: RemarkCounts = Counter()
         self._memory, self._first_wins, self._depth = memory, first_wins, depth
         self._held: list[Part] = []
         self._held_bytes = 0

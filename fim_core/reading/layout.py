@@ -12,9 +12,9 @@ from fim_core.reading.options import SEPARATORS, ReadingOptions, parse_separator
 from fim_core.reading.shapes import FLAGS, is_header
 
 SAMPLE_BYTES = 1 << 16
-_SAMPLE_LINES = 200
+SAMPLE_LINES = 200
 # A title and a header lie within this many lines of the top.
-_HEADING_LINES = 5
+HEADING_LINES = 5
 _HEADER_LINES = 30
 
 _JSON = re.compile(rb"""\s*(?:\[\s*(?:["'\[\]{]|[\d.]+\s*[,\]]|null)|\{\s*["'}])""")
@@ -117,7 +117,7 @@ def detect_layout(
             )
     skipped += heading_lines
     size = len("".join(lines[:skipped]).encode(errors="surrogateescape"))
-    markers = chosen == " " and any(row[-2:] == ["-1", "-2"] for row in rows[:_HEADING_LINES])
+    markers = chosen == " " and any(row[-2:] == ["-1", "-2"] for row in rows[:HEADING_LINES])
     return Layout(chosen, mark + size, skipped, markers=markers, wrapped=wrapped)
 
 
@@ -125,7 +125,7 @@ def _sample(start: bytes, at: int) -> list[str]:
     lines = start[at : at + SAMPLE_BYTES].splitlines(keepends=True)
     if len(start) > at + SAMPLE_BYTES and len(lines) > 1:
         lines.pop()
-    return [line.decode(errors="surrogateescape") for line in lines[:_SAMPLE_LINES]]
+    return [line.decode(errors="surrogateescape") for line in lines[:SAMPLE_LINES]]
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -148,7 +148,7 @@ def _find_separator(lines: list[str], is_csv: bool) -> str:
     spaced = sum(" " in line.strip() for line in unquoted)
     del uses[" "]
     best = max(uses, key=uses.__getitem__)
-    if all(re.fullmatch(r"[-\d\s]*", line) for line in unquoted[_HEADING_LINES:] or ["x"]):
+    if all(re.fullmatch(r"[-\d\s]*", line) for line in unquoted[HEADING_LINES:] or ["x"]):
         return best if 2 * uses[best] > len(unquoted) else " "
     if 5 * uses[best] >= spaced and (uses[best] or is_csv):
         return best if uses[best] else ","
@@ -162,7 +162,7 @@ def _find_separator(lines: list[str], is_csv: bool) -> str:
 
 def _heading_lines(lines: list[str], rows: list[list[str]]) -> int:
     """Count the lines up to a header such as `Item 1,Item 2`, or those of a title."""
-    for number, row in enumerate(rows[:_HEADING_LINES], start=1):
+    for number, row in enumerate(rows[:HEADING_LINES], start=1):
         if _is_item_header(row) and not set(filter(None, row)) & set().union(*rows[number:]):
             return number
     # pandas numbers the columns from 0, and pads each row.
@@ -171,14 +171,14 @@ def _heading_lines(lines: list[str], rows: list[list[str]]) -> int:
         if is_padded and not _NUMBERS.fullmatch("".join(lines[1:3])):
             return 1
     # A title stands alone above the only gap, and is never bought.
-    gap = next((number for number, row in enumerate(rows[:_HEADING_LINES]) if not any(row)), 0)
+    gap = next((number for number, row in enumerate(rows[:HEADING_LINES]) if not any(row)), 0)
     title = [cell for row in rows[:gap] for cell in row if cell]
     below = list(dropwhile(lambda row: not any(row), rows[gap:]))
     is_apart = len(title) == gap and len(below) >= 3 and all(map(any, below[:-1]))
     if gap and is_apart and " " in title[0] and not set(title) & set().union(*below):
         return gap
     worded = [number for number, line in enumerate(lines, 1) if not _NUMBERS.fullmatch(line)]
-    if worded and worded[-1] <= _HEADING_LINES and len(lines) >= 5 * worded[-1]:
+    if worded and worded[-1] <= HEADING_LINES and len(lines) >= 5 * worded[-1]:
         return worded[-1]
     return 0
 
@@ -234,7 +234,7 @@ def _table_layout(
     headers = [
         at
         for at, row in enumerate(top)
-        if not _HEADING_LINES <= at <= narrow and is_header(row, usual)
+        if not HEADING_LINES <= at <= narrow and is_header(row, usual)
     ]
     if len(rows) == 1 and is_header(rows[0], usual):
         headers = [0]
@@ -242,7 +242,7 @@ def _table_layout(
         return None
     wide = (
         at
-        for at, row in enumerate(rows[:_HEADING_LINES])
+        for at, row in enumerate(rows[:HEADING_LINES])
         if len(row) >= width - 1 and sum(map(bool, row)) >= max(2, width / 2)
     )
     at = max(headers, key=lambda at: len(rows[at]) == width) if headers else next(wide, 0)
@@ -262,7 +262,7 @@ def _table_layout(
 
 def _is_table(rows: list[list[str]], separator: str) -> bool:
     """Tell a table without the usual names by its cells: yes and no, dates, or order numbers."""
-    body = rows[min(_HEADING_LINES, max(1, len(rows) // 4)) :]
+    body = rows[min(HEADING_LINES, max(1, len(rows) // 4)) :]
     width, even = Counter(map(len, body)).most_common(1)[0]
     is_even = width >= 2 and even >= max(2, 0.9 * len(body))
     values = {cell.lower() for row in body for cell in row[1:]}

@@ -18,7 +18,7 @@ from fim_core.data.columns import as_numpy
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.native.arrays import Int64s
-from fim_core.reading.account import SPANNING, WHOLESALE, Account, Tally, describe, remarks
+from fim_core.reading.account import SPANNING, WHOLESALE, Account, RemarkCounts, describe, remarks
 from fim_core.reading.base import MESSAGE_IDS, Context, File
 from fim_core.reading.files import CHUNK_BYTES, list_files, open_file
 from fim_core.reading.grouping import Orders
@@ -73,7 +73,7 @@ class Reader:
         self._memory = memory * _SHARE_OF_MEMORY
         self.labels = self._context.titles.labels
         self._given_labels = read_labels(options.labels) if options.labels else {}
-        self._tally: Tally = Counter()
+        self._tally: RemarkCounts = Counter()
         self._sizes = np.zeros(MAX_BASKET_ITEMS + 1, np.int64)
         self._doubt: str | None = None
         self._advance: Callable[[int], object] | None = None

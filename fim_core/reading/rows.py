@@ -36,7 +36,7 @@ class Rows:
         self, table: pa.Table, shape: Shape, day_first: bool | None, is_blank: Bools | None = None
     ) -> None:
         self.size = len(table)
-        self.tally: account.Tally = Counter()
+        self.tally: account.RemarkCounts = Counter()
         self.bad: dict[int, str] = {}
         """Why each bad row is."""
         self._table, self._shape = table, shape

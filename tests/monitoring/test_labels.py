@@ -1,3 +1,8 @@
+import gzip
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from fim_core.errors import InputError
@@ -45,6 +50,17 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text):
 def test_an_unclear_file_is_refused_with_its_cause(tmp_path, content, words):
     with pytest.raises(InputError, match=words):
         read(tmp_path, content)
+
+
+def test_labels_come_from_any_kind_of_table(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Products"], ["name", "sku"], ["Tea, green", 7], [None, 8]]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    table = pa.table({"tags": [[1], []], "name": ["Tea, green", None], "sku": [7, 8]})
+    pq.write_table(table, tmp_path / "a.parquet")
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"7;Tea, green"))
+    assert [read_labels(path) for path in tmp_path.iterdir()] == [{"7": "Tea, green"}] * 3
 
 
 def test_a_missing_file_is_refused_before_the_start(tmp_path):

@@ -15,7 +15,6 @@ from fim_core.choices import Algorithm
 from fim_core.errors import InputError
 from fim_core.messages.mapping import Mapping
 from fim_core.messages.options import MessageOptions, flag
-from fim_core.reading.labels import read_labels
 from fim_core.units import parse_duration, parse_share, parse_size
 from fim_service.config.addresses import is_loopback
 from fim_service.config.kafka_access import KAFKA_GROUP, TopicOptions, check_servers
@@ -198,7 +197,11 @@ class StreamSettings(MessageOptions, TopicOptions):
 
     @cached_property
     def display_names(self) -> dict[str, str]:
-        return read_labels(self.labels) if self.labels else {}
+        if not self.labels:
+            return {}
+        from fim_core.reading.labels import read_labels  # `fim --help` need not wait for Arrow.
+
+        return read_labels(self.labels)
 
     @property
     def counter_options(self) -> dict[str, Any]:
