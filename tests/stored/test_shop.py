@@ -93,3 +93,29 @@ async def test_a_topic_is_read_on_from_its_stored_offsets(stored, mock_kafka, is
     async with running(data_dir, kafka=mock_kafka.address, decay=DECAY) as service:
         await service.until(lambda status: status["window"]["baskets"] >= ALL)
         assert await service.counts() == expected("decay")
+
+
+@pytest.mark.usefixtures("without_jobs")
+async def test_a_new_stream_leaves_the_history_to_the_one_that_made_it(stored):
+    data_dir = stored / "file-ids"
+    for baskets in (0, 1):
+        async with running(data_dir) as newcomer:
+            assert (await newcomer.get("/v1/status"))["journalled"] == baskets
+            await newcomer.post([["tea"]])
+        async with running(data_dir, stream="shop", half_life=HALF_LIFE_SECONDS) as service:
+            assert await service.counts() == expected("half_life")
+    assert (data_dir / "history-default" / "_stream.json").exists()
+
+
+async def test_a_stream_that_has_lost_its_store_does_not_start_another_history(stored):
+    (stored / "file-ids" / "shop.sqlite").unlink()
+    async with running(stored / "file-ids", wait=False, stream="shop") as service:
+        await service.until(lambda status: "fim restore" in "".join(status["waiting_for"]))
+
+
+@pytest.mark.usefixtures("without_jobs")
+@pytest.mark.parametrize("name", ["topic", "new"])
+async def test_no_other_user_can_read_a_store_whether_old_or_new(stored, name):
+    async with running(stored / name, decay=DECAY):
+        files = (stored / name).glob("default.sqlite*")
+        assert [file.stat().st_mode & 0o777 for file in files] == [0o600] * 3

@@ -59,3 +59,11 @@ async def test_a_history_is_read_and_restored(stored):
     await restore_store(Settings(data_dir=history.parent))
     async with running(history.parent) as service:
         await assert_has_all(service, ROTATED)
+
+
+@pytest.mark.usefixtures("without_jobs")
+async def test_a_second_stream_joins_one_whose_store_is_redis(stored, start_server):
+    server = start_server(RedisServer(stored / "redis", "appendonly no"))
+    for stream, baskets in (("default", len(BASKETS)), ("second", 0)):
+        async with running(stored / "redis", redis=server.url, stream=stream) as service:
+            assert (await service.get("/v1/status"))["journalled"] == baskets

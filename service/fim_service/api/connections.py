@@ -5,7 +5,7 @@ import math
 import resource
 import time
 from operator import attrgetter
-from typing import Any, NoReturn, cast
+from typing import NoReturn, cast
 
 from uvicorn.protocols.http.httptools_impl import (
     STATUS_LINE,
@@ -75,6 +75,8 @@ class Connection(HttpToolsProtocol):
             self._drop()  # An answer would be taken for that of an earlier request.
             self._refuse(self._refusal)
         super().on_headers_complete()
+        if not self.pipeline:
+            self._running = self.cycle
 
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0
@@ -87,6 +89,8 @@ class Connection(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         self._wait_for_client()
+        if self.pipeline:
+            self._running, _ = self.pipeline[-1]  # Uvicorn starts this one next.
         super().on_response_complete()
 
     def pause_writing(self) -> None:
@@ -107,10 +111,6 @@ class Connection(HttpToolsProtocol):
             self.transport.write(head + b"\r\n" + answer.body)
             self._disconnect()
             self.transport.close()
-
-    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
-        self._running = cycle
-        super()._start_asgi_task(cycle, app)
 
     @property
     def _all(self) -> set["Connection"]:

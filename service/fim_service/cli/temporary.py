@@ -20,6 +20,7 @@ from typing import IO
 from fim_service.cli.client import Client
 from fim_service.cli.compiling import COMPILING
 from fim_service.cli.output import CommandError, note
+from fim_service.runtime.parent import when_parent_ends
 
 _HOST = "127.0.0.1"
 _STOP_SECONDS = 3
@@ -75,12 +76,7 @@ def _free_port(preferred: int) -> int:
 def _keep(options: list[str]) -> None:
     asked_to_end = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: asked_to_end.set())
-
-    def wait_for_asker() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        asked_to_end.set()
-
-    threading.Thread(target=wait_for_asker, daemon=True).start()
+    when_parent_ends(asked_to_end.set)
     with tempfile.TemporaryDirectory(prefix="fim-demo-") as folder:
         command = [sys.executable, "-m", "fim_service", "serve", "--data-dir", folder, *options]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL) as service:

@@ -222,10 +222,6 @@ class StreamSettings(MessageOptions, TopicOptions):
         """Every setting whose change rebuilds the counter."""
         return self.counter_options | {"ignore": sorted(self.ignore)}
 
-    @property
-    def history_location(self) -> str:
-        return self.history or str(self.data_dir / "history")
-
     def expiry(self) -> float:
         """Return the time before which files and snapshots are past retention."""
         return time.time() - self.retention if self.retention else 0

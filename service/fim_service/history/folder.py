@@ -45,7 +45,7 @@ class Folder:
         except pa.ArrowInvalid:
             # Arrow's message repeats the URL, keys included.
             raise InputError(f"--history: {self} is not a URL of a known store") from None
-        return fs.SubTreeFileSystem(root, _impatient(filesystem))
+        return fs.SubTreeFileSystem(root, impatient(filesystem))
 
     def write(self, name: str, data: bytes | pa.Buffer) -> None:
         """Make a file that is durable, and that nobody can see half-written."""
@@ -99,7 +99,7 @@ class Folder:
             raise UnavailableError(f"History at {self}: {error}") from error
 
 
-def _impatient(filesystem: fs.FileSystem) -> fs.FileSystem:
+def impatient(filesystem: fs.FileSystem) -> fs.FileSystem:
     """The service retries by itself, and can tell of an outage only once a request has failed."""
     match filesystem.type_name:
         case "s3":

@@ -1,8 +1,6 @@
 """A snapshot job's process: it takes the job on standard input, and prints the Snapshot."""
 
-import os
 import sys
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import ceil
@@ -18,6 +16,7 @@ from fim_service.history.folder import Folder
 from fim_service.history.rotated import read_range
 from fim_service.history.snapshots import save_snapshot
 from fim_service.runtime.outages import UnavailableError
+from fim_service.runtime.parent import when_parent_ends
 from fim_service.store.history import Pass, RotatedFile, Snapshot, SnapshotJob
 
 # A share of a quiet hour can be one basket, at which a basket of 30 items is a billion sets.
@@ -87,14 +86,9 @@ def run_job(job: SnapshotJob) -> Snapshot:
     return snapshot
 
 
-def _exit_with_the_worker() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
 def main() -> None:
     job = msgspec.json.decode(sys.stdin.buffer.readline(), type=SnapshotJob)
-    threading.Thread(target=_exit_with_the_worker, daemon=True).start()
+    when_parent_ends()
     try:
         sys.stdout.buffer.write(msgspec.json.encode(run_job(job)))
     except (InputError, UnavailableError) as error:

@@ -12,6 +12,7 @@ from fim_core.reading import lines
 from fim_core.results import itemsets
 from fim_core.results.changes import changes
 from fim_core.window.counter import DecayingCounter
+from fim_service.runtime.parent import when_parent_ends
 from fim_service.runtime.startup import on_first_compile
 
 
@@ -40,7 +41,7 @@ def warmed_up() -> Iterator[None]:
 
         def start_helper() -> None:
             helper = until_done.enter_context(
-                subprocess.Popen([sys.executable, "-P", "-m", __name__])
+                subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE)
             )
             until_done.callback(helper.terminate)
 
@@ -50,6 +51,7 @@ def warmed_up() -> Iterator[None]:
 
 
 if __name__ == "__main__":
+    when_parent_ends()
     os.nice(19)
     os.setsid()  # Ctrl-C is for the service, which ends this process.
     warm_up()

@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -74,6 +75,7 @@ class SqliteStore(Store):
     async def check(self) -> None:
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
+            _keep_private(self._path)
         except OSError as error:
             raise RefusedError(f"--data-dir: {error}") from error
         [version] = await self._column("PRAGMA user_version")
@@ -153,6 +155,25 @@ class SqliteStore(Store):
         return await self._reading.run(
             lambda database: [row[0] for row in database.execute(query, values)]
         )
+
+
+def peek(path: Path, key: str) -> bytes | None:
+    """Read a key from a store that may be another stream's. None if that cannot be done."""
+    uri = f"{path.absolute().as_uri()}?mode=ro"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as database:
+        for (value,) in database.execute("SELECT value FROM keys WHERE key = ?", (key,)):
+            return bytes(value)
+    return None
+
+
+def _keep_private(path: Path) -> None:
+    """Dead letters hold raw messages. SQLite gives the files that it adds this one's mode."""
+    with suppress(FileExistsError):
+        path.touch(0o600, exist_ok=False)
+    for file in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
+        with suppress(FileNotFoundError, PermissionError):
+            if file.stat().st_mode & 0o007:  # Access for a group alone is someone's choice.
+                file.chmod(0o600)
 
 
 def _read_fence(database: sqlite3.Connection) -> tuple[str, int]:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple, TypeVar
 
 from fim_service.config.settings import StreamSettings
-from fim_service.history.folder import Folder
+from fim_service.history.place import history_of
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import DamagedError, Store
 from fim_service.store.history import Audit, FileIndex, Snapshots
@@ -34,7 +34,7 @@ class Storage:
             if settings.redis
             else SqliteStore(settings.data_dir / f"{settings.stream}.sqlite")
         )
-        self.history = Folder(settings.history_location)
+        self.history = history_of(settings)
         self.records = HistoryRecords()
         self._journal_limit = settings.journal_limit
         self._readers = asyncio.Semaphore(4)

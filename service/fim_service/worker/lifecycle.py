@@ -4,6 +4,7 @@ import asyncio
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
+from fim_service.history.place import reserve_history
 from fim_service.ingest.election import Election, GroupElection, LeaseElection
 from fim_service.runtime.outages import UnavailableError, first_leaf
 from fim_service.runtime.tasks import first_of
@@ -71,7 +72,9 @@ class Worker:
         self._now_at(None)
 
     async def _find_head(self) -> Head:
-        return await check_history(self._stream.storage, self._stream.ownership.origin)
+        head = await check_history(self._stream.storage, self._stream.ownership.origin)
+        await asyncio.to_thread(reserve_history, self._stream.settings, has_checked=True)
+        return head
 
     async def _stand_once(self) -> None:
         settings, stopping = self._stream.settings, self._stopping
