@@ -15,7 +15,7 @@ from fim_service.kafka.connecting import SCRAM_REFUSALS, credentials, stop_clien
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.tasks import mark_as_seen
 
-_SEND_SECONDS = 10
+SEND_SECONDS = 10
 # So that the broker's limit decides, and not the producer's own.
 REQUEST_BYTES = 64 << 20
 
@@ -42,7 +42,7 @@ def producer_app(settings: Settings) -> faust.App:
         broker_credentials=credentials(settings),
         producer_acks=-1,
         producer_max_request_size=REQUEST_BYTES,
-        producer_request_timeout=_SEND_SECONDS / 2,
+        producer_request_timeout=SEND_SECONDS / 2,
         # Without a prefix, another program's BROKER_URL would win over these.
         env_prefix="FIM_FAUST_",
         loop=asyncio.get_running_loop(),
@@ -89,7 +89,7 @@ async def _send(producer: ProducerT, topic: str, record: KafkaRecord) -> Awaitab
 @asynccontextmanager
 async def _within_patience(failure: str = "cannot connect to write") -> AsyncIterator[None]:
     try:
-        async with asyncio.timeout(_SEND_SECONDS):
+        async with asyncio.timeout(SEND_SECONDS):
             yield
     except (KafkaError, ProducerSendError, TimeoutError) as error:
         raise UnavailableError(f"Kafka: {failure}: {str(error) or 'no answer in time'}") from error
