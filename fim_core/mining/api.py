@@ -12,6 +12,7 @@ from typing import Any, get_args
 from fim_core.choices import ALGORITHMS, Kind
 from fim_core.errors import InputError
 from fim_core.mining import auto
+from fim_core.mining.levels import result_bytes
 from fim_core.mining.settings import MiningSettings, Progress, Tuning
 from fim_core.mining.sources import MemorySource, Source, SourceLike, as_source
 from fim_core.native.arrays import Int64s
@@ -32,6 +33,7 @@ def mine(
     min_size: int = 1,
     max_size: int | None = None,
     kind: Kind = "all",
+    sets_per_size: int | None = None,
     threads: int | None = None,
     memory: str | int = "1GiB",
     seed: int = 0,
@@ -45,7 +47,8 @@ def mine(
     `top` keeps only so many, by count, then fewest items, then name; with no threshold it is 100.
     `source` is baskets in any form, a path or several (with the options of `read_baskets`), or a
     `Source`. `dask` is the address of a scheduler for SON. The result's `report` says what was
-    done. Raises `TooLargeError` if it would outgrow `memory`.
+    done. Raises `TooLargeError` if it would outgrow `memory`, unless `sets_per_size` is given:
+    then a size with more sets than that, or than fit, gets a higher threshold, as do those above.
 
     >>> mine([["tea", "jam"], ["tea", "jam"], ["tea"]], min_count=2, algorithm="pcy").to_dict()
     {('tea',): 3, ('jam',): 2, ('jam', 'tea'): 2}
@@ -59,11 +62,20 @@ def mine(
     if min_count is not None and not (isinstance(min_count, Real) and 0 <= min_count < math.inf):
         raise InputError(f"min_count must be a number from 0 up, not {min_count!r}")
     _check_whole(1, top=top, min_size=min_size, max_size=max_size, threads=threads)
+    _check_whole(1, sets_per_size=sets_per_size)
     _check_whole(0, seed=seed)
     if max_size is not None and min_size > max_size:
         raise InputError(f"min_size ({min_size}) must not be above max_size ({max_size})")
     if min_support is None and min_count is None:
         top = top or DEFAULT_TOP
+    memory = parse_size(memory, "memory")
+    if sets_per_size:
+        if top or min_size > 1 or kind != "all" or not max_size:
+            raise InputError(
+                "sets_per_size needs a threshold and max_size, and no top, min_size or kind"
+            )
+        one_of_each = sum(result_bytes(1, size) for size in range(1, max_size + 1))
+        sets_per_size = max(1, min(sets_per_size, memory // 4 // one_of_each))
     settings = MiningSettings(
         min_support=Fraction(0) if min_support is None else parse_share(min_support, "min_support"),
         min_count=math.ceil(min_count or 1),
@@ -72,16 +84,17 @@ def mine(
         max_size=max_size,
         kind=kind,
         threads=threads,
-        memory=parse_size(memory, "memory"),
+        memory=memory,
         seed=seed,
         dask=dask,
         tuning=tuning or Tuning(),
+        sets_per_size=sets_per_size,
     )
     source = as_source(source, settings.memory, **reading_options)
     progress = progress or (lambda stage, done, total: None)
 
     loaded = None
-    if algorithm in ("auto", "eclat") and not dask:
+    if algorithm in ("auto", "eclat") and not (dask or sets_per_size):
         loaded = auto.load(source, settings, progress, at_any_size=algorithm == "eclat")
     if isinstance(loaded, MemorySource):
         source, found = loaded, auto.in_memory(loaded.baskets, settings, progress)

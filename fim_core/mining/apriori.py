@@ -18,7 +18,8 @@ def apriori(job: MiningJob) -> list[Level]:
 
 def apriori_instead(job: MiningJob, what: str) -> list[Level]:
     """Take over a job from an algorithm that needs too much in memory at once."""
-    job.hand_over("apriori", f"ran A-Priori instead: {what} would outgrow the memory limit")
+    excess = "be too large" if job.settings.sets_per_size else "outgrow the memory limit"
+    job.hand_over("apriori", f"ran A-Priori instead: {what} would {excess}")
     return apriori(job)
 
 
@@ -28,14 +29,13 @@ def larger_sets(job: MiningJob, level: Level) -> list[Level]:
     while job.settings.allows(size := level.size + 1):
         extensions = Extensions(job, level.sets)
         job.baskets.keep(extensions.items, min_items=size)
-        found = []
+        found: list[Level] = []
         for candidates in extensions.batches():  # Just one, unless the counters do not fit.
             counter = CandidateCounter(candidates, job.threads)
             job.scan(f"sets of {size}", counter)
-            frequent = counter.count_frequent(job.min_count)
-            job.record(f"sets of {size}", len(counter), frequent)
-            job.reserve(frequent, size)
+            job.make_room(size, found, [part.counts for part in candidates])
             found.append(counter.frequent(size, job.min_count))
+            job.record(f"sets of {size}", len(counter), len(found[-1].counts))
             candidates.clear()
         if not found:
             break

@@ -51,7 +51,7 @@ def in_memory(baskets: Baskets, settings: MiningSettings, progress: Progress) ->
         found = top_itemsets(baskets, settings.top, min_count=min_count, **options)
         min_count = int(found.count.min()) if len(found) == settings.top else min_count
     else:
-        found = eclat(baskets, min_count, **options)
+        found = eclat(baskets, min_count, most_sets=settings.most_sets, **options)
     passes = (Pass("into memory", len(found), len(found)),)
     return replace(found, report=MiningReport("eclat", min_count, len(baskets), passes))
 

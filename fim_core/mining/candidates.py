@@ -47,9 +47,6 @@ class CandidateCounter:
 
         self._threads.map(count_part, self.parts)
 
-    def count_frequent(self, min_count: int) -> int:
-        return sum(int(np.count_nonzero(part.counts >= min_count)) for part in self.parts)
-
     def frequent(self, size: int, min_count: int) -> Level:
         """Return the candidates of this size that reached the count."""
         parts = [part for part in self.parts if part.prefixes.shape[1] == size - 1]

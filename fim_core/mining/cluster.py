@@ -45,7 +45,8 @@ def connect(job: MiningJob, address: str) -> Iterator["Cluster"]:
         try:
             yield Cluster(job, client, parts)
         except KilledWorker as error:
-            raise InputError("a part kept killing Dask's workers; try a lower --memory") from error
+            advice = "give them more memory, or lower the memory limit"
+            raise InputError(f"a part kept killing Dask's workers; {advice}") from error
 
 
 class Cluster:

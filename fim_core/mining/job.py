@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from itertools import chain, pairwise
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fim_core.data import columns
 from fim_core.errors import TooLargeError
 from fim_core.mining.blocks import Block, CodedBaskets
+from fim_core.mining.fitting import fitting_count
 from fim_core.mining.items import FirstPass, ItemCounts, Recoded
 from fim_core.mining.levels import Level, result_bytes, to_itemsets
 from fim_core.mining.settings import MiningSettings, Progress
@@ -51,8 +53,12 @@ class MiningJob:
         self.total = 0
         """The number of baskets."""
         self.min_count = 1
+        """The threshold for the size at hand."""
+        self.min_counts: dict[int, int] = {}
+        """The threshold of each size that was made to fit `sets_per_size`."""
+        self._sets_per_size = settings.sets_per_size
         self._first_pass: FirstPass | None = first_pass
-        self._result_bytes = 0
+        self.release()
 
     def count_items(self, also: Callable[[Int32s, int], object] | None = None) -> Level:
         """Make the first pass, unless it is made. `also` gets each block and the items so far."""
@@ -74,6 +80,7 @@ class MiningJob:
         self._first_pass = None
         self.total, self.labels = seen.baskets, seen.labels
         self.min_count = self.settings.threshold(seen.baskets)
+        self._raise_threshold(1, [seen.counts])
         frequent = np.flatnonzero(seen.counts >= self.min_count)
         self.first_numbers = frequent[np.argsort(seen.counts[frequent], kind="stable")]
         self.names = seen.names.take(columns.as_arrow(self.first_numbers))
@@ -98,6 +105,7 @@ class MiningJob:
         """Return a job with the same items on some of the baskets, whose passes do not count."""
         job = copy(self)
         job.passes, job.min_count, job.progress = self.passes.copy(), min_count, lambda *_: None
+        job._sets_per_size = None  # A sample's own thresholds would say nothing of the whole.
         job._use(blocks)
         return job
 
@@ -136,15 +144,33 @@ class MiningJob:
     def record(self, purpose: str, candidates: int, frequent: int) -> None:
         self.passes.append(Pass(purpose, int(candidates), int(frequent)))
 
+    def make_room(self, size: int, found: list[Level], counts: list[NDArray[Any]]) -> None:
+        """Make room for the frequent among `counts`, beside the sets of this size found so far.
+
+        With `sets_per_size`, that may raise `min_count` and drop sets from `found`.
+        """
+        if self._sets_per_size:
+            self._raise_threshold(size, [*(level.counts for level in found), *counts])
+            found[:] = [level.at_least(self.min_count) for level in found]
+        else:
+            frequent = sum(int(np.count_nonzero(part >= self.min_count)) for part in counts)
+            self.reserve(frequent, size)
+
+    def _raise_threshold(self, size: int, counts: list[NDArray[Any]]) -> None:
+        if self._sets_per_size:
+            self.min_count = fitting_count(counts, self.min_count, self._sets_per_size)
+            self.min_counts[size] = self.min_count
+
     def reserve(self, sets: int, size: int) -> None:
         """Make room in the result for so many more sets, or refuse."""
         self._result_bytes += result_bytes(sets, size)
-        if self._result_bytes > self.settings.memory:
+        self._result_sets += sets
+        if self._result_bytes > self.settings.memory or self._result_sets > self.settings.most_sets:
             raise TooLargeError.for_result(self.settings.memory)
 
     def release(self) -> None:
         """Forget the sets that room was made for."""
-        self._result_bytes = 0
+        self._result_bytes = self._result_sets = 0
 
     def hand_over(self, algorithm: str, note: str) -> None:
         """Start again from the frequent items, with another algorithm."""
@@ -157,6 +183,7 @@ class MiningJob:
         return replace(found, max_size=self.settings.max_size, labels=self.labels)
 
     def report(self) -> MiningReport:
-        about = self.algorithm, self.min_count, self.total
+        asked = self.settings.threshold(self.total) if self.min_counts else self.min_count
+        about = self.algorithm, asked, self.total
         notes = tuple(dict.fromkeys(self.notes))
         return MiningReport(*about, tuple(self.passes), notes, self.exact)

@@ -7,7 +7,9 @@ from importlib import import_module
 from fim_core.data.baskets import Baskets
 from fim_core.errors import TooLargeError
 from fim_core.mining import auto
+from fim_core.mining.apriori import apriori_instead
 from fim_core.mining.blocks import to_baskets
+from fim_core.mining.fitting import fit
 from fim_core.mining.items import FirstPass
 from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level
@@ -30,7 +32,8 @@ def run(
     chunks = begun or source.chunks(settings.chunk_bytes)
     job = MiningJob(source, settings, algorithm, progress, FirstPass(chunks, settings.memory))
     found = _find_top(job, settings.top) if settings.top else _find(job)
-    return replace(found, report=job.report())
+    found = replace(found, report=job.report())
+    return fit(found, job.min_counts, settings.sets_per_size) if settings.sets_per_size else found
 
 
 def _find_top(job: MiningJob, top: int) -> Itemsets:
@@ -72,11 +75,17 @@ def _choose(job: MiningJob) -> str:
 
 def _find(job: MiningJob) -> Itemsets:
     settings = job.settings
-    if job.algorithm == "auto":
+    if job.algorithm in ("auto", "eclat"):
         job.count_items()
+    if job.algorithm == "auto":
         job.algorithm = _choose(job)
     if job.algorithm == "eclat":
-        return _by_eclat(job, to_baskets(job.read("into memory"), job.names))
+        try:
+            return _by_eclat(job, to_baskets(job.read("into memory"), job.names))
+        except TooLargeError:
+            if not settings.sets_per_size:
+                raise
+        return job.result(apriori_instead(job, "Eclat's result"))
     try:
         found = job.result(_frequent_sets(job))
     except TooLargeError:

@@ -50,13 +50,19 @@ class PairCounter:
         self._lengths = [written for written, _ in results]
         self.candidates = sum(candidates for _, candidates in results)
         if min(self._lengths) < 0:
-            raise TooManyPairsError("the candidate pairs outgrow the memory limit; raise --memory")
+            raise TooManyPairsError("the candidate pairs outgrow the memory limit", "raise --memory")
+
+    def _stripes(self) -> list[Int32s]:
+        return [buffers[0][:end] for buffers, end in zip(self._buffers, self._lengths, strict=True)]
+
+    def counts(self) -> list[Int32s]:
+        """Return the counts of the frequent pairs, once the pass is over."""
+        return [triples[:, 2] for triples in self._stripes()]
 
     def frequent(self) -> Level:
-        """Return the frequent pairs, once the pass is over."""
-        self._job.reserve(sum(self._lengths), 2)
-        stripes = zip(self._buffers, self._lengths, strict=True)
-        triples = np.concatenate([buffers[0][:length] for buffers, length in stripes])
+        """Return the pairs that reach the job's threshold, which may have risen since the pass."""
+        least = self._job.min_count
+        triples = np.concatenate([rows.compress(rows[:, 2] >= least, 0) for rows in self._stripes()])
         order = dictionary_order(triples[:, :2])
         return Level(triples[:, :2].take(order, 0), triples[:, 2].take(order).astype(np.int64))
 
@@ -74,9 +80,11 @@ def count_pairs(job: MiningJob, bitmaps: Bitmaps = NO_BITMAPS) -> Level:
             span = -(-span // 2)
             job.record("pairs, given up for lack of memory", 0, 0)
         else:
+            job.make_room(2, found, counter.counts())
             found.append(counter.frequent())
             job.record("pairs", counter.candidates, len(found[-1].counts))
-            _refuse_sure_excess(job, found[-1].sets[:, 0], found[-1].counts)
+            if not job.settings.sets_per_size:
+                _refuse_sure_excess(job, found[-1].sets[:, 0], found[-1].counts)
             start += span
         del counter
     return join(found)

@@ -39,6 +39,6 @@ def sampling(job: MiningJob) -> list[Level]:
         job.exact = False
         job.notes.append(
             f"sampling can miss sets: it mined {sample.baskets:,} of the {job.total:,} baskets; "
-            "the counts are exact, and --algorithm toivonen misses none"
+            "the counts are exact, and the algorithm toivonen misses none"
         )
     return [items, *keep_frequent(job, candidates, counter.counts())]

@@ -41,6 +41,15 @@ class MiningSettings:
     seed: int = 0
     dask: str | None = None
     tuning: Tuning = Tuning()
+    sets_per_size: int | None = None
+    """Thresholds rise until no size has more sets than this."""
+
+    @property
+    def most_sets(self) -> float:
+        """The most sets that are worth finding at one threshold, to be cut down afterwards."""
+        if not (self.sets_per_size and self.max_size):
+            return math.inf
+        return 2 * self.sets_per_size * self.max_size
 
     def threshold(self, baskets: int) -> int:
         return max(1, self.min_count, math.ceil(self.min_support * baskets))
@@ -60,7 +69,8 @@ class MiningSettings:
     @property
     def inner_options(self) -> dict[str, Any]:
         """For Eclat on a chunk or a sample. The first pass has counted the single items."""
-        return self.eclat_options | {"min_size": 2, "kind": "all", "memory": self.memory // 2}
+        sets = {"min_size": 2, "kind": "all", "most_sets": self.most_sets}
+        return self.eclat_options | sets | {"memory": self.memory // 2}
 
     @property
     def counter_bytes(self) -> int:

@@ -30,7 +30,7 @@ def son(job: MiningJob, executor: Executor | None = None) -> list[Level]:
     items, settings = executor.count_items(), executor.settings
     try:
         mine = partial(_mine_part, job.names, job.min_count, job.total, _chunk_sizes(job), settings)
-        candidates = _union_of(executor.map("chunks", mine), settings.memory)
+        candidates = _union_of(executor.map("chunks", mine), settings)
     except TooLargeError:
         return apriori_instead(job, "a chunk and its frequent sets")
     job.record("chunks", 0, 0)
@@ -60,20 +60,21 @@ def _mine_part(
             found = eclat(chunk, -(-min_count * len(chunk) // total), **settings.inner_options)
             yield [sets for _, sets in by_size(found, names)]
 
-    return _union_of(mine_chunks(), settings.memory)
+    return _union_of(mine_chunks(), settings)
 
 
 def _count_part(sets: list[Int32s], items: int, threads: int | None, part: SonPart) -> list[Int64s]:
     return SetCounter(sets, Threads(threads)).add_all(part.blocks, items).counts()
 
 
-def _union_of(results: Iterable[list[Int32s]], memory: int) -> list[Int32s]:
+def _union_of(results: Iterable[list[Int32s]], settings: MiningSettings) -> list[Int32s]:
     found: dict[int, Int32s] = {}
     for result in results:
         for sets in result:
             size = sets.shape[1]
             found[size] = union(found[size], sets) if size in found else sets
-        if sum(result_bytes(*sets.shape) for sets in found.values()) > memory // 2:
+        nbytes = sum(result_bytes(*sets.shape) for sets in found.values())
+        if nbytes > settings.memory // 2 or sum(map(len, found.values())) > settings.most_sets:
             raise TooLargeError("the candidates outgrow the memory limit")
     return [found[size] for size in sorted(found)]
 

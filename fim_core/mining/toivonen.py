@@ -71,9 +71,10 @@ def _count_with_border(job: MiningJob, in_sample: list[Level]) -> list[Level]:
                 raise TooLargeError("the negative border outgrows the memory limit")
     job.scan("sample's sets and border", pairs, larger)
 
+    job.reserve(sum(map(len, pairs.counts())), 2)
+    for part in larger.parts:
+        job.reserve(int(np.count_nonzero(part.counts >= job.min_count)), part.prefixes.shape[1] + 1)
     frequent = [pairs.frequent(), *(larger.frequent(size, job.min_count) for size in sizes)]
-    for level in frequent[1:]:
-        job.reserve(len(level.counts), level.size)
     found = sum(len(level.counts) for level in frequent)
     job.record("sample's sets and border", pairs.candidates + len(larger), found)
     return frequent

@@ -26,6 +26,8 @@ class MiningReport:
     notes: tuple[str, ...] = ()
     exact: bool = True
     """False if frequent sets may be missing. The counts of those listed are always exact."""
+    min_counts: tuple[int, ...] = ()
+    """With `sets_per_size`, the threshold that was used for each size from 1."""
 
     @property
     def candidates(self) -> int:

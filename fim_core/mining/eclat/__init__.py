@@ -4,6 +4,7 @@ Zaki, "Scalable algorithms for association mining" (2000). Occurrence lists and 
 sets follow Uno, Kiyomi and Arimura, "LCM ver. 2" (2004).
 """
 
+import math
 from dataclasses import replace
 from typing import get_args
 
@@ -33,19 +34,20 @@ def eclat(
     kind: Kind = "all",
     threads: int | None = None,
     memory: int = 1 << 30,
+    most_sets: float = math.inf,
 ) -> Itemsets:
     """Return the sets that occur and whose count is at least `min_count`.
 
     With `weights`, a count is the weight of the baskets that hold the set. Closed and maximal are
     judged among the sets of up to `max_size` items. Raises `TooLargeError` as soon as the result
-    and the search for it are known to need more than `memory` bytes.
+    and the search for it are known to need more than `memory` bytes, or to give over `most_sets`.
 
     >>> eclat(Baskets.from_lists([["tea", "jam"], ["tea", "jam"], ["tea"]]), 2).to_dict()
     {('tea',): 3, ('jam',): 2, ('jam', 'tea'): 2}
     """
     wanted = wanted_sets(kind, min_size, max_size)
     units = Units(weights, len(baskets))
-    crew = Crew(threads, memory)
+    crew = Crew(threads, memory, most_sets)
     found = find(baskets, units.by_basket, units.needed_for(min_count), wanted, crew)
     return replace(units.weigh(found), max_size=max_size, kind=kind)
 
