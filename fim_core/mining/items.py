@@ -69,8 +69,9 @@ class ItemCounts:
         is_first, numbers = not len(self), self._known.encode(names)
         if not is_first and len(self) > max(_FEW_ITEMS, self._memory // _BYTES_AN_ITEM):
             raise TooLargeError(
-                f"there are over {len(self):,} different items, whose names outgrow the memory limit",
-                "raise --memory, or check that ids or times are not read as items"
+                f"there are over {len(self):,} different items, whose names outgrow the memory "
+                "limit",
+                "raise --memory, or check that ids or times are not read as items",
             )
         return numbers
 

@@ -50,7 +50,9 @@ class PairCounter:
         self._lengths = [written for written, _ in results]
         self.candidates = sum(candidates for _, candidates in results)
         if min(self._lengths) < 0:
-            raise TooManyPairsError("the candidate pairs outgrow the memory limit", "raise --memory")
+            raise TooManyPairsError(
+                "the candidate pairs outgrow the memory limit", "raise --memory"
+            )
 
     def _stripes(self) -> list[Int32s]:
         return [buffers[0][:end] for buffers, end in zip(self._buffers, self._lengths, strict=True)]
@@ -62,7 +64,9 @@ class PairCounter:
     def frequent(self) -> Level:
         """Return the pairs that reach the job's threshold, which may have risen since the pass."""
         least = self._job.min_count
-        triples = np.concatenate([rows.compress(rows[:, 2] >= least, 0) for rows in self._stripes()])
+        triples = np.concatenate(
+            [rows.compress(rows[:, 2] >= least, 0) for rows in self._stripes()]
+        )
         order = dictionary_order(triples[:, :2])
         return Level(triples[:, :2].take(order, 0), triples[:, 2].take(order).astype(np.int64))
 

@@ -1,5 +1,6 @@
 """Two tables of itemsets side by side: which rows are the same set, and what has changed."""
 
+from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 
 from fim_core.data import columns
 from fim_core.data.columns import as_arrow, as_numpy
-from fim_core.native.arrays import Floats, Int32s
+from fim_core.native.arrays import Bools, Floats, Int32s
 from fim_core.results.itemsets import Itemsets
 from fim_core.sets.index import find_rows
 
@@ -20,6 +21,15 @@ def match_rows(sets: Itemsets, table: Itemsets) -> Int32s:
     new_codes = as_numpy(pc.index_in(sets.names, table.names).fill_null(-1))
     offsets, codes = columns.gather(sets.starts, sets.sizes, sets.codes)
     return find_rows(table.index, offsets, new_codes.take(codes))
+
+
+def comparable(sets: Itemsets, other: Itemsets, min_supports: Sequence[float]) -> Bools:
+    """Tell which sets `other` lists too, or would list if their support were the same there.
+
+    `min_supports` are its thresholds, for each size from 1; it did not look for larger sets.
+    """
+    needed = np.append(min_supports, np.inf).take(sets.sizes - 1, mode="clip")
+    return np.asarray((sets.support >= needed) | (match_rows(sets, other) >= 0))
 
 
 def changes(before: Itemsets, after: Itemsets, limit: int) -> dict[Change, tuple[int, pa.Table]]:

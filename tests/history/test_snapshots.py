@@ -1,6 +1,9 @@
 """Snapshot jobs, in their real processes."""
 
+import asyncio
 import json
+import logging
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,12 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
-from fim_core import mine
+from fim_core import mine, read_baskets
 from fim_service.history.folder import Folder
 from fim_service.history.snapshots import find_snapshots, new_name, save_snapshot, thin
 from fim_service.store.history import Snapshot, Snapshots
 from fim_service.worker import snapshotting
 from tests.history.shop import BASKETS, ORDERS, START
+from tests.public_data import public_file
 from tests.servers import S3Server
 from tests.service import talk
 from tests.service.inside import running
@@ -62,7 +66,7 @@ async def test_a_snapshot_is_fim_mine_and_the_next_shows_the_changes(tmp_path):
         assert changes["rose"][0]["support_before"] == sum("a" in b for b in BASKETS) / 1200
         assert changes["vanished"][0]["support_after"] is None
         assert changes["fell"][0]["change"] < changes["fell"][-1]["change"] < 0
-        assert sum(changes["totals"].values()) == first["itemsets"] + 2
+        assert sum(changes["totals"].values()) + changes["uncertain"] == first["itemsets"] + 2
         assert (await service.http.get("/v1/snapshots/9")).status_code == 404
 
 
@@ -99,17 +103,94 @@ async def test_three_baskets_one_of_them_long_take_their_snapshot(tmp_path):
         assert (snapshot["state"], snapshot["min_count"], snapshot["itemsets"]) == ("done", 5, 0)
 
 
-@pytest.mark.parametrize(
-    ("settings", "why"),
-    [({"snapshot_timeout": "0.05s"}, "--snapshot-timeout"), ({"max_size": 8}, "memory")],
-)
-async def test_a_failed_job_says_why_and_ingest_goes_on(tmp_path, settings, why):
-    async with running(tmp_path, snapshot_memory="32MiB", **settings) as service:
-        await service.post([list(range(300))] * 5)
+async def test_a_failed_job_says_why_and_ingest_goes_on(tmp_path):
+    async with running(tmp_path, snapshot_timeout="0.05s") as service:
+        await service.post(ORDERS)
         snapshot = await take_snapshot(service)
-        assert (snapshot["state"], why in snapshot["error"]) == ("failed", True)
+        assert (snapshot["state"], snapshot["min_counts"]) == ("failed", [])
+        why = "snapshot 1 failed: it passed --snapshot-timeout (0.05 s)"
+        assert (await service.get(LATEST))["reason"] == why
+        assert why in (await service.http.get("/v1/snapshots/latest")).text
         assert (await service.http.get("/v1/snapshots/1/itemsets")).status_code == 409
         assert (await service.post([["a"]]))["accepted"] == 1
+
+
+async def test_a_job_with_too_many_items_names_the_services_own_setting(tmp_path):
+    async with running(tmp_path, snapshot_memory="16MiB", max_size=1) as service:
+        for start in (0, 60_000):
+            await service.post([list(range(n, n + 100)) for n in range(start, start + 60_000, 100)])
+            error = (await take_snapshot(service))["error"]
+        assert "different items" in error
+        assert re.findall("--[a-z-]+", error) == ["--snapshot-memory", "--snapshot-span"]
+
+
+async def test_the_first_job_is_said_to_be_running(tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshotting, "run_in_process", lambda *_: asyncio.Event().wait())
+    async with running(tmp_path) as service:
+        await service.post(ORDERS)
+        await service.http.post("/v1/snapshots")
+        await service.until(lambda status: status["snapshot"])
+        assert (await service.get(LATEST))["reason"] == "snapshot 1 is still running"
+
+
+async def test_a_large_order_raises_only_the_larger_sizes_thresholds(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    async with running(tmp_path) as service:
+        await service.post([*BASKETS, *[["p", "q", "r"]] * 5, *[["x", "y", "z"]] * 6])
+        assert (await take_snapshot(service))["min_counts"] == [5, 5, 5, 5]
+        await service.post([list(range(200))] * 5)
+        snapshot = await take_snapshot(service)
+        assert (snapshot["min_count"], snapshot["min_counts"]) == (5, [5, 5, 6, 6])
+        assert "raised to 6 for sets of 3, 6 for sets of 4" in caplog.text
+
+        pairs = await service.get(LATEST, min_count=5, min_size=2, max_size=2)
+        assert (pairs["total"], pairs["complete"]) == (28 + 3 + 3 + 19_900, True)
+        assert not (await service.get(LATEST, min_count=5))["complete"]
+        assert (await service.get(LATEST, min_count=6))["complete"]
+
+        # p + q + r is in 5 baskets of both snapshots, and only the first lists it.
+        for path, since in (("2/changes", 1), ("1/changes", 2)):
+            for kind in ("all", "maximal"):
+                changes = await service.get(
+                    f"/v1/snapshots/{path}", since=since, contains="p", kind=kind
+                )
+                assert (changes["appeared"], changes["vanished"]) == ([], [])
+                assert changes["uncertain"] == 1
+
+
+async def test_a_small_memory_gives_a_smaller_snapshot(tmp_path):
+    async with running(tmp_path, snapshot_memory="32MiB", max_size=8) as service:
+        await service.post([list(range(300))] * 5)
+        snapshot = await take_snapshot(service)
+        assert (snapshot["min_counts"], snapshot["itemsets"]) == ([5] + [6] * 7, 300)
+
+
+@pytest.mark.parametrize(
+    ("name", "more", "min_counts"),
+    [
+        ("online_retail", [], [5, 5, 15, 19]),
+        ("retail.dat", [[f"bulk-{n}" for n in range(200)]] * 5, [5, 5, 6, 6]),
+    ],
+)
+async def test_a_real_shop_takes_its_snapshot_by_default(tmp_path, name, more, min_counts):
+    baskets = read_baskets(public_file(name)).to_lists()[:3000] + more
+    async with running(tmp_path) as service:
+        await service.post(baskets)
+        assert (await take_snapshot(service))["min_counts"] == min_counts
+        for size, count in enumerate(min_counts, 1):
+            asked = {"min_count": count, "min_size": size, "max_size": size}
+            answer, exact = await service.get(LATEST, **asked), mine(baskets, **asked)
+            assert (answer["total"], answer["complete"]) == (len(exact), True)
+            assert answer["itemsets"] == exact.top(100).to_rows()
+        assert (await service.get("/v1/snapshots/latest/rules"))["rules"]
+
+
+def test_a_record_with_one_threshold_has_it_for_every_size():
+    fields = dict.fromkeys(["id", "started_at", "start", "end", "clock", "span_seconds"], 0)
+    fields |= {"name": "", "algorithm": "pcy", "min_support": 0.1, "max_size": 2, "baskets": 90}
+    snapshot = Snapshot(min_count=9, **fields)
+    assert [snapshot.unlisted_max(size) for size in (1, 2, 3)] == [8, 8, 90]
+    assert replace(snapshot, exact=False).unlisted_max(1) == 90
 
 
 def test_old_snapshots_thin_out_and_the_latest_result_outlasts_retention():

@@ -22,3 +22,14 @@ def frequent(lists, min_count, max_size=None, kind="all", weights=None):
         if kind == "maximal" or found.get(subset) == count
     }
     return {items: count for items, count in found.items() if items not in hidden}
+
+
+def fitted(lists, min_count, max_size, limit):
+    """The sets and each size's threshold, raised one at a time until at most `limit` reach it."""
+    found, min_counts = frequent(lists, min_count, max_size), []
+    for size in range(1, max_size + 1):
+        while sum(len(s) == size and count >= min_count for s, count in found.items()) > limit:
+            min_count += 1
+        min_counts.append(min_count)
+    kept = {items: count for items, count in found.items() if count >= min_counts[len(items) - 1]}
+    return kept, tuple(min_counts)

@@ -100,3 +100,13 @@ def test_a_scheduler_that_is_not_there_is_named(monkeypatch):
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match=r"cannot reach a Dask scheduler at 127\.0\.0\.1"):
             mine([["a"]], dask=f"127.0.0.1:{unused.getsockname()[1]}")
+
+
+@pytest.mark.parametrize("repeats", [0, 40])
+def test_a_result_that_is_too_large_is_fitted_as_on_one_machine(address, repeats):
+    lists = [*shop(2000), *[[f"bulk-{n}" for n in range(200)]] * repeats]
+    options = {"min_count": 20, "max_size": 4, "sets_per_size": 20_000 if repeats else 100}
+    found, expected = mine(lists, dask=address, **options), mine(lists, **options)
+    assert found.report.min_counts == expected.report.min_counts
+    assert found.report.min_counts[-1] > 20
+    assert found.to_dict() == expected.to_dict()

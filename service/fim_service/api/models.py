@@ -123,7 +123,11 @@ class Snapshot(BaseModel):
     baskets: int | None = Field(description="Those of its files' baskets that it mined.")
     algorithm: str
     min_support: float
-    min_count: int | None
+    min_count: int | None = Field(description="The threshold that was asked for, in baskets.")
+    min_counts: list[int] = Field(
+        description="The threshold that was used for each size from 1: higher where a size had "
+        "too many sets. Empty unless the job is done."
+    )
     max_size: int
     ignore: list[str]
     itemsets: int | None
@@ -156,6 +160,10 @@ class Changes(BaseModel):
     snapshot: Snapshot
     since: Snapshot
     totals: dict[str, int]
+    uncertain: int = Field(
+        description="Sets of one snapshot that the other's threshold would hide even if they had "
+        "not changed. They are in none of the lists."
+    )
     appeared: list[Change]
     vanished: list[Change]
     rose: list[Change]

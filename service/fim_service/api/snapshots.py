@@ -10,7 +10,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import Field
 
 from fim_core.limits import MAX_PAGE_ROWS
-from fim_core.results.changes import changes
+from fim_core.results.changes import changes, comparable
 from fim_core.results.itemsets import Itemsets
 from fim_service.api import models
 from fim_service.api.context import context_of, stream_of
@@ -42,7 +42,17 @@ def describe_snapshot(snapshot: Snapshot) -> dict[str, Any]:
     fields = msgspec.to_builtins(snapshot)
     described = {name: fields.get(name) for name in models.Snapshot.model_fields}
     times = {"started_at": iso_time(snapshot.started_at), "as_of": iso_time(snapshot.clock / 1000)}
-    return described | times
+    return described | times | {"min_counts": snapshot.thresholds()}
+
+
+def _outcome(job: Snapshot) -> str:
+    return f"failed: {job.error}" if job.state == "failed" else "is still running"
+
+
+def _why_none_is_done(jobs: list[Snapshot]) -> str:
+    """Tell of the last job that failed, and of the one that is running."""
+    latest = {job.state: job for job in jobs}.values()
+    return "; ".join(f"snapshot {job.id} {_outcome(job)}" for job in latest) or _NONE_YET
 
 
 async def _jobs(stream: Stream) -> list[Snapshot]:
@@ -54,21 +64,19 @@ def _find(jobs: list[Snapshot], wanted: str) -> Snapshot:
     for job in reversed(jobs):
         if job.state == "done" if wanted == "latest" else job.id == int(wanted):
             return job
-    raise ProblemError(404, _NONE_YET if wanted == "latest" else f"No snapshot {wanted} is kept")
+    why = _why_none_is_done(jobs) if wanted == "latest" else f"No snapshot {wanted} is kept"
+    raise ProblemError(404, why)
 
 
 def _itemsets(stream: Stream, snapshot: Snapshot) -> Itemsets:
     if snapshot.state != "done":
-        outcome = f"failed: {snapshot.error}" if snapshot.error else "is still running"
-        raise ProblemError(409, f"Snapshot {snapshot.id} {outcome}")
+        raise ProblemError(409, f"Snapshot {snapshot.id} {_outcome(snapshot)}")
     return _load(stream, snapshot.name)
 
 
 def _table(stream: Stream, snapshot: Snapshot) -> SetTable:
-    # A sample can miss a set of any count.
-    unlisted_max = (snapshot.min_count or 1) - 1 if snapshot.exact else snapshot.baskets or 0
     about = {"snapshot": describe_snapshot(snapshot)}
-    return SetTable(_itemsets(stream, snapshot), lambda _: unlisted_max, about)
+    return SetTable(_itemsets(stream, snapshot), snapshot.unlisted_max, about)
 
 
 @router.get("", response_model=models.Snapshots)
@@ -124,7 +132,7 @@ async def _answer(
     jobs = await _jobs(stream)
     if wanted == "latest" and not any(job.state == "done" for job in jobs):
         nothing = {"snapshot": None, "total": 0, "uncertain": 0, "complete": False}
-        return json_response(nothing | {list_name: [], "reason": _NONE_YET})
+        return json_response(nothing | {list_name: [], "reason": _why_none_is_done(jobs)})
     snapshot = _find(jobs, wanted)
     return await context_of(request).history_queries.run(
         lambda: answer(_table(stream, snapshot), selection)
@@ -166,15 +174,20 @@ async def list_changes(
     after = _find(jobs, wanted)
     earlier = [job for job in jobs if job.id < after.id and job.state == "done"]
     if not (comparison.since or earlier):
-        raise ProblemError(404, f"No snapshot before {after.id} is kept to compare it with")
+        raise ProblemError(404, f"No result from before snapshot {after.id} is kept")
     before = _find(jobs, comparison.since) if comparison.since else earlier[-1]
 
     def compare() -> Response:
-        tables = [comparison.select(_itemsets(stream, snapshot)) for snapshot in (before, after)]
+        tables, uncertain = [], 0
+        for one, other in ((before, after), (after, before)):
+            sets = _itemsets(stream, one)
+            is_known = comparable(sets, _itemsets(stream, other), other.min_supports())
+            tables.append(comparison.select(sets.take(is_known)))
+            uncertain += len(comparison.select(sets.take(~is_known), kind="all"))
         found = changes(tables[0], tables[1], comparison.limit)
         about = {"snapshot": describe_snapshot(after), "since": describe_snapshot(before)}
         totals = {name: total for name, (total, _) in found.items()}
         lists: dict[str, Any] = {name: json_rows(rows) for name, (_, rows) in found.items()}
-        return json_response({**about, "totals": totals, **lists})
+        return json_response({**about, "totals": totals, "uncertain": uncertain, **lists})
 
     return await context_of(request).history_queries.run(compare)

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from fim_core.data.baskets import Baskets
-from fim_core.errors import InputError
+from fim_core.errors import InputError, TooLargeError
 from fim_core.mining.api import mine
 from fim_core.units import parse_share
 from fim_service.history.folder import Folder
@@ -21,6 +21,9 @@ from fim_service.store.history import Pass, RotatedFile, Snapshot, SnapshotJob
 
 # A share of a quiet hour can be one basket, at which a basket of 30 items is a billion sets.
 _LEAST_COUNT = 5
+# A snapshot is loaded whole, about 100 are kept, and a query may need all its rules at once.
+_SETS_PER_SIZE = 250_000
+_MOST_RULES = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ def run_job(job: SnapshotJob) -> Snapshot:
         min_count=min_count,
         algorithm=snapshot.algorithm,
         max_size=snapshot.max_size,
+        sets_per_size=min(_SETS_PER_SIZE, _MOST_RULES // sum(range(snapshot.max_size + 1))),
         memory=job.memory,
         dask=job.dask,
     )
@@ -76,6 +80,7 @@ def run_job(job: SnapshotJob) -> Snapshot:
         algorithm=found.report.algorithm,
         baskets=baskets,
         min_count=min_count,
+        min_counts=list(found.report.min_counts),
         itemsets=len(found),
         passes=[Pass(step.purpose, step.candidates, step.frequent) for step in found.report.passes],
         notes=list(found.report.notes),
@@ -91,6 +96,8 @@ def main() -> None:
     when_parent_ends()
     try:
         sys.stdout.buffer.write(msgspec.json.encode(run_job(job)))
+    except TooLargeError as error:
+        sys.exit(f"{error.problem}; raise --snapshot-memory, or shorten --snapshot-span")
     except (InputError, UnavailableError) as error:
         sys.exit(str(error))
 

@@ -75,6 +75,9 @@ class Snapshot(Record, frozen=True, kw_only=True):
     ignore: list[str] = []
     baskets: int | None = None
     min_count: int | None = None
+    """The threshold that was asked for."""
+    min_counts: list[int] = []
+    """The one that was used, for each size from 1. Records of 0.1.0 have only `min_count`."""
     itemsets: int | None = None
     passes: list[Pass] = []
     notes: list[str] = []
@@ -84,6 +87,24 @@ class Snapshot(Record, frozen=True, kw_only=True):
 
     def seconds_running(self) -> float:
         return round(time.time() - self.started_at, 3)
+
+    def thresholds(self) -> list[int]:
+        """Return the threshold of each size from 1, or none unless the job is done."""
+        return self.min_counts or ([self.min_count] * self.max_size if self.min_count else [])
+
+    def min_supports(self) -> list[float]:
+        """Return the thresholds as shares: `min_support`, where a count is just that rounded up."""
+        baskets = self.baskets or 1
+        return [
+            self.min_support if (count - 1) / baskets < self.min_support else count / baskets
+            for count in self.thresholds()
+        ]
+
+    def unlisted_max(self, size: int) -> int:
+        """Bound the count of any set of this size that is not listed. A sample can miss any."""
+        if self.exact and size <= len(thresholds := self.thresholds()):
+            return thresholds[size - 1] - 1
+        return self.baskets or 0
 
 
 class SnapshotJob(msgspec.Struct, frozen=True):

@@ -108,7 +108,8 @@ class Snapshotting:
                 "the snapshot's history", lambda: asyncio.to_thread(self._check_saved, job)
             )
             snapshot = done
-            log.info("Snapshot %d has %s itemsets", snapshot.id, f"{snapshot.itemsets:,}")
+            outcome = "; ".join([f"{snapshot.itemsets:,} itemsets", *snapshot.notes])
+            log.info("Snapshot %d has %s", snapshot.id, outcome)
         except JobError as error:
             log.warning("Snapshot %d failed: %s", snapshot.id, error)
             seconds = snapshot.seconds_running()

@@ -63,7 +63,7 @@ async function contentOf({ id, state, error, started_at }, part, hasEarlier) {
   if (state === "running") return empty("Still running", "it will show here when it is done");
   if (state === "failed") return empty("This snapshot failed", error);
   if (part === "changes" && !hasEarlier) {
-    return empty("Nothing to compare it with", "this is the earliest snapshot that is kept");
+    return empty("Nothing to compare it with", "no earlier result is kept");
   }
   const parameters = { ...query(part), limit: part === "changes" ? CHANGES_SHOWN : place.rowsWanted() };
   const key = JSON.stringify([id, started_at, part, parameters]);
@@ -71,9 +71,13 @@ async function contentOf({ id, state, error, started_at }, part, hasEarlier) {
   return { itemsets: itemsetList, rules: ruleList, changes: changeLists }[part](last.answer);
 }
 
-function summary({ state, baskets, as_of, min_count, started_at }) {
+function summary({ state, baskets, as_of, min_counts, started_at }) {
   if (state !== "done") return `Started ${moment(started_at)}`;
-  return `${plural(baskets, "basket")} up to ${moment(as_of)} · sets in at least ${whole(min_count)} of them`;
+  const raised = min_counts.flatMap((count, smaller) =>
+    count > min_counts[smaller - 1] ? `, ${whole(count)} from ${smaller + 1} items` : [],
+  );
+  const thresholds = `sets in at least ${whole(min_counts[0])} of them${raised.join("")}`;
+  return `${plural(baskets, "basket")} up to ${moment(as_of)} · ${thresholds}`;
 }
 
 function snapshotList(snapshots) {
@@ -104,6 +108,9 @@ function changeLists(answer) {
       ),
     );
   const since = `snapshot ${answer.since.id}, of ${moment(answer.since.started_at)}`;
-  if (!lists.length) return empty("Nothing changed", `compared with ${since}`);
-  return [h("p.footnote", `Share of baskets, compared with ${since}.`), h("div.columns", lists)];
+  const leftOut = answer.uncertain
+    ? `, leaving out ${plural(answer.uncertain, "set")} that the different thresholds hide in one of the two`
+    : "";
+  if (!lists.length) return empty("Nothing changed", `compared with ${since}${leftOut}`);
+  return [h("p.footnote", `Share of baskets, compared with ${since}${leftOut}.`), h("div.columns", lists)];
 }
