@@ -13,6 +13,9 @@ def test_names_are_numbered_as_they_are_first_seen(seed):
         # Around the 8 bytes at which a name stops being its own key, and alike at both ends.
         ends = [rng.choice(["", "é", "\0", "abc", "abcdefgh" * 2]) for _ in range(count)]
         names = [f"{end}{rng.randrange(500)}{end}" for end in ends]
+        names.append("")
+        found = dictionary.find(pa.array(names))
+        assert found.tolist() == [expected.get(name, -1) for name in names]
         codes = dictionary.encode(pa.array(["before the slice", *names])[1:])
         assert codes.tolist() == [expected.setdefault(name, len(expected)) for name in names]
         assert dictionary.names(pa.string()).to_pylist() == list(expected)

@@ -123,15 +123,6 @@ class Baskets:
         if len(self.codes) > MAX_BASKET_ITEMS and (size := self.sizes.max()) > MAX_BASKET_ITEMS:
             raise InputError(f"a basket has {size:,} items; the limit is {MAX_BASKET_ITEMS:,}")
 
-    def _check_distinct(self) -> None:
-        """A basket that held an item twice would corrupt the counter."""
-        same_codes = np.arange(len(self.names), dtype=np.int32)
-        _, distinct = columns.recode_distinct(self.offsets, self.codes, same_codes)
-        if len(distinct) < len(self.codes) or len(self.names.unique().drop_null()) < len(
-            self.names
-        ):
-            raise InputError("an item is repeated, or has no name")
-
     @classmethod
     def concat(cls, parts: Sequence[Baskets]) -> Baskets:
         """Join batches in order. Either all that hold baskets have times, or none does."""
@@ -241,7 +232,7 @@ class Baskets:
                 labels,
             )
             baskets._check()
-            baskets._check_distinct()
+            columns.check_distinct(offsets, baskets.codes, strings)
         except (ValueError, msgspec.DecodeError) as error:
             raise InputError(f"cannot load the stored baskets: {error}") from error
         return baskets

@@ -159,6 +159,13 @@ def unpack_codes(packed: bytes, names: pa.StringArray, offsets: Int64s) -> Int32
     return codes.astype(np.int32)
 
 
+def check_distinct(offsets: Int64s, codes: Int32s, names: pa.StringArray) -> None:
+    """Refuse a run that holds an item twice, which kernels would count twice."""
+    _, distinct = recode_distinct(offsets, codes, np.arange(len(names), dtype=np.int32))
+    if len(distinct) < len(codes) or len(names.unique().drop_null()) < len(names):
+        raise ValueError("an item is repeated, or has no name")
+
+
 def _stored_code_type(names: pa.StringArray) -> str:
     return "<u2" if len(names) <= 1 << 16 else "<u4"
 

@@ -12,7 +12,8 @@ from fim_core.data.baskets import Baskets
 from fim_core.data.spool import Spool
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.native.arrays import Bools, Int32s, Int64s, writable
-from fim_core.native.intrinsics import lean_kernel, pointer
+from fim_core.native.intrinsics import lean_kernel
+from fim_core.native.pointers import pointer
 from fim_core.native.threads import Threads
 
 _CODES_WORTH_A_THREAD = 1 << 15

@@ -9,7 +9,8 @@ import numpy as np
 from fim_core.mining.blocks import AHEAD, Block, Occurrences
 from fim_core.mining.levels import Level
 from fim_core.native.arrays import Int32s, Int64s
-from fim_core.native.intrinsics import count_bits, inlined, lean_kernel, pointer, prefetch
+from fim_core.native.intrinsics import count_bits, inlined, lean_kernel, prefetch
+from fim_core.native.pointers import pointer
 from fim_core.native.threads import Threads
 
 # Bitmaps of this many words in all stay in the second-level cache.

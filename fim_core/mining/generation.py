@@ -9,7 +9,8 @@ from fim_core.mining.candidates import Candidates
 from fim_core.mining.items import item_keys
 from fim_core.mining.job import MiningJob
 from fim_core.native.arrays import Bools, Int32s, Int64s
-from fim_core.native.intrinsics import choose, inlined, lean_kernel, pointer, prefetch
+from fim_core.native.intrinsics import choose, inlined, lean_kernel, prefetch
+from fim_core.native.pointers import pointer
 
 _BYTES_A_CANDIDATE = 8
 _WORK_WORTH_A_THREAD = 1 << 17

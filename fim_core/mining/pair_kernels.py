@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from fim_core.mining.blocks import AHEAD, Occurrences
 from fim_core.native.arrays import Bytes, Int32s, UInt64s
-from fim_core.native.intrinsics import inlined, lean_kernel, pointer, prefetch
+from fim_core.native.intrinsics import inlined, lean_kernel, prefetch
+from fim_core.native.pointers import pointer
 
 FULL_BUCKET = 2**31 - 1
 

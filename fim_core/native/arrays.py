@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -31,28 +32,40 @@ def kernel(function: _Function) -> _Function:
 
 
 def cached(function: _Function, **options: Any) -> _Function:
-    """Compile with Numba's cache, and make that notice a change in the helpers of other files.
+    """Compile with Numba's cache, and make that notice a change in what other files give.
 
     Numba watches only a kernel's own file, but it files the result under the kernel's name.
     """
-    if digest := _helpers_digest(function.__module__):
-        function.__qualname__ += f"_{digest}"
+    flags = repr((options, bool(numba.config.BOUNDSCHECK))).encode()
+    function.__qualname__ += f"_{zlib.crc32(flags, _digest(function.__module__)):08x}"
     return cast(_Function, numba.njit(cache=True, **options)(function))
 
 
 @cache
-def _helpers_digest(module: str) -> str:
-    """Hash the files that `module` imports compiled helpers from, and those that they do."""
-    homes = {
-        value.__module__
-        for value in vars(sys.modules[module]).values()
-        if type(value).__module__.startswith("numba.") and hasattr(value, "__wrapped__")
-    }
-    sources = [
-        Path(inspect.getfile(sys.modules[home])).read_bytes() + _helpers_digest(home).encode()
-        for home in sorted(homes - {module})
-    ]
-    return f"{zlib.crc32(b''.join(sources)):08x}" if sources else ""
+def _digest(module: str) -> int:
+    """Hash the module's source, and the constants and helpers that it imports."""
+    source = Path(inspect.getfile(sys.modules[module])).read_bytes()
+    names = vars(sys.modules[module]).items()
+    frozen = [_frozen(value, module) for name, value in names if not name.startswith("__")]
+    return zlib.crc32(source + repr([it for it in frozen if it is not None]).encode())
+
+
+def _frozen(value: Any, module: str) -> object:
+    """Describe what a kernel of `module` would compile in of this value, if anything."""
+    if isinstance(value, int | float | complex | str | bytes | np.generic | np.dtype):
+        return value
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, value.tobytes()
+    if isinstance(value, tuple):
+        return [_frozen(part, module) for part in value]
+    if isinstance(value, type):
+        return getattr(value, "_fields", None)
+    if isinstance(value, ModuleType):
+        is_ours = value.__name__.startswith(module.partition(".")[0] + ".")
+        return _digest(value.__name__) if is_ours and not hasattr(value, "__path__") else None
+    if type(value).__module__.startswith("numba.") and hasattr(value, "__wrapped__"):
+        return _digest(value.__module__) if value.__module__ != module else None
+    return None
 
 
 def writable(values: Any, dtype: type[np.generic]) -> NDArray[Any]:

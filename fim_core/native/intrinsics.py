@@ -11,10 +11,13 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from fim_core.native.arrays import cached
+from fim_core.native.pointers import address_of
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
-_LANES = ir.VectorType(_I16, 16)
+LANES = 16
+_LANES = ir.VectorType(_I16, LANES)
+# `_nrt` is private to Numba, which has no public way to stop counting references to arrays.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 # Widens a flag, and keeps Numba from compiling a helper anew for each constant that it is given.
@@ -32,70 +35,60 @@ def inlined(function: _Function) -> _Function:
     return cast(_Function, numba.njit(**options)(function))
 
 
-def _instruction(result: Any, *parameters: Any) -> Callable[[Any], Any]:
-    """Turn `emit(builder, *values)` into an intrinsic. A parameter of None keeps its own type."""
+def _instruction(*parameters: Any, reads: int | None = None) -> Callable[[Any], Any]:
+    """Turn `emit(builder, *values)` into an intrinsic that returns an int64.
+
+    One that `reads` so many elements is called with a pointer and an index before `parameters`,
+    and `emit` gets their address.
+    """
 
     def declare(emit: Any) -> Any:
-        def typed(*given: Any) -> Any:
-            signature = result(*(p or g for p, g in zip(parameters, given, strict=True)))
-            return signature, lambda context, builder, _, values: emit(builder, *values)
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            if reads is not None:
+                values = address_of(context, builder, values[0], values[1], reads), *values[2:]
+            return emit(builder, *values)
+
+        def typed(first: Any) -> Any:
+            place = () if reads is None else (first, types.int64)
+            return types.int64(*place, *parameters), generate
 
         by_arity = (
             lambda context, a: typed(a),
-            lambda context, a, b: typed(a, b),
-            lambda context, a, b, c: typed(a, b, c),
-            lambda context, a, b, c, d: typed(a, b, c, d),
+            lambda context, a, b: typed(a),
+            lambda context, a, b, c: typed(a),
+            lambda context, a, b, c, d: typed(a),
         )
-        definition = by_arity[len(parameters) - 1]
+        definition = by_arity[len(parameters) + (-1 if reads is None else 1)]
         definition.__name__ = emit.__name__
         return intrinsic(definition)
 
     return declare
 
 
-def _pointer(_: Any, array: Any) -> Any:
-    """Return the address of an array's data. Indexing it skips the test for a negative index."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return context.make_array(array)(context, builder, values[0]).data
-
-    return types.CPointer(array.dtype)(array), emit
-
-
-pointer: Any = intrinsic(_pointer)
-
-
-def _at(_: Any, array: Any, index: Any) -> Any:
-    """Return `array[index]`, of numbers or records, without the test for a negative index."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        start = context.make_array(array)(context, builder, values[0]).data
-        return context.unpack_value(builder, array.dtype, builder.gep(start, [values[1]]))
-
-    return array.dtype(array, types.int64), emit
-
-
-at: Any = intrinsic(_at)
-
-
-@_instruction(types.int64, types.int64)
+@_instruction(types.int64)
 def opaque(builder: Any, value: Any) -> Any:
     """Return `value`. LLVM leaves a loop that counts with this as it is, which suits short ones."""
     return builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", [value], side_effect=False)
 
 
-@_instruction(types.int64, None, types.int64)
-def prefetch(builder: Any, start: Any, index: Any) -> Any:
-    """Start loading `start[index]` into the cache."""
-    address = builder.bitcast(builder.gep(start, [index]), cgutils.voidptr_t)
+@_instruction(reads=0)
+def prefetch(builder: Any, address: Any) -> Any:
+    """Start loading an element into the cache. It may lie outside the array."""
+    address = builder.bitcast(address, cgutils.voidptr_t)
     kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     builder.call(function, [address, _I32(1), _I32(3), _I32(1)])
-    return index
+    return _I64(0)
 
 
-def _load(builder: Any, kind: Any, start: Any, index: Any) -> Any:
-    return builder.load(builder.bitcast(builder.gep(start, [index]), kind.as_pointer()), align=2)
+@_instruction(reads=1)
+def take_number(builder: Any, address: Any) -> Any:
+    """Return an int64 and add 1 to it, so that no two threads get the same."""
+    return builder.atomic_rmw("add", address, _I64(1), "monotonic")
+
+
+def _load(builder: Any, kind: Any, address: Any) -> Any:
+    return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
 
 
 def _spread(builder: Any, kind: Any, value: Any) -> Any:
@@ -107,48 +100,70 @@ def _as_bits(builder: Any, flags: Any) -> Any:
     return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), _I64)
 
 
-@_instruction(types.int64, None, types.int64, types.int64)
-def count_below(builder: Any, start: Any, index: Any, value: Any) -> Any:
-    """Return how many of the 8 int64 from `start[index]` are less than `value`."""
-    kind = ir.VectorType(_I64, 8)
-    lanes, limit = _load(builder, kind, start, index), _spread(builder, kind, value)
-    return builder.ctpop(_as_bits(builder, builder.icmp_signed("<", lanes, limit)))
+def _compared(builder: Any, kind: Any, address: Any, relation: str, value: Any) -> Any:
+    """Return a bit for each signed lane from `address` on that has this relation to `value`."""
+    lanes, limit = _load(builder, kind, address), _spread(builder, kind, value)
+    return _as_bits(builder, builder.icmp_signed(relation, lanes, limit))
 
 
-@_instruction(types.int64, None, types.int64, types.int64, types.int64)
-def lanes_matching(builder: Any, start: Any, index: Any, value: Any, mask: Any) -> Any:
-    """Return a bit for each of the 16 uint16 from `start[index]` that has `value`'s `mask` bits."""
-    differing = builder.xor(_load(builder, _LANES, start, index), _spread(builder, _LANES, value))
+@_instruction(reads=8)
+def load_word(builder: Any, address: Any) -> Any:
+    """Return 8 bytes as one number."""
+    return _load(builder, _I64, address)
+
+
+@_instruction(types.int64, reads=64)
+def bytes_equal(builder: Any, address: Any, byte: Any) -> Any:
+    """Return a bit for each of 64 bytes that equals `byte`."""
+    return _compared(builder, ir.VectorType(ir.IntType(8), 64), address, "==", byte)
+
+
+@_instruction(types.int64, reads=8)
+def count_below(builder: Any, address: Any, value: Any) -> Any:
+    """Return how many of 8 int64 are less than `value`."""
+    return builder.ctpop(_compared(builder, ir.VectorType(_I64, 8), address, "<", value))
+
+
+@_instruction(types.int64, reads=LANES)
+def lanes_below(builder: Any, address: Any, value: Any) -> Any:
+    """Return a bit for each of 16 int32 that is less than `value`."""
+    return _compared(builder, ir.VectorType(_I32, LANES), address, "<", value)
+
+
+@_instruction(types.int64, types.int64, reads=LANES)
+def lanes_matching(builder: Any, address: Any, value: Any, mask: Any) -> Any:
+    """Return a bit for each of 16 uint16 that has `value`'s `mask` bits."""
+    differing = builder.xor(_load(builder, _LANES, address), _spread(builder, _LANES, value))
     differing = builder.and_(differing, _spread(builder, _LANES, mask))
     return _as_bits(builder, builder.icmp_unsigned("==", differing, _LANES(None)))
 
 
-@_instruction(types.int64, None, types.int64, types.int64)
-def lanes_at_least(builder: Any, start: Any, index: Any, value: Any) -> Any:
-    """Return a bit for each of the 16 uint16 from `start[index]` that is at least `value`."""
-    lanes, least = _load(builder, _LANES, start, index), _spread(builder, _LANES, value)
+@_instruction(types.int64, reads=LANES)
+def lanes_at_least(builder: Any, address: Any, value: Any) -> Any:
+    """Return a bit for each of 16 uint16 that is at least `value`."""
+    lanes, least = _load(builder, _LANES, address), _spread(builder, _LANES, value)
     return _as_bits(builder, builder.icmp_unsigned(">=", lanes, least))
 
 
-@_instruction(types.int64, types.int64)
+@_instruction(types.int64)
 def lowest_bit(builder: Any, bits: Any) -> Any:
     """Return the position of the lowest bit that is set."""
     return builder.cttz(bits, cgutils.false_bit)
 
 
-@_instruction(types.int64, types.int64)
+@_instruction(types.int64)
 def count_bits(builder: Any, bits: Any) -> Any:
     """Return the number of bits that are set."""
     return builder.ctpop(bits)
 
 
-@_instruction(types.int64, types.float64)
+@_instruction(types.float64)
 def float_bits(builder: Any, value: Any) -> Any:
     """Return the bits of a float, which for positive ones are in the same order."""
     return builder.bitcast(value, _I64)
 
 
-@_instruction(types.int64, types.int64, types.int64, types.int64)
+@_instruction(types.int64, types.int64, types.int64)
 def choose(builder: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     """Return `chosen if condition else otherwise`, with no branch to mispredict."""
     choice = builder.select(builder.icmp_signed("!=", condition, _I64(0)), chosen, otherwise)

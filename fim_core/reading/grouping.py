@@ -11,7 +11,8 @@ import pyarrow as pa
 from fim_core.data import columns
 from fim_core.data.baskets import Baskets
 from fim_core.native.arrays import Bytes, Int32s, Int64s, writable
-from fim_core.native.intrinsics import lean_kernel, lowest_bit, pointer, prefetch
+from fim_core.native.intrinsics import lean_kernel, lowest_bit, prefetch
+from fim_core.native.pointers import pointer
 from fim_core.native.threads import Threads
 from fim_core.reading.account import REPEATED_IDS, SPANNING, RemarkCounts
 from fim_core.reading.dates import days_apart

@@ -3,18 +3,16 @@
 Cells' ends are found 64 bytes at a time.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from fim_core.data.dictionary import BATCH, Arrays, Dictionary, enqueue, look_up
+from fim_core.data.dictionary import BATCH, Dictionary, NameIndex, enqueue, look_up
 from fim_core.errors import InputError
 from fim_core.native.arrays import Bytes, Int32s, Int64s
-from fim_core.native.intrinsics import count_bits, inlined, lean_kernel, lowest_bit, pointer
+from fim_core.native.intrinsics import bytes_equal, count_bits, inlined, lean_kernel, lowest_bit
+from fim_core.native.pointers import pointer
 
 _TAB, _LF, _CR, _SPACE, _QUOTE = b'\t\n\r "'
 _FIRST_NAMES = 5_000
@@ -52,7 +50,7 @@ def split_lines(
         more = max(_FIRST_NAMES, 3 * known.size)
         known.reserve(more + BATCH, len(data) - at)
         at, lines, total, known.size = _split(
-            data, syntax, cells, known.arrays, at, lines, total, known.size, known.size + more
+            data, syntax, cells, known.index, at, lines, total, known.size, known.size + more
         )
         if at < 0:
             raise InputError("a quote is not closed, and an item cannot span lines")
@@ -71,31 +69,14 @@ def scan_rows(text: memoryview, separator: str) -> tuple[int, int, bool]:
     return _scan(np.frombuffer(text.toreadonly(), np.uint8), ord(separator))
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _bytes_equal(_context: Any, start: Any, at: Any, byte: Any) -> Any:
-    """Return a bit for each of the 64 bytes from `start[at]` that equals `byte`."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        lanes, index = ir.VectorType(ir.IntType(8), 64), ir.IntType(32)
-        address = builder.bitcast(builder.gep(arguments[0], [arguments[1]]), lanes.as_pointer())
-        one = builder.insert_element(
-            lanes(None), builder.trunc(arguments[2], lanes.element), index(0)
-        )
-        spread = builder.shuffle_vector(one, one, ir.VectorType(index, 64)(None))
-        equal = builder.icmp_unsigned("==", builder.load(address, align=1), spread)
-        return builder.bitcast(equal, ir.IntType(64))
-
-    return types.int64(start, types.int64, types.int64), generate
-
-
 @inlined
 def _ends_from(data: Bytes, at: int, syntax: _Syntax) -> int:
     """Return a bit for each of the next 64 bytes that ends a cell. All past the text do."""
     text, (one, other, _) = pointer(data), syntax
     if at + 64 <= len(data):
-        ends: int = _bytes_equal(text, at, one) | _bytes_equal(text, at, other)
-        ends |= _bytes_equal(text, at, _LF) | _bytes_equal(text, at, _CR)
-        return ends
+        ends: int = bytes_equal(text, at, one) | bytes_equal(text, at, other)
+        ends |= bytes_equal(text, at, _LF) | bytes_equal(text, at, _CR)
+        return int(ends)
     ends = -1
     for place in range(len(data) - 1, at - 1, -1):
         byte = text[place]
@@ -110,8 +91,8 @@ def _scan(data: Bytes, separator: int) -> tuple[int, int, bool]:
     for block in range(0, size, 64):
         quotes = feeds = returns = 0
         if block + 64 <= size:
-            quotes, feeds = _bytes_equal(text, block, _QUOTE), _bytes_equal(text, block, _LF)
-            returns = _bytes_equal(text, block, _CR)
+            quotes, feeds = bytes_equal(text, block, _QUOTE), bytes_equal(text, block, _LF)
+            returns = bytes_equal(text, block, _CR)
         else:
             for at in range(size - 1, block - 1, -1):
                 quotes, feeds = quotes << 1 | (text[at] == _QUOTE), feeds << 1 | (text[at] == _LF)
@@ -142,7 +123,7 @@ def _split(
     data: Bytes,
     syntax: _Syntax,
     cells: _Cells,
-    arrays: Arrays,
+    index: NameIndex,
     start: int,
     lines: int,
     total: int,
@@ -177,12 +158,12 @@ def _split(
             end = block + lowest_bit(ends)
             ends &= ends - 1
 
-            enqueue(data, start, end - start, arrays, waiting)
+            enqueue(data, start, end - start, index, waiting)
             waiting += end > start
             if end < len(data):
                 offsets[lines + 1] = total + waiting
                 lines += (text[end] == _CR) | (text[end] == _LF) & (text[end - (end > 0)] != _CR)
             start = end + 1
-        distinct = look_up(text, arrays, waiting, cells.codes, total, distinct)
+        distinct = look_up(text, index, waiting, cells.codes, total, distinct)
         total += waiting
     return start, lines, total, distinct

@@ -65,8 +65,9 @@ def decode(data: bytes) -> tuple[Any, ...]:
         numbers = np.array([stored.weight]), count, count_max
         if not all(0 <= it.min(initial=0) <= it.max(initial=0) < 2.0**63 for it in numbers):
             raise ValueError("a count or the weight is impossible")
-        if not sizes.all() or names.null_count:
-            raise ValueError("a set is empty, or an item has no name")
+        if not sizes.all() or (count > count_max).any():
+            raise ValueError("a set is empty, or counts more than its bound")
+        columns.check_distinct(offsets, codes, names)
     except (ValueError, msgspec.DecodeError) as error:
         raise InputError(f"cannot load the stored itemsets: {error}") from error
     about = stored.weight, stored.max_size, stored.labels

@@ -21,7 +21,7 @@ def distinct_names(items: Iterable[Item] | Item) -> list[str]:
     return names
 
 
-def bounds_of(
+def bounds_by_subsets(
     codes: list[int],
     look_up: Callable[[tuple[int, ...]], Bounds | None],
     unlisted_max: Callable[[int], float],

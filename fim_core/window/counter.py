@@ -19,12 +19,12 @@ from fim_core.sets.counted import Share
 from fim_core.trends import trends
 from fim_core.trends.significance import Weights
 from fim_core.trends.trends import Direction, Trends
-from fim_core.window import items, saved
-from fim_core.window.bounds import Bounds, bounds_of, distinct_names
+from fim_core.window import saved
+from fim_core.window.bounds import Bounds, bounds_by_subsets, distinct_names
 from fim_core.window.kernels import scanning
-from fim_core.window.kernels.layout import NO_CLOCK
-from fim_core.window.settings import Rule
-from fim_core.window.tally import Tally
+from fim_core.window.kernels.layout import NO_CLOCK, most_missed
+from fim_core.window.settings import CounterSettings
+from fim_core.window.tracker import Tracker
 from fim_core.window.view import View, Window
 
 # Far beyond any date, and near enough that the difference of two times cannot overflow.
@@ -56,8 +56,10 @@ class DecayingCounter:
         memory: str | int = "1GiB",
         trend_ratio: float = 10,
     ) -> None:
-        rule = Rule.parse(decay, half_life, max_size, min_tracked_support, memory, trend_ratio)
-        self._tally = Tally(rule)
+        settings = CounterSettings.parse(
+            decay, half_life, max_size, min_tracked_support, memory, trend_ratio
+        )
+        self._tracker = Tracker(settings)
         self._labels: dict[str, str] = {}
         self._last_trends = Trends()
 
@@ -71,12 +73,12 @@ class DecayingCounter:
     @property
     def baskets(self) -> int:
         """The number of baskets counted since the start."""
-        return int(self._tally.state["baskets"])
+        return int(self._tracker.state["baskets"])
 
     @property
     def window(self) -> Window:
         """The weight of the window, the number of tracked sets, and what the guards have done."""
-        singles, sets = self._tally.tracked()
+        singles, sets = self._tracker.tracked()
         return self._window(len(singles) + sets)
 
     def update(self, baskets: BasketsLike) -> None:
@@ -84,12 +86,12 @@ class DecayingCounter:
         batch = as_baskets(baskets)
         if not len(batch):
             return
-        if self._tally.rule.decay is None:
+        if self._tracker.settings.decay is None:
             if batch.times is None:
                 raise InputError("half_life needs a time for each basket, and these have none")
             if batch.times.min() < -_FARTHEST_TIME or batch.times.max() > _FARTHEST_TIME:
                 raise InputError("a basket's time is not a date in epoch milliseconds")
-        self._tally.count(batch)
+        self._tracker.count(batch)
         if batch.labels:
             self._keep_labels(batch)
 
@@ -98,7 +100,7 @@ class DecayingCounter:
 
         Any set might have been in all of them, so their weight goes into every `count_max`.
         """
-        state, decay = self._tally.state, self._tally.rule.decay
+        state, decay = self._tracker.state, self._tracker.settings.decay
         if self.baskets or (baskets and decay is None and clock is None):
             raise InputError("skip comes before any update, and with half_life it needs a clock")
         if baskets:
@@ -109,22 +111,22 @@ class DecayingCounter:
 
     def _keep_labels(self, batch: Baskets) -> None:
         self._labels |= labels_of(columns.drop_unused(batch.codes, batch.names)[1], batch.labels)
-        known = self._tally.items
+        known = self._tracker.items
         if len(self._labels) > 2 * len(known.records):
-            names = items.names_of(known, items.tracked_items(known, self._tally.half))
+            names = known.names_of(known.tracked(self._tracker.half))
             self._labels = labels_of(names, self._labels)
 
     def itemsets(self, min_support: Share | None = None, **filters: Any) -> Itemsets:
         """Return the tracked sets that pass the filters, which are those of `Itemsets.filter`."""
-        tally = self._tally
-        singles, sets = tally.tracked()
+        tracker = self._tracker
+        singles, sets = tracker.tracked()
         # Sets far below the threshold need not be read at all.
         empty = self._list(singles[:0], singles[:0])
         needed = empty.threshold(min_support, filters.get("min_count"))
         if filters.get("include_uncertain"):
             needed -= self._untracked_max()[-1]
-        least = max(needed * tally.state["unit"] * (1 - 1e-6), tally.half)
-        return self._list(singles, tally.table.reaching(float(least), sets)).filter(
+        least = max(needed * tracker.state["unit"] * (1 - 1e-6), tracker.half)
+        return self._list(singles, tracker.table.reaching(float(least), sets)).filter(
             min_support=min_support, **filters
         )
 
@@ -135,7 +137,7 @@ class DecayingCounter:
 
         A trend that the last call showed keeps its `since`, and goes on at a lower threshold.
         """
-        self._last_trends = self._trends(*self._tally.tracked(), self._last_trends)
+        self._last_trends = self._trends(*self._tracker.tracked(), self._last_trends)
         return self._last_trends.rows(direction, limit)
 
     def view(self, limit: int = 250_000, earlier: Trends | None = None) -> View:
@@ -145,25 +147,25 @@ class DecayingCounter:
         """
         if limit < 0:
             raise InputError(f"limit must not be negative, not {limit}")
-        tally = self._tally
-        singles, sets = tally.tracked()
-        entries, left_out = tally.table.highest(tally.half, sets, limit)
+        tracker = self._tracker
+        singles, sets = tracker.tracked()
+        entries, left_out = tracker.table.highest(tracker.half, sets, limit)
         return View(
             self._list(singles, entries),
             self._window(len(singles) + sets),
             tuple(self._untracked_max().tolist()),
-            left_out / float(tally.state["unit"]),
+            left_out / float(tracker.state["unit"]),
             self._trends(singles, sets, earlier),
         )
 
     def bounds(self, items: Iterable[Item]) -> Bounds:
         """Return `count` and `count_max` for any set. One that is not tracked has a count of 0."""
         limits = [*self._untracked_max().tolist(), self._weight]
-        return bounds_of(
+        return bounds_by_subsets(
             self._numbers_of(distinct_names(items)),
             self._look_up,
             lambda size: min(limits[min(size, len(limits)) - 1], self._weight),
-            self._tally.rule.max_size,
+            self._tracker.settings.max_size,
         )
 
     def to_bytes(self) -> bytes:
@@ -172,7 +174,7 @@ class DecayingCounter:
 
     def chunks(self) -> Iterator[bytes]:
         """Yield `to_bytes` in pieces of at most 4 MiB. Take them all before the next update."""
-        return saved.save(self._tally, self._labels)
+        return saved.save(self._tracker, self._labels)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> DecayingCounter:
@@ -183,45 +185,47 @@ class DecayingCounter:
     def from_chunks(cls, chunks: Iterable[bytes]) -> DecayingCounter:
         """Undo `chunks`."""
         counter = cls()
-        counter._tally, counter._labels = saved.load(chunks)
+        counter._tracker, counter._labels = saved.load(chunks)
         return counter
 
     @property
     def _weight(self) -> float:
-        return float(self._tally.state["weight"] / self._tally.state["unit"])
+        return float(self._tracker.state["weight"] / self._tracker.state["unit"])
 
     def _window(self, tracked: int) -> Window:
-        rule, state = self._tally.rule, self._tally.state
-        gate = max(rule.min_tracked_support * self._weight, state["raised_gate"] / state["unit"])
+        settings, state = self._tracker.settings, self._tracker.state
+        gate = max(
+            settings.min_tracked_support * self._weight, state["raised_gate"] / state["unit"]
+        )
         return Window(
             baskets=self.baskets,
             weight=self._weight,
-            decay=rule.decay,
-            half_life_seconds=rule.half_life_ms and rule.half_life_ms / 1000,
-            max_size=rule.max_size,
+            decay=settings.decay,
+            half_life_seconds=settings.half_life_ms and settings.half_life_ms / 1000,
+            max_size=settings.max_size,
             tracked=tracked,
             clock_ms=None if state["clock"] == NO_CLOCK else int(state["clock"]),
             late_baskets=int(state["late_baskets"]),
             cut_baskets=int(state["cut_baskets"]),
             gate=float(gate) if gate > 0.5 else 0.0,
-            memory_bytes=self._tally.memory_bytes,
+            memory_bytes=self._tracker.memory_bytes,
         )
 
     def _untracked_max(self) -> Floats:
         """Return U + L for each size from 1."""
-        rule, state = self._tally.rule, self._tally.state
-        sizes = np.arange(1, rule.max_size + 1)
-        guarded = (sizes - 1) * state["highest_gate"] + state["lost"] + state["cut"][sizes]
-        limits: Floats = sizes + (0.0 if rule.decay else 0.5) + guarded / state["unit"]
+        settings, state = self._tracker.settings, self._tracker.state
+        sizes = np.arange(1, settings.max_size + 1)
+        missed = most_missed.py_func(state, settings.decay is None, sizes)  # type: ignore[attr-defined]
+        limits: Floats = (missed + state["cut"][sizes]) / state["unit"]
         return limits
 
     def _list(self, singles: Int32s, entries: Int32s) -> Itemsets:
         """Return these items, and these sets, whose items are among them."""
-        tally, listed = self._tally, len(singles)
-        records, state = tally.items.records, tally.state
+        tracker, listed = self._tracker, len(singles)
+        records, state = tracker.items.records, tracker.state
         code_of_item = np.empty(len(records), np.int32)
         code_of_item[singles] = in_order = np.arange(listed, dtype=np.int32)
-        (starts, sizes, count, most), codes = tally.table.read(entries, code_of_item, listed)
+        (starts, sizes, count, most), codes = tracker.table.read(entries, code_of_item, listed)
         starts[:listed], sizes[:listed], codes[:listed] = in_order, 1, in_order
         count[:listed], most[:listed] = records["count"][singles], records["missed"][singles]
         most += count
@@ -230,19 +234,19 @@ class DecayingCounter:
         np.minimum(most, state["weight"], out=most)
         count /= state["unit"]
         most /= state["unit"]
-        names = items.names_of(tally.items, singles)
-        about = self._weight, tally.rule.max_size, labels_of(names, self._labels)
+        names = tracker.items.names_of(singles)
+        about = self._weight, tracker.settings.max_size, labels_of(names, self._labels)
         return Itemsets(starts, sizes, codes, names, count, most, *about)
 
     def _trends(self, singles: Int32s, sets: int, earlier: Trends | None) -> Trends:
-        tally, window = self._tally, self._window(len(singles) + sets)
-        unit, short_unit = float(tally.state["unit"]), float(tally.state["short_unit"])
+        tracker, window = self._tracker, self._window(len(singles) + sets)
+        unit, short_unit = float(tracker.state["unit"]), float(tracker.state["short_unit"])
         units = {"short_weight": short_unit, "weight": unit, "q_ff": short_unit**2}
         units |= {"q_fs": short_unit * unit, "q_ss": unit**2}
-        weights = Weights(*(float(tally.state[name]) / units[name] for name in units))
-        entries = tally.table.reaching(trends.LEAST_COUNT * unit, sets)
+        weights = Weights(*(float(tracker.state[name]) / units[name] for name in units))
+        entries = tracker.table.reaching(trends.LEAST_COUNT * unit, sets)
         chosen, shorts = [], []
-        for records, numbers in ((tally.items.records, singles), (tally.table.sets, entries)):
+        for records, numbers in ((tracker.items.records, singles), (tracker.table.sets, entries)):
             short = records["short"][numbers] / short_unit
             is_chosen = trends.worth_testing(records["count"][numbers] / unit, short, weights)
             chosen.append(numbers[is_chosen])
@@ -253,18 +257,20 @@ class DecayingCounter:
 
     def _numbers_of(self, names: list[str]) -> list[int]:
         """Return these items' numbers in the order of a set, or just -1 if one is not tracked."""
-        records = self._tally.items.records
-        numbers, _ = items.match_names(self._tally.items, columns.string_array(names))
-        if numbers.min() < 0 or records["count"][numbers].min() < self._tally.half:
+        items = self._tracker.items
+        numbers = items.find(columns.string_array(names))
+        if numbers.min() < 0 or items.records["count"][numbers].min() < self._tracker.half:
             return [-1]
-        return list(numbers[items.ranks_of(records, numbers).argsort()].tolist())
+        return list(numbers[items.ranks_of(numbers).argsort()].tolist())
 
     def _look_up(self, numbers: tuple[int, ...]) -> Bounds | None:
-        tally, state = self._tally, self._tally.state
+        tracker, state = self._tracker, self._tracker.state
         members = np.array(numbers, np.int32)
-        entry = scanning.find_set(tally.table.arrays, tally.items.records, members, -1, tally.floor)
-        records = tally.items.records if len(numbers) == 1 else tally.table.sets
-        if entry < 0 or (count := records[entry]["count"]) < tally.half:
+        entry = scanning.find_set(
+            tracker.table.arrays, tracker.items.records, members, -1, tracker.floor
+        )
+        records = tracker.items.records if len(numbers) == 1 else tracker.table.sets
+        if entry < 0 or (count := records[entry]["count"]) < tracker.half:
             return None
         most = min(count + records[entry]["missed"] + state["cut"][len(numbers)], state["weight"])
         return float(count / state["unit"]), float(most / state["unit"])

@@ -12,36 +12,39 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 import xxhash
 
 from fim_core.data import columns
 from fim_core.data.baskets import labels_of
+from fim_core.data.dictionary import buffers_of
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
-from fim_core.window import items
+from fim_core.window.kernels import scanning
 from fim_core.window.kernels.layout import (
     AMOUNTS,
     HASH_SHIFT,
+    INTEGERS,
     ITEM,
     ITEM_BITS,
     ITEM_MASK,
     PARENT_MASK,
     SIZE_SHIFT,
-    TALLIES,
     Records,
+    levels_of,
 )
-from fim_core.window.settings import Rule
-from fim_core.window.table import BLOCK
-from fim_core.window.tally import Tally
+from fim_core.window.settings import CounterSettings
+from fim_core.window.table import STRETCH
+from fim_core.window.tracker import Tracker
 
 _MAGIC, _VERSION = b"FIMC", 1
 _FRAME = struct.Struct("<IQ")
-_CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 4 << 20
 # Even with the longest names, a frame of items is small.
 _ITEMS_PER_FRAME = 2048
 _COUNTS = ["count", "short", "missed"]
-_SAVED_ITEM = np.dtype([(name, "<f8") for name in _COUNTS])
-_SAVED_SET = np.dtype(
+SAVED_ITEM = np.dtype([(name, "<f8") for name in _COUNTS])
+SAVED_SET = np.dtype(
     [("parent", "<u4"), ("item", "<u4"), ("count", "<f8"), ("short", "<f8"), ("missed", "<f4")]
 )
 # No count reaches this, and levels could not hold it.
@@ -51,8 +54,8 @@ _MOST_OVERLOAD = MAX_BASKET_ITEMS * MAX_ITEM_BYTES
 
 
 class _Header(msgspec.Struct):
-    rule: Rule
-    tallies: dict[str, int]
+    settings: CounterSettings = msgspec.field(name="rule")
+    integers: dict[str, int] = msgspec.field(name="tallies")
     amounts: dict[str, float]
     cut: list[float]
     sets_by_size: list[int]
@@ -62,34 +65,34 @@ class _Header(msgspec.Struct):
 _ItemFrame = tuple[columns.PackedStrings, bytes, dict[str, str]]
 
 
-def save(tally: Tally, labels: dict[str, str]) -> Iterator[bytes]:
+def save(tracker: Tracker, labels: dict[str, str]) -> Iterator[bytes]:
     """Yield the saved form in pieces of at most 4 MiB."""
-    pending, checksum, baskets = bytearray(_MAGIC + bytes([_VERSION])), 0, tally.state["baskets"]
-    for body in _bodies(tally, labels):
+    pending, checksum, baskets = bytearray(_MAGIC + bytes([_VERSION])), 0, tracker.state["baskets"]
+    for body in _bodies(tracker, labels):
         checksum = xxhash.xxh3_64_intdigest(body, checksum)
         pending += _FRAME.pack(len(body), checksum)
         pending += body
-        while len(pending) > _CHUNK_BYTES:
-            yield bytes(memoryview(pending)[:_CHUNK_BYTES])
-            del pending[:_CHUNK_BYTES]
-            if tally.state["baskets"] != baskets:
+        while len(pending) > CHUNK_BYTES:
+            yield bytes(memoryview(pending)[:CHUNK_BYTES])
+            del pending[:CHUNK_BYTES]
+            if tracker.state["baskets"] != baskets:
                 raise RuntimeError("the counter was updated while it was being saved")
     yield bytes(pending)
 
 
-def _bodies(tally: Tally, labels: dict[str, str]) -> Iterator[bytes]:
-    (singles, _), state, records = tally.tracked(), tally.state, tally.items.records
-    sets = tally.table.sets
+def _bodies(tracker: Tracker, labels: dict[str, str]) -> Iterator[bytes]:
+    (singles, _), state, records = tracker.tracked(), tracker.state, tracker.items.records
+    sets = tracker.table.sets
     sizes = np.zeros(len(sets), np.uint8)
-    sets_by_size = np.zeros(tally.rule.max_size + 1, np.int64)
+    sets_by_size = np.zeros(tracker.settings.max_size + 1, np.int64)
     sets_by_size[1] = len(singles)
-    for entries in tally.table.blocks(tally.half):
+    for entries in tracker.table.stretches(tracker.half):
         sizes[entries] = block = sets["key"][entries] >> SIZE_SHIFT
         sets_by_size += np.bincount(block, minlength=len(sets_by_size))
     yield msgspec.msgpack.encode(
         _Header(
-            tally.rule,
-            {name: int(state[name]) for name in TALLIES},
+            tracker.settings,
+            {name: int(state[name]) for name in INTEGERS},
             {name: float(state[name]) for name in AMOUNTS},
             state["cut"].tolist(),
             sets_by_size[1:].tolist(),
@@ -98,8 +101,8 @@ def _bodies(tally: Tally, labels: dict[str, str]) -> Iterator[bytes]:
     )
     for start in range(0, len(singles), _ITEMS_PER_FRAME):
         numbers = singles[start : start + _ITEMS_PER_FRAME]
-        names = items.names_of(tally.items, numbers)
-        counts = records[_COUNTS][numbers].astype(_SAVED_ITEM).tobytes()
+        names = tracker.items.names_of(numbers)
+        counts = records[_COUNTS][numbers].astype(SAVED_ITEM).tobytes()
         frame = columns.pack_strings(names), counts, labels_of(names, labels)
         yield msgspec.msgpack.encode(frame)
 
@@ -107,9 +110,9 @@ def _bodies(tally: Tally, labels: dict[str, str]) -> Iterator[bytes]:
     row_of_item[singles] = np.arange(len(singles))
     for size in np.flatnonzero(sets_by_size[2:]) + 2:
         rows = 0
-        for start in range(0, len(sets), BLOCK):
-            chosen = np.flatnonzero(sizes[start : start + BLOCK] == size) + start
-            block, saved = sets.take(chosen), np.empty(len(chosen), _SAVED_SET)
+        for start in range(0, len(sets), STRETCH):
+            chosen = np.flatnonzero(sizes[start : start + STRETCH] == size) + start
+            block, saved = sets.take(chosen), np.empty(len(chosen), SAVED_SET)
             row_of_entry[chosen] = np.arange(rows, rows := rows + len(chosen))
             row_of_parent = row_of_item if size == 2 else row_of_entry
             saved["parent"] = row_of_parent.take(block["key"] >> ITEM_BITS & PARENT_MASK)
@@ -120,18 +123,18 @@ def _bodies(tally: Tally, labels: dict[str, str]) -> Iterator[bytes]:
                 yield saved.tobytes()
 
 
-def load(chunks: Iterable[bytes]) -> tuple[Tally, dict[str, str]]:
+def load(chunks: Iterable[bytes]) -> tuple[Tracker, dict[str, str]]:
     """Undo `save`. The pieces may be cut anywhere."""
     try:
         frames = _Frames(chunks)
         header = msgspec.msgpack.decode(frames.next(), type=_Header)
-        tally = _load_state(header)
-        labels = _load_items(tally, header, frames)
-        _load_sets(tally, header.sets_by_size[1:], frames)
+        tracker = _load_state(header)
+        labels = _load_items(tracker, header, frames)
+        _load_sets(tracker, header.sets_by_size[1:], frames)
         _require(not frames.read(1), "there is more after its end")
     except (ValueError, KeyError, OverflowError, msgspec.DecodeError) as error:
         raise InputError(f"cannot load the saved counter: {error}") from error
-    return tally, labels
+    return tracker, labels
 
 
 class _Frames:
@@ -166,33 +169,37 @@ def _require(holds: object, complaint: str = "its parts do not fit together") ->
         raise ValueError(complaint)
 
 
-def _load_state(header: _Header) -> Tally:
-    tally, amounts, tallies = Tally(header.rule), header.amounts, header.tallies
+def _load_state(header: _Header) -> Tracker:
+    tracker, amounts, integers = Tracker(header.settings), header.amounts, header.integers
     _require(all(0 <= amount < math.inf for amount in (*amounts.values(), *header.cut)))
     _require(1 <= amounts["unit"] <= 2**16 and amounts["phase"] < 1)
-    _require(max(abs(tallies["origin"]), tallies["baskets"], tallies["clock"]) <= 2**61)
+    _require(max(abs(integers["origin"]), integers["baskets"], integers["clock"]) <= 2**61)
     _require(1 <= amounts["short_unit"] <= 2.0**500)
     _require(amounts["short_weight"] / amounts["short_unit"] < _HIGHEST_COUNT)
-    _require(amounts["weight"] < _HIGHEST_COUNT and tallies["baskets"] >= 0)
+    _require(amounts["weight"] < _HIGHEST_COUNT and integers["baskets"] >= 0)
     _require(
-        tallies["origin"] <= tallies["baskets" if header.rule.decay else "clock"]
-        or not tallies["baskets"]
+        integers["origin"] <= integers["baskets" if header.settings.decay else "clock"]
+        or not integers["baskets"]
     )
-    _require(len(header.sets_by_size) == header.rule.max_size and min(header.sets_by_size) >= 0)
-    _require(sum(header.sets_by_size[1:]) <= min(tallies["load"], header.rule.max_load))
-    _require(header.sets_by_size[0] <= tallies["load"] <= header.rule.max_load + _MOST_OVERLOAD)
-    _require(0 < tallies["next_sweep"] <= header.rule.load_limit)
+    _require(len(header.sets_by_size) == header.settings.max_size and min(header.sets_by_size) >= 0)
+    _require(sum(header.sets_by_size[1:]) <= min(integers["load"], header.settings.max_load))
+    _require(
+        header.sets_by_size[0] <= integers["load"] <= header.settings.max_load + _MOST_OVERLOAD
+    )
+    _require(0 < integers["next_sweep"] <= header.settings.load_limit)
     _require(0 <= header.name_bytes <= header.sets_by_size[0] * MAX_ITEM_BYTES)
-    for name in TALLIES:
-        tally.state[name] = tallies[name]
+    for name in INTEGERS:
+        tracker.state[name] = integers[name]
     for name in AMOUNTS:
-        tally.state[name] = amounts[name]
-    tally.state["cut"] = header.cut
-    return tally
+        tracker.state[name] = amounts[name]
+    tracker.state["cut"] = header.cut
+    return tracker
 
 
-def _check_counts(saved: Records, tally: Tally) -> None:
-    _require(tally.half <= saved["count"].min() and saved["count"].max() <= tally.state["weight"])
+def _check_counts(saved: Records, tracker: Tracker) -> None:
+    _require(
+        tracker.half <= saved["count"].min() and saved["count"].max() <= tracker.state["weight"]
+    )
     for name in ("short", "missed"):
         _require(saved[name].min() >= 0 and saved[name].max() < math.inf)
 
@@ -202,44 +209,41 @@ def _check_distinct(keys: Records) -> None:
     _require((ordered[1:] != ordered[:-1]).all())
 
 
-def _load_items(tally: Tally, header: _Header, frames: _Frames) -> dict[str, str]:
-    records, text = np.zeros(header.sets_by_size[0], ITEM), np.empty(header.name_bytes, np.uint8)
+def _load_items(tracker: Tracker, header: _Header, frames: _Frames) -> dict[str, str]:
+    records, all_names = np.zeros(header.sets_by_size[0], ITEM), [columns.string_array([])]
     labels: dict[str, str] = {}
-    rows = used = 0
+    rows = 0
     while rows < len(records):
         packed, counts, more_labels = msgspec.msgpack.decode(frames.next(), type=_ItemFrame)
-        names, saved = columns.unpack_strings(packed), np.frombuffer(counts, _SAVED_ITEM)
-        block, buffers = records[rows : rows + len(saved)], items.buffers_of(names)
+        names, saved = columns.unpack_strings(packed), np.frombuffer(counts, SAVED_ITEM)
+        block, (offsets, text) = records[rows : rows + len(saved)], buffers_of(names)
         _require(len(block) == len(saved) == len(names) and not names.null_count)
-        _check_counts(saved, tally)
+        _check_counts(saved, tracker)
         for name in _COUNTS:
             block[name] = saved[name]
-        offsets = buffers.offsets[: len(names) + 1].astype(np.int64)
-        block["start"], block["length"] = used + offsets[:-1], np.diff(offsets)
-        block["hash"] = items.match_names(tally.items, names)[1]
-        _require(used + offsets[-1] <= len(text))
-        text[used : used + offsets[-1]] = buffers.text[: offsets[-1]]
-        rows, used = rows + len(saved), used + offsets[-1]
+        scanning.hash_names(offsets, text, hashes := np.empty(len(names), np.int64))
+        block["hash"], block["length"] = hashes, np.diff(offsets)
+        all_names.append(names)
+        rows += len(saved)
         labels |= more_labels
     _check_distinct(records["hash"])
-    loaded = tally.items._replace(records=records, text=text)
-    tally.items = items.renew(loaded, tally.state, np.arange(rows, dtype=np.int32), 0, 0)
+    tracker.items.replace(records, np.arange(rows, dtype=np.int32), pa.concat_arrays(all_names))
     return labels
 
 
-def _load_sets(tally: Tally, sets_by_size: list[int], frames: _Frames) -> None:
-    tally.table.reserve(sum(sets_by_size))
-    singles = tally.items.records
-    numbers = items.tracked_items(tally.items, tally.half)
-    ranks = items.ranks_of(singles, numbers)
+def _load_sets(tracker: Tracker, sets_by_size: list[int], frames: _Frames) -> None:
+    tracker.table.reserve(sum(sets_by_size))
+    singles = tracker.items.records
+    numbers = tracker.items.tracked(tracker.half)
+    ranks = tracker.items.ranks_of(numbers)
     hashes = (singles["hash"][numbers] >> HASH_SHIFT << 1).astype(np.uint32)
     first = first_parent = 0
     for size, total in enumerate(sets_by_size, start=2):
         rows = 0
         while rows < total:
-            saved = np.frombuffer(frames.next(), _SAVED_SET)
+            saved = np.frombuffer(frames.next(), SAVED_SET)
             _require(rows + len(saved) <= total)
-            _check_counts(saved, tally)
+            _check_counts(saved, tracker)
             parent, item = saved["parent"].astype(np.int64), saved["item"].astype(np.int64)
             _require(item.max() < len(numbers))
             if size == 2:
@@ -250,17 +254,19 @@ def _load_sets(tally: Tally, sets_by_size: list[int], frames: _Frames) -> None:
             else:
                 parent += first_parent
                 _require(parent.max() < first)
-                parents = tally.table.sets.take(parent)
+                parents = tracker.table.sets.take(parent)
                 last, parent_hash = parents["key"] & ITEM_MASK, parents["hash"]
                 parent_count = parents["count"]
             _require((ranks[last] < ranks[item]).all())
             _require((saved["count"] <= np.minimum(parent_count, singles["count"][item])).all())
-            block = tally.table.sets[first + rows :][: len(saved)]
+            block = tracker.table.sets[first + rows :][: len(saved)]
             block["key"] = size << SIZE_SHIFT | parent << ITEM_BITS | item
             block["hash"] = parent_hash + hashes[item] | 1
             for name in _COUNTS:
                 block[name] = saved[name]
             rows += len(saved)
-        _check_distinct(tally.table.sets["key"][first : first + total])
+        _check_distinct(tracker.table.sets["key"][first : first + total])
         first, first_parent = first + total, first
-    tally.make_room(first, reindex=True)
+    tracker.make_room(first, reindex=True)
+    # A set is updated only while all its subsets are tracked, so none may fade before it.
+    _require(all((levels_of(own) <= least).all() for _, own, least in tracker.weakest_subsets()))

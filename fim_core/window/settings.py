@@ -10,7 +10,7 @@ import numpy as np
 from fim_core.errors import InputError
 from fim_core.sets.counted import Share
 from fim_core.units import parse_duration, parse_share, parse_size
-from fim_core.window.kernels.layout import LARGEST_SIZE, RULE, Records
+from fim_core.window.kernels.layout import LARGEST_SIZE, SETTINGS, Records
 
 # A full table takes half of this. The rest is for the table that it grew from, and for views.
 _BUDGET_BYTES_PER_SET = 96
@@ -20,7 +20,7 @@ _MOST_SETS = 1 << 29
 _LEAST_DECAY = 1e-12
 
 
-class Rule(msgspec.Struct, frozen=True):
+class CounterSettings(msgspec.Struct, frozen=True):
     """Everything besides the stream that the counter's result depends on."""
 
     decay: float | None
@@ -39,8 +39,8 @@ class Rule(msgspec.Struct, frozen=True):
         min_tracked_support: Share,
         memory: str | int,
         trend_ratio: float,
-    ) -> "Rule":
-        """Make a rule from settings as users give them."""
+    ) -> "CounterSettings":
+        """Read settings as users give them."""
         for name, value in (("decay", decay or 0), ("trend_ratio", trend_ratio)):
             if not isinstance(value, Real):
                 raise InputError(f"{name} must be a number, not {value!r}")
@@ -97,4 +97,4 @@ class Rule(msgspec.Struct, frozen=True):
         oldest_age = min(16, 400 // self.trend_ratio)
         whole = self.decay is None, self.max_size, self.max_load
         real = self.half_life, self.trend_ratio, self.min_tracked_support, oldest_age
-        return np.array([whole + real], RULE)
+        return np.array([whole + real], SETTINGS)

@@ -16,13 +16,13 @@ from fim_core.window.kernels.layout import (
     SIZE_SHIFT,
     STRIDE,
     Records,
-    Table,
+    SetArrays,
     levels_of,
 )
 from fim_core.window.kernels.scanning import Rows
 from fim_core.window.memory import zeros
 
-BLOCK = 1 << 16
+STRETCH = 1 << 16
 # Of a bucket's ten slots, how many may ever be in use on average.
 _MOST_A_BUCKET = 7.5
 _SAMPLE = 8192
@@ -35,7 +35,7 @@ class SetTable:
 
     def __init__(self, most: int, state: Any) -> None:
         self._most, self._state = most, state
-        self.arrays = Table(*_directory(0, 0), zeros(0, SET), np.empty(_SPARE, np.int32))
+        self.arrays = SetArrays(*_directory(0, 0), zeros(0, SET), np.empty(_SPARE, np.int32))
 
     @property
     def _used(self) -> int:
@@ -85,14 +85,14 @@ class SetTable:
     def reindex(self, half: float, capacity: float | None = None) -> None:
         """Build the directory anew, from the entries."""
         directory = _directory(self._capacity if capacity is None else capacity, self._used)
-        self.arrays = Table(*directory, self.arrays.sets, self.arrays.free)
-        for entries in self.blocks(half):
+        self.arrays = SetArrays(*directory, self.arrays.sets, self.arrays.free)
+        for entries in self.stretches(half):
             scanning.index_sets(self.arrays, entries, int(levels_of(half)))
 
     def rescale(self, factor: float, short_factor: float) -> None:
         """Multiply the counts by their factors, after which the unit is at least 1."""
-        for start in range(0, self._used, BLOCK // 4):  # Each block stays in the cache.
-            block = self.sets[start : start + BLOCK // 4]
+        for start in range(0, self._used, STRETCH // 4):  # Each block stays in the cache.
+            block = self.sets[start : start + STRETCH // 4]
             block["count"] *= factor
             block["missed"] *= factor
             block["short"] *= short_factor
@@ -102,10 +102,10 @@ class SetTable:
         """Return the entries with at least this count, of which there are at most `most`."""
         return _reaching(self.sets, count, most)[0]
 
-    def blocks(self, count: float) -> Iterator[Int32s]:
+    def stretches(self, count: float) -> Iterator[Int32s]:
         """Yield the entries with at least this count, a few at a time, to keep memory low."""
-        for start in range(0, self._used, BLOCK):
-            block = self.sets[start : start + BLOCK]
+        for start in range(0, self._used, STRETCH):
+            block = self.sets[start : start + STRETCH]
             yield _reaching(block, count, len(block))[0] + np.int32(start)
 
     def highest(self, half: float, tracked: int, limit: int) -> tuple[Int32s, float]:
@@ -141,7 +141,7 @@ class SetTable:
         larger = Rows._make(column[singles:] for column in rows)
         scanning.read_sets(self.sets, entries, larger)
         codes = np.empty(singles + larger.sizes.sum(), np.int32)
-        scanning.spell_out(self.sets, larger.starts, code_of_item, codes, singles)
+        scanning.write_items(self.sets, larger.starts, code_of_item, codes, singles)
         return rows, codes
 
 

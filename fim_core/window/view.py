@@ -12,7 +12,7 @@ from fim_core.errors import InputError
 from fim_core.results.itemsets import Itemsets
 from fim_core.sets.index import find_row
 from fim_core.trends.trends import Trends
-from fim_core.window.bounds import Bounds, bounds_of, distinct_names
+from fim_core.window.bounds import Bounds, bounds_by_subsets, distinct_names
 
 _MAGIC, _VERSION = b"FIMV", 1
 
@@ -60,6 +60,11 @@ class View:
         left_out = self.highest_left_out if size > 1 else 0.0
         return min(self.untracked_max[max(size, 1) - 1] + left_out, self.window.weight)
 
+    @property
+    def unlisted_max_by_size(self) -> dict[int, float]:
+        """`unlisted_max` for each size that is counted."""
+        return {size: self.unlisted_max(size) for size in range(1, self.window.max_size + 1)}
+
     @cached_property
     def _oversized_max(self) -> float:
         # Such sets are never counted, so only their subsets limit them.
@@ -69,7 +74,7 @@ class View:
     def bounds(self, items: Iterable[Item]) -> Bounds:
         """Return `count` and `count_max` for any set, listed or not."""
         codes = find_codes(self.itemsets.names, distinct_names(items))
-        return bounds_of(codes, self._look_up, self.unlisted_max, self.window.max_size)
+        return bounds_by_subsets(codes, self._look_up, self.unlisted_max, self.window.max_size)
 
     def _look_up(self, codes: tuple[int, ...]) -> Bounds | None:
         row = find_row(self.itemsets.index, codes)

@@ -27,6 +27,12 @@ def damaged(draw, samples, words=EDGE_BYTES):
     return bytes(data)
 
 
+def flip_bit(data, at, bit=0):
+    changed = bytearray(data)
+    changed[at] ^= 1 << bit
+    return bytes(changed)
+
+
 def assert_clear(error):
     assert 10 < len(str(error)) < 2000
     assert "\n" not in str(error)

@@ -21,6 +21,7 @@ from fim_service.store.history import FileIndex
 from fim_service.store.records import Entry, baskets_of
 from fim_service.store.sqlite import SqliteStore
 from fim_service.worker.restore import restore_store
+from tests.hardening.fuzzing import flip_bit
 from tests.history.shop import BASKETS, ORDERS, START, post_in_files, true_counts
 from tests.servers import RedisServer
 from tests.service.inside import running
@@ -282,7 +283,7 @@ async def test_damaged_ids_are_named_once_and_waited_out(tmp_path, caplog):
     await restore_store(Settings(data_dir=tmp_path))
     whole, ids = path.read_bytes(), pq.read_metadata(path).row_group(0).column(2)
     at = ids.data_page_offset + ids.total_compressed_size - 20
-    path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+    path.write_bytes(flip_bit(whole, at))
     async with running(tmp_path, wait=False) as service:
         await service.until(lambda status: path.name in "".join(status["waiting_for"]))
         await asyncio.sleep(1.5)

@@ -16,6 +16,7 @@ from fim_service.history.folder import Folder
 from fim_service.history.snapshots import find_snapshots, new_name, save_snapshot, thin
 from fim_service.store.history import Snapshot, Snapshots
 from fim_service.worker import snapshotting
+from tests.hardening.fuzzing import flip_bit
 from tests.history.shop import BASKETS, ORDERS, START
 from tests.public_data import public_file
 from tests.servers import S3Server
@@ -75,9 +76,7 @@ async def test_a_damaged_snapshot_is_an_error_and_never_other_counts(tmp_path):
         await service.post(ORDERS)
         await take_snapshot(service)
     [path] = (tmp_path / "history").rglob("*.itemsets")
-    data = bytearray(path.read_bytes())
-    data[-40] ^= 1
-    path.write_bytes(data)
+    path.write_bytes(flip_bit(path.read_bytes(), -40))
     async with running(tmp_path) as service:
         response = await service.http.get(LATEST)
         assert (response.status_code, "checksum" in response.text) == (503, True)

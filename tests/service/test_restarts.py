@@ -9,6 +9,7 @@ import pytest
 import redis
 
 from fim_core import DecayingCounter
+from tests.hardening.fuzzing import flip_bit
 from tests.servers import RedisServer
 from tests.service.talk import counts, post, status, wait_for_reason
 
@@ -57,7 +58,7 @@ def test_a_damaged_checkpoint_is_rebuilt(start_service):
 def flip_a_bit(service, table, column, condition):
     with closing(sqlite3.connect(service.data_dir / "default.sqlite")) as database, database:
         [(data,)] = database.execute(f"SELECT {column} FROM {table} WHERE {condition}")
-        data = data[:-9] + bytes([data[-9] ^ 1]) + data[-8:]
+        data = flip_bit(data, -9)
         database.execute(f"UPDATE {table} SET {column} = ? WHERE {condition}", [data])
 
 

@@ -1,4 +1,6 @@
 import random
+import weakref
+from dataclasses import replace
 from itertools import pairwise
 
 import msgspec
@@ -10,6 +12,7 @@ from fim_core import Baskets, DecayingCounter
 from fim_core.units import parse_size
 from tests.public_data import public_file
 from tests.window import naive
+from tests.window.frames import header_of
 
 ROUNDING = 1e-9
 
@@ -98,8 +101,8 @@ def test_baskets_in_blocks_meet_the_guards_as_they_do_one_at_a_time(seed):
     for at in range(len(lists)):
         singly.update(baskets[at : at + 1])
     assert described(whole) == described(singly)
-    assert whole._tally.state["load"] == singly._tally.state["load"]
-    assert whole._tally.state["highest_gate"] > 0
+    assert header_of(whole)["tallies"]["load"] == header_of(singly)["tallies"]["load"]
+    assert header_of(whole)["amounts"]["highest_gate"] > 0
 
 
 def test_eviction_leaves_no_set_without_its_subsets():
@@ -123,12 +126,17 @@ def test_a_long_basket_is_cut_at_the_size_with_too_many_candidates(items, larges
 
 @pytest.mark.parametrize("decay", [0.01, 1e-9])
 def test_ever_new_names_keep_memory_flat(decay):
-    counter = DecayingCounter(decay, memory="2MiB")
+    class Label(str):
+        """Unlike plain text, it can be watched for being freed."""
+
+    counter, held = DecayingCounter(decay, memory="2MiB"), weakref.WeakValueDictionary()
     for start in range(0, 60_000, 3000):
         names = [f"{number:0100}" for number in range(start, start + 3000)]
-        counter.update(Baskets.from_lists(pairwise(names), labels=dict.fromkeys(names, "x")))
+        held.update(labels := {name: Label("x") for name in names})
+        counter.update(replace(Baskets.from_lists(pairwise(names)), labels=labels))
         assert counter.window.memory_bytes < 2 << 20
-    assert len(counter._labels) < 12_000
+    del labels
+    assert 0 < len(held) < 12_000
 
 
 def test_a_new_counter_is_small():

@@ -1,13 +1,16 @@
 import math
 import random
 
+import msgspec
 import numpy as np
 import pytest
 
 from benchmarks import baseline_counter
 from fim_core import Baskets, DecayingCounter, InputError
+from fim_core.window.saved import SAVED_ITEM, SAVED_SET
 from tests.public_data import public_file
 from tests.window import naive
+from tests.window.frames import bodies_of, header_of
 
 
 def assert_counts(counter, expected):
@@ -80,13 +83,14 @@ def test_the_short_window_and_its_sums_are_kept():
     counter = DecayingCounter(0.01, trend_ratio=5)
     counter.update([[*basket, "x", "y"] for basket in baskets])
     main = 0.99 ** np.arange(3000)
-    state = counter._tally.state
+    state, (_, items, pairs, *_) = header_of(counter)["amounts"], bodies_of(counter)
     unit, short_unit = state["unit"], state["short_unit"]
     assert state["short_weight"] / short_unit == pytest.approx((main**5).sum())
     assert state["q_ff"] / short_unit**2 == pytest.approx((main**10).sum())
     assert state["q_fs"] / short_unit / unit == pytest.approx((main**6).sum())
     assert state["q_ss"] / unit**2 == pytest.approx((main**2).sum())
-    for records in (counter._tally.items.records, counter._tally.table.sets):
+    items = np.frombuffer(msgspec.msgpack.decode(items)[1], SAVED_ITEM)
+    for records in (items, np.frombuffer(pairs, SAVED_SET)):
         assert records["short"].max() / short_unit == pytest.approx((main**5).sum())
 
 

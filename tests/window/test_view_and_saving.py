@@ -1,12 +1,15 @@
 import pickle
 import random
 
+import numpy as np
 import pytest
 
 from fim_core import Baskets, DecayingCounter, InputError
 from fim_core.window import saved, warm_up
 from fim_core.window.view import View
+from tests.hardening.fuzzing import flip_bit
 from tests.window import naive
+from tests.window.frames import bodies_of, with_right_checksums
 
 
 @pytest.fixture
@@ -74,7 +77,7 @@ def test_a_saved_counter_loads_from_pieces_cut_anywhere(counter):
 
 
 def test_an_update_during_a_save_stops_the_save(counter, monkeypatch):
-    monkeypatch.setattr(saved, "_CHUNK_BYTES", 1000)
+    monkeypatch.setattr(saved, "CHUNK_BYTES", 1000)
     chunks = counter.chunks()
     assert len(next(chunks)) == 1000
     counter.update([["tea"]])
@@ -85,8 +88,7 @@ def test_an_update_during_a_save_stops_the_save(counter, monkeypatch):
 def test_damaged_bytes_are_refused(counter):
     data, rng = counter.to_bytes(), random.Random(0)
     for at in [*range(40), *rng.sample(range(len(data)), 40)]:
-        flipped = data[:at] + bytes([data[at] ^ 1 << rng.randrange(8)]) + data[at + 1 :]
-        for damaged in (flipped, data[:at], data + b"\0"):
+        for damaged in (flip_bit(data, at, rng.randrange(8)), data[:at], data + b"\0"):
             with pytest.raises(InputError, match="cannot load the saved counter"):
                 DecayingCounter.from_bytes(damaged)
 
@@ -95,13 +97,12 @@ def test_damaged_bytes_are_refused(counter):
     ("field", "value"),
     [("parent", 2**31), ("item", 2**31), ("count", float("nan")), ("count", 1e9)],
 )
-def test_impossible_sets_are_refused_even_with_a_right_checksum(counter, monkeypatch, field, value):
-    *bodies, last = saved._bodies(counter._tally, {})
-    sets = saved.np.frombuffer(last, saved._SAVED_SET).copy()
+def test_impossible_sets_are_refused_even_with_a_right_checksum(counter, field, value):
+    *bodies, last = bodies_of(counter)
+    sets = np.frombuffer(last, saved.SAVED_SET).copy()
     sets[field][0] = value
-    monkeypatch.setattr(saved, "_bodies", lambda *_: [*bodies, sets.tobytes()])
     with pytest.raises(InputError, match="do not fit"):
-        DecayingCounter.from_bytes(counter.to_bytes())
+        DecayingCounter.from_bytes(with_right_checksums([*bodies, sets.tobytes()]))
 
 
 def test_an_unknown_version_is_refused_by_name(counter):

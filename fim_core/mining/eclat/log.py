@@ -8,7 +8,8 @@ is known long before it is written. With two extensions `a` and `b` at its ends,
 from typing import NamedTuple
 
 from fim_core.native.arrays import Int32s, Int64s
-from fim_core.native.intrinsics import inlined, lean_kernel, pointer
+from fim_core.native.intrinsics import inlined, lean_kernel
+from fim_core.native.pointers import pointer
 
 _BEYOND_ANY_MEMORY = 1e15
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy import uint64
 
-from fim_core.mining.eclat.bits import LANES, lanes_below
 from fim_core.native.arrays import Int32s, Int64s
-from fim_core.native.intrinsics import count_bits, lean_kernel, lowest_bit, pointer
+from fim_core.native.intrinsics import LANES, count_bits, lanes_below, lean_kernel, lowest_bit
+from fim_core.native.pointers import pointer
 
 _MIXER = uint64(0x9E3779B97F4A7C15)
 
@@ -69,15 +69,15 @@ def write_rows(
 
 
 @lean_kernel
-def sort_rows(rows: Int32s, items: int, scratch: Int32s) -> None:
+def sort_rows(rows: Int32s, stop: int, items: int, scratch: Int32s) -> None:
     """Put each item at the place given by the number of smaller ones, which needs no branches.
 
-    That is quadratic, as is counting the row's pairs. A head follows `rows`, and both they and
-    the longest row in `scratch` have `LANES` cells to spare.
+    That is quadratic, as is counting the row's pairs. The rows end at `stop`, with a head. Both
+    they and the longest row in `scratch` have `LANES` cells to spare.
     """
     cells, row = pointer(rows), pointer(scratch)
     start = 1
-    while start < len(rows):
+    while start < stop:
         size = whole = 0
         while size == whole:
             for lane in range(LANES):

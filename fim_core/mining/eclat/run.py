@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from fim_core.choices import Kind
 from fim_core.data.baskets import Baskets
 from fim_core.errors import TooLargeError
-from fim_core.mining.eclat.bits import LANES
 from fim_core.mining.eclat.crew import Crew
 from fim_core.mining.eclat.log import FoundSets, expand, measure
 from fim_core.mining.eclat.rows import count_items, sort_rows, write_rows
@@ -29,6 +28,7 @@ from fim_core.mining.eclat.search import (
     search,
 )
 from fim_core.native.arrays import Int32s, Int64s, writable
+from fim_core.native.intrinsics import LANES
 from fim_core.results.itemsets import Itemsets
 
 _CELLS_WORTH_A_THREAD = 1 << 16
@@ -134,8 +134,8 @@ def _build_root(baskets: Baskets, weights: Int64s | None, min_count: int, crew: 
         nodes["top"] = 0
 
     def sort(part: int) -> None:
-        rows = stack.cells[bounds[part] : bounds[part + 1]]
-        sort_rows(rows, items, np.empty(longest + LANES, np.int32))
+        rows = stack.cells[bounds[part] :]
+        sort_rows(rows, lengths[part], items, np.empty(longest + LANES, np.int32))
 
     crew.spend(8 * min(int(nodes["top"][0]), places[-1]))  # Any more was spent in growing.
     if nodes["width"][0] < 0:

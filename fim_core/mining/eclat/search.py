@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.mining.eclat.bits import extract_bits, take_number
+from fim_core.mining.eclat.bits import extract_bits
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.intrinsics import (
     choose,
@@ -23,9 +23,10 @@ from fim_core.native.intrinsics import (
     inlined,
     lean_kernel,
     lowest_bit,
-    pointer,
     prefetch,
+    take_number,
 )
+from fim_core.native.pointers import pointer
 
 ALL, CLOSED, MAXIMAL = range(3)
 DONE, PAUSED, NO_ROOM, _PRUNED = range(4)
@@ -355,7 +356,7 @@ def search(
     while logged < LOG_CELLS and work < _WORK_PER_CALL:
         node, child = nodes[depth], nodes[depth + 1]
         if node.next < 0:
-            node.next = take_number(pointer(claimed))
+            node.next = take_number(pointer(claimed), 0)
         if node.next >= node.last:
             if depth == 0:
                 outcome = DONE

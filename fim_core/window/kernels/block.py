@@ -1,11 +1,7 @@
 """A block: consecutive baskets that are counted together, one size at a time.
 
-A set's fate depends only on the baskets that hold it, in order, and on whether its subsets were
-tracked at those baskets. So all pairs of a block can be counted before any of its triples, in long
-loops that have no branch to mispredict and whose cache misses overlap.
-
-A set is *open* if it passes the gate, and *fertile* if it may have tracked supersets. A *member* is
-a fertile item of a basket, and a *parent* is a fertile set of a basket.
+All its pairs are counted before any of its triples, in long loops that have no branch to mispredict
+and whose cache misses overlap. docs/counter-inside.md follows three baskets through these arrays.
 """
 
 import math
@@ -24,9 +20,9 @@ BLOCK_BASKETS, BLOCK_SUBSETS = 256, 120_000
 # How many turns ahead a bucket or an entry is prefetched; under 64, the length of a run.
 AHEAD = 48
 
-# A `code` is a set's hash in the high bits and its last item in the low ones. A `place` is the row
-# of the set's parent, its basket, the position of its last item among the basket's members, and
-# in the lowest bit whether it is open or, for a candidate, whether it may start.
+# A `code` holds a set's hash in the high bits, and its last item in the low ones.
+# A `place` holds, from the top: the row of the set's parent; its basket; its last item's position
+# among the basket's members; and one bit for "is open" or, in a candidate, "may start".
 HASH_BITS = -1 << HASH_SHIFT
 PARENT_SHIFT, BASKET_SHIFT, LAST_MASK = 32, 16, 0x3FF
 # A row of `candidates` fits in 20 bits.

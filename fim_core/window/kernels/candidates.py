@@ -2,12 +2,12 @@
 
 For each parent, a bit mask over the basket's members says which of them extend it to a fertile set.
 The candidates of the next size are the bits that the masks of a set's subsets have in common.
+See docs/counter-inside.md.
 """
 
 from typing import Any
 
 from fim_core.native.intrinsics import (
-    at,
     choose,
     count_below,
     count_bits,
@@ -15,8 +15,8 @@ from fim_core.native.intrinsics import (
     int64,
     lowest_bit,
     opaque,
-    pointer,
 )
+from fim_core.native.pointers import at, pointer
 from fim_core.window.kernels.block import (
     BASKET_SHIFT,
     HASH_BITS,
@@ -91,7 +91,7 @@ def list_parents(block: Block, size: int, tracked: int, words: int) -> None:
 
 @inlined
 def keep_fertile(block: Block, tracked: int) -> tuple[int, int]:
-    """Keep only the fertile of `block.tracked`. Return their number, and the joins of all."""
+    """Drop from `block.tracked` what is not fertile. Return the sets left, and the joins of all."""
     found = pointer(block.tracked)
     kept = joins = siblings = previous = 0
     for row in range(tracked):
@@ -151,13 +151,13 @@ def _list_runs(block: Block, size: int, rows: int, words: int) -> int:
             listed += fertile != 0
             total += count_bits(fertile)
             later = -1
-    # A last, full run lets `spell_out` work ahead past the end.
+    # A last, full run lets `write_candidate` work ahead past the end.
     at(runs, listed)["fertile"], at(runs, listed)["first_member"] = -1, 0
     return total
 
 
 @inlined
-def spell_out(block: Block, row: int, current: int, left: int) -> tuple[int, int]:
+def write_candidate(block: Block, row: int, current: int, left: int) -> tuple[int, int]:
     """Write the candidate for the lowest bit `left` of the `current` run. Return what is next."""
     run, following = at(block.runs, current), at(block.runs, current + 1)["fertile"]
     bit = lowest_bit(left)

@@ -1,25 +1,18 @@
 """The kernel that applies the three-step rule to baskets, a block at a time.
 
-A block ends before any basket at which the counter might need upkeep, and a basket that might be
-cut has a block to itself. So the guards see the same load wherever the blocks begin and end.
+A block ends before any basket that might need upkeep, and a basket that might be cut has a block to
+itself. So the guards act at the same baskets wherever blocks begin. See docs/counter-inside.md.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fim_core.data.dictionary import add_name, code_of
 from fim_core.limits import MAX_ITEM_BYTES
-from fim_core.native.arrays import Int32s, Int64s
-from fim_core.native.intrinsics import (
-    at,
-    choose,
-    float_bits,
-    inlined,
-    int64,
-    lean_kernel,
-    pointer,
-    prefetch,
-)
+from fim_core.native.arrays import Bytes, Int32s, Int64s
+from fim_core.native.intrinsics import choose, float_bits, inlined, int64, lean_kernel, prefetch
+from fim_core.native.pointers import at, pointer
 from fim_core.window.kernels.block import AHEAD, BLOCK_BASKETS, BLOCK_SUBSETS, WIDEST, Block
 from fim_core.window.kernels.candidates import keep_fertile, list_members, list_parents, list_runs
 from fim_core.window.kernels.layout import (
@@ -27,14 +20,14 @@ from fim_core.window.kernels.layout import (
     LEAST_STARTING_WEIGHT,
     MAX_CANDIDATES,
     NO_CLOCK,
-    Items,
-    Names,
+    ItemArrays,
     Records,
-    Table,
-    enter_name,
+    SetArrays,
+    hash_name,
     item_load,
     item_rank,
     level_of,
+    most_missed,
 )
 from fim_core.window.kernels.probing import (
     gather_entries,
@@ -52,21 +45,15 @@ _ROUND_UP = 1 + 2.0**-23
 _CODES_AHEAD = 256
 
 
-class Batch(NamedTuple):
+class BasketArrays(NamedTuple):
     """Baskets, and for each of their codes its item, or -1 until it is looked up."""
 
     offsets: Int64s
     codes: Int32s
     times: Int64s
-    names: Names
+    name_offsets: Int32s
+    name_bytes: Bytes
     item_of_code: Int32s
-
-
-@inlined
-def _missed(step: Any, rule: Any, size: int) -> float:
-    """Return U, the most that an untracked set of this size can count, cut baskets aside."""
-    base = (size + 0.5 * rule["by_time"]) * step["unit"]
-    return float(base + (size - 1) * step["highest_gate"] + step["lost"])
 
 
 @inlined
@@ -75,15 +62,31 @@ def _most_subsets(block: Block, items: int) -> int:
 
 
 @inlined
-def _look_up_items(state: Any, items: Items, batch: Batch, start: int, end: int) -> int:
+def _item_named(state: Any, items: ItemArrays, text: Bytes, start: int, length: int) -> int:
+    """Return a name's item, which counts 0 if the name is new, or -1 if there is no room for it."""
+    name = code_of(text, start, length, items.names)
+    if name < 0:
+        name = state["names"]
+        spare_bytes = len(items.names.name_bytes) - items.names.name_offsets[name]
+        if name == len(items.item_of_name) or length > spare_bytes:
+            return -1
+        add_name(text, start, length, items.names, name)
+        state["names"] += 1
+        item = items.records[items.item_of_name[name]]
+        item["hash"], item["name"], item["length"] = hash_name(text, start, length), name, length
+    return int(items.item_of_name[name])
+
+
+@inlined
+def _look_up_items(state: Any, items: ItemArrays, batch: BasketArrays, start: int, end: int) -> int:
     """Find the items of these codes. Return how far there was room for new names."""
     codes, item_of_code = pointer(batch.codes), pointer(batch.item_of_code)
     for position in range(start, end):
         code = codes[position]
         if item_of_code[code] < 0:
-            first = np.int64(batch.names.offsets[code])
-            length = batch.names.offsets[code + 1] - first
-            item_of_code[code] = enter_name(state, items, batch.names.text, first, length)
+            first = int64(batch.name_offsets[code])
+            length = batch.name_offsets[code + 1] - first
+            item_of_code[code] = _item_named(state, items, batch.name_bytes, first, length)
             if item_of_code[code] < 0:
                 return position
         prefetch(pointer(items.records), item_of_code[code])
@@ -91,7 +94,7 @@ def _look_up_items(state: Any, items: Items, batch: Batch, start: int, end: int)
 
 
 @inlined
-def _most_starts(records: Records, block: Block, batch: Batch, row: int, gate: float) -> int:
+def _most_starts(records: Records, block: Block, batch: BasketArrays, row: int, gate: float) -> int:
     """Return the most sets of two items or more that this basket could start."""
     opened = 0
     for position in range(batch.offsets[row], batch.offsets[row + 1]):
@@ -100,13 +103,13 @@ def _most_starts(records: Records, block: Block, batch: Batch, row: int, gate: f
 
 
 @inlined
-def _advance(state: Any, rule: Any, step: Any, age: float, time: int, gate: float) -> None:
+def _advance(state: Any, settings: Any, step: Any, age: float, time: int, gate: float) -> None:
     """Take in a basket's weight, and note its numbers in `step`, which has its unit."""
     weight = state["unit"] = step["unit"]
-    short_weight = state["short_unit"] = np.exp2(age * rule["trend_ratio"])
-    if rule["by_time"] and time < state["clock"]:
-        age -= (state["clock"] - time) / rule["half_life"]
-        weight, short_weight = np.exp2(age), np.exp2(age * rule["trend_ratio"])
+    short_weight = state["short_unit"] = np.exp2(age * settings["trend_ratio"])
+    if settings["by_time"] and time < state["clock"]:
+        age -= (state["clock"] - time) / settings["half_life"]
+        weight, short_weight = np.exp2(age), np.exp2(age * settings["trend_ratio"])
     state["baskets"] += 1
     state["clock"] = max(state["clock"], time)
     state["highest_gate"] = max(state["highest_gate"], gate)
@@ -121,18 +124,18 @@ def _advance(state: Any, rule: Any, step: Any, age: float, time: int, gate: floa
         state["late_baskets"] += 1
     step["weight"], step["short_weight"] = weight, short_weight
     step["highest_gate"], step["lost"] = state["highest_gate"], state["lost"]
-    step["missed"] = _missed(step, rule, 1)
+    step["missed"] = most_missed(step, settings["by_time"], int64(1))
 
 
 @inlined
 def _count_items(
-    state: Any, records: Records, block: Block, batch: Batch, row: int, step: Any
+    state: Any, records: Records, block: Block, batch: BasketArrays, row: int, step: Any
 ) -> tuple[int, int, int]:
     """Count a basket's items. Return how many were tracked, how many fertile, and how many open."""
     codes, item_of_code = pointer(batch.codes), pointer(batch.item_of_code)
     ranks, open_flags = pointer(block.ranks), pointer(block.is_open)
     weight, half, gate = step["weight"], step["half"], step["gate"]
-    # The block's pairs have yet to raise `reach`, so it is held against the first basket's half.
+    # `reach` lacks what this block's pairs will add, so compare it as of the block's start.
     first_half = block.steps[0]["half"]
     tracked = fertile = opened = 0
     for position in range(at(batch.offsets, row), at(batch.offsets, row + 1)):
@@ -159,9 +162,9 @@ def _count_items(
 @inlined
 def _count_sets(
     state: Any,
-    rule: Any,
+    settings: Any,
     records: Records,
-    table: Table,
+    table: SetArrays,
     block: Block,
     baskets: int,
     parents: int,
@@ -174,18 +177,18 @@ def _count_sets(
     `joins` is what decides a cut: the pairs of tracked sets, one item smaller, that share a prefix.
     """
     floor = level_of(block.steps[0]["half"])
-    for size in range(2, rule["max_size"] + 1):
-        if joins > max(min(MAX_CANDIDATES, rule["max_load"] - state["load"]), 0):
+    for size in range(2, settings["max_size"] + 1):
+        if joins > max(min(MAX_CANDIDATES, settings["max_load"] - state["load"]), 0):
             state["cut_baskets"] += 1
-            for larger in range(size, rule["max_size"] + 1):
+            for larger in range(size, settings["max_size"] + 1):
                 state["cut"][larger] += block.steps[0]["weight"]
             return
         if parents < size:
             return
         for basket in range(baskets):
             step = at(block.steps, basket)
-            step["missed"] = _missed(step, rule, size) * _ROUND_UP
-        is_last = size == rule["max_size"]
+            step["missed"] = most_missed(step, settings["by_time"], size) * _ROUND_UP
+        is_last = size == settings["max_size"]
         total = list_runs(block, size - 1, parents, words, is_last)
         run, left = int64(0), block.runs[0]["fertile"]
         for row in range(min(total, AHEAD)):
@@ -208,22 +211,22 @@ def _count_sets(
 @lean_kernel
 def count_baskets(
     states: Records,
-    rules: Records,
-    items: Items,
-    table: Table,
+    settings_record: Records,
+    items: ItemArrays,
+    table: SetArrays,
     block: Block,
-    batch: Batch,
+    batch: BasketArrays,
     row: int,
 ) -> tuple[int, int]:
     """Count baskets from this row on. Return the row reached, and why it stopped there."""
-    state, rule, records = states[0], rules[0], items.records
+    state, settings, records = states[0], settings_record[0], items.records
     rows, looked_up = len(batch.offsets) - 1, batch.offsets[row]
     while row < rows:
-        # `pending` is the most sets that the block's baskets so far can start. `allowance` is what
-        # is left of the candidates and the load that they can have with no risk of a cut.
+        # `pending`: the most sets that the baskets taken so far can start.
+        # `allowance`: how many more subsets the block can have before one might be cut.
         baskets = members = joins = pending = 0
         words, need = 1, DONE
-        allowance = min(BLOCK_SUBSETS, rule["max_load"] - state["load"])
+        allowance = min(BLOCK_SUBSETS, settings["max_load"] - state["load"])
         while row < rows and baskets < BLOCK_BASKETS:
             end = at(batch.offsets, row + 1)
             length = end - at(batch.offsets, row)
@@ -234,11 +237,11 @@ def count_baskets(
                 need = NEEDS_SWEEP
                 break
             time = at(batch.times, row) if len(batch.times) else NO_CLOCK
-            now = max(state["clock"], time) if rule["by_time"] else state["baskets"]
+            now = max(state["clock"], time) if settings["by_time"] else state["baskets"]
             if state["baskets"] == 0:
                 state["origin"] = now
-            age = state["phase"] + (now - state["origin"]) / rule["half_life"]
-            if age >= rule["oldest_age"]:
+            age = state["phase"] + (now - state["origin"]) / settings["half_life"]
+            if age >= settings["oldest_age"]:
                 need = NEEDS_RESCALE
                 break
             if looked_up < end:
@@ -248,18 +251,18 @@ def count_baskets(
                     need = NEEDS_NAMES
                     break
             step, unit = at(block.steps, baskets), np.exp2(age)
-            gate = max(rule["gate_share"] * state["weight"], state["raised_gate"])
+            gate = max(settings["gate_share"] * state["weight"], state["raised_gate"])
             step["unit"], step["half"], step["gate"] = unit, unit / 2, max(gate, unit / 2)
             spare = max(state["room"] - state["load"] - pending, 0)
-            if state["room"] < rule["max_load"] and _most_subsets(block, length) > spare:
+            if state["room"] < settings["max_load"] and _most_subsets(block, length) > spare:
                 most = _most_starts(records, block, batch, row, step["gate"])
                 if most > spare:
                     state["reserve"], need = max(state["reserve"], most), NEEDS_SLOTS
                     break
 
-            _advance(state, rule, step, age, time, gate)
+            _advance(state, settings, step, age, time, gate)
             tracked, width, opened = _count_items(state, records, block, batch, row, step)
-            if width > WIDEST or rule["max_size"] == 1:
+            if width > WIDEST or settings["max_size"] == 1:
                 width = 0
             allowance -= _most_subsets(block, width) + (tracked * (tracked - 1) >> 1)
             allowance -= length * item_load(MAX_ITEM_BYTES)
@@ -273,6 +276,6 @@ def count_baskets(
         if not baskets:
             return row, need
         _count_sets(
-            state, rule, records, table, block, baskets, members, joins, words, allowance < 0
+            state, settings, records, table, block, baskets, members, joins, words, allowance < 0
         )
     return rows, DONE

@@ -1,15 +1,6 @@
-"""How the counter lies in memory, and the lookups that all its kernels share.
+"""How the counter lies in memory, and the look-ups that all its kernels share.
 
-Counts are kept in units that grow as time passes, so that decay touches no entry. Single items sit
-in one array and larger sets in another, where sets that start together are neighbours. An entry
-that counts less than 1/2 is absent, and is handed out again when the *hand* passes it, which goes
-through the entries once between sweeps.
-
-A hash directory leads to the entries. A bucket is one cache line of 16-bit lanes. Each of its ten
-slots has a *level* (a coarse logarithm of the count), a tag from the hash, and an entry, whose high
-bits share the tag's lane. A slot's number is the index of its level. A slot whose level is below
-that of 1/2 is simply free, so nothing is ever deleted. An eleventh level is the highest of any set
-that spilled past the bucket, so that mark expires by itself too.
+docs/counter-inside.md explains the words that the kernels use, and follows a block through them.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -17,17 +8,17 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.native.arrays import Bytes, Int32s, Int64s
+from fim_core.data.dictionary import NameIndex
+from fim_core.native.arrays import Bytes, Int32s
 from fim_core.native.intrinsics import (
-    at,
     float_bits,
     inlined,
     int64,
     lanes_at_least,
     lanes_matching,
     lowest_bit,
-    pointer,
 )
+from fim_core.native.pointers import at, pointer
 
 Records: TypeAlias = NDArray[Any]
 
@@ -52,36 +43,36 @@ ITEM_BITS, SIZE_SHIFT = 28, 58
 ITEM_MASK, PARENT_MASK = (1 << ITEM_BITS) - 1, (1 << SIZE_SHIFT - ITEM_BITS) - 1
 
 # A set's hash is the sum of its items' hashes from this bit up. `hash` holds 31 bits of it, and a
-# last bit which says that the set has passed the gate, and so may have supersets.
+# last bit which says that the set is fertile.
 HASH_SHIFT = 33
 SET = np.dtype(
     [("key", "i8"), ("count", "f8"), ("short", "f8"), ("missed", "f4"), ("hash", "u4")], align=True
 )
-# `reach` is at least the count of every pair that holds the item.
+# `reach` is at least the count of every pair that holds the item. `name` is a code.
 ITEM = np.dtype(
     [(name, "f8") for name in ("count", "short", "missed", "reach")]
-    + [(name, "i8") for name in ("hash", "start", "length", "padding")],
+    + [(name, "i8") for name in ("hash", "name", "length", "padding")],
     align=True,
 )
 
 MAIN_SUMS = ("weight", "raised_gate", "highest_gate", "lost")
-TALLIES = ("baskets", "late_baskets", "cut_baskets", "clock", "origin", "load", "next_sweep")
+INTEGERS = ("baskets", "late_baskets", "cut_baskets", "clock", "origin", "load", "next_sweep")
 AMOUNTS = (*MAIN_SUMS, "short_weight", "q_ff", "q_fs", "q_ss", "phase", "unit", "short_unit")
-_UPKEEP = ("room", "reserve", "hand", "written", "free_entries", "free_items", "text_used")
+_UPKEEP = ("room", "reserve", "hand", "written", "free_entries", "names")
 STATE = np.dtype(
-    [(name, "i8") for name in (*TALLIES, *_UPKEEP)]
+    [(name, "i8") for name in (*INTEGERS, *_UPKEEP)]
     + [(name, "f8") for name in (*AMOUNTS, "swept_below")]
     + [("cut", "f8", (LARGEST_SIZE + 1,))],
     align=True,
 )
-RULE = np.dtype(
+SETTINGS = np.dtype(
     [(name, "i8") for name in ("by_time", "max_size", "max_load")]
     + [(name, "f8") for name in ("half_life", "trend_ratio", "gate_share", "oldest_age")],
     align=True,
 )
 
 
-class Table(NamedTuple):
+class SetArrays(NamedTuple):
     """The sets of two items or more."""
 
     directory: NDArray[np.uint16]
@@ -91,20 +82,13 @@ class Table(NamedTuple):
     """A few entries to start sets in."""
 
 
-class Items(NamedTuple):
-    """The single items, and a hash index from their names."""
+class ItemArrays(NamedTuple):
+    """The single items."""
 
     records: Records
-    text: Bytes
-    by_name: Int32s
-    free: Int32s
-
-
-class Names(NamedTuple):
-    """The buffers of an Arrow array of strings."""
-
-    offsets: Int64s | Int32s
-    text: Bytes
+    names: NameIndex
+    item_of_name: Int32s
+    """For each code of `names`, its item. Past the codes in use: the items that are free."""
 
 
 def levels_of(counts: Any) -> Any:
@@ -127,37 +111,37 @@ def level_of(count: float) -> int:
 
 
 @inlined
-def home_bucket(table: Table, set_hash: int) -> int:
+def home_bucket(table: SetArrays, set_hash: int) -> int:
     """Return the first slot of the bucket where the search for a set starts."""
     return ((set_hash & 0x7FFFFFFF) * (len(table.directory) >> 5) >> 31) * STRIDE
 
 
 @inlined
-def _next_bucket(table: Table, bucket: int) -> int:
+def _next_bucket(table: SetArrays, bucket: int) -> int:
     return bucket + STRIDE if bucket + STRIDE < len(table.directory) else 0
 
 
 @inlined
-def taken_lanes(table: Table, bucket: int, floor: int) -> int:
+def taken_lanes(table: SetArrays, bucket: int, floor: int) -> int:
     """Return a bit for each slot with a level of at least `floor`, and one for such a spill."""
     return int(lanes_at_least(pointer(table.directory), bucket, floor) & 2 * SLOT_LANES + 1)
 
 
 @inlined
-def tagged_lanes(table: Table, bucket: int, set_hash: int) -> int:
+def tagged_lanes(table: SetArrays, bucket: int, set_hash: int) -> int:
     """Return a bit for each slot with this set's tag. The bits above those mean nothing."""
     tag_mask = (1 << table.tag_bits) - 1
     return int(lanes_matching(pointer(table.directory), bucket + _TAGS, set_hash, tag_mask))
 
 
 @inlined
-def entry_at(table: Table, slot: int) -> int:
+def entry_at(table: SetArrays, slot: int) -> int:
     high, low = at(table.directory, slot + _TAGS), at(table.directory, slot + _ENTRIES)
     return int(int64(high) >> table.tag_bits << 16 | int64(low))
 
 
 @inlined
-def fill_slot(table: Table, slot: int, set_hash: int, entry: int, level: int) -> None:
+def fill_slot(table: SetArrays, slot: int, set_hash: int, entry: int, level: int) -> None:
     directory, tag = pointer(table.directory), set_hash & (1 << table.tag_bits) - 1
     directory[slot], directory[slot + _ENTRIES] = level, entry
     directory[slot + _TAGS] = entry >> 16 << table.tag_bits | tag
@@ -181,7 +165,7 @@ def item_rank(item_hash: int, item: int) -> int:
 
 
 @inlined
-def find_slot(table: Table, set_hash: int, key: int, floor: int) -> int:
+def find_slot(table: SetArrays, set_hash: int, key: int, floor: int) -> int:
     """Return the slot of this key among those with a level of at least `floor`, or -1."""
     bucket = home_bucket(table, set_hash)
     for _ in range(len(table.directory) // STRIDE):
@@ -199,7 +183,7 @@ def find_slot(table: Table, set_hash: int, key: int, floor: int) -> int:
 
 
 @inlined
-def free_slot(table: Table, set_hash: int, floor: int) -> int:
+def free_slot(table: SetArrays, set_hash: int, floor: int) -> int:
     """Return the first free slot from the set's home on. The table is never full."""
     bucket = home_bucket(table, set_hash)
     while True:
@@ -210,7 +194,7 @@ def free_slot(table: Table, set_hash: int, floor: int) -> int:
 
 
 @inlined
-def enter_set(table: Table, slot: int, set_hash: int, entry: int, level: int) -> None:
+def enter_set(table: SetArrays, slot: int, set_hash: int, entry: int, level: int) -> None:
     """Fill a slot, and raise the spill level of each bucket that the set has passed to reach it."""
     fill_slot(table, slot, set_hash, entry, level)
     directory, bucket = pointer(table.directory), home_bucket(table, set_hash)
@@ -220,38 +204,17 @@ def enter_set(table: Table, slot: int, set_hash: int, entry: int, level: int) ->
 
 
 @inlined
-def find_name(items: Items, text: Bytes, start: Any, length: int) -> tuple[int, int]:
-    """Return a name's hash, and its place in `by_name`, which holds its item or -1."""
+def most_missed(sums: Any, by_time: int, size: Any) -> Any:
+    """Return U, given the counter's state or a basket's step."""
+    return (size + 0.5 * by_time) * sums["unit"] + (size - 1) * sums["highest_gate"] + sums["lost"]
+
+
+@inlined
+def hash_name(text: Bytes, start: int, length: int) -> int:
+    """Return an item's hash. It orders the items of saved sets, so it must never change."""
     mixed = np.uint64(0xCBF29CE484222325)
     for byte in range(start, start + length):
         mixed = (mixed ^ np.uint64(at(text, byte))) * np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(29)
     mixed *= np.uint64(0xBF58476D1CE4E5B9)
-    name_hash = np.int64(mixed ^ mixed >> np.uint64(32))
-    place = name_hash & len(items.by_name) - 1
-    while items.by_name[place] >= 0:
-        known = items.records[items.by_name[place]]
-        if known["hash"] == name_hash and known["length"] == length:
-            same = 0
-            while same < length and items.text[known["start"] + same] == text[start + same]:
-                same += 1
-            if same == length:
-                break
-        place = place + 1 & len(items.by_name) - 1
-    return name_hash, place  # type: ignore[return-value]
-
-
-@inlined
-def enter_name(state: Any, items: Items, text: Bytes, start: Any, length: int) -> int:
-    """Return a name's item, which counts 0 if the name is new, or -1 if there is no room for it."""
-    name_hash, place = find_name(items, text, start, length)
-    used = state["text_used"]
-    if items.by_name[place] < 0 < state["free_items"] and used + length <= len(items.text):
-        state["free_items"] -= 1
-        state["text_used"] += length
-        items.by_name[place] = items.free[state["free_items"]]
-        item = items.records[items.by_name[place]]
-        item["hash"], item["start"], item["length"] = name_hash, used, length
-        for byte in range(length):
-            items.text[used + byte] = text[start + byte]
-    return int(items.by_name[place])
+    return int64(mixed ^ mixed >> np.uint64(32))

@@ -1,21 +1,15 @@
 """Steps 2 and 3 of the rule for a block's candidates of one size: find, then start or update.
 
-A slot is taken if it was at the block's first basket (`floor`), so none comes free within a block.
-A set that starts at a glance thus does so before all the mentions of it that are left to update.
+`floor` is the level of a count of 1/2 at the block's first basket. It stays fixed, so no slot comes
+free in the middle of a block. See docs/counter-inside.md.
 """
 
 from typing import Any
 
-from fim_core.native.intrinsics import (
-    at,
-    inlined,
-    int64,
-    lowest_bit,
-    pointer,
-    prefetch,
-)
+from fim_core.native.intrinsics import inlined, int64, lowest_bit, prefetch
+from fim_core.native.pointers import at, pointer
 from fim_core.window.kernels.block import AHEAD, PARENT_SHIFT, ROW_MASK, Block
-from fim_core.window.kernels.candidates import basket_of, spell_out
+from fim_core.window.kernels.candidates import basket_of, write_candidate
 from fim_core.window.kernels.layout import (
     HASH_SHIFT,
     ITEM_BITS,
@@ -25,7 +19,7 @@ from fim_core.window.kernels.layout import (
     SPILL,
     STRIDE,
     Records,
-    Table,
+    SetArrays,
     count_at,
     enter_set,
     entry_at,
@@ -42,9 +36,11 @@ _SLOT_SHIFT = 20
 
 
 @inlined
-def list_candidate(table: Table, block: Block, row: int, run: int, left: int) -> tuple[int, int]:
-    """Like `spell_out`, and start loading the candidate's bucket."""
-    following = spell_out(block, row, run, left)
+def list_candidate(
+    table: SetArrays, block: Block, row: int, run: int, left: int
+) -> tuple[int, int]:
+    """Like `write_candidate`, and start loading the candidate's bucket."""
+    following = write_candidate(block, row, run, left)
     bucket = home_bucket(table, at(block.candidates, row)["code"] >> HASH_SHIFT)
     prefetch(pointer(table.directory), bucket)
     return following
@@ -52,7 +48,7 @@ def list_candidate(table: Table, block: Block, row: int, run: int, left: int) ->
 
 @inlined
 def glance(
-    table: Table, block: Block, start: int, end: int, floor: int, run: int, left: int
+    table: SetArrays, block: Block, start: int, end: int, floor: int, run: int, left: int
 ) -> tuple[int, int, int]:
     """Sort candidates into absent and known by their home buckets, and list as many more.
 
@@ -64,8 +60,8 @@ def glance(
         set_hash = at(block.candidates, row)["code"] >> HASH_SHIFT
         bucket = home_bucket(table, set_hash)
         taken = taken_lanes(table, bucket, floor)
-        # The first match; or the spill lane, if the set may have spilled; or else, counted from 32,
-        # the first free lane, which in a full bucket is the spill lane too.
+        # `lane` is the first of these: a slot with the set's tag; the spill lane, if the set may be
+        # in a later bucket; 32 plus a free slot; 32 plus the spill lane, if the bucket is full.
         lane = lowest_bit(
             (tagged_lanes(table, bucket, set_hash) | 1 << SPILL) & taken | ~taken << 32
         )
@@ -78,7 +74,7 @@ def glance(
 
 
 @inlined
-def gather_entries(state: Any, table: Table, wanted: int, floor: int) -> None:
+def gather_entries(state: Any, table: SetArrays, wanted: int, floor: int) -> None:
     """Have this many entries in `table.free`. Looking them over brings them into the cache."""
     free, listed, hand = pointer(table.free), state["free_entries"], state["hand"]
     dead_below = max(state["swept_below"], count_at(floor))
@@ -108,15 +104,16 @@ def _start(entry: Any, key: int, set_hash: int, step: Any) -> None:
 
 @inlined
 def start_sets(
-    state: Any, table: Table, block: Block, size: int, absent: int, known: int, floor: int
+    state: Any, table: SetArrays, block: Block, size: int, absent: int, known: int, floor: int
 ) -> int:
-    """Start the absent candidates that may. Return the number known, with any now in doubt."""
+    """Start the absent candidates that may. Return the new length of `block.known`."""
     absent_rows, known_rows = pointer(block.absent), pointer(block.known)
     parents, free = block.parents[~size & 1], state["free_entries"]
     for turn in range(absent):
         slot, row = absent_rows[turn] >> _SLOT_SHIFT, absent_rows[turn] & ROW_MASK
         candidate = at(block.candidates, row)
-        # The slot may have been taken since the glance, perhaps by this very set.
+        # An earlier basket may have just started this very set here. So unless the slot is still
+        # free, leave the candidate to `update_sets`, in the order of the baskets.
         if at(table.directory, slot) >= floor or slot & STRIDE - 1 == SPILL:
             position = known
             while position and known_rows[position - 1] & ROW_MASK > row:
@@ -136,7 +133,7 @@ def start_sets(
 
 
 @inlined
-def _search(state: Any, table: Table, candidate: Any, key: int, step: Any, floor: int) -> int:
+def _search(state: Any, table: SetArrays, candidate: Any, key: int, step: Any, floor: int) -> int:
     """Return the slot of a set that a glance did not find, or -1 if it starts now or is absent."""
     set_hash = candidate["code"] >> HASH_SHIFT
     slot = find_slot(table, set_hash, key, floor)
@@ -159,7 +156,7 @@ def _search(state: Any, table: Table, candidate: Any, key: int, step: Any, floor
 def update_sets(
     state: Any,
     records: Records,
-    table: Table,
+    table: SetArrays,
     block: Block,
     size: int,
     known: int,
@@ -169,7 +166,7 @@ def update_sets(
 ) -> int:
     """Count the known candidates that are tracked, and add the fertile ones to `block.tracked`.
 
-    The others are added too if they may count towards a cut. Return the list's new length.
+    With `may_cut` all are added, since all count towards a cut. Return the list's new length.
     """
     directory, known_rows, parents = (
         pointer(table.directory),
@@ -190,9 +187,10 @@ def update_sets(
             known_rows[turn] & ROW_MASK,
             entries[turn],
         )
-        candidate, entry = at(block.candidates, row), at(table.sets, number)
+        candidate, in_doubt = at(block.candidates, row), slot & STRIDE - 1 == SPILL
+        entry = at(table.sets, 0 if in_doubt else number)  # The spill lane has no entry.
         step, key = at(block.steps, basket_of(candidate["place"])), _key_of(parents, candidate)
-        if slot & STRIDE - 1 == SPILL or entry["key"] != key or entry["count"] < step["half"]:
+        if in_doubt or entry["key"] != key or entry["count"] < step["half"]:
             slot = _search(state, table, candidate, key, step, floor)
             if slot < 0:
                 continue

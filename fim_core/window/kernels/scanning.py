@@ -6,14 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fim_core.native.arrays import Bytes, Floats, Int32s, Int64s
-from fim_core.native.intrinsics import (
-    at,
-    count_bits,
-    lean_kernel,
-    lowest_bit,
-    pointer,
-    prefetch,
-)
+from fim_core.native.intrinsics import count_bits, int64, lean_kernel, lowest_bit, prefetch
+from fim_core.native.pointers import at, pointer
 from fim_core.window.kernels.layout import (
     HASH_SHIFT,
     ITEM_BITS,
@@ -22,15 +16,13 @@ from fim_core.window.kernels.layout import (
     SIZE_SHIFT,
     SLOT_LANES,
     STRIDE,
-    Items,
-    Names,
     Records,
-    Table,
+    SetArrays,
     enter_set,
     entry_at,
-    find_name,
     find_slot,
     free_slot,
+    hash_name,
     home_bucket,
     item_load,
     level_of,
@@ -43,7 +35,7 @@ _AHEAD = 32
 
 
 class Rows(NamedTuple):
-    """Sets as columns. Until `spell_out`, `starts` holds each set's key."""
+    """Sets as columns. Until `write_items`, `starts` holds each set's key."""
 
     starts: Int64s
     sizes: Int32s
@@ -52,7 +44,7 @@ class Rows(NamedTuple):
 
 
 @lean_kernel
-def sweep(table: Table, half: float) -> int:
+def sweep(table: SetArrays, half: float) -> int:
     """Return the number of tracked sets, and make the levels alone tell which they are."""
     directory, floor, tracked = pointer(table.directory), level_of(half), 0
     for bucket in range(0, len(table.directory), STRIDE):
@@ -91,7 +83,7 @@ def list_entries(sets: Records, least: float, entries: Int32s, counts: Floats) -
 
 
 @lean_kernel
-def index_sets(table: Table, entries: Int32s, floor: int) -> None:
+def index_sets(table: SetArrays, entries: Int32s, floor: int) -> None:
     """Enter these sets in the directory."""
     for row in range(len(entries)):
         prefetch(pointer(table.sets), at(entries, min(row + 2 * _AHEAD, len(entries) - 1)))
@@ -113,7 +105,7 @@ def read_sets(sets: Records, entries: Int32s, rows: Rows) -> None:
 
 
 @lean_kernel
-def spell_out(sets: Records, keys: Int64s, code_of_item: Int32s, codes: Int32s, end: int) -> None:
+def write_items(sets: Records, keys: Int64s, code_of_item: Int32s, codes: Int32s, end: int) -> None:
     """Write each key's items to `codes` from `end` on, and replace the key by where they start."""
     for row in range(len(keys)):
         coming = keys[min(row + _AHEAD, len(keys) - 1)]
@@ -129,7 +121,7 @@ def spell_out(sets: Records, keys: Int64s, code_of_item: Int32s, codes: Int32s, 
 
 
 @lean_kernel
-def find_set(table: Table, records: Records, members: Int32s, skipped: int, floor: int) -> int:
+def find_set(table: SetArrays, records: Records, members: Int32s, skipped: int, floor: int) -> int:
     """Return the entry of the set of these ordered items, without the one at `skipped`, or -1."""
     size = set_hash = found = 0
     for position in range(len(members)):
@@ -149,7 +141,12 @@ def find_set(table: Table, records: Records, members: Int32s, skipped: int, floo
 
 @lean_kernel
 def weakest_subsets(
-    table: Table, records: Records, rows: Rows, codes: Int32s, floor: int, out: NDArray[np.uint16]
+    table: SetArrays,
+    records: Records,
+    rows: Rows,
+    codes: Int32s,
+    floor: int,
+    out: NDArray[np.uint16],
 ) -> None:
     """Give each set the lowest level among its subsets."""
     for row in range(len(out)):
@@ -175,31 +172,7 @@ def weakest_subsets(
 
 
 @lean_kernel
-def copy_names(items: Items, numbers: Int32s, text: Bytes) -> None:
-    """Write these items' names one after another."""
-    end = 0
-    for number in numbers:
-        item = items.records[number]
-        for byte in range(item["length"]):
-            text[end + byte] = items.text[item["start"] + byte]
-        end += item["length"]
-
-
-@lean_kernel
-def index_names(items: Items, numbers: Int32s) -> None:
-    """Enter these items, whose names are distinct, in an empty `by_name`."""
-    for number in numbers:
-        place = items.records[number]["hash"] & len(items.by_name) - 1
-        while items.by_name[place] >= 0:
-            place = place + 1 & len(items.by_name) - 1
-        items.by_name[place] = number
-
-
-@lean_kernel
-def match_names(items: Items, names: Names, numbers: Int32s, hashes: Int64s) -> None:
-    """Find each name's item, or -1, and its hash."""
-    for row in range(len(numbers)):
-        start = np.int64(names.offsets[row])
-        length = names.offsets[row + 1] - start
-        hashes[row], place = find_name(items, names.text, start, length)
-        numbers[row] = items.by_name[place]
+def hash_names(offsets: Int32s, text: Bytes, hashes: Int64s) -> None:
+    """Write the hash of each name."""
+    for row in range(len(hashes)):
+        hashes[row] = hash_name(text, int64(offsets[row]), offsets[row + 1] - offsets[row])

@@ -1,12 +1,15 @@
 """The counter's state, and its upkeep between baskets: sweeps, growth, eviction and rescaling."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fim_core.data.baskets import Baskets
-from fim_core.native.arrays import Int32s
-from fim_core.window import items
+from fim_core.data.dictionary import buffers_of
+from fim_core.native.arrays import Floats, Int32s
+from fim_core.window.items import ItemTable
 from fim_core.window.kernels import counting, scanning
 from fim_core.window.kernels.block import make_block
 from fim_core.window.kernels.layout import (
@@ -17,7 +20,7 @@ from fim_core.window.kernels.layout import (
     least_count,
     levels_of,
 )
-from fim_core.window.settings import Rule
+from fim_core.window.settings import CounterSettings
 from fim_core.window.table import SetTable
 
 # Shares of the load limit: eviction starts above the first, and goes down to the second.
@@ -26,7 +29,7 @@ _FIRST_SWEEP, _LEAST_SWEEP_INTERVAL = 256, 4096
 _NO_TIMES = np.empty(0, np.int64)
 
 
-class Tally:
+class Tracker:
     """Every tracked set with its counts, in units that grow with `state["unit"]`.
 
     The *load* is the sets tracked at the last sweep plus those started since. It depends on the
@@ -34,17 +37,17 @@ class Tally:
     the stream was cut and whatever size the table has.
     """
 
-    def __init__(self, rule: Rule) -> None:
-        self.rule = rule
-        self._rules = rule.to_record()
+    def __init__(self, settings: CounterSettings) -> None:
+        self.settings = settings
+        self._settings_record = settings.to_record()
         self._states = np.zeros(1, STATE)
         self.state = self._states[0]
         self.state["unit"] = self.state["short_unit"] = 1.0
         self.state["clock"] = NO_CLOCK
         self.state["next_sweep"] = _FIRST_SWEEP
-        self.items = items.no_items()
-        self.table = SetTable(rule.max_load, self.state)
-        self._block = make_block(0, rule.max_size, 0)
+        self.items = ItemTable(self.state)
+        self.table = SetTable(settings.max_load, self.state)
+        self._block = make_block(0, settings.max_size, 0)
         self._longest = -1
         self.make_room(0)
 
@@ -61,27 +64,33 @@ class Tally:
     @property
     def memory_bytes(self) -> int:
         """The size of the table and the items, slack included."""
-        return self.table.nbytes + sum(array.nbytes for array in self.items)
+        return self.table.nbytes + self.items.nbytes
 
     def tracked(self) -> tuple[Int32s, int]:
         """Return the tracked items, and the number of larger sets."""
-        return items.tracked_items(self.items, self.half), self.table.sweep(self.half)
+        return self.items.tracked(self.half), self.table.sweep(self.half)
 
     def count(self, baskets: Baskets) -> None:
         """Count the baskets, in order."""
         if len(baskets.codes) > self._longest:
             self._fit_block(int(baskets.sizes.max()))
-        batch = counting.Batch(
+        batch = counting.BasketArrays(
             baskets.offsets,
             baskets.codes,
             _NO_TIMES if baskets.times is None else baskets.times,
-            items.buffers_of(baskets.names),
+            *buffers_of(baskets.names),
             np.full(len(baskets.names), -1, np.int32),
         )
         row = 0
         while True:
             row, need = counting.count_baskets(
-                self._states, self._rules, self.items, self.table.arrays, self._block, batch, row
+                self._states,
+                self._settings_record,
+                self.items.arrays,
+                self.table.arrays,
+                self._block,
+                batch,
+                row,
             )
             if need == counting.DONE:
                 return
@@ -97,27 +106,30 @@ class Tally:
     def _fit_block(self, longest: int) -> None:
         if longest > self._longest:
             self._longest = 1 << longest.bit_length()
-            self._block = make_block(self._longest, self.rule.max_size, self.rule.max_load)
+            self._block = make_block(self._longest, self.settings.max_size, self.settings.max_load)
 
-    def _make_room_for_names(self, batch: counting.Batch, row: int) -> None:
+    def _make_room_for_names(self, batch: counting.BasketArrays, row: int) -> None:
         codes = batch.codes[batch.offsets[row] : batch.offsets[row + 1]]
-        new_bytes = int((batch.names.offsets[codes + 1] - batch.names.offsets[codes]).sum())
+        new_bytes = int((batch.name_offsets[codes + 1] - batch.name_offsets[codes]).sum())
         # Room for the batch's other new names too, as far as that is nothing to the budget.
-        more = min(int((batch.item_of_code < 0).sum()), self.rule.load_limit // 256)
-        new_bytes += min(len(batch.names.text), 16 * more)
-        kept = items.tracked_items(self.items, self.half)
+        more = min(int((batch.item_of_code < 0).sum()), self.settings.load_limit // 256)
+        new_bytes += min(len(batch.name_bytes), 16 * more)
+        kept = self.items.tracked(self.half)
         is_forgotten = np.ones(len(self.items.records) + 1, np.bool_)
         is_forgotten[kept] = False
-        self.items = items.renew(self.items, self.state, kept, len(codes) + more, new_bytes)
+        names = self.items.names_of(kept)
+        self.items.replace(self.items.records, kept, names, len(codes) + more, new_bytes)
         batch.item_of_code[is_forgotten[batch.item_of_code]] = -1
 
-    def _rescale(self, batch: counting.Batch, row: int) -> None:
+    def _rescale(self, batch: counting.BasketArrays, row: int) -> None:
         """Shrink the units by a power of two, which rounds nothing, to fit this row's basket."""
         state = self.state
-        now = int(state["baskets"] if self.rule.decay else max(state["clock"], batch.times[row]))
-        age = state["phase"] + (now - int(state["origin"])) / self.rule.half_life
+        now = int(
+            state["baskets"] if self.settings.decay else max(state["clock"], batch.times[row])
+        )
+        age = state["phase"] + (now - int(state["origin"])) / self.settings.half_life
         halvings = math.floor(age)
-        factor, short_factor = 2.0**-halvings, 2.0 ** (-halvings * self.rule.trend_ratio)
+        factor, short_factor = 2.0**-halvings, 2.0 ** (-halvings * self.settings.trend_ratio)
         state["origin"], state["phase"] = now, age - halvings
         for name in (*MAIN_SUMS, "cut", "swept_below"):
             state[name] *= factor
@@ -133,10 +145,10 @@ class Tally:
         self.table.rescale(factor, short_factor)
 
     def _sweep(self) -> None:
-        limit = self.rule.load_limit
+        limit = self.settings.load_limit
         load, sets = self._weigh()
         if load > _CROWDED * limit:
-            self._evict(items.tracked_items(self.items, self.half), int(_RELIEVED * limit))
+            self._evict(self.items.tracked(self.half), int(_RELIEVED * limit))
             load, sets = self._weigh()
         self.state["load"] = load
         self.state["next_sweep"] = min(limit, load + max(load // 2, _LEAST_SWEEP_INTERVAL))
@@ -152,27 +164,36 @@ class Tally:
     def make_room(self, sets: int, reindex: bool = False) -> None:
         """Prepare the table, which holds this many sets, for all that can start before a sweep."""
         state = self.state
-        room = min(max(state["next_sweep"], state["load"]) + state["reserve"], self.rule.max_load)
+        room = min(
+            max(state["next_sweep"], state["load"]) + state["reserve"], self.settings.max_load
+        )
         self.table.make_room(sets, int(max(room - state["load"], 0)), self.half, reindex)
         state["room"] = room
+
+    def weakest_subsets(self) -> Iterator[tuple[Int32s, Floats, NDArray[np.uint16]]]:
+        """Yield some entries at a time, their counts, and the lowest level among their subsets."""
+        table, records = self.table, self.items.records
+        same_code = np.arange(len(records), dtype=np.int32)
+        for entries in table.stretches(self.half):
+            rows, codes = table.read(entries, same_code, 0)
+            levels = np.empty(len(entries), np.uint16)
+            scanning.weakest_subsets(table.arrays, records, rows, codes, self.floor, levels)
+            yield entries, rows.counts, levels
 
     def _evict(self, singles: Int32s, target: int) -> None:
         """Raise the gate until the sets whose subsets pass it fit `target`, and drop the others."""
         records = self.items.records
         item_levels = levels_of(records["count"][singles])
-        loads = items.load_of(records, singles)
+        loads = self.items.load_of(singles)
         # Items have no subsets, so as a last resort they go by their own count.
         item_gate = _least_level(np.bincount(item_levels, loads, LEVELS), target * 3 // 4)
         target -= int(loads[item_levels >= item_gate].sum())
 
-        table, same_code = self.table, np.arange(len(records), dtype=np.int32)
+        table = self.table
         weakest, sets_by_level = np.zeros(len(table.sets), np.uint16), np.zeros(LEVELS, np.int64)
-        for entries in table.blocks(self.half):
-            rows, codes = table.read(entries, same_code, 0)
-            block = np.empty(len(entries), np.uint16)
-            scanning.weakest_subsets(table.arrays, records, rows, codes, self.floor, block)
-            weakest[entries] = block
-            sets_by_level += np.bincount(block, minlength=LEVELS)
+        for entries, _, levels in self.weakest_subsets():
+            weakest[entries] = levels
+            sets_by_level += np.bincount(levels, minlength=LEVELS)
         gate = max(_least_level(sets_by_level, target), item_gate)
 
         np.copyto(table.sets["count"], 0.0, where=weakest < gate)
