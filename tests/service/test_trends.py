@@ -12,7 +12,7 @@ from fim_core.errors import InputError
 from fim_service.api.live import view_table
 from fim_service.api.rules import RuleSelection, answer_rules
 from fim_service.config.settings import Settings
-from fim_service.kafka import producer
+from fim_service.kafka import connecting, producer
 from fim_service.kafka.output import OutputTopic
 from fim_service.kafka.producer import KafkaRecord
 from tests.brokers import PARTITIONS
@@ -181,7 +181,7 @@ async def test_rules_from_the_top_of_the_view_equal_those_from_all_of_it(tmp_pat
 
 async def test_an_output_topic_rides_out_a_broker_that_goes_away(mock_kafka, topic, monkeypatch):
     monkeypatch.setattr(producer, "SEND_SECONDS", 0.6)
-    monkeypatch.setattr(clients, "_CLOSE_SECONDS", 0.1)
+    monkeypatch.setattr(connecting, "CLOSE_SECONDS", 0.1)
     tasks = asyncio.all_tasks()
     async with OutputTopic(Settings(kafka=mock_kafka.address), topic) as output:
         await output.deliver([KafkaRecord(b"key", b"before")])

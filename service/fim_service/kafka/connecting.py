@@ -22,7 +22,7 @@ from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.tasks import mark_as_seen
 
 _PATIENCE_SECONDS = 3
-_CLOSE_SECONDS = 10
+CLOSE_SECONDS = 10
 SCRAM_REFUSALS = (KeyError, ValueError)
 """What aiokafka raises when a broker refuses within the SCRAM exchange, with no error code."""
 
@@ -60,7 +60,7 @@ async def stop_client(stop: Awaitable[None]) -> None:
     """
     stopping = asyncio.ensure_future(stop)
     stopping.add_done_callback(mark_as_seen)
-    await asyncio.wait([stopping], timeout=_CLOSE_SECONDS)
+    await asyncio.wait([stopping], timeout=CLOSE_SECONDS)
 
 
 async def why_shut_out(servers: str, access: KafkaAccess) -> str | None:
