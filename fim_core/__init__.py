@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fim_core.data.baskets import Baskets
     from fim_core.mining.api import mine
     from fim_core.mining.recount import count_itemsets
+    from fim_core.queries.live import LiveWindow
     from fim_core.reading.reader import read_baskets
     from fim_core.results.itemsets import Itemsets
     from fim_core.rules.rules import Rules
@@ -19,6 +20,7 @@ __all__ = [
     "DecayingCounter",
     "InputError",
     "Itemsets",
+    "LiveWindow",
     "Rules",
     "count_itemsets",
     "mine",
@@ -30,6 +32,7 @@ _MODULES = {
     "Baskets": "fim_core.data.baskets",
     "DecayingCounter": "fim_core.window.counter",
     "Itemsets": "fim_core.results.itemsets",
+    "LiveWindow": "fim_core.queries.live",
     "Rules": "fim_core.rules.rules",
     "count_itemsets": "fim_core.mining.recount",
     "mine": "fim_core.mining.api",

@@ -6,3 +6,6 @@ MAX_MESSAGE_BYTES = 1 << 20
 MAX_JSON_DEPTH = 32
 MAX_REQUEST_BYTES = 64 << 20
 MAX_PAGE_ROWS = 100_000
+
+NEGLIGIBLE_WEIGHT = 0.01
+"""So small a part of one basket is not told from nothing. It sets a window's horizon."""

@@ -156,6 +156,12 @@ class Baskets:
         """The number of items in each basket."""
         return self.offsets[1:] - self.offsets[:-1]
 
+    @property
+    def nbytes(self) -> int:
+        """The memory of the columns, without the names."""
+        held = self.offsets, self.codes, self.times, self.ids
+        return sum(column.nbytes for column in held if column is not None)
+
     def __getitem__(self, rows: slice) -> Baskets:
         if not isinstance(rows, slice):
             raise TypeError("Baskets takes a slice; to_lists() gives single baskets")
@@ -262,6 +268,11 @@ def find_codes(names: pa.StringArray, items: Iterable[Item] | Item) -> list[int]
     codes = np.full(len(wanted), -1)
     codes[as_numpy(places.drop_null())] = as_numpy(pc.indices_nonzero(places.is_valid()))
     return list(codes.tolist())
+
+
+def codes_among(names: pa.StringArray, others: pa.StringArray) -> Int32s:
+    """Return the code of each of `names` among `others`, or -1."""
+    return _filled(pc.index_in(names, others), -1)
 
 
 def labels_of(names: pa.StringArray, labels: Mapping[str, str]) -> dict[str, str]:

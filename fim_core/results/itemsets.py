@@ -55,7 +55,7 @@ class Itemsets(CountedSets):
 
     @cached_property
     def _highest_above(self) -> Floats:
-        return subsets.highest_above(self.subset_index, self.count_max)
+        return subsets.highest_above(self.subset_index, self.count)
 
     def filter(
         self,
@@ -83,8 +83,8 @@ class Itemsets(CountedSets):
         return kept if kind == "all" else kept.closed() if kind == "closed" else kept.maximal()
 
     def closed(self) -> Itemsets:
-        """Return the sets whose `count` is not reached by the `count_max` of a listed superset."""
-        return self._select(np.flatnonzero(self._highest_above < self.count), "closed")
+        """Return the sets that no listed superset is sure to match in count."""
+        return self._select(np.flatnonzero(self._highest_above < self.count_or_max), "closed")
 
     def maximal(self) -> Itemsets:
         """Return the sets that have no listed superset."""

@@ -9,16 +9,20 @@ from fim_core.sets.splits import Splits, with_subsets
 from fim_core.sets.subsets import find_parents
 
 
-def find_redundant(table: CountedSets, rules: Splits) -> Bools:
-    """For each rule, tell whether one with a part of its antecedent is at least as confident."""
+def find_redundant(table: CountedSets, rules: Splits, surely: bool) -> Bools:
+    """For each rule, tell whether one with a part of its antecedent is at least as confident.
+
+    Where counts have bounds, it must be so for all counts between them, or else for some.
+    """
     rows = with_subsets(table.subset_index, rules.sets)
     below = table.take(rows)
     places = np.empty(len(table), np.int32)
     places[rows] = np.arange(len(rows), dtype=np.int32)
+    low, high = writable(below.count, np.float64), writable(below.count_or_max, np.float64)
     marks = np.empty(len(rules.sets), np.bool_)
     _mark_redundant(
         *find_parents(below.subset_index),
-        writable(below.count, np.float64),
+        *((low, high) if surely else (high, low)),
         np.argsort(below.sizes.astype(np.int16), kind="stable"),
         places.take(rules.sets),
         table.subset_index.codes.take(table.starts.take(rules.consequents)),
@@ -31,7 +35,8 @@ def find_redundant(table: CountedSets, rules: Splits) -> Bools:
 def _mark_redundant(
     index: SetIndex,
     parents: Int32s,
-    counts: Floats,
+    low: Floats,
+    high: Floats,
     smallest_first: Int64s,
     rule_sets: Int32s,
     rule_items: Int32s,
@@ -52,9 +57,8 @@ def _mark_redundant(
                     best[entry] = max(best[entry], best[np.uint64(parent + at)])
         for at in range(start, start + size):
             if parents[at] >= 0:
-                confidence = min(counts[row] / counts[parents[at]], 1.0)
-                matched[at] = best[at] >= confidence
-                best[at] = max(best[at], confidence)
+                matched[at] = best[at] >= min(high[row] / low[parents[at]], 1.0)
+                best[at] = max(best[at], min(low[row] / high[parents[at]], 1.0))
     for rule in range(len(marks)):
         at = starts[rule_sets[rule]]
         while codes[at] != rule_items[rule]:

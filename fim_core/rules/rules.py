@@ -53,6 +53,8 @@ class Rules:
     """Every set that `splits` points to, and all their subsets."""
     splits: Splits
     sort: str = "confidence"
+    shows_bounds: bool = False
+    """Whether exports have the columns of `bounds`."""
 
     def __len__(self) -> int:
         return len(self.splits.sets)
@@ -83,8 +85,29 @@ class Rules:
 
     @cached_property
     def redundant(self) -> Bools:
-        """Whether a rule with a part of the antecedent, listed or not, is at least as confident."""
-        return find_redundant(self.table, self.splits)
+        """Whether a rule with a part of the antecedent, listed or not, is surely as confident."""
+        return find_redundant(self.table, self.splits, surely=True)
+
+    def maybe_redundant(self) -> Bools:
+        """Whether the counts' bounds leave room for such a rule."""
+        return find_redundant(self.table, self.splits, surely=False)
+
+    @property
+    def counts(self) -> NDArray[Any]:
+        return self.table.count.take(self.splits.sets)
+
+    def bounds(self) -> dict[str, Floats]:
+        """Return the least and the most that each rule's confidence and lift can truly be."""
+        table = self.table
+        both, left, right = (table.count.take(rows) for rows in self.splits)
+        both_max, left_max, right_max = (table.count_max.take(rows) for rows in self.splits)
+        least, most = both / np.maximum(left_max, both), np.minimum(both_max / left, 1)
+        return {
+            "confidence_min": least,
+            "confidence_max": most,
+            "lift_min": least * table.weight / right_max,
+            "lift_max": most * table.weight / right,
+        }
 
     def take(self, rules: NDArray[Any]) -> Rules:
         """Return the rules at these positions, or where this mask is true."""
@@ -207,13 +230,15 @@ class Rules:
 
     def _numbers(self) -> dict[str, pa.Array]:
         measures, table, sets = self._measures(), self.table, self.splits.sets
-        values = {"count": table.count.take(sets), "count_max": table.count_max.take(sets)}
+        values = {"count": self.counts, "count_max": table.count_max.take(sets)}
         values |= {name: getattr(measures, name) for name in MEASURES}
         numbers = {name: as_arrow(column) for name, column in values.items()}
         numbers["conviction"] = columns.with_nulls(
             values["conviction"], np.isinf(values["conviction"])
         )
         numbers["redundant"] = as_arrow(self.redundant.view(np.uint8)).cast(pa.bool_())
+        if self.shows_bounds:
+            numbers |= {name: as_arrow(bound) for name, bound in self.bounds().items()}
         return numbers
 
     def to_arrow(self) -> pa.Table:

@@ -18,6 +18,7 @@ from fim_core.data import columns
 from fim_core.data.baskets import Item, find_codes
 from fim_core.data.columns import as_arrow
 from fim_core.errors import InputError
+from fim_core.limits import NEGLIGIBLE_WEIGHT
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, kernel, writable
 from fim_core.sets import ranking
 from fim_core.sets.index import SetIndex, index_subsets, with_largest
@@ -73,6 +74,14 @@ class CountedSets:
     def support(self) -> Floats:
         """Each set's share of the weight."""
         return np.asarray(self.count / (self.weight or 1.0))
+
+    @property
+    def count_or_max(self) -> NDArray[Any]:
+        """`count_max`, but `count` where that is exact to within a negligible weight."""
+        if self.count_max is self.count:
+            return self.count
+        is_exact = self.count_max - self.count <= NEGLIGIBLE_WEIGHT
+        return np.where(is_exact, self.count, self.count_max)
 
     @property
     def _is_whole(self) -> bool:

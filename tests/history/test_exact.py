@@ -72,7 +72,8 @@ async def test_small_known_answers(tmp_path):
         by_sides = {(*rule["antecedent"], *rule["consequent"]): rule for rule in rules}
         assert by_sides["b", "c"]["confidence"] == pytest.approx(2 / 3, abs=1e-3)
         assert (by_sides["b", "a"]["confidence"], by_sides["b", "a"]["conviction"]) == (1, None)
-        live = await service.get("/v1/rules", consequent="a", antecedent="b", max_size=2)
+        query = {"consequent": "a", "antecedent": "b", "max_size": 2}
+        live = await service.get("/v1/rules", exact=False, **query)
         assert [rule["confidence"] for rule in live["rules"]] == [pytest.approx(2 / 3, abs=1e-3)]
 
 
@@ -136,7 +137,8 @@ async def test_a_damaged_record_is_not_the_users_mistake_and_spares_the_status(t
 async def test_the_audit_sees_lost_invented_and_undercounted_sets(tmp_path):
     async with running(tmp_path) as service:
         await service.post([["a", "b"]] * 40 + [["c"]])
-        view, window = service.stream.live.view, await service.stream.exact.weighted_window()
+        _, path = await service.stream.recent.backed_view()
+    view, window = path.view, path.weighted()
     sets = view.itemsets
     rare = sets.count < 2
     for tampered, broken in [

@@ -4,13 +4,12 @@ import asyncio
 import csv
 import io
 import json
+from dataclasses import replace
 
 import confluent_kafka
 import pytest
 
 from fim_core.errors import InputError
-from fim_service.api.live import view_table
-from fim_service.api.rules import RuleSelection, answer_rules
 from fim_service.config.settings import Settings
 from fim_service.kafka import connecting, producer
 from fim_service.kafka.output import OutputTopic
@@ -174,9 +173,13 @@ def test_events_outlast_an_outage_and_are_not_repeated_after_a_restart(
 async def test_rules_from_the_top_of_the_view_equal_those_from_all_of_it(tmp_path, query):
     async with running(tmp_path) as service:
         await service.post(with_craze(2_000))
-        answer = await service.get("/v1/rules", **query)
-        whole = json.loads(answer_rules(view_table(service.stream), RuleSelection(**query)).body)
-        assert answer | {"window": None} == whole | {"window": None}
+        answer = await service.get("/v1/rules", exact=False, **query)
+        sets = service.stream.live.view.itemsets
+    filters = {name: query[name] for name in query.keys() - {"limit", "offset", "sort", "kind"}}
+    whole = sets.rules(**filters)
+    page = whole.page(query.get("offset", 0), query.get("limit", 100), query.get("sort", "count"))
+    assert answer["rules"] == replace(page, shows_bounds=True).to_rows()
+    assert answer["total"] == len(whole)
 
 
 async def test_an_output_topic_rides_out_a_broker_that_goes_away(mock_kafka, topic, monkeypatch):

@@ -3,7 +3,7 @@
 from fastapi import Request
 
 from fim_service.api.bodies import Bodies
-from fim_service.api.threads import QueryThreads
+from fim_service.runtime.threads import QueryThreads
 from fim_service.stream.parts import Stream
 
 
@@ -11,7 +11,6 @@ class Context:
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
         self.bodies = Bodies()
-        self.queries = QueryThreads(2)
         self.history_queries = QueryThreads(1)
         """Apart, so that a history that hangs stops no live query."""
 

@@ -12,11 +12,12 @@ from pydantic import BaseModel, Field
 from fim_core.data.columns import as_arrow, as_numpy, string_array
 from fim_core.limits import MAX_ITEM_BYTES
 from fim_core.native.arrays import Bools, Floats, Int64s
+from fim_core.queries.answer import NO_BASKETS
 from fim_core.results.itemsets import Itemsets
 from fim_service.api import models
-from fim_service.api.context import context_of, stream_of
+from fim_service.api.context import stream_of
 from fim_service.api.responses import describe_window, json_response
-from fim_service.api.selection import NO_BASKETS, Parameters
+from fim_service.api.selection import Parameters
 
 router = APIRouter(tags=["Itemsets"])
 
@@ -52,7 +53,7 @@ async def search_items(request: Request, search: Annotated[Search, Query()]) -> 
     stream = stream_of(request)
     about = {"window": describe_window(stream)}
     return json_response(
-        about | await context_of(request).queries.run(_answer, stream.live.view.itemsets, search)
+        about | await stream.threads.run(_answer, stream.live.view.itemsets, search)
     )
 
 

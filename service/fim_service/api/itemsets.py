@@ -1,39 +1,45 @@
 """Queries for the live itemsets."""
 
+from dataclasses import asdict
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from fim_core.data.baskets import item_name
 from fim_core.limits import MAX_BASKET_ITEMS
-from fim_core.window.view import View
+from fim_core.queries.query import CountQuery, item_names
 from fim_service.api import models
-from fim_service.api.context import context_of, stream_of
-from fim_service.api.live import Exactness, exact_table, view_table
+from fim_service.api.context import stream_of
 from fim_service.api.problems import bad_parameter
 from fim_service.api.responses import CSV_TOO, describe_window, json_response
-from fim_service.api.selection import (
-    NO_BASKETS,
-    Selection,
-    answer_itemsets,
-    why_unknown,
-)
-from fim_service.history.exact import WeightedWindow
+from fim_service.api.selection import Exactness, Selection
+from fim_service.stream.live_view import Shown
+from fim_service.stream.parts import Stream
 
 router = APIRouter(tags=["Itemsets"])
+
+_BRIEF_ROWS = 200
 
 
 class LiveSelection(Selection, Exactness):
     pass
 
 
+def _about(stream: Stream, shown: Shown, exact: bool | None) -> dict[str, Any]:
+    about = {"window": describe_window(stream, shown)}
+    return about | {"exact": True} if exact else about
+
+
+async def answer_live(stream: Stream, selection: Selection) -> Response:
+    shown, answer = await stream.answers.ask(query := selection.query())
+    run = stream.threads.run_brief if len(answer.rows) <= _BRIEF_ROWS else stream.threads.run
+    return await run(selection.respond, answer, _about(stream, shown, query.exact))
+
+
 @router.get("/v1/itemsets", response_model=models.LiveItemsets, responses=CSV_TOO)
 async def list_itemsets(request: Request, selection: Annotated[LiveSelection, Query()]) -> Response:
     """The sets of items that go together now, highest count first."""
-    stream = stream_of(request)
-    table = await exact_table(stream, selection) if selection.exact else view_table(stream)
-    return await context_of(request).queries.run(answer_itemsets, table, selection)
+    return await answer_live(stream_of(request), selection)
 
 
 class OneSet(Exactness):
@@ -41,48 +47,11 @@ class OneSet(Exactness):
 
 
 @router.get("/v1/itemset", response_model=models.OneItemset)
-async def get_itemset(request: Request, query: Annotated[OneSet, Query()]) -> Response:
-    """The bounds on one set's count, and if the set is not listed, why."""
-    items = sorted(set(map(item_name, query.item)))
-    if "" in items:
+async def get_itemset(request: Request, asked: Annotated[OneSet, Query()]) -> Response:
+    """One set's count, and if the set is not listed, why."""
+    if "" in (items := item_names(asked.item)):
         raise bad_parameter("item", "is empty")
     stream = stream_of(request)
-    if not query.exact:
-        about = {"window": describe_window(stream)}
-        return json_response(
-            about | await context_of(request).queries.run(_describe_set, stream.live.view, items)
-        )
-    async with stream.exact.turn():
-        view, about = stream.live.view, {"window": describe_window(stream)}
-        window = await stream.exact.weighted_window()
-    answer = await context_of(request).queries.run(_describe_set, view, items, window)
-    return json_response(about | answer | {"exact": True})
-
-
-def _describe_set(
-    view: View, items: list[str], exactly: WeightedWindow | None = None
-) -> dict[str, Any]:
-    count, count_max = (exactly or view).bounds(items)
-    is_listed = view.itemsets.find(items) is not None
-    answer = {
-        "items": items,
-        "count": count,
-        "count_max": count_max,
-        "support": count / (view.window.weight or 1),
-        "listed": is_listed,
-    }
-    if labels := view.itemsets.labels:
-        answer["labels"] = [labels.get(item, item) for item in items]
-    if not is_listed:
-        answer["reason"] = _why_unlisted(view, items)
-    return answer
-
-
-def _why_unlisted(view: View, items: list[str]) -> str:
-    if not view.window.baskets:
-        return NO_BASKETS
-    if unknown := why_unknown(view.itemsets, items):
-        return unknown
-    if len(items) > view.window.max_size:
-        return f"it has more than max_size ({view.window.max_size}) items"
-    return "its items have not been bought together often enough of late"
+    shown, count = await stream.answers.ask(CountQuery(items=items, exact=asked.exact))
+    known = {name: value for name, value in asdict(count).items() if value is not None}
+    return json_response(_about(stream, shown, asked.exact) | known)

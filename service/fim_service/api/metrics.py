@@ -16,7 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fim_core.window.view import View
+from fim_core.queries.path import QueryPath
 from fim_service.api.set_metrics import set_metrics
 from fim_service.runtime.timings import Timings
 from fim_service.store.records import Head, Report
@@ -39,7 +39,7 @@ class Exporter:
         self._process = ProcessCollector(registry=None)
         # Scrapes take turns on a thread, apart from the queries: they must work when those queue.
         self._turn = asyncio.Lock()
-        self._sets_text: WeakKeyDictionary[View, bytes] = WeakKeyDictionary()
+        self._sets_text: WeakKeyDictionary[QueryPath, bytes] = WeakKeyDictionary()
 
     async def scrape(self) -> bytes:
         stream = self._stream
@@ -56,9 +56,10 @@ class Exporter:
         async with self._turn:
             if self._stream.ownership.owner is None:
                 return b""
-            if (view := self._stream.live.view) not in self._sets_text:
-                self._sets_text[view] = await asyncio.to_thread(self._text, set_metrics(view))
-            return self._sets_text[view]
+            _, path = await self._stream.recent.backed_view()
+            if path not in self._sets_text:
+                self._sets_text[path] = await asyncio.to_thread(self._text, set_metrics(path))
+            return self._sets_text[path]
 
     def _text(self, metrics: Iterable[Metric]) -> bytes:
         return generate_latest(_OfStream(self._stream.settings.stream, metrics))
@@ -93,6 +94,9 @@ def _process_metrics(stream: Stream) -> Iterator[Metric]:
     for role in ("owner", "standby", "api"):
         roles.add_metric([role], role == stream.ownership.role)
     yield roles
+    baskets, nbytes = stream.recent.held
+    yield _metric("recent_baskets", "The baskets that this process holds for recounts.", baskets)
+    yield _metric("recent_bytes", "Their memory.", nbytes)
 
 
 def _stream_metrics(stream: Stream) -> Iterator[Metric]:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from fim_core.choices import Source
+
 
 class Window(BaseModel):
     """The decaying window that a live answer comes from."""
@@ -28,12 +30,17 @@ class Itemset(BaseModel):
     support: float
 
 
-class ItemsetPage(BaseModel):
+class Page(BaseModel):
+    source: Source = Field(description="Where the counts come from.")
     total: int = Field(description="Matches before paging.")
-    uncertain: int = Field(description="Sets whose bounds straddle the threshold.")
-    complete: bool = Field(description="False if a set that is not shown could reach it.")
+    more: bool = Field(description="There may be matches beyond `total`, on later pages.")
+    uncertain: int = Field(description="Rows that pass or fail depending on their bounds.")
+    complete: bool = Field(description="False if a row that belongs here may be missing.")
+    reason: str | None = Field(None, description="Why the list is empty, or is not exact.")
+
+
+class ItemsetPage(Page):
     itemsets: list[Itemset]
-    reason: str | None = Field(None, description="Why the list is empty.")
 
 
 class LiveItemsets(ItemsetPage):
@@ -43,6 +50,7 @@ class LiveItemsets(ItemsetPage):
 
 class OneItemset(Itemset):
     window: Window
+    source: Source
     listed: bool
     reason: str | None = Field(None, description="Why the set is not listed.")
 
@@ -90,14 +98,16 @@ class Rule(BaseModel):
     conviction: float | None = Field(description="Null at a confidence of 1.")
     p_value: float
     redundant: bool
+    confidence_min: float | None = Field(None, description="From the counter only, as the next 3.")
+    confidence_max: float | None = None
+    lift_min: float | None = None
+    lift_max: float | None = None
 
     model_config = {"extra": "allow"}
 
 
-class RulePage(BaseModel):
-    total: int
+class RulePage(Page):
     rules: list[Rule]
-    reason: str | None = None
 
 
 class LiveRules(RulePage):
@@ -170,16 +180,27 @@ class Changes(BaseModel):
     fell: list[Change]
 
 
+class SizeAudit(BaseModel):
+    size: int
+    min_count: float = Field(description="The sets from this count up were compared.")
+    frequent: int = Field(description="How many truly reach it.")
+    recall: float = Field(description="The share of those whose count in the counter does too.")
+    largest_error: float
+    broken_bounds: int = Field(description="Sets whose true count is outside their bounds.")
+
+
 class Audit(BaseModel):
-    """The live counter beside the exact counts of the same baskets."""
+    """The counter beside the exact counts of the same baskets, over all sizes. Null is unknown."""
 
     at: str
     baskets: int
-    min_count: float = Field(description="The sets from this count up were compared.")
-    frequent: int = Field(description="How many truly reach it.")
-    recall: float = Field(description="The share of those whose live count does too.")
-    largest_error: float
-    broken_bounds: int = Field(description="Sets whose true count is outside their bounds.")
+    min_count: float | None
+    frequent: int | None
+    recall: float | None
+    largest_error: float | None
+    broken_bounds: int | None
+    sizes: list[SizeAudit]
+    reason: str | None = Field(description="Why it could not run, or not all at `min_count`.")
 
 
 class History(BaseModel):

@@ -15,6 +15,7 @@ from fim_service.api.problems import RETRY_SOON, ProblemError, documented
 from fim_service.api.responses import describe_window, iso_time, json_response
 from fim_service.api.snapshots import describe_snapshot
 from fim_service.ingest.topic import ResumeFrom
+from fim_service.store.history import Audit
 from fim_service.store.records import DEAD_LETTERS, DEAD_LETTERS_KEPT, DeadLetter, Head, Report
 from fim_service.stream.parts import Stream
 
@@ -51,6 +52,8 @@ class Status(BaseModel):
     gate: float = Field(description="The count that a set's subsets need for it to be tracked.")
     memory_bytes: int
     memory_budget_bytes: int
+    recent_baskets: int = Field(description="The baskets that this process holds for recounts.")
+    recent_bytes: int
     history: models.History
     snapshot: models.Snapshot | None = Field(description="The latest job.")
     audit: models.Audit | None = Field(description="The latest audit; one follows each rotation.")
@@ -96,6 +99,8 @@ async def get_status(request: Request) -> Status:
         gate=window.gate,
         memory_bytes=window.memory_bytes,
         memory_budget_bytes=stream.settings.memory,
+        recent_baskets=stream.recent.held[0],
+        recent_bytes=stream.recent.held[1],
         history=models.History(
             files=len(index.files),
             start=index.start,
@@ -103,10 +108,16 @@ async def get_status(request: Request) -> Status:
             journal_bytes=max(0, head.bytes_appended - index.trimmed_bytes),
         ),
         snapshot=models.Snapshot(**describe_snapshot(jobs[-1])) if jobs else None,
-        audit=models.Audit.model_validate(asdict(audit) | {"at": iso_time(audit.at)})
-        if audit
-        else None,
+        audit=_describe_audit(audit) if audit else None,
     )
+
+
+def _describe_audit(audit: Audit) -> models.Audit:
+    sizes = [
+        asdict(size) | {"recall": size.found / size.frequent if size.frequent else 1}
+        for size in audit.sizes
+    ]
+    return models.Audit.model_validate(asdict(audit) | {"at": iso_time(audit.at), "sizes": sizes})
 
 
 def _early_rejects(stream: Stream) -> list[DeadLetter]:

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from fim_core.errors import InputError
 from fim_service.runtime.outages import UnavailableError
+from fim_service.runtime.threads import BusyError
 from fim_service.store.base import RefusedError
 
 MEDIA_TYPE = "application/problem+json"
@@ -51,7 +52,14 @@ def documented(**descriptions: str) -> dict[int | str, dict[str, Any]]:
     }
 
 
-EXPECTED = (RequestValidationError, HTTPException, UnavailableError, ProblemError, InputError)
+EXPECTED = (
+    RequestValidationError,
+    HTTPException,
+    UnavailableError,
+    BusyError,
+    ProblemError,
+    InputError,
+)
 
 
 def as_problem(error: Exception) -> ProblemError:
@@ -66,6 +74,8 @@ def as_problem(error: Exception) -> ProblemError:
             return ProblemError(error.status_code, f"{error.detail}; see /docs", error.headers)
         case UnavailableError():
             return ProblemError(503, str(error), RETRY_SOON)
+        case BusyError():
+            return ProblemError(429, str(error), RETRY_SOON)
         case RefusedError():
             return ProblemError(500, str(error))
         case ProblemError():

@@ -7,13 +7,14 @@ from pydantic import BaseModel, Field
 
 from fim_core.data.baskets import item_name
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_PAGE_ROWS
+from fim_core.queries.answer import NO_BASKETS
+from fim_core.queries.path import QueryPath
 from fim_core.recommend.from_rules import recommend
-from fim_core.results.itemsets import Itemsets
 from fim_service.api import models
-from fim_service.api.context import context_of, stream_of
+from fim_service.api.context import stream_of
 from fim_service.api.problems import bad_parameter
 from fim_service.api.responses import describe_window, json_response
-from fim_service.api.selection import NO_BASKETS, Count, Parameters, why_unknown
+from fim_service.api.selection import Count, Parameters
 
 router = APIRouter(tags=["Recommendations"])
 
@@ -53,12 +54,13 @@ async def list_recommendations(request: Request, cart: Annotated[Cart, Query()])
     """The items that this cart makes more likely, the best first, each with its rule."""
     stream = stream_of(request)
     about = {"window": describe_window(stream)}
-    queries = context_of(request).queries
+    queries = stream.threads
     run = queries.run_brief if len(cart.item) + cart.limit <= _BRIEF_ITEMS else queries.run
-    return json_response(about | await run(_answer, stream.live.view.itemsets, cart))
+    return json_response(about | await run(_answer, stream.live.shown.path, cart))
 
 
-def _answer(itemsets: Itemsets, cart: Cart) -> dict[str, Any]:
+def _answer(path: QueryPath, cart: Cart) -> dict[str, Any]:
+    itemsets = path.view.itemsets
     items = set(map(item_name, cart.item))
     if "" in items:
         raise bad_parameter("item", "is empty")
@@ -70,7 +72,7 @@ def _answer(itemsets: Itemsets, cart: Cart) -> dict[str, Any]:
     if not itemsets.weight:
         return answer | {"reason": NO_BASKETS}
     if len(unknown) == len(items):
-        return answer | {"reason": why_unknown(itemsets, unknown)}
+        return answer | {"reason": path.why_unknown(unknown[0])}
     levels = f"a count of {cart.min_count:g} and a lift of {cart.min_lift:g}"
     reason = f"no other item goes with this cart at {levels}" if cart.limit else "limit is 0"
     return answer | {"reason": reason}

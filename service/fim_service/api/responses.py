@@ -1,12 +1,14 @@
 """What answers have in common."""
 
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from fastapi import Response
 from msgspec import json
 
 from fim_core.times import format_time
+from fim_service.stream.live_view import Shown
 from fim_service.stream.parts import Stream
 
 CSV_TOO: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
@@ -17,8 +19,8 @@ def json_response(content: object, status: int = 200) -> Response:
     return Response(json.encode(content), status, media_type="application/json")
 
 
-def csv_response(content: bytes, name: str) -> Response:
-    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+def csv_response(content: bytes, name: str, told: Mapping[str, str] = {}) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"', **told}
     return Response(content, headers=headers, media_type="text/csv")
 
 
@@ -26,9 +28,10 @@ def iso_time(seconds: float | None) -> str | None:
     return None if seconds is None else format_time(seconds * 1000)
 
 
-def describe_window(stream: Stream) -> dict[str, Any]:
-    """Return the `window` of a live answer. Call it with no await since taking the view."""
-    window, stamp, report = stream.live.view.window, stream.live.stamp, stream.ownership.report
+def describe_window(stream: Stream, shown: Shown | None = None) -> dict[str, Any]:
+    """Return the `window` of an answer about this view, or the latest."""
+    shown = shown or stream.live.shown
+    window, stamp, report = shown.view.window, shown.stamp, stream.ownership.report
     return {
         "baskets": window.baskets,
         "weight": window.weight,

@@ -1,6 +1,7 @@
 """A page's rows as JSON or CSV. A large page is rendered in parts, and mostly without the GIL."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -28,6 +29,8 @@ def json_rows(page: Page) -> object:
 
 
 def csv_rows(page: Page) -> bytes:
+    if isinstance(page, Rules):  # The columns must not depend on where an answer came from.
+        page = replace(page, shows_bounds=False)
     parts = (to_csv(part, header=not number) for number, part in enumerate(_parts(page)))
     return b"".join(_within_limit(parts))
 

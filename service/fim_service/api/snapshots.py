@@ -1,7 +1,7 @@
 """Snapshots: asking for one, and reading what they found."""
 
 import asyncio
-from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -10,6 +10,8 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import Field
 
 from fim_core.limits import MAX_PAGE_ROWS
+from fim_core.queries.answer import Answer, SetTable, why_ignored
+from fim_core.queries.listing import list_page, matching_sets
 from fim_core.results.changes import changes, comparable
 from fim_core.results.itemsets import Itemsets
 from fim_service.api import models
@@ -17,8 +19,8 @@ from fim_service.api.context import context_of, stream_of
 from fim_service.api.problems import ProblemError, documented
 from fim_service.api.responses import CSV_TOO, iso_time, json_response
 from fim_service.api.rows import json_rows
-from fim_service.api.rules import RuleSelection, answer_rules
-from fim_service.api.selection import Selection, Sets, SetTable, answer_itemsets
+from fim_service.api.rules import RuleSelection
+from fim_service.api.selection import Selection, Sets
 from fim_service.history.snapshots import load_itemsets
 from fim_service.store.history import SNAPSHOT_REQUESTS, Snapshot, Snapshots
 from fim_service.stream.parts import Stream
@@ -74,9 +76,18 @@ def _itemsets(stream: Stream, snapshot: Snapshot) -> Itemsets:
     return _load(stream, snapshot.name)
 
 
-def _table(stream: Stream, snapshot: Snapshot) -> SetTable:
-    about = {"snapshot": describe_snapshot(snapshot)}
-    return SetTable(_itemsets(stream, snapshot), snapshot.unlisted_max, about)
+def _list(stream: Stream, snapshot: Snapshot, selection: Selection) -> Response:
+    sets = _itemsets(stream, snapshot)
+
+    def why_unknown(item: str) -> str | None:
+        if item in snapshot.ignore:
+            return why_ignored(item)
+        is_listed = sets.find([item]) is not None
+        return None if is_listed else f"unknown item {item!r}: it is not frequent in this snapshot"
+
+    table = SetTable(sets, "history", snapshot.unlisted_max, why_unknown)
+    answer = list_page(table, selection.query())
+    return selection.respond(answer, {"snapshot": describe_snapshot(snapshot)})
 
 
 @router.get("", response_model=models.Snapshots)
@@ -121,22 +132,15 @@ async def get_snapshot(request: Request, wanted: SnapshotId) -> Response:
     return json_response(describe_snapshot(_find(await _jobs(stream_of(request)), wanted)))
 
 
-async def _answer(
-    request: Request,
-    wanted: str,
-    answer: Callable[..., Response],
-    selection: Selection,
-    list_name: str,
-) -> Response:
+async def _answer(request: Request, wanted: str, selection: Selection) -> Response:
     stream = stream_of(request)
     jobs = await _jobs(stream)
     if wanted == "latest" and not any(job.state == "done" for job in jobs):
-        nothing = {"snapshot": None, "total": 0, "uncertain": 0, "complete": False}
-        return json_response(nothing | {list_name: [], "reason": _why_none_is_done(jobs)})
-    snapshot = _find(jobs, wanted)
-    return await context_of(request).history_queries.run(
-        lambda: answer(_table(stream, snapshot), selection)
-    )
+        no_rows = stream.live.view.itemsets.top(0)
+        nothing = Answer(no_rows, "history", 0, 0, False, reason=_why_none_is_done(jobs))
+        return selection.model_copy(update={"format": "json"}).respond(nothing, {"snapshot": None})
+    threads = context_of(request).history_queries
+    return await threads.run(_list, stream, _find(jobs, wanted), selection)
 
 
 @router.get(
@@ -146,7 +150,7 @@ async def list_snapshot_itemsets(
     request: Request, wanted: SnapshotId, selection: Annotated[Selection, Query()]
 ) -> Response:
     """A snapshot's itemsets. Every basket in it weighs 1, and the counts are exact."""
-    return await _answer(request, wanted, answer_itemsets, selection, "itemsets")
+    return await _answer(request, wanted, selection)
 
 
 @router.get("/{id}/rules", response_model=models.SnapshotRules, responses=CSV_TOO | _NOT_THERE)
@@ -154,7 +158,7 @@ async def list_snapshot_rules(
     request: Request, wanted: SnapshotId, selection: Annotated[RuleSelection, Query()]
 ) -> Response:
     """The rules of a snapshot's itemsets."""
-    return await _answer(request, wanted, answer_rules, selection, "rules")
+    return await _answer(request, wanted, selection)
 
 
 class Comparison(Sets):
@@ -178,12 +182,12 @@ async def list_changes(
     before = _find(jobs, comparison.since) if comparison.since else earlier[-1]
 
     def compare() -> Response:
-        tables, uncertain = [], 0
+        tables, uncertain, query = [], 0, comparison.query()
         for one, other in ((before, after), (after, before)):
             sets = _itemsets(stream, one)
             is_known = comparable(sets, _itemsets(stream, other), other.min_supports())
-            tables.append(comparison.select(sets.take(is_known)))
-            uncertain += len(comparison.select(sets.take(~is_known), kind="all"))
+            tables.append(matching_sets(sets.take(is_known), query))
+            uncertain += len(matching_sets(sets.take(~is_known), replace(query, kind="all")))
         found = changes(tables[0], tables[1], comparison.limit)
         about = {"snapshot": describe_snapshot(after), "since": describe_snapshot(before)}
         totals = {name: total for name, (total, _) in found.items()}

@@ -8,14 +8,14 @@ from pydantic import BaseModel, Field
 
 from fim_core.data.baskets import item_name
 from fim_core.limits import MAX_PAGE_ROWS
+from fim_core.queries.path import QueryPath
 from fim_core.results.export import to_csv
 from fim_core.trends.trends import Direction, Trend
-from fim_core.window.view import View
 from fim_service.api import models
-from fim_service.api.context import context_of, stream_of
+from fim_service.api.context import stream_of
 from fim_service.api.problems import bad_parameter
 from fim_service.api.responses import CSV_TOO, csv_response, describe_window, json_response
-from fim_service.api.selection import Parameters, Size, why_unknown
+from fim_service.api.selection import Parameters, Size
 
 router = APIRouter(tags=["Trends"])
 
@@ -80,13 +80,13 @@ async def list_trending(
 ) -> Response:
     """The sets that have begun to sell more, or less: one row a cause, the strongest first."""
     stream = stream_of(request)
-    return await context_of(request).queries.run(
-        _answer, stream.live.view, describe_window(stream), selection
+    return await stream.threads.run(
+        _answer, stream.live.shown.path, describe_window(stream), selection
     )
 
 
-def _answer(view: View, window: dict[str, Any], selection: TrendSelection) -> Response:
-    trends = view.trends
+def _answer(path: QueryPath, window: dict[str, Any], selection: TrendSelection) -> Response:
+    trends = path.view.trends
     matches = selection.select(trends.going(selection.direction))
     rows = list(map(trends.row, matches[selection.offset :][: selection.limit]))
     if selection.format == "csv":
@@ -100,14 +100,15 @@ def _answer(view: View, window: dict[str, Any], selection: TrendSelection) -> Re
         "trending": rows,
     }
     if not rows:
-        answer["reason"] = _why_empty(view, selection, len(matches))
+        answer["reason"] = _why_empty(path, selection, len(matches))
     return json_response(answer)
 
 
-def _why_empty(view: View, selection: TrendSelection, total: int) -> str:
+def _why_empty(path: QueryPath, selection: TrendSelection, total: int) -> str:
     if total:
         return f"limit and offset leave none of the {total:,} matches"
-    if view.trends.going(selection.direction):
-        return why_unknown(view.itemsets, selection.contains) or "no trend passes these filters"
+    if path.view.trends.going(selection.direction):
+        unknown = map(path.why_unknown, map(item_name, selection.contains))
+        return next(filter(None, unknown), "no trend passes these filters")
     moving = "rising" if selection.direction == "up" else "falling"
-    return view.trends.reason or f"nothing is {moving} by more than chance explains"
+    return path.view.trends.reason or f"nothing is {moving} by more than chance explains"

@@ -64,6 +64,8 @@ def live_answer(answer: Mapping[str, Any]) -> Group:
     rows, notes = answer["itemsets"], []
     if not rows:
         notes.append(f"No itemsets: {answer.get('reason') or 'none passes the filters'}")
+    elif reason := answer.get("reason"):
+        notes.append(f"{reason[0].upper()}{reason[1:]}.")
     if answer.get("uncertain"):
         notes.append(f"{answer['uncertain']:,} sets have bounds on both sides of the threshold.")
     return _framed(answer, rows, itemsets_table(rows), notes)
@@ -75,7 +77,11 @@ def _framed(answer: Mapping[str, Any], rows: Sized, table: Table, notes: list[st
         f"{window['baskets']:,} baskets counted (weight {window['weight']:,.1f}); "
         f"{window['tracked']:,} sets of up to {window['max_size']} items"
     )
-    if 0 < len(rows) < answer["total"]:
+    if answer.get("source") == "recount":
+        heading = f"{heading.partition(';')[0]}; recounted exactly"
+    if answer.get("more"):
+        notes = [f"The top {len(rows):,}.", *notes]
+    elif 0 < len(rows) < answer["total"]:
         notes = [f"The top {len(rows):,} of {answer['total']:,}.", *notes]
     if window.get("catching_up"):
         notes = [*notes, "The service is still catching up."]

@@ -16,7 +16,7 @@ from fim_service.cli.client import LOCAL_URL, Client, Token, Url
 from fim_service.cli.output import CommandError, printable
 from fim_service.cli.tables import live_answer, trending_answer
 
-_NOT_FOR_TRENDS = ("min_support", "min_count", "kind", "include_uncertain")
+_NOT_FOR_TRENDS = ("min_support", "min_count", "kind", "include_uncertain", "exact")
 
 
 def top(
@@ -34,6 +34,7 @@ def top(
     exclude: list[str] | None = None,
     kind: Kind = "all",
     include_uncertain: bool = False,
+    exact: Annotated[bool | None, Parameter(negative="--no-exact")] = None,
     format: Literal["table", "json", "csv"] = "table",
     watch: bool = False,
     interval: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=86_400))] = 1.0,
@@ -64,6 +65,8 @@ def top(
         Closed hides a set that a superset matches in count; maximal, any that has a superset.
     include_uncertain
         Also list the sets whose upper bound alone reaches the threshold.
+    exact
+        Always recount, sets of any size; or with --no-exact, show only what the counter has.
     format
         A table to read, or the service's own JSON or CSV.
     watch
@@ -81,6 +84,7 @@ def top(
         "exclude": exclude,
         "kind": None if kind == "all" else kind,
         "include_uncertain": include_uncertain or None,
+        "exact": exact,
     }
     if watch and format != "table":
         raise InputError(f"--watch shows a table, so it cannot go with --format {format}")

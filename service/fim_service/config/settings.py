@@ -3,13 +3,13 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, Token
 
 from fim_core.choices import Algorithm
 from fim_core.errors import InputError
@@ -34,13 +34,18 @@ _REDIS_URL = re.compile(
 )
 
 
-def _as_typed(metavar: str) -> Parameter:
-    """Leave a flag's text as it is, for the parser that `_parsed` names."""
-    return Parameter(converter=lambda _, tokens: tokens[0].value, metavar=metavar)
-
-
 def _parsed(default: str | None, parse: Callable[[Any, str], float]) -> Any:
-    return field(default=default, metadata={"parse": parse})
+    """A field that takes text such as 6h from Python too."""
+    return field(default=default and parse(default, "a default"), metadata={"parse": parse})
+
+
+def _typed(
+    parse: Callable[[Any, str], float], metavar: str, show: Callable[[Any], str]
+) -> Parameter:
+    def convert(_: type, tokens: Sequence[Token]) -> float:
+        return parse(tokens[0].value, "it")
+
+    return Parameter(converter=convert, metavar=metavar, show_default=lambda it: it and show(it))
 
 
 def _seconds(value: str | float, name: str) -> float:
@@ -56,7 +61,9 @@ def _require(name: str, holds: object, problem: str) -> None:
         raise InputError(f"{flag(name)} {problem}")
 
 
-_DURATION, _SIZE, _SHARE = map(_as_typed, ("DURATION", "SIZE", "SHARE"))
+_DURATION = _typed(_seconds, "DURATION", lambda s: f"{s / 60:g}m" if s < 3600 else f"{s / 3600:g}h")
+_SIZE = _typed(parse_size, "SIZE", lambda size: f"{size >> 20}MiB")
+_SHARE = _typed(_share, "SHARE", str)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,6 +139,8 @@ class StreamSettings(MessageOptions, TopicOptions):
     """Track a set only once its subsets have this support, such as 0.25%."""
     memory: Annotated[int, _COUNTER, _SIZE] = _parsed("1GiB", parse_size)
     """The counter's memory budget."""
+    recent_memory: Annotated[int, _COUNTER, _SIZE] = _parsed("256MiB", parse_size)
+    """The memory for the recent baskets, which recounts read."""
 
     history: Annotated[str | None, _HISTORY] = field(default=None, repr=False)
     """A folder, or an s3:// or gs:// URL, that all workers share. By default DATA_DIR/history."""
@@ -148,7 +157,7 @@ class StreamSettings(MessageOptions, TopicOptions):
     snapshot_span: Annotated[float, _HISTORY, _DURATION] = _parsed("24h", _seconds)
     """A snapshot mines this much of the stream's time, and all that none has mined yet."""
     snapshot_memory: Annotated[int, _HISTORY, _SIZE] = _parsed("1GiB", parse_size)
-    """The memory for a snapshot job, and for an exact query."""
+    """The memory for a snapshot job, and for a recount."""
     snapshot_timeout: Annotated[float, _HISTORY, _DURATION] = _parsed("15m", _seconds)
     """A job that takes longer fails."""
     dask: Annotated[str | None, _HISTORY] = None

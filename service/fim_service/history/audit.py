@@ -1,57 +1,85 @@
 """The audit: the live counter's view beside the exact counts of the same baskets."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 
 from fim_core.errors import TooLargeError
+from fim_core.mining.eclat import eclat
+from fim_core.queries.path import QueryPath
 from fim_core.results.changes import match_rows
+from fim_core.slices.weighted import WeightedBaskets
 from fim_core.window.view import View
-from fim_service.history.exact import Exact, WeightedWindow
-from fim_service.store.history import Audit
+from fim_service.store.history import Audit, SizeAudit
 
 _SUPPORT = 0.002
 _LEAST_COUNT = 5.0
+_RAISE = 2
+# A few million sets of one size say as much about the counter as any more would.
+_MOST_MEMORY = 256 << 20
 # The two sides add the same weights in different units and orders.
 _ROUNDING = 1e-7
 
 
-def audit(view: View, window: WeightedWindow) -> Audit:
+def audit_of(path: QueryPath) -> Audit:
+    """Audit the path's view, or say why that cannot be done."""
+    try:
+        return audit(path.view, path.weighted(), min(path.memory, _MOST_MEMORY))
+    except TooLargeError as error:
+        baskets, why = path.view.window.baskets, f"it could not run: {error.problem}"
+        return Audit(time.time(), baskets, None, None, None, None, None, reason=why)
+
+
+def audit(view: View, window: WeightedBaskets, memory: int = _MOST_MEMORY) -> Audit:
     """Check the bounds of every set that either side finds frequent."""
-    live = view.itemsets
-    threshold, (exact, unlisted_max) = _frequent(view, window)
-    slack = _ROUNDING * max(window.weight, 1)
-
-    rows = match_rows(exact, live)
-    bound_by_size = np.array([view.unlisted_max(size) for size in range(view.window.max_size + 1)])
-    count = np.append(live.count, 0)[rows]
-    count_max = np.where(rows >= 0, np.append(live.count_max, 0)[rows], bound_by_size[exact.sizes])
-    is_broken = (count > exact.count_max + slack) | (count_max < exact.count - slack)
-    is_overcounted = live.count > unlisted_max + slack
-    is_overcounted[rows[rows >= 0]] = False
-
-    is_frequent = exact.count >= threshold
-    is_found = count[is_frequent] >= threshold - slack
-    errors = np.append(np.abs(exact.count - count), live.count[is_overcounted] - unlisted_max)
+    threshold, sizes = max(_SUPPORT * window.weight, _LEAST_COUNT), []
+    least = threshold
+    for size in range(1, view.window.max_size + 1):
+        while True:
+            try:
+                sizes.append(_audit_size(view, window, size, least, memory))
+                break
+            except TooLargeError:
+                if least > window.weight:
+                    raise
+                least *= _RAISE
+    frequent = recall = reason = None
+    if raised := [it.size for it in sizes if it.min_count > threshold]:
+        reason = (
+            f"too many sets of {raised[0]} or more items reach {threshold:,.1f} to count them all: "
+            "`sizes` has the higher thresholds at which they were compared"
+        )
+    else:
+        frequent = sum(it.frequent for it in sizes)
+        recall = sum(it.found for it in sizes) / frequent if frequent else 1.0
+    errors = max(it.largest_error for it in sizes), sum(it.broken_bounds for it in sizes)
     return Audit(
-        at=time.time(),
-        baskets=view.window.baskets,
-        min_count=threshold,
-        frequent=len(is_found),
-        recall=float(is_found.mean()) if len(is_found) else 1.0,
-        largest_error=float(errors.max(initial=0)),
-        broken_bounds=int(is_broken.sum() + is_overcounted.sum()),
+        time.time(), view.window.baskets, threshold, frequent, recall, *errors, sizes, reason
     )
 
 
-def _frequent(view: View, window: WeightedWindow) -> tuple[float, Exact]:
-    # Sets under the gate or below the view are left out on purpose, and say nothing of recall.
-    left_out = max(view.window.gate, view.highest_left_out)
-    threshold = max(_SUPPORT * window.weight, _LEAST_COUNT, left_out)
-    while True:
-        try:
-            return threshold, window.frequent(threshold, view.window.max_size)
-        except TooLargeError:
-            if threshold > window.weight:
-                raise
-            threshold *= 4
+def _audit_size(
+    view: View, window: WeightedBaskets, size: int, threshold: float, memory: int
+) -> SizeAudit:
+    live, unread = view.itemsets.filter(min_size=size, max_size=size), window.unread_weight
+    sets = {"min_size": size, "max_size": size, "threads": 1, "memory": memory}
+    baskets = replace(window.baskets, labels={})
+    exact = eclat(baskets, threshold, weights=window.weights, **sets)  # type: ignore[arg-type]
+    slack = _ROUNDING * max(window.weight, 1)
+
+    rows = match_rows(exact, live)
+    count = np.append(live.count, 0)[rows]
+    count_max = np.append(live.count_max, view.unlisted_max(size))[rows]
+    is_broken = (count > exact.count + unread + slack) | (count_max < exact.count - slack)
+    is_overcounted = live.count > threshold + unread + slack
+    is_overcounted[rows[rows >= 0]] = False
+    errors = np.append(np.abs(exact.count - count), live.count[is_overcounted] - threshold)
+    return SizeAudit(
+        size=size,
+        min_count=threshold,
+        frequent=len(exact),
+        found=int(np.count_nonzero(count >= threshold - slack)),
+        largest_error=float(errors.max(initial=0)),
+        broken_bounds=int(is_broken.sum() + is_overcounted.sum()),
+    )

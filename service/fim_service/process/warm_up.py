@@ -8,6 +8,8 @@ from contextlib import ExitStack, contextmanager
 
 from fim_core import mining, window
 from fim_core.data.baskets import Baskets
+from fim_core.mining import eclat
+from fim_core.queries import live
 from fim_core.reading import lines
 from fim_core.results import itemsets
 from fim_core.results.changes import changes
@@ -19,14 +21,14 @@ from fim_service.runtime.startup import on_first_compile
 def warm_up_live() -> None:
     window.warm_up()
     itemsets.warm_up()
-    counter = DecayingCounter()
-    counter.update(Baskets.from_bytes(Baskets.from_lists([["tea", "jam"]] * 2).to_bytes()))
-    counter.itemsets().rules().top(1).to_rows()
+    Baskets.from_bytes(Baskets.from_lists([["tea"]]).to_bytes())
+    live.warm_up()
 
 
 def warm_up() -> None:
     """Compile every kernel. An image runs this when it is built."""
-    itemsets.warm_up()  # First, since a starting service is meanwhile busy with the counter's.
+    eclat.warm_up()  # First, since a starting service is meanwhile busy with the counter's.
+    itemsets.warm_up()
     lines.warm_up()
     mining.warm_up()
     warm_up_live()

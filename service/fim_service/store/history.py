@@ -129,15 +129,28 @@ class Snapshots(Record, frozen=True):
     """Jobs that have failed since the last that was done."""
 
 
+class SizeAudit(msgspec.Struct, frozen=True):
+    """Of the `frequent` sets of one size that truly reach `min_count`, the counter `found` some."""
+
+    size: int
+    min_count: float
+    frequent: int
+    found: int
+    largest_error: float
+    broken_bounds: int
+
+
 class Audit(Record, frozen=True):
-    """The live counter beside the exact counts, at one sequence number."""
+    """The live counter beside the exact counts, at one sequence number. None is unknown."""
 
     key = "audit"
 
     at: float
     baskets: int
-    min_count: float
-    frequent: int
-    recall: float
-    largest_error: float
-    broken_bounds: int
+    min_count: float | None
+    frequent: int | None
+    recall: float | None
+    largest_error: float | None
+    broken_bounds: int | None
+    sizes: list[SizeAudit] = []
+    reason: str | None = None

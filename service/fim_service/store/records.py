@@ -11,6 +11,8 @@ from fim_service.store.base import FORMAT, DamagedError, Store
 
 DEAD_LETTERS = "dead-letters"
 DEAD_LETTERS_KEPT = 1000
+STEP_BASKETS = 10_000
+"""The journal is read so many baskets at a time."""
 _MAGIC = b"FIMR"
 
 
@@ -140,6 +142,8 @@ class ViewStamp(Record, frozen=True):
     catching_up: bool
     ignore: tuple[str, ...] = ()
     """The items that the counter left out."""
+    term: float = 0
+    """When the owner that made the view claimed the stream."""
 
 
 VIEW, VIEW_REQUESTS = "view", "view-requests"

@@ -1,11 +1,13 @@
 """The parts of a stream in one process. Only what puts things together holds them all."""
 
 from fim_service.config.settings import Settings
+from fim_service.runtime.threads import QueryThreads
 from fim_service.runtime.timings import Timings
-from fim_service.stream.exact import ExactQueries
+from fim_service.stream.answers import Answers
 from fim_service.stream.live_view import LiveView
 from fim_service.stream.ownership import Ownership
 from fim_service.stream.readiness import Readiness
+from fim_service.stream.recent import Recent
 from fim_service.stream.storage import Storage
 
 
@@ -17,4 +19,6 @@ class Stream:
         self.ownership = Ownership(can_own=settings.role != "api")
         self.storage = Storage(settings)
         self.live = LiveView(settings)
-        self.exact = ExactQueries(self.live, self.storage, settings.snapshot_memory)
+        self.recent = Recent(settings, self.live, self.storage)
+        self.threads = QueryThreads(2)
+        self.answers = Answers(self.live, self.recent, self.threads, self.timings)

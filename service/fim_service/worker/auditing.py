@@ -3,32 +3,26 @@
 import asyncio
 import logging
 
-from fim_core.errors import InputError
-from fim_service.history.audit import audit
+from fim_service.history.audit import audit_of
 from fim_service.ingest.journal import Journal
-from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
-from fim_service.stream.exact import ExactQueries
 from fim_service.stream.live_view import LiveView
+from fim_service.stream.recent import Recent
 
 log = logging.getLogger(__name__)
 
 
 async def audit_rotations(
-    claim: Claim, journal: Journal, live: LiveView, exact: ExactQueries, has_rotated: asyncio.Event
+    claim: Claim, journal: Journal, live: LiveView, recent: Recent, has_rotated: asyncio.Event
 ) -> None:
     while True:
         await has_rotated.wait()
         has_rotated.clear()
         await live.show_up_to(journal.head.end)
-        try:
-            async with exact.turn():
-                view = live.view
-                result = await asyncio.to_thread(audit, view, await exact.weighted_window())
-        except (InputError, UnavailableError) as error:
-            log.warning("The audit could not run: %s", error)
-            continue
+        result = await asyncio.to_thread(audit_of, (await recent.backed_view()).path)
         await claim.write(Write(put=result.keyed()))
         if result.broken_bounds:
             log.error("The audit found %d broken bounds", result.broken_bounds)
+        elif not result.sizes:
+            log.warning("No audit: %s", result.reason)

@@ -7,17 +7,18 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from typing import TypeVar
 
+from fim_core.data.baskets import Baskets
 from fim_core.window.counter import DecayingCounter
 from fim_service.ingest.journal import Journal
 from fim_service.runtime.progress import Progress
 from fim_service.store.claim import Claim
-from fim_service.store.records import Entry, ViewStamp, baskets_of
+from fim_service.store.records import STEP_BASKETS, Entry, ViewStamp, baskets_of
 from fim_service.stream.live_view import LiveView
+from fim_service.stream.recent import Recent
 from fim_service.worker.checkpointing import Checkpointing
 
 T = TypeVar("T")
 
-STEP_BASKETS = 10_000
 # A view is due once this many times its last cost has passed.
 _COST_RATIO = 12
 _LONGEST_VIEW_SECONDS = 0.3
@@ -32,6 +33,7 @@ class Counting:
         thread: Executor,
         checkpoints: Checkpointing,
         live: LiveView,
+        recent: Recent,
         ignore: tuple[str, ...],
     ) -> None:
         self.counted = Progress(counter.baskets)
@@ -41,6 +43,7 @@ class Counting:
         self._thread = thread
         self._checkpoints = checkpoints
         self._live = live
+        self._recent = recent
         self._ignore = ignore
         self._view_due_at = 0.0
         self._is_stopping = False
@@ -68,7 +71,7 @@ class Counting:
         if shown == counted:  # Straight after a view, so that the pause delays none.
             await self._checkpoints.take_if_due(self._counter, tasks)
         if counted < self._journal.head.end:
-            await self._step()
+            self._recent.offer(self._journal.head.claimed_at, counted, await self._step())
         else:
             await self._idle(self._view_due_at - time.monotonic() if shown < counted else 0.25)
 
@@ -80,25 +83,28 @@ class Counting:
             async with asyncio.timeout(seconds):
                 await self._journal.appended.reach(self.counted.value + 1)
 
-    async def _step(self) -> None:
+    async def _step(self) -> Baskets:
         start = self.counted.value
         entries = await self._claim.entries(
             start, min(start + STEP_BASKETS, self._journal.head.end)
         )
-        _, seconds = await self._on_thread(lambda: self._count(entries))
+        baskets, seconds = await self._on_thread(lambda: self._count(entries))
         self.counted.advance(entries[-1].end)
         self._checkpoints.replay_seconds += seconds
+        return baskets
 
-    def _count(self, entries: list[Entry]) -> None:
+    def _count(self, entries: list[Entry]) -> Baskets:
         with self._journal.timings.step("count"):
-            self._counter.update(baskets_of(entries).without(self._ignore))
+            self._counter.update(baskets := baskets_of(entries).without(self._ignore))
+        return baskets
 
     async def _show_view(self, lag: int = 0) -> None:
         earlier = self._live.view.trends
         with self._journal.timings.step("view"):
             view, seconds = await self._on_thread(lambda: self._counter.view(earlier=earlier))
         is_behind = lag + self._journal.head.end - self.counted.value > 2 * STEP_BASKETS
-        self._live.show(view, ViewStamp(time.time(), is_behind, self._ignore))
+        term = self._journal.head.claimed_at
+        self._live.show(view, ViewStamp(time.time(), is_behind, self._ignore, term))
         longest = 2 * _LONGEST_VIEW_SECONDS if is_behind else _LONGEST_VIEW_SECONDS
         self._view_due_at = time.monotonic() + min(_COST_RATIO * seconds, longest)
 

@@ -38,7 +38,8 @@ class Worker:
         try:
             await first_of(self._outages.wait_out("store", self._store.check), stopping.wait())
             async with asyncio.TaskGroup() as tasks:
-                watchers = [tasks.create_task(run()) for run in (self._following.run, self._check)]
+                duties = self._following.run(), self._stream.recent.run(), self._check()
+                watchers = list(map(tasks.create_task, duties))
                 if self._stream.settings.role == "api":
                     await first_of(self._await_first_view(), stopping.wait())
                     await stopping.wait()

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
+from fim_core.slices.fading import WindowPosition
 from fim_core.window.counter import DecayingCounter
 from fim_service.config.settings import StreamSettings
 from fim_service.history.attach import (
@@ -22,7 +23,7 @@ from fim_service.history.attach import (
     write_marker,
 )
 from fim_service.history.folder import Folder
-from fim_service.history.horizon import WindowPosition
+from fim_service.history.horizon import find_horizon
 from fim_service.history.rotated import read_ids, read_range, read_seal
 from fim_service.history.snapshots import find_snapshots
 from fim_service.ingest.known import IDS_KEPT, KnownBaskets
@@ -30,9 +31,8 @@ from fim_service.store.base import Write
 from fim_service.store.checkpoint import Checkpoint, load_part
 from fim_service.store.claim import Claim
 from fim_service.store.history import FileIndex, Snapshots
-from fim_service.store.records import Entry, Head
+from fim_service.store.records import STEP_BASKETS, Entry, Head
 from fim_service.stream.storage import Storage
-from fim_service.worker.counting import STEP_BASKETS
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -119,8 +119,8 @@ def _rebuild(
     """Count the rotated files within the horizon. What lies beyond goes into the bounds."""
     head, index, _ = found
     position = WindowPosition.of(counter.window)._replace(end=index.end, clock=head.clock)
-    horizon = position.horizon(index)
-    counter.skip(horizon.start, horizon.clock)
+    horizon = find_horizon(position, index)
+    counter.skip(horizon.start, None if position.decay else horizon.clock)
     for baskets in read_range(folder, index.files, horizon.start, index.end):
         counter.update(baskets.without(ignore))
         yield counter.baskets

@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from fim_core.slices.fading import WindowPosition
 from fim_service.config.settings import StreamSettings
 from fim_service.history.attach import check_current, read_start, remove_strays, write_start
-from fim_service.history.horizon import WindowPosition
+from fim_service.history.horizon import find_horizon
 from fim_service.history.rotated import ROW_GROUP_BASKETS, RotatedFileBuilder
 from fim_service.ingest.journal import Journal
 from fim_service.runtime.outages import UnavailableError
@@ -139,7 +140,7 @@ class Rotation:
         files, expiry = self.index.files, self._settings.expiry()
         if len(files) < 2 or files[0].sealed_at >= expiry:
             return
-        horizon = WindowPosition.of(self._live.view.window).horizon(self.index)
+        horizon = find_horizon(WindowPosition.of(self._live.view.window), self.index)
         needed_from = min(horizon.start, self._snapshotting.needed_from, files[-1].start)
         kept = next(
             at for at, f in enumerate(files) if f.end > needed_from or f.sealed_at >= expiry

@@ -20,7 +20,7 @@ from fim_service.stream.parts import Stream
 from fim_service.worker.auditing import audit_rotations
 from fim_service.worker.checkpointing import Checkpointing
 from fim_service.worker.counting import Counting
-from fim_service.worker.publishing import ViewPublisher
+from fim_service.worker.publishing import TopPublisher, ViewPublisher
 from fim_service.worker.recovery import Attached, Recovered
 from fim_service.worker.rotation import Rotation
 from fim_service.worker.snapshotting import Snapshotting
@@ -54,7 +54,7 @@ class Term:
             )
         checkpoints = Checkpointing(claim, journal, kept.checkpoint, settings.counted_with, thread)
         self._counting = Counting(
-            claim, journal, kept.counter, thread, checkpoints, live, settings.ignore
+            claim, journal, kept.counter, thread, checkpoints, live, stream.recent, settings.ignore
         )
         self._jobs = Snapshotting(settings, storage.history, claim, journal, found.snapshots)
         self._rotation = Rotation(
@@ -76,14 +76,16 @@ class Term:
             self._claim,
             self.feed,
         )
-        views, has_rotated = ViewPublisher(live, claim), self._rotation.has_rotated
+        recent, has_rotated = self._stream.recent, self._rotation.has_rotated
+        publishers: list[ViewPublisher | TopPublisher] = [ViewPublisher(live, claim)]
+        if settings.redis:
+            publishers.append(TopPublisher(live, recent, claim))
         async with asyncio.TaskGroup() as tasks:
             appending = tasks.create_task(self.journal.run())
             counting = tasks.create_task(self._counting.run(lambda: (feed and feed.lag) or 0))
-            duties = [views.run(), self._watch(), self._rotation.run(), self._jobs.run()]
-            duties.append(
-                audit_rotations(claim, self.journal, live, self._stream.exact, has_rotated)
-            )
+            duties = [self._watch(), self._rotation.run(), self._jobs.run()]
+            duties += [publisher.run() for publisher in publishers]
+            duties.append(audit_rotations(claim, self.journal, live, recent, has_rotated))
             if feed:
                 duties += [feed.run(), watch_lag(settings, feed, self.journal, self._is_held_up)]
             if settings.trend_topic:
@@ -92,17 +94,16 @@ class Term:
             await stopping.wait()
             for task in others:
                 task.cancel()
-            await self._hand_over(appending, counting, views)
+            await self._hand_over(appending, counting)
+            for publisher in publishers:
+                await publisher.publish()
 
-    async def _hand_over(
-        self, appending: Awaitable[None], counting: Awaitable[None], views: ViewPublisher
-    ) -> None:
+    async def _hand_over(self, appending: Awaitable[None], counting: Awaitable[None]) -> None:
         """Finish what was begun, and leave the next owner nothing to replay."""
         self.journal.close()
         await appending
         self._counting.stop()
         await counting
-        await views.publish()
 
     def why_full(self) -> str | None:
         uncounted = self.journal.head.end - self._counting.counted.value

@@ -6,17 +6,19 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from fim_service.api.problems import RETRY_SOON, ProblemError
-
 T = TypeVar("T")
 
 _MOST_WAITING_QUERIES = 256
 
 
+class BusyError(Exception):
+    """The same request may do well in a moment."""
+
+
 class QueryThreads:
     def __init__(self, threads: int) -> None:
         self._threads = ThreadPoolExecutor(threads, "query")
-        self._waiting = 0
+        self.waiting = 0
         self._loop_is_free_at = 0.0
 
     async def run_brief(self, work: Callable[..., T], *arguments: Any) -> T:
@@ -32,10 +34,15 @@ class QueryThreads:
             self._loop_is_free_at = started + 4 * (time.monotonic() - started)
 
     async def run(self, work: Callable[..., T], *arguments: Any) -> T:
-        if self._waiting >= _MOST_WAITING_QUERIES:
-            raise ProblemError(429, "Too many queries are waiting", RETRY_SOON)
-        self._waiting += 1
-        try:
-            return await asyncio.wrap_future(self._threads.submit(work, *arguments))
-        finally:
-            self._waiting -= 1
+        return await self.start(work, *arguments)
+
+    def start(self, work: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+        if self.waiting >= _MOST_WAITING_QUERIES:
+            raise BusyError("Too many queries are waiting")
+        self.waiting += 1
+        future = asyncio.wrap_future(self._threads.submit(work, *arguments))
+        future.add_done_callback(self._count_off)
+        return future
+
+    def _count_off(self, _: object) -> None:
+        self.waiting -= 1

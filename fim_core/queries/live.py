@@ -1,0 +1,77 @@
+"""The live window for a Python program: a counter, and the recent baskets behind it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from fim_core.data.baskets import Item
+from fim_core.mining import eclat
+from fim_core.queries.answer import Answer, Count
+from fim_core.queries.path import QueryPath
+from fim_core.queries.query import CountQuery, RuleQuery, SetQuery, item_names
+from fim_core.reading.in_memory import BasketsLike, as_baskets
+from fim_core.sets.counted import Share
+from fim_core.slices.fading import WindowPosition
+from fim_core.slices.recent import RecentBaskets
+from fim_core.units import parse_size
+from fim_core.window.counter import DecayingCounter
+
+
+class LiveWindow:
+    """Answers as the service does: from the counter if its bounds settle it, or by a recount.
+
+    The settings are those of `DecayingCounter`, and the filters those of the HTTP routes. One
+    thread at a time may use it.
+
+    >>> window = LiveWindow(decay=0.5)
+    >>> window.update([["tea", "jam"], ["tea", "jam"], ["tea"]])
+    >>> answer = window.itemsets(min_size=2)
+    >>> answer.source, answer.rows.to_dict()
+    ('recount', {('jam', 'tea'): 0.75})
+    """
+
+    def __init__(
+        self,
+        decay: float | None = None,
+        *,
+        recent_memory: str | int = "256MiB",
+        recount_memory: str | int = "1GiB",
+        **settings: Any,
+    ) -> None:
+        self._counter = DecayingCounter(decay, **settings)
+        memory = parse_size(recent_memory, "recent_memory")
+        self._recent = RecentBaskets(WindowPosition.of(self._counter.window), memory)
+        self._recount_memory = parse_size(recount_memory, "recount_memory")
+        self._path: QueryPath | None = None
+
+    def update(self, baskets: BasketsLike) -> None:
+        """Count these baskets, in order."""
+        batch = as_baskets(baskets)
+        self._counter.update(batch)
+        self._recent.append(batch)
+        self._path = None
+
+    def itemsets(self, min_support: Share | None = None, **filters: Any) -> Answer:
+        """Return the top 100 sets that pass the filters, or `limit` of them."""
+        return self._now().answer(SetQuery(min_support=min_support, **filters))
+
+    def rules(self, min_support: Share | None = None, **filters: Any) -> Answer:
+        """Return the top 100 rules that pass the filters, or `limit` of them."""
+        return self._now().answer(RuleQuery(min_support=min_support, **filters))
+
+    def itemset(self, items: Iterable[Item], **options: Any) -> Count:
+        """Return the count of one set."""
+        return self._now().answer(CountQuery(items=item_names(items), **options))
+
+    def _now(self) -> QueryPath:
+        if self._path is None:
+            view, cut = self._counter.view(), self._recent.cut()
+            self._path = QueryPath(view, cut=cut, memory=self._recount_memory)
+        return self._path
+
+
+def warm_up() -> None:
+    """Compile the kernels of recounts, or load them, so that no query waits."""
+    eclat.warm_up()
+    window = LiveWindow()
+    window.update([["tea", "jam", "oat"]] * 2)
+    window.rules(contains="tea", exact=True).to_rows()

@@ -1,0 +1,112 @@
+"""What a user asks for."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Any, get_args
+
+from fim_core.choices import SORTS, Kind, Sort
+from fim_core.data.baskets import Item, item_name
+from fim_core.errors import InputError
+from fim_core.sets.counted import Share
+
+
+def item_names(items: Iterable[Item] | Item) -> tuple[str, ...]:
+    """Return the distinct names, sorted."""
+    return tuple(sorted(set(map(item_name, [items] if isinstance(items, str | int) else items))))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    exact: bool | None = None
+    """True always recounts, and False never. By default it recounts unless the bounds settle it."""
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            if option.type == tuple[str, ...]:
+                object.__setattr__(self, option.name, item_names(getattr(self, option.name)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountQuery(Query):
+    """The count of one set."""
+
+    items: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.items or "" in self.items:
+            raise InputError("an itemset needs at least one item, and none may be empty")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetQuery(Query):
+    """A page of the sets that pass the filters of `Itemsets.filter`, the highest count first."""
+
+    min_support: Share | None = None
+    min_count: float | None = None
+    min_size: int = 1
+    max_size: int | None = None
+    contains: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    kind: Kind = "all"
+    include_uncertain: bool = False
+    limit: int = 100
+    offset: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.kind not in get_args(Kind):
+            raise InputError(f"kind must be all, closed or maximal, not {self.kind!r}")
+        if self.min_size < 1 or self.limit < 0 or self.offset < 0:
+            raise InputError("min_size must be at least 1, and offset and limit at least 0")
+        if self.max_size is not None and self.max_size < self.min_size:
+            raise InputError(f"max_size is below min_size ({self.min_size})")
+
+    @property
+    def has_threshold(self) -> bool:
+        return self.min_support is not None or self.min_count is not None
+
+    @property
+    def wanted(self) -> int:
+        """How far down the ranking the page ends."""
+        return self.offset + self.limit
+
+    @property
+    def shape(self) -> dict[str, Any]:
+        """The filters on a set's items."""
+        sizes = {"min_size": self.min_size, "max_size": self.max_size}
+        return sizes | {"contains": self.contains, "exclude": self.exclude}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleQuery(SetQuery):
+    """A page of rules. The filters of sets apply to a rule's two sides together."""
+
+    min_confidence: Share | None = None
+    min_lift: float | None = None
+    antecedent: tuple[str, ...] = ()
+    consequent: tuple[str, ...] = ()
+    include_redundant: bool = True
+    # By confidence, the first page would be the sets that happened once.
+    sort: Sort = "count"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.sort not in SORTS:
+            raise InputError(f"sort must be one of {', '.join(SORTS)}, not {self.sort!r}")
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """The items that are in every rule that passes."""
+        right = self.consequent if len(self.consequent) == 1 else ()
+        return item_names(self.contains + self.antecedent + right)
+
+    @property
+    def shape(self) -> dict[str, Any]:
+        return super().shape | {"min_size": max(self.min_size, 2), "contains": self.required}
+
+    @property
+    def takes_every_rule(self) -> bool:
+        """Whether each set that passes the filters gives a rule for each of its items."""
+        narrowing = self.min_confidence, self.min_lift, self.antecedent, self.consequent
+        return self.include_redundant and not any(narrowing)

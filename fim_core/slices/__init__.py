@@ -1,0 +1,1 @@
+"""The baskets that a query is about, each with its weight."""
