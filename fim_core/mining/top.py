@@ -1,6 +1,7 @@
 """The top itemsets, by count, then fewest items, then name, when no threshold is known."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import isqrt
@@ -36,8 +37,11 @@ def top_itemsets(
     kind: Kind = "all",
     threads: int | None = None,
     memory: int = 1 << 30,
+    guess: float = 0,
 ) -> Itemsets:
     """Return the first `n` sets that reach `min_count`, however many tie with the last of them.
+
+    `guess` is a count a little below that of the last, which saves searching for one.
 
     Which sets are maximal depends on the threshold. Unless `min_count` sets one, it is lowered
     until there are `n` maximal sets.
@@ -63,7 +67,13 @@ def top_itemsets(
         *below_cap, at_cap = wanted_sets(kind, min_size, cap)
         return _joined([miner.find(count, below_cap), *miner.first_by_name(count, at_cap.max_size)])
 
-    if kind == "maximal" and floor > 1:
+    found = None
+    if guess > min_count and kind == "all":
+        with suppress(TooLargeError):
+            found = miner.find_few(units.needed_for(guess), wanted_sets(kind, min_size, max_size))
+    if found and len(found) >= n:
+        found = found.top(n)
+    elif kind == "maximal" and floor > 1:
         found = miner.find(floor, wanted_sets(kind, min_size, max_size)).top(n)
     else:
         if units.by_basket is not None:  # Saves lowering the threshold through empty octaves.

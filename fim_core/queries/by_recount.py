@@ -31,6 +31,8 @@ class Recount:
     why_unknown: Callable[[str], str | None]
     memory: int
     threads: int | None = None
+    lower_bounds: Itemsets | None = None
+    """Counts that are known already, which tell how high the top sets' must be."""
 
     def answer(self, query: SetQuery) -> Answer:
         if query.has_threshold:
@@ -99,13 +101,21 @@ class Recount:
                 "memory": self.memory,
             }
             found = (
-                top_itemsets(baskets, top, **options) if top else eclat(baskets, least, **options)
+                top_itemsets(baskets, top, guess=self._guess(query, top), **options)
+                if top
+                else eclat(baskets, least, **options)
             )
         if given and room >= 0 and len(rest.baskets):
             is_listed = len(given) >= min_size and (not room or _stands_alone(rest, found, kind))
             bare = [exact_sum(rest.weights)] if is_listed else []
             found = _with_items(found, given, bare)
         return replace(found, min_size=min_size, max_size=query.max_size, kind=kind)
+
+    def _guess(self, query: SetQuery, n: int) -> float:
+        known = self.lower_bounds and self.lower_bounds.filter(**query.shape)
+        if not known or len(known) < n:
+            return 0
+        return max(float(np.partition(known.count, -n)[-n]) - 2 * NEGLIGIBLE_WEIGHT, 0)
 
     def _nothing(self) -> Itemsets:
         none, counts = np.empty(0, np.int32), np.empty(0)

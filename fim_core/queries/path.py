@@ -59,7 +59,9 @@ class QueryPath:
             if isinstance(query, CountQuery):
                 return self._recount_one(query, window)
             why_unknown = partial(self._why_not_in, window)
-            recount = Recount(window, "recount", why_unknown, self.memory, self.threads)
+            recount = Recount(
+                window, "recount", why_unknown, self.memory, self.threads, self.view.itemsets
+            )
             return recount.answer(self._capped(query))
         except TooLargeError as error:
             why = f"{error.problem}: {_advice(query)}" if window else error.problem

@@ -23,17 +23,19 @@ function baskets({ count, count_max }) {
   return `${text} ${text === "1" ? "basket" : "baskets"}`;
 }
 
-function more(shown, total) {
+function more(shown, total, isOpenEnded) {
   const canGrow = shown < total && shown === rowsWanted() && shown < 1000;
   return h(
     "div.more",
-    h("span.quiet", `${whole(shown)} of ${whole(total)}`),
+    h("span.quiet", isOpenEnded ? `The top ${whole(shown)}` : `${whole(shown)} of ${whole(total)}`),
     canGrow && action("", "more", "", {}, "Show more"),
   );
 }
 
+const why = (reason) => reason && h("p.footnote", sentence(visible(reason)));
+
 /** The sets of a live answer, which also get a line over time, or of a snapshot. */
-export function itemsetList({ itemsets, total, complete, reason, window, snapshot }) {
+export function itemsetList({ itemsets, total, more: isOpenEnded, reason, window, snapshot }) {
   if (!itemsets.length) return empty("No sets to show", reason);
   const weight = window?.weight ?? snapshot.baskets;
   const full = Math.max(...itemsets.map((set) => set.count_max));
@@ -50,12 +52,12 @@ export function itemsetList({ itemsets, total, complete, reason, window, snapsho
   return [
     h("ol.rows.sets", rows),
     isBounded && h("p.footnote", "Where a range is shown, the true figure lies within it."),
-    window && !complete && h("p.footnote", "A set that is not listed could match the last rows."),
-    more(itemsets.length, total),
+    why(reason),
+    more(itemsets.length, total, isOpenEnded),
   ];
 }
 
-export function ruleList({ rules, total, reason }, hint = "") {
+export function ruleList({ rules, total, more: isOpenEnded, reason }, hint = "") {
   if (!rules.length) return empty("No rules to show", `${sentence(reason)} ${hint}`.trim());
   const rows = rules.map((rule) =>
     row(
@@ -72,5 +74,5 @@ export function ruleList({ rules, total, reason }, hint = "") {
       figure(range(rule.count, rule.count_max, number), "baskets"),
     ),
   );
-  return [h("ol.rows.rules", rows), more(rules.length, total)];
+  return [h("ol.rows.rules", rows), why(reason), more(rules.length, total, isOpenEnded)];
 }

@@ -43,13 +43,19 @@ const counter = ({ window, memory_bytes: used, memory_budget_bytes: budget, gate
 function audit({ audit }) {
   const purpose = h("p.footnote", "Each snapshot brings a check of the live counts against exact ones.");
   if (!audit) return card("Audit", headline("Not run yet"), {}, purpose);
+  if (audit.broken_bounds === null) {
+    return card("Audit", headline("Could not run", "warn"), { Tried: moment(audit.at), Why: audit.reason });
+  }
+  const sizes = audit.sizes.map(({ size, recall, frequent, min_count }) => [
+    `Sets of ${size} from ${number(min_count)} baskets`,
+    `${percent(recall)} of ${whole(frequent)} in the counter`,
+  ]);
   const verdict = audit.broken_bounds
     ? headline(plural(audit.broken_bounds, "broken bound"), "bad")
     : headline("All bounds hold", "good");
   return card("Audit", verdict, {
     Checked: moment(audit.at),
-    "Frequent sets": whole(audit.frequent),
-    "Of those, found live": percent(audit.recall),
+    ...Object.fromEntries(sizes),
     "Largest error in a count": number(Math.round(audit.largest_error * 100) / 100),
   });
 }
