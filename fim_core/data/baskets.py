@@ -14,21 +14,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from fim_core.data import columns
+from fim_core.data import columns, line_values
 from fim_core.data.columns import PackedStrings, as_arrow, as_numpy
 from fim_core.data.dictionary import Dictionary
 from fim_core.data.sealing import seal, unseal
+from fim_core.data.segments import PackedSegment, Segment, concat_segments
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
-from fim_core.native.arrays import Int32s, Int64s, writable
+from fim_core.native.arrays import Floats, Int32s, Int64s, writable
 
 Item: TypeAlias = str | int
 
 _TEXT_LISTS = pa.list_(pa.string())
-_MAGIC, _VERSION = b"FIMB", 1
-_DECODER = msgspec.msgpack.Decoder(
-    tuple[bytes, bytes, PackedStrings, bytes | None, PackedStrings | None, dict[str, str]]
-)
+_MAGIC, _VERSION = b"FIMB", 2
+
+
+class _Stored(msgspec.Struct, array_like=True):
+    sizes: bytes
+    codes: bytes
+    names: PackedStrings
+    times: bytes | None
+    ids: PackedStrings | None
+    labels: dict[str, str]
+    # Version 1 ends here.
+    segments: dict[str, PackedSegment] = {}
+    values: bytes | None = None
+
+
+_DECODER = msgspec.msgpack.Decoder(_Stored)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +65,10 @@ class Baskets:
     """Null for a basket without one."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """Display names, by item."""
+    segments: Mapping[str, Segment] = field(default_factory=dict)
+    """Facts about whole baskets, by name."""
+    values: Floats | None = None
+    """Beside each of `codes`, the money paid for that item in that basket, or NaN if unknown."""
 
     @classmethod
     def from_lists(
@@ -60,8 +77,17 @@ class Baskets:
         times: ArrayLike | None = None,
         ids: Sequence[str | None] | pa.Array | None = None,
         labels: Mapping[str, str] | None = None,
+        segments: Mapping[str, Iterable[Item | None] | Segment] | None = None,
+        values: Iterable[Sequence[float | None] | None] | None = None,
     ) -> Baskets:
-        """Make baskets from collections of items, which are text or numbers."""
+        """Make baskets from collections of items, which are text or numbers.
+
+        A segment has a value for each basket. `values` has a list for each, beside its items.
+
+        >>> baskets = Baskets.from_lists([["tea", "jam", "tea"]], values=[[2, 3, 2]])
+        >>> baskets.to_lists(), baskets.value_lists()
+        ([['jam', 'tea']], [[3.0, 4.0]])
+        """
         rows: list[Any] = lists if isinstance(lists, list) else list(lists)
         if not set(map(type, rows)) <= {list, tuple, set, frozenset}:
             rows = [_listed(row) for row in rows]
@@ -72,7 +98,8 @@ class Baskets:
                 array = pa.array([list(map(item_name, row)) for row in rows], _TEXT_LISTS)
         except (UnicodeError, pa.ArrowInvalid) as error:
             raise InputError("an item is not valid Unicode text") from error
-        return cls.from_arrow(array, times, ids, labels)
+        facts = {name: _segment(name, each) for name, each in (segments or {}).items()}
+        return cls.from_arrow(array, times, ids, labels, facts, _value_lists(values))
 
     @classmethod
     def from_arrow(
@@ -81,6 +108,8 @@ class Baskets:
         times: ArrayLike | None = None,
         ids: Sequence[str | None] | pa.Array | None = None,
         labels: Mapping[str, str] | None = None,
+        segments: Mapping[str, Segment] | None = None,
+        values: pa.Array | pa.ChunkedArray | None = None,
     ) -> Baskets:
         """Make baskets from lists of text or numbers, which may be dictionary-encoded.
 
@@ -94,32 +123,44 @@ class Baskets:
         if not isinstance(items, pa.DictionaryArray):
             _check_item_type(items.type)
             items = items.dictionary_encode()
+        sizes = _filled(pc.list_value_length(lists), 0)
         baskets = cls.from_codes(
-            columns.offsets_of(_filled(pc.list_value_length(lists), 0)),
+            columns.offsets_of(sizes),
             _filled(items.indices, len(items.dictionary)),
             items.dictionary,
+            values=None if values is None else line_values.flattened(values, sizes),
         )
         if ids is not None and not isinstance(ids, pa.StringArray):
             ids = pa.array(ids, pa.string())
         stamps = None if times is None else writable(times, np.int64)
-        baskets = cls(baskets.offsets, baskets.codes, baskets.names, stamps, ids, labels or {})
+        baskets = replace(
+            baskets, times=stamps, ids=ids, labels=labels or {}, segments=segments or {}
+        )
         baskets._check()
         return baskets
 
     @classmethod
     def from_codes(
-        cls, offsets: Int64s, codes: Int32s, dictionary: pa.Array, distinct: bool = False
+        cls,
+        offsets: Int64s,
+        codes: Int32s,
+        dictionary: pa.Array,
+        distinct: bool = False,
+        values: Floats | None = None,
     ) -> Baskets:
         """Make baskets from runs of places in a dictionary, which `clean_names` is given."""
         names, new_codes = clean_names(dictionary, distinct)
-        baskets = cls(*columns.recode_distinct(offsets, codes, new_codes), names)
+        baskets = cls(offsets, codes, dictionary, values=values).recoded(new_codes, names)
         baskets._check()
         return baskets
 
     def _check(self) -> None:
-        for name, column in (("times", self.times), ("ids", self.ids)):
+        facts = ((f"values of {name!r}", segment) for name, segment in self.segments.items())
+        for name, column in (("times", self.times), ("ids", self.ids), *facts):
             if column is not None and len(column) != len(self):
                 raise InputError(f"there are {len(self):,} baskets but {len(column):,} {name}")
+        if self.values is not None and len(self.values) != len(self.codes):
+            raise InputError("a basket must have one value for each of its items")
         if len(self.codes) > MAX_BASKET_ITEMS and (size := self.sizes.max()) > MAX_BASKET_ITEMS:
             raise InputError(f"a basket has {size:,} items; the limit is {MAX_BASKET_ITEMS:,}")
 
@@ -136,6 +177,11 @@ class Baskets:
         ids = None
         if any(part.ids is not None for part in parts):
             ids = pa.concat_arrays([part.ids or pa.nulls(len(part), pa.string()) for part in parts])
+        values = None
+        if any(part.values is not None for part in parts):
+            values = np.concatenate(
+                [np.full(len(p.codes), np.nan) if p.values is None else p.values for p in parts]
+            )
         return cls(
             columns.offsets_of(np.concatenate([part.sizes for part in parts])),
             codes,
@@ -143,6 +189,8 @@ class Baskets:
             np.concatenate(times) if times else None,
             ids,
             dict(chain.from_iterable(part.labels.items() for part in parts)),
+            concat_segments([part.segments for part in parts], list(map(len, parts))),
+            values,
         )
 
     def __len__(self) -> int:
@@ -159,7 +207,7 @@ class Baskets:
     @property
     def nbytes(self) -> int:
         """The memory of the columns, without the names."""
-        held = self.offsets, self.codes, self.times, self.ids
+        held = self.offsets, self.codes, self.times, self.ids, self.values, *self.segments.values()
         return sum(column.nbytes for column in held if column is not None)
 
     def __getitem__(self, rows: slice) -> Baskets:
@@ -175,19 +223,24 @@ class Baskets:
             codes=self.codes[offsets[0] : offsets[-1]],
             times=None if self.times is None else self.times[rows],
             ids=None if self.ids is None else self.ids[rows],
+            segments={name: segment[rows] for name, segment in self.segments.items()},
+            values=None if self.values is None else self.values[offsets[0] : offsets[-1]],
         )
 
     def take(self, rows: ArrayLike) -> Baskets:
         """Return the baskets at these positions, in this order, or where this mask is true."""
         rows = np.asarray(rows)
         rows = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows.astype(np.int64)
-        offsets, codes = columns.gather(self.offsets[:-1][rows], self.sizes[rows], self.codes)
+        starts, sizes = self.offsets[:-1][rows], self.sizes[rows]
+        offsets, codes = columns.gather(starts, sizes, self.codes)
         return replace(
             self,
             offsets=offsets,
             codes=codes,
             times=None if self.times is None else self.times[rows],
             ids=None if self.ids is None else self.ids.take(as_arrow(rows % max(len(self), 1))),
+            segments={name: segment[rows] for name, segment in self.segments.items()},
+            values=None if self.values is None else line_values.gather(starts, sizes, self.values),
         )
 
     def without(self, items: Collection[Item]) -> Baskets:
@@ -197,8 +250,29 @@ class Baskets:
             return self
         new_codes = np.arange(len(self.names), dtype=np.int32)
         new_codes[unwanted] = -1
-        offsets, codes = columns.recode_distinct(self.offsets, self.codes, new_codes)
-        return replace(self, offsets=offsets, codes=codes)
+        return self.recoded(new_codes, self.names)
+
+    def recoded(self, new_codes: Int32s, names: pa.StringArray) -> Baskets:
+        """Replace each item by `names[new_codes[code]]`, or leave it out where that code is -1.
+
+        Items of a basket that become the same are merged, and their values added up. Labels stay.
+        """
+        if len(new_codes) < len(names):  # The kernel has a place for each of `new_codes`.
+            new_codes = np.pad(new_codes, (0, len(names) - len(new_codes)))
+        runs, values = columns.recode_distinct(self.offsets, self.codes, new_codes), self.values
+        if values is not None:
+            values = line_values.carried(values, (self.offsets, self.codes), new_codes, runs)
+        return replace(self, offsets=runs[0], codes=runs[1], names=names, values=values)
+
+    def sorted_by_name(self) -> Baskets:
+        """Return the same baskets over their own names in order, each with its items in order."""
+        codes, names = columns.drop_unused(self.codes, self.names)
+        ranks, order = columns.name_ranks(names)
+        offsets, values = writable(self.offsets, np.int64), self.values
+        columns.sort_runs(offsets, in_order := columns.recode(codes, ranks))
+        if values is not None:
+            values = line_values.carried(values, (offsets, codes), ranks, (offsets, in_order))
+        return replace(self, codes=in_order, names=names.take(order), values=values)
 
     def to_arrow(self) -> pa.ListArray:
         """Return a list of sorted item names for each basket."""
@@ -209,33 +283,47 @@ class Baskets:
         """Return a list of sorted item names for each basket."""
         return list(self.to_arrow().to_pylist())
 
+    def value_lists(self) -> list[list[float | None]] | None:
+        """Return the value of each item in `to_lists`, if the baskets have values."""
+        if (values := self.sorted_by_name().values) is None:
+            return None
+        return list(line_values.as_lists(self.offsets, values).to_pylist())
+
     def to_bytes(self) -> bytes:
         """Return a compact, versioned form, without the names and labels of unused items."""
         codes, names = columns.drop_unused(self.codes, self.names)
-        fields = (
+        stored = _Stored(
             self.sizes.astype("<u2").tobytes(),
             columns.pack_codes(codes, names),
             columns.pack_strings(names),
             None if self.times is None else self.times.astype("<i8", copy=False).tobytes(),
             None if self.ids is None else columns.pack_strings(self.ids),
             labels_of(names, self.labels),
+            {name: segment.pack() for name, segment in self.segments.items()},
+            None if self.values is None else self.values.astype("<f8", copy=False).tobytes(),
         )
-        return seal(_MAGIC, _VERSION, fields)
+        return seal(_MAGIC, _VERSION, stored)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Baskets:
         """Undo `to_bytes`."""
         try:
-            sizes, codes, names, times, ids, labels = unseal(data, _MAGIC, _VERSION, _DECODER)
-            offsets = columns.offsets_of(np.frombuffer(sizes, "<u2"))
-            strings = columns.unpack_strings(names)
+            stored = unseal(data, _MAGIC, _VERSION, _DECODER)
+            offsets = columns.offsets_of(np.frombuffer(stored.sizes, "<u2"))
+            strings, times, values = (
+                columns.unpack_strings(stored.names),
+                stored.times,
+                stored.values,
+            )
             baskets = cls(
                 offsets,
-                columns.unpack_codes(codes, strings, offsets),
+                columns.unpack_codes(stored.codes, strings, offsets),
                 strings,
                 None if times is None else np.frombuffer(times, "<i8").astype(np.int64),
-                None if ids is None else columns.unpack_strings(ids),
-                labels,
+                None if stored.ids is None else columns.unpack_strings(stored.ids),
+                stored.labels,
+                {name: Segment.unpack(packed) for name, packed in stored.segments.items()},
+                None if values is None else np.frombuffer(values, "<f8").astype(np.float64),
             )
             baskets._check()
             columns.check_distinct(offsets, baskets.codes, strings)
@@ -296,6 +384,22 @@ def _listed(basket: object) -> list[Any]:
     if isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable):
         raise InputError(f"a basket must be a list of items, not {type(basket).__name__}")
     return list(basket)
+
+
+def _segment(name: str, values: Iterable[Item | None] | Segment) -> Segment:
+    if isinstance(values, Segment):
+        return values
+    try:
+        return Segment.of(list(map(item_name, _listed(values))))
+    except InputError:
+        raise InputError(f"the segment {name!r} needs text or a number for each basket") from None
+
+
+def _value_lists(values: Iterable[Sequence[float | None] | None] | None) -> pa.ListArray | None:
+    try:
+        return None if values is None else pa.array(values, line_values.VALUE_LISTS)
+    except (pa.ArrowException, TypeError, OverflowError):
+        raise InputError("values must have a list of numbers for each basket") from None
 
 
 def _check_item_type(kind: pa.DataType) -> None:

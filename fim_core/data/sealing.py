@@ -20,11 +20,11 @@ def seal(magic: bytes, version: int, fields: object) -> bytes:
 def unseal(
     data: bytes, magic: bytes, version: int, decoder: "msgspec.msgpack.Decoder[_Stored]"
 ) -> _Stored:
-    """Undo `seal`. Raises ValueError for anything but whole data of this format and version."""
+    """Undo `seal`. Raises ValueError for all but whole data of this format, up to `version`."""
     header = len(magic) + 1
     if len(data) < header or data[: len(magic)] != magic:
         raise InputError("they are in another format")
-    if data[header - 1] != version:
+    if not 1 <= data[header - 1] <= version:
         raise InputError(f"they have format version {data[header - 1]}, and not {version}")
     body = memoryview(data)[header + _CHECKSUM_BYTES :]
     if xxh3_64_digest(body) != data[header : header + _CHECKSUM_BYTES]:
