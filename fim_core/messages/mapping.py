@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from fim_core.errors import InputError
+from fim_core.messages.amounts import DecimalMark
+from fim_core.messages.conditions import ColumnFilter, by_column
 from fim_core.messages.options import MessageOptions, flag
 from fim_core.messages.paths import Path, Projection, fields_of, kind_of
 
@@ -22,7 +25,6 @@ MARK = 0
 
 _PRESENT_TYPES = {str, int}
 _ITEM_TYPES = {str, int, type(None)}
-_NOTHING = {"", "null"}
 
 
 Found = tuple[list[Any], Any, Any, dict[Any, Any] | None, Sequence[str]]
@@ -39,20 +41,28 @@ class _Field:
         """Its place among the projection's values."""
 
 
-class _Condition(NamedTuple):
-    """All that `where` says of one field: it is one of `wanted`, if any, and none of `unwanted`."""
+class _Condition:
+    """All that `where` says of one field."""
 
-    field: _Field
-    wanted: set[str]
-    unwanted: set[str]
+    def __init__(self, column: ColumnFilter, mark: DecimalMark | None) -> None:
+        self.field = _Field(column.column, "where")
+        self.enough = set() if column.unwanted or column.comparisons else column.wanted
+        """Text that passes with no further look."""
+        self.expects_none = "" in column.wanted | column.unwanted
+        self._column, self._mark = column, mark
 
     def holds(self, value: object) -> bool:
-        text = _text(value).casefold()
-        return text not in self.unwanted and (text in self.wanted or not self.wanted)
+        try:
+            return self._column.holds(_text(value), self._mark if type(value) is str else None)
+        except InputError as error:
+            shown = repr(value[:40]) if type(value) is str else kind_of(value)
+            raise InputError(f"--where: {self.field.path.text} is {shown}, which {error}") from None
 
     def holds_in(self, values: list[Any]) -> bool:
-        texts = {_text(value).casefold() for value in values or [None]}
-        return not texts & self.unwanted and bool(texts & self.wanted or not self.wanted)
+        """A list passes if one of its values does, and none is unwanted."""
+        values = values or [None]
+        texts = (_text(value).casefold() for value in values)
+        return self._column.unwanted.isdisjoint(texts) and any(map(self.holds, values))
 
 
 def _text(value: object) -> str:
@@ -64,13 +74,8 @@ def _text(value: object) -> str:
 
 
 def _conditions(options: MessageOptions) -> list[_Condition]:
-    by_path: dict[str, _Condition] = {}
-    for name, value, equal in options.conditions:
-        field = _Field(name, "where")
-        condition = by_path.setdefault(field.path.text, _Condition(field, set(), set()))
-        texts = _NOTHING if value.casefold() in _NOTHING else {value.casefold()}
-        (condition.wanted if equal else condition.unwanted).update(texts)
-    return list(by_path.values())
+    plain = (replace(c, column=Path.parse(c.column, "--where").text) for c in options.conditions)
+    return [_Condition(column, options.decimal_mark) for column in by_column(plain)]
 
 
 def _attribute(text: str) -> tuple[str, _Field]:
@@ -114,9 +119,9 @@ class Mapping:
         # First, since other kinds of event on a topic have no items.
         for condition in self._on_message:
             value = values[condition.field.at]
-            if type(value) is str and value in condition.wanted and not condition.unwanted:
+            if type(value) is str and value in condition.enough:
                 continue
-            if value is None and "" not in condition.wanted | condition.unwanted:
+            if value is None and not condition.expects_none:
                 self._tally[condition.field.missing] += 1
             if not (condition.holds_in(value) if type(value) is list else condition.holds(value)):
                 self._failed = condition

@@ -7,17 +7,11 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from fim_core.errors import InputError
-
-
-class Condition(NamedTuple):
-    """One `where`: the field must equal the value, or must not."""
-
-    field: str
-    value: str
-    equal: bool
+from fim_core.messages.amounts import DecimalMark
+from fim_core.messages.conditions import Condition
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +31,9 @@ class MessageOptions:
     attribute_path: tuple[str, ...] = ()
     """A field of a message to add as an item, such as store=leeds. Repeat it for several."""
     where: tuple[str, ...] = ()
-    """Keep only the messages or rows with FIELD=VALUE or FIELD!=VALUE. Repeat it for several."""
+    """Keep only the messages or rows with FIELD=VALUE; or with !=, <, <=, > or >=. Repeatable."""
+    decimal_mark: DecimalMark | None = None
+    """What comes before a number's decimals, where 1,234 or 1.234 could be read both ways."""
     keep_returns: bool = False
     """Count the lines with a quantity of 0 or less too."""
     ignore: tuple[str, ...] = ()
@@ -59,6 +55,8 @@ class MessageOptions:
         most = self.max_basket_items
         if most is not None and (not isinstance(most, int) or most < 1):
             raise InputError(f"--max-basket-items must be at least 1, not {most!r}")
+        if self.decimal_mark not in (None, "point", "comma"):
+            raise InputError(f"--decimal-mark must be point or comma, not {self.decimal_mark!r}")
         _ = self.conditions
 
     @classmethod
@@ -70,7 +68,7 @@ class MessageOptions:
 
     @property
     def conditions(self) -> list[Condition]:
-        return [_condition(text) for text in self.where]
+        return list(map(Condition.parse, self.where))
 
     def given(self) -> dict[str, Any]:
         """Return the options that are not at their defaults, as keyword arguments."""
@@ -89,10 +87,3 @@ def _as_texts(value: object) -> tuple[str, ...]:
     if isinstance(value, str) or not isinstance(value, Iterable):
         return (str(value),)
     return tuple(map(str, value))
-
-
-def _condition(text: str) -> Condition:
-    name, mark, value = text.partition("=")
-    if not mark or not (field := name.removesuffix("!").strip()):
-        raise InputError(f"--where must be FIELD=VALUE or FIELD!=VALUE, not {text!r}")
-    return Condition(field, value.strip(), equal=not name.endswith("!"))

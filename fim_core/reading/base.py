@@ -65,8 +65,7 @@ class TableFile(File):
         self.account.how = f"; {shape.describe()}"
         self.account.key_columns = tuple(shape.keys)
         self.account.date_column = shape.times[0] if shape.times else shape.day
-        conditions = sorted({(name, v.casefold(), equal) for name, v, equal in shape.conditions})
-        self.account.selection = repr(replace(shape, label=None, day=None, conditions=conditions))
+        self.account.selection = shape.selection()
         self._rows_before = 0
 
     def _accept(self, rows: Rows, place: Callable[[int], str]) -> Part:

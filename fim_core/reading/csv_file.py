@@ -155,7 +155,7 @@ class CsvFile(TableFile):
             if is_blank.any():
                 is_blank &= np.diff(text_offsets(cells.combine_chunks())) == 0
         try:
-            return Rows(table, self.shape, self.options.day_first, is_blank), has_misfits
+            return Rows(table, self.shape, self.options, is_blank), has_misfits
         except InputError as error:
             raise InputError(f"cannot read {self.account.name}: {error}") from None
 

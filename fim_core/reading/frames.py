@@ -50,7 +50,7 @@ class _Frame(TableFile):
         self._find_shape(table, self.options.time_column is not None)
 
     def parts(self) -> Iterator[Part]:
-        rows = Rows(self._table, self.shape, self.options.day_first)
+        rows = Rows(self._table, self.shape, self.options)
         yield self._accept(rows, lambda row: f"row {row + 1:,}")
 
 

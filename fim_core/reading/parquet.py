@@ -44,7 +44,7 @@ class ParquetFile(TableFile):
         with _naming(self.account.name):
             for batch in _batches(self._file, self.shape, self.context.chunk_bytes):
                 batch.validate(full=True)  # Parquet's reader does not check that text is UTF-8.
-                yield Rows(pa.table(batch), self.shape, self.options.day_first)
+                yield Rows(pa.table(batch), self.shape, self.options)
 
 
 @contextmanager

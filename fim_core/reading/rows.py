@@ -14,18 +14,28 @@ from numpy.typing import NDArray
 from fim_core.data import columns
 from fim_core.data.baskets import Baskets, clean_names
 from fim_core.data.columns import as_arrow, as_numpy, string_array
-from fim_core.errors import InputError
 from fim_core.limits import MAX_ITEM_BYTES
-from fim_core.native.arrays import Bools, Int32s, Int64s, writable
+from fim_core.messages.amounts import is_missing
+from fim_core.messages.conditions import Condition, by_column
+from fim_core.native.arrays import Bools, Int64s
 from fim_core.reading import account
+from fim_core.reading.cells import (
+    as_text,
+    encoded,
+    mask,
+    read_amounts,
+    read_moments,
+    rows_with,
+    trimmed,
+)
 from fim_core.reading.dates import UNREADABLE, read_times
 from fim_core.reading.grouping import join_runs, regroup
+from fim_core.reading.options import ReadingOptions
 from fim_core.reading.parts import Part
 from fim_core.reading.shapes import FLAGS, YES, Shape
 from fim_core.results.export import join
 
 _NUMBER = re.compile(r"[-−+(]?\s*[.,]?\d[\d.,'’\s]*(?:e[-+]?\d+)?\s*[-)]?", re.IGNORECASE)
-_MISSING = {"", "nan", "null", "none", "na", "n/a"}
 _WRITTEN_LIST = r"""^\s*[\[{]\s*['"]?|['"]?\s*[\]}]\s*$"""
 
 
@@ -33,13 +43,14 @@ class Rows:
     """All the work is done on creation, which may be on any thread. Rows count from 0."""
 
     def __init__(
-        self, table: pa.Table, shape: Shape, day_first: bool | None, is_blank: Bools | None = None
+        self, table: pa.Table, shape: Shape, options: ReadingOptions, is_blank: Bools | None = None
     ) -> None:
         self.size = len(table)
         self.tally: account.RemarkCounts = Counter()
         self.bad: dict[int, str] = {}
         """Why each bad row is."""
-        self._table, self._shape = table, shape
+        self._table, self._shape, self._options = table, shape, options
+        day_first = options.day_first
         self._kept = np.ones(len(table), np.bool_)
         if is_blank is not None:
             self._drop(is_blank, account.BLANK_ROWS)
@@ -83,25 +94,40 @@ class Rows:
 
     def _judged(self, name: str, judge: Callable[[str], int]) -> NDArray[np.int8]:
         """Return `judge` of each cell, asking it once for each value, trimmed and in lower case."""
-        values, codes = _encoded(self._table[name])
-        texts = [(text or "").strip().casefold() for text in _as_text(values, name).to_pylist()]
+        values, codes = encoded(self._table[name])
+        texts = [(text or "").strip().casefold() for text in as_text(values, name).to_pylist()]
         return np.array(list(map(judge, [*texts, ""])), np.int8).take(codes)
 
     def _filter(self) -> None:
         shape = self._shape
         first = shape.items[0]
         if shape.keys and pa.types.is_string(self._table[first].type):
-            repeated = _rows_with(self._table[first], first)
+            repeated = rows_with(self._table[first], first)
             if repeated.any() and pa.types.is_string(self._table[shape.keys[0]].type):
-                repeated &= _rows_with(self._table[shape.keys[0]], shape.keys[0])
+                repeated &= rows_with(self._table[shape.keys[0]], shape.keys[0])
                 self._drop(repeated, account.HEADERS)
-        for name in dict.fromkeys(name for name, *_ in shape.conditions):
-            self._drop(self._judged(name, _breaks(shape, name)) > 0, account.FILTERED)
+        filters = by_column(shape.conditions)
+        for each in filters:
+            if each.wanted or each.unwanted:
+                self._drop(self._judged(each.column, each.matches) == 0, account.FILTERED)
+        for condition in shape.conditions:
+            if condition.bound is not None:
+                self._compare(condition)
         if shape.quantity is not None:
             signs = self._judged(shape.quantity, _sign)
             problem = "holds {}, which is no quantity; --keep-returns counts every row"
             self._reject(signs < 0, shape.quantity, problem)
             self._drop(signs == 0, account.RETURNS)
+
+    def _compare(self, condition: Condition) -> None:
+        name, cells = condition.column, self._table[condition.column]
+        if condition.is_time:
+            numbers, problems = read_moments(cells, self._options.day_first, condition.admits)
+        else:
+            numbers, problems = read_amounts(cells, name, self._options.decimal_mark)
+        for problem, rows in problems.items():
+            self._reject(rows, name, f"holds {{}} for --where, which {problem}")
+        self._drop(~condition.admits(numbers), account.FILTERED)
 
     def _items(self) -> Baskets:
         """Return a basket for each row, the dropped ones too."""
@@ -115,15 +141,15 @@ class Rows:
             return from_ticks(shape.items, ticked, len(table))
         lists = table[shape.items[0]].combine_chunks()
         if shape.item_separator:
-            texts = pc.replace_substring_regex(_as_text(lists, shape.items[0]), _WRITTEN_LIST, "")
+            texts = pc.replace_substring_regex(as_text(lists, shape.items[0]), _WRITTEN_LIST, "")
             mark = re.escape(shape.item_separator)
             lists = pc.split_pattern_regex(texts, rf"""['"]\s*{mark}\s*['"]|{mark}""")
         return Baskets.from_arrow(lists)
 
     def _cells(self, name: str, prefix: str = "") -> Baskets:
-        values, codes = _encoded(self._table[name])
+        values, codes = encoded(self._table[name])
         if prefix:
-            texts = [(text or "").strip() for text in _as_text(values, name).to_pylist()]
+            texts = [(text or "").strip() for text in as_text(values, name).to_pylist()]
             values = string_array(text and prefix + text for text in texts)
         if pa.types.is_string(values.type):
             is_long = np.append(np.diff(columns.text_offsets(values)) > MAX_ITEM_BYTES, False)
@@ -150,24 +176,24 @@ class Rows:
         """Return the rows that are kept, where each order's run of them starts, and its id."""
         rows, shape = np.flatnonzero(self._kept), self._shape
         if not shape.keys:
-            ids = shape.id and _names(self._table[shape.id].take(as_arrow(rows)), shape.id)
+            ids = shape.id and trimmed(self._table[shape.id].take(as_arrow(rows)), shape.id)
             return rows, np.arange(len(rows) + 1), ids
-        keys = [_as_text(self._table[name], name) for name in shape.keys]
+        keys = [as_text(self._table[name], name) for name in shape.keys]
         if len(rows) < self.size:
             keys = [key.take(as_arrow(rows)) for key in keys]
         is_start = np.zeros(len(rows) + 1, np.bool_)
         is_start[[0, -1]] = True
         for key in keys:
             differs = pc.not_equal(key[1:], key[:-1])
-            is_start[1:-1] |= _mask(differs.fill_null(True) if differs.null_count else differs)
+            is_start[1:-1] |= mask(differs.fill_null(True) if differs.null_count else differs)
         bounds = np.flatnonzero(is_start)
         if len(bounds) <= len(rows):
             keys = [key.take(as_arrow(bounds[:-1])) for key in keys]
-        keys = [_names(key, name) for key, name in zip(keys, shape.keys, strict=True)]
+        keys = [trimmed(key, name) for key, name in zip(keys, shape.keys, strict=True)]
         for name, key in zip(shape.keys, keys, strict=True):
             if key.null_count:
                 blank = np.zeros(self.size, np.bool_)
-                blank[rows] = np.repeat(_mask(key.is_null()), np.diff(bounds))
+                blank[rows] = np.repeat(mask(key.is_null()), np.diff(bounds))
                 self._reject(blank & (items.sizes > 0), name, "is blank beside an item")
                 self._drop(blank, account.BLANK_ROWS)
                 return self._runs(items)
@@ -180,7 +206,7 @@ class Rows:
         names = self._shape.times
         cells = [self._table[name].take(as_arrow(rows)).combine_chunks() for name in names]
         if len(cells) > 1:
-            day, clock = map(_as_text, cells, names)
+            day, clock = map(as_text, cells, names)
             day = pc.replace_substring_regex(day, r"[T ]00:00:00[.0]*$", "")
             cells = [join(day, " ", pc.coalesce(clock, string_array([""])[0]))]
         times = read_times(cells[0])
@@ -212,62 +238,9 @@ def _side_by_side(each: list[Baskets]) -> Baskets:
     return regroup(Baskets.concat(each), np.tile(np.arange(rows), len(each)), rows)
 
 
-def _encoded(column: pa.ChunkedArray) -> tuple[pa.Array, Int32s]:
-    """Return the distinct values, and each cell's place among them; null's is past the end."""
-    encoded = column.dictionary_encode().combine_chunks()
-    codes = encoded.indices
-    if codes.null_count:
-        codes = codes.cast(pa.int32()).fill_null(len(encoded.dictionary))
-    return encoded.dictionary, writable(as_numpy(codes), np.int32)
-
-
-def _as_text(values: pa.Array | pa.ChunkedArray, name: str) -> pa.StringArray:
-    try:
-        if pa.types.is_floating(values.type):  # Whole numbers, unless a gap made them floats.
-            values = pc.if_else(pc.is_nan(values), None, values)
-            if pc.all(pc.equal(pc.floor(values), values)).as_py():
-                values = values.cast(pa.int64(), safe=False)
-        texts = values.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        raise InputError(f"the column {name!r} holds {values.type}, not text or numbers") from None
-    return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
-
-
-def _names(values: pa.Array | pa.ChunkedArray, name: str) -> pa.StringArray:
-    """Return the values as trimmed text, with null for a blank."""
-    texts = pc.utf8_trim_whitespace(_as_text(values, name))
-    is_blank = np.diff(columns.text_offsets(texts)) == 0
-    return (
-        texts.take(columns.with_nulls(np.arange(len(texts)), is_blank)) if is_blank.any() else texts
-    )
-
-
-def _mask(flags: pa.BooleanArray) -> Bools:
-    bits = np.frombuffer(flags.buffers()[1] or b"", np.uint8)
-    return np.unpackbits(bits, count=len(flags), bitorder="little").view(np.bool_)
-
-
-def _rows_with(column: pa.ChunkedArray, text: str) -> Bools:
-    equal = pc.equal(column.combine_chunks(), string_array([text])[0])
-    return _mask(equal.fill_null(False) if equal.null_count else equal).copy()
-
-
-def _breaks(shape: Shape, column: str) -> Callable[[str], bool]:
-    """A cell must be one of the values that are asked for, if any is, and none of the others."""
-    wanted, unwanted = (
-        {
-            value.casefold()
-            for name, value, equal in shape.conditions
-            if (name, equal) == (column, way)
-        }
-        for way in (True, False)
-    )
-    return lambda text: text in unwanted or bool(wanted and text not in wanted)
-
-
 def _sign(quantity: str) -> int:
     """Return 1 for a sale, 0 for a return and -1 for no number, however the digits are grouped."""
     if not _NUMBER.fullmatch(quantity):
-        return 1 if quantity in _MISSING else -1
+        return 1 if is_missing(quantity) else -1
     digits = quantity.partition("e")[0]
     return bool(re.search("[1-9]", digits) and not re.search("[-−(]", digits))

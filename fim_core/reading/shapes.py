@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fim_core.errors import InputError
+from fim_core.messages.conditions import Condition
 from fim_core.messages.options import flag
 from fim_core.reading.dates import read_times
 from fim_core.reading.options import SEPARATORS, ReadingOptions, parse_separator
@@ -56,20 +57,29 @@ class Shape:
     item_separator: str | None = None
     attributes: Sequence[tuple[str, str]] = ()
     """What each one's items start with, and its column."""
-    conditions: Sequence[tuple[str, str, bool]] = ()
+    conditions: Sequence[Condition] = ()
 
     @property
     def columns(self) -> list[str]:
         others = [
             name for name in (self.label, self.quantity, self.day, self.id) if name is not None
         ]
-        others += [name for _, name in self.attributes] + [name for name, *_ in self.conditions]
+        others += [name for _, name in self.attributes] + [c.column for c in self.conditions]
         return list(dict.fromkeys([*self.items, *self.keys, *self.times, *others]))
 
     @property
     def is_long(self) -> bool:
         """Whether a row is one item."""
         return self.form == "cells" and len(self.items) == 1 and bool(self.keys)
+
+    def selection(self) -> str:
+        """Say all that decides the baskets. Published files are known by it: it must not change."""
+        conditions = {
+            (c.column, c.value.casefold(), c.operator == "=" if c.bound is None else c.operator)
+            for c in self.conditions
+        }
+        listed: Any = sorted(conditions, key=lambda each: tuple(map(str, each)))
+        return repr(replace(self, label=None, day=None, conditions=listed))
 
     def describe(self) -> str:
         if self.form == "flags":
@@ -94,9 +104,9 @@ def find_shape(table: pa.Table, options: ReadingOptions, with_times: bool = Fals
     if item in keys:
         raise InputError(f"the column {item!r} cannot be both the basket and the item")
     attributes = [_attribute(text, names) for text in options.attribute_column]
-    conditions = [(_column(name, names), value, equal) for name, value, equal in options.conditions]
+    conditions = [replace(each, column=_column(each.column, names)) for each in options.conditions]
     roles = (options.time_column, options.label_column, options.quantity_column)
-    taken = [*keys, *(name for _, name in attributes), *(name for name, *_ in conditions), *roles]
+    taken = [*keys, *(name for _, name in attributes), *(c.column for c in conditions), *roles]
     if item is None:
         taken += options.ignore  # A one-hot table's items are its columns.
     shape = _find_items(table, keys, item, [name for name in names if name not in taken])
