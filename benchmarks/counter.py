@@ -17,15 +17,17 @@ from benchmarks.common import (
     reset_peak,
     timed,
 )
-from fim_core import Baskets, DecayingCounter
+from fim_core import Baskets, DecayingCounter, read_baskets
 from fim_core.units import parse_size
 from fim_core.window import warm_up
 
 BATCHES = [1, 50, 1000]
 BUDGET_RUNS = [
-    ("kosarak_25k.dat", {"memory": "1GiB"}),
-    ("retail.dat", {"decay": 1e-5, "memory": "256MiB"}),
+    ("kosarak_25k.dat", {"memory": "1GiB", "max_work": None}),
+    ("retail.dat", {"decay": 1e-5, "memory": "256MiB", "max_work": None}),
 ]
+LARGE_ORDERS = ["online_retail_2011_h1.csv.gz", "kosarak_25k.dat"]
+LARGE_ORDERS_MEMORY = 200 << 20
 
 
 def new_processes(count):
@@ -89,7 +91,7 @@ def peak_memory(path, options):
 
 def _peak_memory(path, options):
     warm_up()
-    baskets, counter = Baskets.from_lists(read_lists(path)), DecayingCounter(**options)
+    baskets, counter = read_baskets(path), DecayingCounter(**options)
     before = reset_peak()
     for start in range(0, len(baskets), 10_000):
         counter.update(baskets[start : start + 10_000])
@@ -105,6 +107,19 @@ def budget_row(name, options):
     return f"{name}, `{settings}`, peak", f"{peak >> 20} MiB", "", f"≤ {budget >> 20} MiB"
 
 
+def cost_a_basket(name):
+    baskets = read_baskets(public_path(name))
+    return timed(partial(count_in_turn, [baskets]), 5)[0] / len(baskets)
+
+
+def large_order_rows(name):
+    usual, cost = cost_a_basket("retail.dat"), cost_a_basket(name)
+    what, ratio = f"{name}, default settings", f"{cost / usual:.1f}× retail.dat's"
+    yield what, f"{1e6 * cost:.0f} µs a basket", ratio, "≤ 10×"
+    peak = peak_memory(public_path(name), {})
+    yield f"{what}, peak", f"{peak >> 20} MiB", "", f"≤ {LARGE_ORDERS_MEMORY >> 20} MiB"
+
+
 def rows(named):
     paths = [Path(name) for name in named] or [public_path(name) for name in STREAM_FILES]
     with new_processes(2) as pool:  # The baselines take a minute, and have a core each.
@@ -112,6 +127,8 @@ def rows(named):
     for path, baseline in zip(paths, baselines, strict=True):
         yield from speed_rows(path, *baseline, with_batches=path == paths[0])
     if not named:
+        for name in LARGE_ORDERS:
+            yield from large_order_rows(name)
         yield from (budget_row(*run) for run in BUDGET_RUNS)
 
 

@@ -23,7 +23,7 @@ from fim_core.rules.listing import rules_of
 from fim_core.rules.rules import Rules
 from fim_core.sets import ranking, subsets
 from fim_core.sets.counted import CountedSets, Share
-from fim_core.sets.index import find_row, find_rows
+from fim_core.sets.index import find_row
 from fim_core.units import parse_size
 
 if TYPE_CHECKING:
@@ -178,11 +178,7 @@ class Itemsets(CountedSets):
     @classmethod
     def from_bytes(cls, data: bytes) -> Itemsets:
         """Undo `to_bytes`."""
-        itemsets = cls(*stored_itemsets.decode(data))
-        rows = find_rows(itemsets.index, columns.offsets_of(itemsets.sizes), itemsets.codes)
-        if (rows != np.arange(len(rows))).any():
-            raise InputError("cannot load the stored itemsets: a set is listed twice")
-        return itemsets
+        return cls(*stored_itemsets.decode(data))
 
 
 def warm_up() -> None:

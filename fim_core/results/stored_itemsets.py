@@ -11,6 +11,7 @@ from fim_core.data.columns import PackedStrings
 from fim_core.data.sealing import seal, unseal
 from fim_core.errors import InputError
 from fim_core.sets.counted import CountedSets
+from fim_core.sets.index import lists_a_set_twice
 
 _MAGIC, _VERSION = b"FIMI", 1
 
@@ -68,6 +69,8 @@ def decode(data: bytes) -> tuple[Any, ...]:
         if not sizes.all() or (count > count_max).any():
             raise ValueError("a set is empty, or counts more than its bound")
         columns.check_distinct(offsets, codes, names)
+        if lists_a_set_twice(offsets[:-1], sizes, codes, len(names)):
+            raise ValueError("a set is listed twice")
     except (ValueError, msgspec.DecodeError) as error:
         raise InputError(f"cannot load the stored itemsets: {error}") from error
     about = stored.weight, stored.max_size, stored.labels

@@ -77,6 +77,12 @@ def find_row(index: SetIndex, codes: Sequence[int]) -> int:
     return int(find_rows(index, np.array([0, len(codes)]), np.array(codes, np.int32))[0])
 
 
+def lists_a_set_twice(starts: Int64s, sizes: Int32s, codes: Int32s, items: int) -> bool:
+    """Tell whether two rows have the same hash under every seed. It costs less than an index."""
+    hashes = (_hashes(starts, sizes, codes, _item_hashes(items, seed)) for seed in range(_SEEDS))
+    return all(not np.diff(np.sort(each)).all() for each in hashes)
+
+
 def _hashes(starts: Int64s, sizes: Int32s, codes: Int32s, item_hashes: UInt64s) -> UInt64s:
     hashes = np.empty(len(starts), np.uint64)
     in_parts(len(starts), lambda at: _hash(starts[at], sizes[at], codes, item_hashes, hashes[at]))

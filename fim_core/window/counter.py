@@ -23,7 +23,8 @@ from fim_core.window import saved
 from fim_core.window.bounds import Bounds, bounds_by_subsets, distinct_names
 from fim_core.window.kernels import scanning
 from fim_core.window.kernels.layout import NO_CLOCK, most_missed
-from fim_core.window.settings import CounterSettings
+from fim_core.window.selection import select
+from fim_core.window.settings import MAX_WORK, CounterSettings
 from fim_core.window.tracker import Tracker
 from fim_core.window.view import View, Window
 
@@ -55,9 +56,10 @@ class DecayingCounter:
         min_tracked_support: Share = 0,
         memory: str | int = "1GiB",
         trend_ratio: float = 10,
+        max_work: int | None = MAX_WORK,
     ) -> None:
         settings = CounterSettings.parse(
-            decay, half_life, max_size, min_tracked_support, memory, trend_ratio
+            decay, half_life, max_size, min_tracked_support, memory, trend_ratio, max_work
         )
         self._tracker = Tracker(settings)
         self._labels: dict[str, str] = {}
@@ -126,7 +128,7 @@ class DecayingCounter:
         if filters.get("include_uncertain"):
             needed -= self._untracked_max()[-1]
         least = max(needed * tracker.state["unit"] * (1 - 1e-6), tracker.half)
-        return self._list(singles, tracker.table.reaching(float(least), sets)).filter(
+        return self._list(singles, tracker.table.reaching(float(least), sets)[0]).filter(
             min_support=min_support, **filters
         )
 
@@ -141,7 +143,7 @@ class DecayingCounter:
         return self._last_trends.rows(direction, limit)
 
     def view(self, limit: int = 250_000, earlier: Trends | None = None) -> View:
-        """Return a copy of every single item, and of the `limit` larger sets that count most.
+        """Return a copy of every single item, and of `limit` larger sets: each size's highest.
 
         Its trends carry on from `earlier`, those of the view before.
         """
@@ -149,12 +151,15 @@ class DecayingCounter:
             raise InputError(f"limit must not be negative, not {limit}")
         tracker = self._tracker
         singles, sets = tracker.tracked()
-        entries, left_out = tracker.table.highest(tracker.half, sets, limit)
+        entries, threshold, left_out_max = select(tracker, sets, limit)
+        sizes, state = range(1, len(threshold)), tracker.state
+        left_out_max = (left_out_max + state["cut"][: len(threshold)]) / state["unit"]
+        unlisted_max = np.maximum(left_out_max[1:], self._untracked_max()).clip(max=self._weight)
         return View(
             self._list(singles, entries),
             self._window(len(singles) + sets),
-            tuple(self._untracked_max().tolist()),
-            left_out / float(tracker.state["unit"]),
+            dict(zip(sizes, unlisted_max.tolist(), strict=True)),
+            dict(zip(sizes, (threshold[1:] / state["unit"]).tolist(), strict=True)),
             self._trends(singles, sets, earlier),
         )
 
@@ -194,9 +199,7 @@ class DecayingCounter:
 
     def _window(self, tracked: int) -> Window:
         settings, state = self._tracker.settings, self._tracker.state
-        gate = max(
-            settings.min_tracked_support * self._weight, state["raised_gate"] / state["unit"]
-        )
+        gate = max(settings.gate(state), state["work_gate"].max()) / state["unit"]
         return Window(
             baskets=self.baskets,
             weight=self._weight,
@@ -214,8 +217,9 @@ class DecayingCounter:
     def _untracked_max(self) -> Floats:
         """Return U + L for each size from 1."""
         settings, state = self._tracker.settings, self._tracker.state
-        sizes = np.arange(1, settings.max_size + 1)
-        missed = most_missed.py_func(state, settings.decay is None, sizes)  # type: ignore[attr-defined]
+        sizes = range(1, settings.max_size + 1)
+        about = state, state["work_gate"], settings.decay is None
+        missed = [most_missed.py_func(*about, size) for size in sizes]  # type: ignore[attr-defined]
         limits: Floats = (missed + state["cut"][sizes]) / state["unit"]
         return limits
 
@@ -244,7 +248,7 @@ class DecayingCounter:
         units = {"short_weight": short_unit, "weight": unit, "q_ff": short_unit**2}
         units |= {"q_fs": short_unit * unit, "q_ss": unit**2}
         weights = Weights(*(float(tracker.state[name]) / units[name] for name in units))
-        entries = tracker.table.reaching(trends.LEAST_COUNT * unit, sets)
+        entries = tracker.table.reaching(trends.LEAST_COUNT * unit, sets)[0]
         chosen, shorts = [], []
         for records, numbers in ((tracker.items.records, singles), (tracker.table.sets, entries)):
             short = records["short"][numbers] / short_unit

@@ -37,7 +37,7 @@ from fim_core.window.settings import CounterSettings
 from fim_core.window.table import STRETCH
 from fim_core.window.tracker import Tracker
 
-_MAGIC, _VERSION = b"FIMC", 1
+_MAGIC, _VERSION = b"FIMC", 2
 _FRAME = struct.Struct("<IQ")
 CHUNK_BYTES = 4 << 20
 # Even with the longest names, a frame of items is small.
@@ -53,13 +53,23 @@ _HIGHEST_COUNT = 2.0**61
 _MOST_OVERLOAD = MAX_BASKET_ITEMS * MAX_ITEM_BYTES
 
 
+class _Work(msgspec.Struct):
+    """The state of the guard on work."""
+
+    checked_at: int
+    next_check: int
+    work_gate: list[float]
+    excess: list[float]
+
+
 class _Header(msgspec.Struct):
     settings: CounterSettings = msgspec.field(name="rule")
     integers: dict[str, int] = msgspec.field(name="tallies")
     amounts: dict[str, float]
     cut: list[float]
     sets_by_size: list[int]
-    name_bytes: int
+    work: _Work | None = None
+    """Version 1 lacks it."""
 
 
 _ItemFrame = tuple[columns.PackedStrings, bytes, dict[str, str]]
@@ -96,7 +106,7 @@ def _bodies(tracker: Tracker, labels: dict[str, str]) -> Iterator[bytes]:
             {name: float(state[name]) for name in AMOUNTS},
             state["cut"].tolist(),
             sets_by_size[1:].tolist(),
-            int(records["length"][singles].sum()),
+            _Work(*(state[name].tolist() for name in _Work.__struct_fields__)),
         )
     )
     for start in range(0, len(singles), _ITEMS_PER_FRAME):
@@ -142,7 +152,9 @@ class _Frames:
         self._chunks, self._chunk, self._checksum = iter(chunks), io.BytesIO(), 0
         _require(self.read(len(_MAGIC)) == _MAGIC, "it is in another format")
         version = self._exactly(1)[0]
-        _require(version == _VERSION, f"it has format version {version}, and not {_VERSION}")
+        _require(
+            1 <= version <= _VERSION, f"it has format version {version}, and not 1 to {_VERSION}"
+        )
 
     def read(self, size: int) -> bytearray:
         data = bytearray(self._chunk.read(size))
@@ -186,13 +198,18 @@ def _load_state(header: _Header) -> Tracker:
     _require(
         header.sets_by_size[0] <= integers["load"] <= header.settings.max_load + _MOST_OVERLOAD
     )
+    _require(amounts["q_ss"] > 2.0**-64 or not header.sets_by_size[0])
     _require(0 < integers["next_sweep"] <= header.settings.load_limit)
-    _require(0 <= header.name_bytes <= header.sets_by_size[0] * MAX_ITEM_BYTES)
     for name in INTEGERS:
         tracker.state[name] = integers[name]
     for name in AMOUNTS:
         tracker.state[name] = amounts[name]
     tracker.state["cut"] = header.cut
+    if work := header.work:
+        _require(all(0 <= amount < math.inf for amount in (*work.work_gate, *work.excess)))
+        _require(0 <= work.checked_at <= integers["baskets"])
+        for name in _Work.__struct_fields__:
+            tracker.state[name] = getattr(work, name)
     return tracker
 
 
@@ -237,7 +254,7 @@ def _load_sets(tracker: Tracker, sets_by_size: list[int], frames: _Frames) -> No
     numbers = tracker.items.tracked(tracker.half)
     ranks = tracker.items.ranks_of(numbers)
     hashes = (singles["hash"][numbers] >> HASH_SHIFT << 1).astype(np.uint32)
-    first = first_parent = 0
+    reach, first, first_parent = np.zeros(len(singles)), 0, 0
     for size, total in enumerate(sets_by_size, start=2):
         rows = 0
         while rows < total:
@@ -249,8 +266,8 @@ def _load_sets(tracker: Tracker, sets_by_size: list[int], frames: _Frames) -> No
             if size == 2:
                 _require(parent.max() < len(numbers))
                 last, parent_hash, parent_count = parent, hashes[parent], singles["count"][parent]
-                for end in (parent, item):
-                    np.maximum.at(singles["reach"], end, saved["count"])
+                for end in (parent, item):  # Many times faster on contiguous arrays.
+                    np.maximum.at(reach, end, saved["count"].copy())
             else:
                 parent += first_parent
                 _require(parent.max() < first)
@@ -267,6 +284,7 @@ def _load_sets(tracker: Tracker, sets_by_size: list[int], frames: _Frames) -> No
             rows += len(saved)
         _check_distinct(tracker.table.sets["key"][first : first + total])
         first, first_parent = first + total, first
+    singles["reach"] = reach
     tracker.make_room(first, reindex=True)
     # A set is updated only while all its subsets are tracked, so none may fade before it.
     _require(all((levels_of(own) <= least).all() for _, own, least in tracker.weakest_subsets()))

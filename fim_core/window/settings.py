@@ -3,6 +3,7 @@
 import math
 from datetime import timedelta
 from numbers import Integral, Real
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -18,6 +19,7 @@ _LEAST_MEMORY = 1 << 20
 _MOST_SETS = 1 << 29
 # Below this, a basket's weight would vanish in the rounding of the sum.
 _LEAST_DECAY = 1e-12
+MAX_WORK, _HIGHEST_MAX_WORK = 300, 1_000_000
 
 
 class CounterSettings(msgspec.Struct, frozen=True):
@@ -29,6 +31,7 @@ class CounterSettings(msgspec.Struct, frozen=True):
     min_tracked_support: float
     memory: int
     trend_ratio: float
+    max_work: int | None = MAX_WORK
 
     @classmethod
     def parse(
@@ -39,13 +42,15 @@ class CounterSettings(msgspec.Struct, frozen=True):
         min_tracked_support: Share,
         memory: str | int,
         trend_ratio: float,
+        max_work: int | None,
     ) -> "CounterSettings":
         """Read settings as users give them."""
         for name, value in (("decay", decay or 0), ("trend_ratio", trend_ratio)):
             if not isinstance(value, Real):
                 raise InputError(f"{name} must be a number, not {value!r}")
-        if not isinstance(max_size, Integral):
-            raise InputError(f"max_size must be a whole number, not {max_size!r}")
+        for name, whole in (("max_size", max_size), ("max_work", max_work or 0)):
+            if not isinstance(whole, Integral):
+                raise InputError(f"{name} must be a whole number, not {whole!r}")
         half_life_ms = None
         if half_life is not None:
             half_life_ms = round(parse_duration(half_life, "half_life") / timedelta(milliseconds=1))
@@ -58,6 +63,7 @@ class CounterSettings(msgspec.Struct, frozen=True):
             float(parse_share(min_tracked_support, "min_tracked_support")),
             parse_size(memory, "memory"),
             float(trend_ratio),
+            None if max_work is None else int(max_work),
         )
 
     def __post_init__(self) -> None:
@@ -75,6 +81,9 @@ class CounterSettings(msgspec.Struct, frozen=True):
             raise InputError(f"memory must be at least 1MiB, not {self.memory:,} bytes")
         if not 1 < self.trend_ratio <= 100:
             raise InputError(f"trend_ratio must be above 1 and at most 100, not {self.trend_ratio}")
+        if self.max_work is not None and not 1 <= self.max_work <= _HIGHEST_MAX_WORK:
+            limits = f"from 1 to {_HIGHEST_MAX_WORK:,}, or None for no limit"
+            raise InputError(f"max_work must be {limits}, not {self.max_work}")
 
     @property
     def half_life(self) -> float:
@@ -90,6 +99,10 @@ class CounterSettings(msgspec.Struct, frozen=True):
     def max_load(self) -> int:
         """How far one basket may carry the load past its limit before it is cut."""
         return self.load_limit * 6 // 5
+
+    def gate(self, state: Any) -> float:
+        """Return the gate of all sizes, in the state's units: this setting's, or the budget's."""
+        return float(max(self.min_tracked_support * state["weight"], state["raised_gate"]))
 
     def to_record(self) -> Records:
         """Return the form that kernels read."""

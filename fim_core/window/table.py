@@ -11,9 +11,9 @@ from fim_core.native.arrays import Floats, Int32s
 from fim_core.window.kernels import scanning
 from fim_core.window.kernels.layout import (
     CHUNK,
+    LARGEST_SIZE,
     SCAN,
     SET,
-    SIZE_SHIFT,
     STRIDE,
     Records,
     SetArrays,
@@ -25,7 +25,6 @@ from fim_core.window.memory import zeros
 STRETCH = 1 << 16
 # Of a bucket's ten slots, how many may ever be in use on average.
 _MOST_A_BUCKET = 7.5
-_SAMPLE = 8192
 # The entries that the hand may have passed beyond those in use.
 _SPARE = CHUNK + 2 * SCAN
 
@@ -98,41 +97,15 @@ class SetTable:
             block["short"] *= short_factor
         self.reindex(0.5)
 
-    def reaching(self, count: float, most: int) -> Int32s:
-        """Return the entries with at least this count, of which there are at most `most`."""
-        return _reaching(self.sets, count, most)[0]
+    def reaching(self, count: float | Floats, most: int) -> tuple[Int32s, Floats]:
+        """Return up to `most` entries that reach `count`, or their size's, and their counts."""
+        return _reaching(self.sets, count, most)
 
     def stretches(self, count: float) -> Iterator[Int32s]:
         """Yield the entries with at least this count, a few at a time, to keep memory low."""
         for start in range(0, self._used, STRETCH):
             block = self.sets[start : start + STRETCH]
             yield _reaching(block, count, len(block))[0] + np.int32(start)
-
-    def highest(self, half: float, tracked: int, limit: int) -> tuple[Int32s, float]:
-        """Return the entries with the `limit` highest counts, and the highest left out, or 0.
-
-        Of equal counts the smaller sets come first, so no set is listed without its subsets.
-        """
-        if tracked <= limit:
-            return self.reaching(half, tracked), 0.0
-        entries, counts = _reaching(self.sets, max(self._likely_cutoff(limit), half), tracked)
-        if len(entries) <= limit:
-            entries, counts = _reaching(self.sets, half, tracked)
-        cutoff = np.partition(counts, -limit - 1)[-limit - 1]
-        is_listed, tied = counts > cutoff, np.flatnonzero(counts == cutoff)
-        # The hash, unlike the entry's number, is the same after a save and a load.
-        sets = self.sets.take(entries[tied])
-        order = sets["key"] >> SIZE_SHIFT << 32 | sets["hash"] >> 1
-        wanted = limit - np.count_nonzero(is_listed)
-        is_listed[tied[order.argpartition(wanted)[:wanted]]] = True
-        return entries.compress(is_listed), float(cutoff)
-
-    def _likely_cutoff(self, wanted: int) -> float:
-        """Return a count that `wanted` sets reach, and not many more, judging by a sample."""
-        step = self._used // _SAMPLE + 1
-        sample, expected = self.sets["count"][::step], wanted / step
-        rank = min(int(expected + 4 * math.sqrt(expected)) + 8, len(sample))
-        return float(np.partition(sample, -rank)[-rank])
 
     def read(self, entries: Int32s, code_of_item: Int32s, singles: int) -> tuple[Rows, Int32s]:
         """Return these sets and their items' codes, after room for this many single items."""
@@ -145,9 +118,9 @@ class SetTable:
         return rows, codes
 
 
-def _reaching(sets: Records, count: float, most: int) -> tuple[Int32s, Floats]:
+def _reaching(sets: Records, count: float | Floats, most: int) -> tuple[Int32s, Floats]:
     entries, counts = np.empty(most + 1, np.int32), np.empty(most + 1)
-    listed = scanning.list_entries(sets, count, entries, counts)
+    listed = scanning.list_entries(sets, np.resize(count, LARGEST_SIZE + 1), entries, counts)
     return entries[:listed], counts[:listed]
 
 

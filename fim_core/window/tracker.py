@@ -22,6 +22,7 @@ from fim_core.window.kernels.layout import (
 )
 from fim_core.window.settings import CounterSettings
 from fim_core.window.table import SetTable
+from fim_core.window.work import check_work
 
 # Shares of the load limit: eviction starts above the first, and goes down to the second.
 _CROWDED, _RELIEVED = 0.9, 0.65
@@ -33,8 +34,8 @@ class Tracker:
     """Every tracked set with its counts, in units that grow with `state["unit"]`.
 
     The *load* is the sets tracked at the last sweep plus those started since. It depends on the
-    stream alone, and it alone decides when to sweep, so the guards act at the same baskets however
-    the stream was cut and whatever size the table has.
+    stream alone, and it alone decides when the guards look. So they act at the same baskets
+    however the stream was cut and whatever size the table has.
     """
 
     def __init__(self, settings: CounterSettings) -> None:
@@ -94,8 +95,10 @@ class Tracker:
             )
             if need == counting.DONE:
                 return
-            if need == counting.NEEDS_SWEEP:
-                self._sweep()
+            if need == counting.NEEDS_GUARDS:
+                if self.state["load"] >= self.state["next_sweep"]:
+                    self._sweep()
+                check_work(self.state, self.settings)
             elif need == counting.NEEDS_SLOTS:
                 self.make_room(self.table.sweep(self.half))
             elif need == counting.NEEDS_RESCALE:
@@ -131,7 +134,7 @@ class Tracker:
         halvings = math.floor(age)
         factor, short_factor = 2.0**-halvings, 2.0 ** (-halvings * self.settings.trend_ratio)
         state["origin"], state["phase"] = now, age - halvings
-        for name in (*MAIN_SUMS, "cut", "swept_below"):
+        for name in (*MAIN_SUMS, "cut", "work_gate", "swept_below"):
             state[name] *= factor
         state["short_weight"] *= short_factor
         state["q_ff"] *= short_factor * short_factor

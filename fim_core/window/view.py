@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import msgspec
 
@@ -14,7 +15,7 @@ from fim_core.sets.index import find_row
 from fim_core.trends.trends import Trends
 from fim_core.window.bounds import Bounds, bounds_by_subsets, distinct_names
 
-_MAGIC, _VERSION = b"FIMV", 1
+_MAGIC, _VERSION = b"FIMV", 2
 
 
 class Window(msgspec.Struct, frozen=True):
@@ -33,11 +34,14 @@ class Window(msgspec.Struct, frozen=True):
     cut_baskets: int
     """Baskets so long that their larger sets were not counted."""
     gate: float
-    """The count that a set's subsets need for it to start; 0 if it is enough to be tracked."""
+    """The highest count that a set's subsets need for it to start; 0 if being tracked is enough."""
     memory_bytes: int
 
 
-_DECODER = msgspec.msgpack.Decoder(tuple[Window, tuple[float, ...], float, Trends, bytes])
+_DECODERS: dict[int, "msgspec.msgpack.Decoder[Any]"] = {
+    1: msgspec.msgpack.Decoder(tuple[Window, list[float], float, Trends, bytes]),
+    2: msgspec.msgpack.Decoder(tuple[Window, list[float], list[float], Trends, bytes]),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +50,10 @@ class View:
 
     itemsets: Itemsets
     window: Window
-    untracked_max: tuple[float, ...]
-    """For each size from 1, the most that a set can count if it is not tracked."""
-    highest_left_out: float
-    """The highest count of a tracked set that is not listed, or 0."""
+    unlisted_max_by_size: dict[int, float]
+    """For each size up to `max_size`, the most that a set which is not listed can truly count."""
+    threshold_by_size: dict[int, float]
+    """Every tracked set that counts more than its size's is listed. They rise with the size."""
     trends: Trends
     """What is rising and falling in the whole counter."""
 
@@ -57,13 +61,12 @@ class View:
         """Return the most that any set of this size outside the view can count, tracked or not."""
         if size > self.window.max_size:
             return self._oversized_max
-        left_out = self.highest_left_out if size > 1 else 0.0
-        return min(self.untracked_max[max(size, 1) - 1] + left_out, self.window.weight)
+        return self.unlisted_max_by_size[max(size, 1)]
 
     @property
-    def unlisted_max_by_size(self) -> dict[int, float]:
-        """`unlisted_max` for each size that is counted."""
-        return {size: self.unlisted_max(size) for size in range(1, self.window.max_size + 1)}
+    def highest_left_out(self) -> float:
+        """The highest count of a tracked set that is not listed, or 0."""
+        return self.threshold_by_size[self.window.max_size]
 
     @cached_property
     def _oversized_max(self) -> float:
@@ -84,17 +87,27 @@ class View:
 
     def to_bytes(self) -> bytes:
         """Return a compact, versioned form."""
-        fields = self.window, self.untracked_max, self.highest_left_out, self.trends
-        return seal(_MAGIC, _VERSION, (*fields, self.itemsets.to_bytes()))
+        by_size = [*self.unlisted_max_by_size.values()], [*self.threshold_by_size.values()]
+        return seal(
+            _MAGIC, _VERSION, (self.window, *by_size, self.trends, self.itemsets.to_bytes())
+        )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "View":
         """Undo `to_bytes`."""
+        version = 1 if data[: len(_MAGIC) + 1] == _MAGIC + b"\1" else _VERSION
         try:
-            fields = unseal(data, _MAGIC, _VERSION, _DECODER)
-            window, untracked, left_out, trends, table = fields
-            if not 0 < len(untracked) == window.max_size:
+            window, unlisted, threshold, trends, table = unseal(
+                data, _MAGIC, version, _DECODERS[version]
+            )
+            if version == 1:  # It has one threshold, and bounds only the sets that are not tracked.
+                threshold = [0.0] + [threshold] * (len(unlisted) - 1)
+                unlisted = [
+                    min(sum(two), window.weight) for two in zip(unlisted, threshold, strict=True)
+                ]
+            if not 0 < len(unlisted) == len(threshold) == window.max_size:
                 raise ValueError("the bounds do not fit the rest")
         except (ValueError, msgspec.DecodeError) as error:
             raise InputError(f"cannot load the stored view: {error}") from error
-        return cls(Itemsets.from_bytes(table), window, untracked, left_out, trends)
+        by_size = dict(enumerate(unlisted, 1)), dict(enumerate(threshold, 1))
+        return cls(Itemsets.from_bytes(table), window, *by_size, trends)

@@ -138,7 +138,7 @@ def numbers_in(value):
 def test_a_number_of_the_header_at_an_extreme_is_refused_or_harmless(rng, kind):
     first, *rest = bodies_of(kind)
     header = msgspec.msgpack.decode(first)
-    numbers = [at for at in numbers_in(header) if at[0] is not header["cut"] or at[1] == 2]
+    numbers = [at for at in numbers_in(header) if not isinstance(at[0], list) or at[1] < 4]
     holder, key = rng.choice(numbers)
     holder[key] = rng.choice(EDGES if isinstance(holder[key], float) else WHOLE_EDGES)
     note(f"{key} = {holder[key]}")

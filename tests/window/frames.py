@@ -21,7 +21,7 @@ def header_of(counter):
     return msgspec.msgpack.decode(bodies_of(counter)[0])
 
 
-def with_right_checksums(bodies, version=1):
+def with_right_checksums(bodies, version=2):
     data, checksum = b"FIMC" + bytes([version]), 0
     for body in bodies:
         checksum = xxh3_64_intdigest(body, checksum)

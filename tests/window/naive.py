@@ -18,19 +18,23 @@ def true_counts(baskets, weights, max_size):
     return counts
 
 
-def three_steps(baskets, ages, max_size, gate_share=0.0):
-    """The rule as it is stated. `ages` is each basket's time, in half-lives."""
+def three_steps(baskets, ages, max_size, gate_share=0.0, size_gates=None):
+    """The rule as it is stated. `ages` is each basket's time, in half-lives.
+
+    `size_gates` gives, for each basket, a further gate for each size.
+    """
     counts, total, clock = {}, 0.0, ages[0]
-    for basket, age in zip(baskets, ages, strict=True):
+    for at, (basket, age) in enumerate(zip(baskets, ages, strict=True)):
         fade, clock = 2.0 ** min(clock - age, 0), max(clock, age)
         weight, total = 2.0 ** (age - clock), total * fade
         before = {s: count * fade for s, count in counts.items() if count * fade >= 0.5}
         counts, gate = dict(before), max(gate_share * total, 0.5)
         for itemset in subsets_of(basket, max_size):
             smaller = subsets_of(itemset, len(itemset) - 1)
+            needed = max(gate, size_gates[at][len(itemset)]) if size_gates else gate
             if itemset in before:
                 counts[itemset] += weight
-            elif weight >= 0.75 and all(before.get(s, 0) >= gate for s in smaller):
+            elif weight >= 0.75 and all(before.get(s, 0) >= needed for s in smaller):
                 counts[itemset] = weight
         total += weight
     return counts

@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 import pytest
 
-from benchmarks.counter import BUDGET_RUNS, peak_memory
-from fim_core import Baskets, DecayingCounter
+from benchmarks.counter import BUDGET_RUNS, LARGE_ORDERS, LARGE_ORDERS_MEMORY, peak_memory
+from fim_core import Baskets, DecayingCounter, read_baskets
 from fim_core.units import parse_size
 from tests.public_data import public_file
 from tests.window import naive
@@ -32,6 +32,10 @@ def stormy_stream(seed):
 def stormy_case(seed):
     lists = stormy_stream(seed)
     options = {"memory": "1MiB", "min_tracked_support": 0.004 * (seed % 3 == 2)}
+    if seed >= 8:  # The guard on work acts: alone, or beside the budget.
+        options |= {"max_work": 4, "memory": "1MiB" if seed % 8 < 4 else "1GiB"}
+        for at in (200, 700):
+            lists[at:at] = [[f"i{item}" for item in range(at // 100, 22)]] * 40
     if seed % 4 < 2:
         return lists, None, {"decay": 0.003, **options}
     return lists, naive.random_times(seed, len(lists), 100_000), {"half_life": 1000, **options}
@@ -39,10 +43,12 @@ def stormy_case(seed):
 
 def described(counter):
     window = msgspec.structs.replace(counter.window, memory_bytes=0)
-    return window, counter.itemsets().to_rows(), counter.view(50).itemsets.to_rows()
+    view = counter.view(50)
+    by_size = view.unlisted_max_by_size, view.threshold_by_size
+    return window, counter.itemsets().to_rows(), view.itemsets.to_rows(), by_size
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(16))
 def test_bounds_hold_for_tracked_and_untracked_sets_while_guards_act(seed):
     lists, times, options = stormy_case(seed)
     baskets, counter = Baskets.from_lists(lists, times), DecayingCounter(**options)
@@ -73,7 +79,7 @@ def test_bounds_hold_for_tracked_and_untracked_sets_while_guards_act(seed):
     assert any(later < earlier for earlier, later in pairwise(gates))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 8, 11, 13, 14])
 def test_guards_act_alike_however_the_stream_is_cut_and_saved(seed):
     lists, times, options = stormy_case(seed)
     whole, pieces, rng = DecayingCounter(**options), DecayingCounter(**options), random.Random(seed)
@@ -87,7 +93,7 @@ def test_guards_act_alike_however_the_stream_is_cut_and_saved(seed):
     assert described(pieces) == described(whole)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 9, 10])
 def test_baskets_in_blocks_meet_the_guards_as_they_do_one_at_a_time(seed):
     _, _, options = stormy_case(seed)
     lists = [
@@ -137,6 +143,57 @@ def test_ever_new_names_keep_memory_flat(decay):
         assert counter.window.memory_bytes < 2 << 20
     del labels
     assert 0 < len(held) < 12_000
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_under_the_guard_on_work_counts_follow_the_rule_and_every_bound_holds(seed):
+    lists = naive.random_baskets(seed, 260, 40, 11)
+    lists[90:90] = [[f"i{item}" for item in range(12)]] * 15
+    times = naive.random_times(seed, len(lists), 100_000)
+    baskets, counter = Baskets.from_lists(lists, times), DecayingCounter(half_life=900, max_work=1)
+    gates = []
+    for at in range(len(lists)):
+        counter.update(baskets[at : at + 1])
+        header = header_of(counter)
+        gates.append(np.array(header["work"]["work_gate"]) / header["amounts"]["unit"])
+    assert max(gate[4] for gate in gates) > 2
+    ages = (np.array(times) - max(times)) / 900_000
+    expected = naive.three_steps(lists, ages, 4, size_gates=gates)
+    assert counter.itemsets().to_dict() == pytest.approx(expected)
+
+    view = counter.view(300)
+    listed = {tuple(row["items"]): row["count_max"] for row in view.itemsets.to_rows()}
+    for itemset, true in naive.true_counts(lists, 2.0**ages, 4).items():
+        assert true <= listed.get(itemset, view.unlisted_max_by_size[len(itemset)]) + ROUNDING
+
+
+def test_a_gate_on_larger_sets_leaves_the_pairs_as_they_are():
+    baskets = naive.random_baskets(0, 300, 150, 30)
+    guarded, free = DecayingCounter(max_work=30), DecayingCounter(max_work=None)
+    for counter in (guarded, free):
+        counter.update(baskets)
+    assert guarded.window.gate > free.window.gate == 0
+    assert guarded.window.tracked < free.window.tracked / 2
+    assert guarded.itemsets(max_size=2).to_rows() == free.itemsets(max_size=2).to_rows()
+
+
+def test_a_repeated_order_does_not_drive_the_gate_up_with_its_count():
+    counter = DecayingCounter()
+    counter.update([list(range(40))] * 200)
+    assert 0 < counter.window.gate <= 3
+    assert counter.bounds([1, 2, 3, 4])[0] > counter.window.weight - 4
+
+
+@pytest.mark.parametrize("name", ["retail.dat", "T10I4D100K.dat"])
+def test_the_guard_on_work_does_not_act_on_short_baskets(name):
+    counter = DecayingCounter()
+    counter.update(read_baskets(public_file(name)))
+    assert not any(header_of(counter)["work"]["work_gate"])
+
+
+@pytest.mark.parametrize("name", LARGE_ORDERS)
+def test_a_shop_with_large_orders_takes_little_memory(name):
+    assert 0 < peak_memory(public_file(name), {}) <= LARGE_ORDERS_MEMORY
 
 
 def test_a_new_counter_is_small():

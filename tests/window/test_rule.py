@@ -158,6 +158,8 @@ def test_retail_tracks_the_known_sets_however_it_is_cut_and_saved():
         {"min_tracked_support": 1},
         {"memory": "1kB"},
         {"trend_ratio": 1},
+        {"max_work": 0},
+        {"max_work": "much"},
     ],
 )
 def test_a_bad_setting_is_refused_by_name(options):

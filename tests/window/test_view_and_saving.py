@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from fim_core import Baskets, DecayingCounter, InputError
+from fim_core.data.sealing import seal
 from fim_core.window import saved, warm_up
 from fim_core.window.view import View
 from tests.hardening.fuzzing import flip_bit
@@ -22,12 +23,32 @@ def counter():
 
 
 @pytest.mark.parametrize("limit", [0, 1, 100, 5000, 10**6])
-def test_a_view_holds_every_item_and_the_highest_counts(counter, limit):
-    tracked, listed = counter.itemsets().to_dict(), counter.view(limit).itemsets.to_dict()
+def test_a_view_holds_every_item_and_the_highest_counts_of_each_size(counter, limit):
+    view = counter.view(limit)
+    tracked, listed = counter.itemsets().to_dict(), view.itemsets.to_dict()
     assert listed.items() <= tracked.items()
     assert {s for s in tracked if len(s) == 1} <= listed.keys()
-    highest = [count for s, count in tracked.items() if len(s) > 1][:limit]
-    assert [count for s, count in listed.items() if len(s) > 1] == highest
+    assert sum(len(s) > 1 for s in listed) == min(limit, sum(len(s) > 1 for s in tracked))
+    assert all(subset in listed for s in listed for subset in naive.subsets_of(s, 4))
+    threshold = 0
+    for size in range(1, 5):
+        counts = [count for s, count in tracked.items() if len(s) == size]
+        shown = [count for s, count in listed.items() if len(s) == size]
+        assert shown == counts[: len(shown)]
+        threshold = max([threshold, *counts[len(shown) :]])
+        assert view.threshold_by_size[size] == threshold
+    for row in counter.itemsets().to_rows():
+        if tuple(row["items"]) not in listed:
+            assert row["count_max"] <= view.unlisted_max_by_size[len(row["items"])] + 1e-9
+
+
+def test_a_repeated_order_does_not_crowd_the_smaller_sets_out_of_a_view(counter):
+    counter.update([[f"bot{item}" for item in range(16)]] * 50)
+    view = counter.view(2000)  # The order alone has 120 pairs, 560 triples and 1,820 sets of four.
+    pairs = counter.itemsets(min_count=3, min_size=2, max_size=2).to_dict()
+    assert len(pairs) > 500
+    assert pairs.items() <= view.itemsets.to_dict().items()
+    assert view.unlisted_max_by_size[2] < 5 < 40 < view.unlisted_max_by_size[4]
 
 
 @pytest.mark.parametrize("limit", [3, 30, 60])
@@ -46,7 +67,16 @@ def test_a_view_is_unchanged_by_later_baskets_and_by_storing(counter):
     loaded = View.from_bytes(view.to_bytes())
     assert view.itemsets.to_rows() == loaded.itemsets.to_rows() == rows
     assert (loaded.window, loaded.unlisted_max(3)) == (view.window, view.unlisted_max(3))
+    assert loaded.threshold_by_size == view.threshold_by_size
     assert loaded.itemsets.labels == {"i0": "Tea"}
+
+
+def test_a_view_of_the_first_version_keeps_its_bounds(counter):
+    view = counter.view(100)
+    fields = view.window, [1.0, 2.0, 3.0, 1e9], 7.5, view.trends, view.itemsets.to_bytes()
+    loaded = View.from_bytes(seal(b"FIMV", 1, fields))
+    assert loaded.unlisted_max_by_size == {1: 1, 2: 9.5, 3: 10.5, 4: view.window.weight}
+    assert loaded.threshold_by_size == {1: 0, 2: 7.5, 3: 7.5, 4: 7.5}
 
 
 def test_an_unlisted_set_is_bounded_by_its_subsets():

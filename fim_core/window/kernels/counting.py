@@ -38,7 +38,7 @@ from fim_core.window.kernels.probing import (
 )
 
 # Why `count_baskets` returned. It has not begun the basket that it stopped at.
-DONE, NEEDS_RESCALE, NEEDS_SWEEP, NEEDS_SLOTS, NEEDS_NAMES = range(5)
+DONE, NEEDS_RESCALE, NEEDS_GUARDS, NEEDS_SLOTS, NEEDS_NAMES = range(5)
 
 # Covers the rounding of `missed` to a float32.
 _ROUND_UP = 1 + 2.0**-23
@@ -124,7 +124,7 @@ def _advance(state: Any, settings: Any, step: Any, age: float, time: int, gate: 
         state["late_baskets"] += 1
     step["weight"], step["short_weight"] = weight, short_weight
     step["highest_gate"], step["lost"] = state["highest_gate"], state["lost"]
-    step["missed"] = most_missed(step, settings["by_time"], int64(1))
+    step["missed"] = most_missed(step, state["work_gate"], settings["by_time"], int64(1))
 
 
 @inlined
@@ -185,15 +185,19 @@ def _count_sets(
             return
         if parents < size:
             return
+        is_last = size == settings["max_size"]
+        next_gate = 0.0 if is_last else state["work_gate"][size + 1]
         for basket in range(baskets):
             step = at(block.steps, basket)
-            step["missed"] = most_missed(step, settings["by_time"], size) * _ROUND_UP
-        is_last = size == settings["max_size"]
+            step["missed"] = (
+                most_missed(step, state["work_gate"], settings["by_time"], size) * _ROUND_UP
+            )
+            step["gate"] = max(step["gate"], next_gate)
         total = list_runs(block, size - 1, parents, words, is_last)
         run, left = int64(0), block.runs[0]["fertile"]
         for row in range(min(total, AHEAD)):
             run, left = list_candidate(table, block, row, run, left)
-        parents = joins = 0
+        parents, joins, load = 0, 0, state["load"]
         for start in range(0, total, CHUNK):
             listed = min(CHUNK, total - start)
             known, run, left = glance(table, block, start, start + listed, floor, run, left)
@@ -202,6 +206,7 @@ def _count_sets(
             parents = update_sets(
                 state, records, table, block, size, known, floor, may_cut, parents
             )
+        state["excess"][size] += state["load"] - load
         if not is_last:
             if may_cut:
                 parents, joins = keep_fertile(block, parents)
@@ -233,8 +238,8 @@ def count_baskets(
             most_load = _most_subsets(block, length) + length * item_load(MAX_ITEM_BYTES)
             if baskets and (most_load > allowance or length > 64 * words):
                 break
-            if state["load"] + pending >= state["next_sweep"]:
-                need = NEEDS_SWEEP
+            if state["load"] + pending >= min(state["next_sweep"], state["next_check"]):
+                need = NEEDS_GUARDS
                 break
             time = at(batch.times, row) if len(batch.times) else NO_CLOCK
             now = max(state["clock"], time) if settings["by_time"] else state["baskets"]
@@ -252,7 +257,8 @@ def count_baskets(
                     break
             step, unit = at(block.steps, baskets), np.exp2(age)
             gate = max(settings["gate_share"] * state["weight"], state["raised_gate"])
-            step["unit"], step["half"], step["gate"] = unit, unit / 2, max(gate, unit / 2)
+            step["unit"], step["half"] = unit, unit / 2
+            step["gate"] = max(gate, unit / 2, state["work_gate"][2])
             spare = max(state["room"] - state["load"] - pending, 0)
             if state["room"] < settings["max_load"] and _most_subsets(block, length) > spare:
                 most = _most_starts(records, block, batch, row, step["gate"])

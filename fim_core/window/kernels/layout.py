@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fim_core.data.dictionary import NameIndex
-from fim_core.native.arrays import Bytes, Int32s
+from fim_core.native.arrays import Bytes, Floats, Int32s
 from fim_core.native.intrinsics import (
     float_bits,
     inlined,
@@ -58,11 +58,13 @@ ITEM = np.dtype(
 MAIN_SUMS = ("weight", "raised_gate", "highest_gate", "lost")
 INTEGERS = ("baskets", "late_baskets", "cut_baskets", "clock", "origin", "load", "next_sweep")
 AMOUNTS = (*MAIN_SUMS, "short_weight", "q_ff", "q_fs", "q_ss", "phase", "unit", "short_unit")
+# `excess` is the sets of a size that have started, less those that `max_work` has allowed.
+_BY_SIZE = ("cut", "work_gate", "excess")
 _UPKEEP = ("room", "reserve", "hand", "written", "free_entries", "names")
 STATE = np.dtype(
-    [(name, "i8") for name in (*INTEGERS, *_UPKEEP)]
+    [(name, "i8") for name in (*INTEGERS, "checked_at", "next_check", *_UPKEEP)]
     + [(name, "f8") for name in (*AMOUNTS, "swept_below")]
-    + [("cut", "f8", (LARGEST_SIZE + 1,))],
+    + [(name, "f8", (LARGEST_SIZE + 1,)) for name in _BY_SIZE],
     align=True,
 )
 SETTINGS = np.dtype(
@@ -204,9 +206,12 @@ def enter_set(table: SetArrays, slot: int, set_hash: int, entry: int, level: int
 
 
 @inlined
-def most_missed(sums: Any, by_time: int, size: Any) -> Any:
+def most_missed(sums: Any, work_gate: Floats, by_time: int, size: int) -> float:
     """Return U, given the counter's state or a basket's step."""
-    return (size + 0.5 * by_time) * sums["unit"] + (size - 1) * sums["highest_gate"] + sums["lost"]
+    missed = (size + 0.5 * by_time) * sums["unit"] + sums["lost"]
+    for reached in range(2, size + 1):
+        missed += max(sums["highest_gate"], work_gate[reached])
+    return float(missed)
 
 
 @inlined

@@ -6,7 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fim_core.native.arrays import Bytes, Floats, Int32s, Int64s
-from fim_core.native.intrinsics import count_bits, int64, lean_kernel, lowest_bit, prefetch
+from fim_core.native.intrinsics import (
+    choose,
+    count_bits,
+    inlined,
+    int64,
+    lean_kernel,
+    lowest_bit,
+    prefetch,
+)
 from fim_core.native.pointers import at, pointer
 from fim_core.window.kernels.layout import (
     HASH_SHIFT,
@@ -71,15 +79,28 @@ def weigh_items(records: Records, half: float) -> int:
 
 
 @lean_kernel
-def list_entries(sets: Records, least: float, entries: Int32s, counts: Floats) -> int:
-    """List the entries that reach this count, in space for one more. Return how many."""
+def list_entries(sets: Records, least: Floats, entries: Int32s, counts: Floats) -> int:
+    """List the entries that reach their size's `least`, in space for one more. Return how many."""
     entry_out, count_out, listed = pointer(entries), pointer(counts), 0
     for number in range(len(sets)):
         prefetch(pointer(sets), number + 8 * _AHEAD)
-        count = at(sets, number)["count"]
+        size, count = at(sets, number)["key"] >> SIZE_SHIFT, at(sets, number)["count"]
         entry_out[listed], count_out[listed] = number, count
-        listed = min(listed + (count >= least), len(entries) - 1)
+        listed = min(listed + (count >= at(least, size)), len(entries) - 1)
     return listed
+
+
+@lean_kernel
+def survey(sets: Records, half: float, top: int, histogram: Int32s, most: Floats) -> None:
+    """Count the tracked sets by size and by levels under `top`, and note the most each can be."""
+    cells, highest, depths = pointer(histogram), pointer(most), histogram.shape[1]
+    for number in range(len(sets)):
+        prefetch(pointer(sets), number + 8 * _AHEAD)
+        entry = at(sets, number)
+        cell = (entry["key"] >> SIZE_SHIFT) * depths + top - level_of(entry["count"])
+        cell = choose(entry["count"] >= half, cell, 0)  # Row 0 takes what is not tracked.
+        cells[cell] += 1
+        highest[cell] = max(highest[cell], entry["count"] + entry["missed"])
 
 
 @lean_kernel
@@ -139,6 +160,14 @@ def find_set(table: SetArrays, records: Records, members: Int32s, skipped: int, 
     return found
 
 
+@inlined
+def _hash_of(records: Records, members: Int32s) -> int:
+    set_hash = 0
+    for item in members:
+        set_hash += at(records, item)["hash"] >> HASH_SHIFT
+    return set_hash
+
+
 @lean_kernel
 def weakest_subsets(
     table: SetArrays,
@@ -150,13 +179,18 @@ def weakest_subsets(
 ) -> None:
     """Give each set the lowest level among its subsets."""
     for row in range(len(out)):
+        coming = min(row + _AHEAD // 4, len(out) - 1)
+        if rows.sizes[coming] > 2:
+            members = codes[rows.starts[coming] : rows.starts[coming] + rows.sizes[coming]]
+            set_hash = _hash_of(records, members)
+            for item in members:
+                subset_hash = set_hash - (records[item]["hash"] >> HASH_SHIFT)
+                prefetch(pointer(table.directory), home_bucket(table, subset_hash))
         members = codes[rows.starts[row] : rows.starts[row] + rows.sizes[row]]
         if len(members) == 2:
             out[row] = level_of(min(records[members[0]]["count"], records[members[1]]["count"]))
             continue
-        set_hash, weakest = 0, 0xFFFF
-        for item in members:
-            set_hash += records[item]["hash"] >> HASH_SHIFT
+        set_hash, weakest = _hash_of(records, members), 0xFFFF
         for skipped in range(len(members)):
             subset_hash = set_hash - (records[members[skipped]]["hash"] >> HASH_SHIFT)
             bucket = home_bucket(table, subset_hash)
