@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from fim_core.reading.reader import read_baskets
     from fim_core.results.itemsets import Itemsets
     from fim_core.rules.rules import Rules
+    from fim_core.slices.catalog import Catalog, read_catalog
     from fim_core.window.counter import DecayingCounter
 
 __all__ = [
     "Baskets",
+    "Catalog",
     "DecayingCounter",
     "InputError",
     "Itemsets",
@@ -25,11 +27,13 @@ __all__ = [
     "count_itemsets",
     "mine",
     "read_baskets",
+    "read_catalog",
 ]
 
 # Imported on first use: Numba and Arrow take half a second, which `fim --help` need not pay.
 _MODULES = {
     "Baskets": "fim_core.data.baskets",
+    "Catalog": "fim_core.slices.catalog",
     "DecayingCounter": "fim_core.window.counter",
     "Itemsets": "fim_core.results.itemsets",
     "LiveWindow": "fim_core.queries.live",
@@ -37,6 +41,7 @@ _MODULES = {
     "count_itemsets": "fim_core.mining.recount",
     "mine": "fim_core.mining.api",
     "read_baskets": "fim_core.reading.reader",
+    "read_catalog": "fim_core.slices.catalog",
 }
 
 if not TYPE_CHECKING:  # Hidden, so that type checkers still catch a misspelt name.

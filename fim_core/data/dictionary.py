@@ -59,10 +59,10 @@ class Dictionary:
         return codes
 
     def find(self, names: pa.StringArray) -> Int32s:
-        """Return the code of each name, or -1."""
+        """Return the code of each name, or -1. Several threads may ask at once."""
         codes, (bounds, text) = np.full(len(names), -1, np.int32), buffers_of(names)
         if self.size:
-            _find(text, bounds, self.index, codes)
+            _find(text, bounds, self.index._replace(batch=np.empty_like(self.index.batch)), codes)
         return codes
 
     def reserve(self, names: int, nbytes: int) -> None:

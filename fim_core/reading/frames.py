@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from fim_core.data import columns
 from fim_core.data.baskets import Baskets, item_name
+from fim_core.errors import InputError
 from fim_core.reading.base import Context, File, TableFile
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.parts import Part
@@ -31,6 +32,19 @@ def frame_baskets(
         return source
 
     return _FrameReader(source, options).whole(report)
+
+
+def whole_table(frame: Any) -> pa.Table:
+    """Return a pandas, Polars or Arrow table with its columns, and any index that has a name."""
+    if hasattr(frame, "iloc"):
+        frame = frame.to_frame() if frame.ndim == 1 else frame
+        named = [name for name in frame.index.names if name is not None and name not in frame]
+        frame = frame.reset_index(named) if named else frame
+        cells = [_pandas_column(column) for _, column in frame.items()]
+        return pa.Table.from_arrays(cells, _pandas_names(frame))
+    if not hasattr(frame, "__arrow_c_stream__"):
+        raise InputError(f"expected a path or a data frame, not {type(frame).__name__}")
+    return pa.table(frame)
 
 
 class _FrameReader(Reader):

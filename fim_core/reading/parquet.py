@@ -70,13 +70,11 @@ def open_parquet(
         yield file
 
 
-def text_columns(path: Path) -> pa.Table:
-    """Return the whole file but for its nested columns, as text."""
+def whole_file(path: Path) -> pa.Table:
     with _naming(path), pa.OSFile(str(path)) as source:
         table = pq.ParquetFile(source, page_checksum_verification=True).read()
         table.validate(full=True)
-        flat = [field.name for field in table.schema if not pa.types.is_nested(field.type)]
-        return table.select(flat).cast(pa.schema((name, pa.string()) for name in flat))
+        return table
 
 
 @contextmanager

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_128
 
-from fim_core.data.baskets import Baskets
+from fim_core.data.baskets import Baskets, labels_of
 from fim_core.data.columns import as_numpy
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS
@@ -22,10 +22,10 @@ from fim_core.reading.account import SPANNING, WHOLESALE, Account, RemarkCounts,
 from fim_core.reading.base import MESSAGE_IDS, Context, File
 from fim_core.reading.files import CHUNK_BYTES, list_files, open_file
 from fim_core.reading.grouping import Orders
-from fim_core.reading.labels import read_labels
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.ordering import Timeline
 from fim_core.reading.parts import FILE_SHIFT, Part
+from fim_core.reading.products import read_labels
 from fim_core.reading.text import FilePath
 from fim_core.results.export import join
 from fim_core.units import some
@@ -238,7 +238,7 @@ class Reader:
         yield part
 
     def _labelled(self, baskets: Baskets) -> Baskets:
-        self.labels.update(self._given_labels)
+        self.labels.update(labels_of(baskets.names, self._given_labels))
         return replace(baskets, labels=self.labels)
 
 

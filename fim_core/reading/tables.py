@@ -1,85 +1,134 @@
 """A whole table that holds no baskets, such as a list of products, as columns of text."""
 
 import csv
+import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 import pyarrow as pa
 
-from fim_core.data.columns import string_array
 from fim_core.errors import InputError
 from fim_core.reading.csv_file import numbered_rows
 from fim_core.reading.files import CHUNK_BYTES, PARQUET
 from fim_core.reading.layout import HEADING_LINES, SAMPLE_BYTES, SAMPLE_LINES
 from fim_core.reading.options import ReadingOptions
-from fim_core.reading.text import FilePath, Text
+from fim_core.reading.text import Text, cell_text
 from fim_core.reading.tokens import scan_rows
 
 _Row = tuple[int, list[str]]
 """A line's number and its cells."""
 
+_NOT_UTF8 = "it is not UTF-8 text; save it as CSV UTF-8"
+# The reader's options are about the baskets' files, so its advice would not work here.
+_ADVICE = {
+    r"it is not all \S+ text; pass --encoding": _NOT_UTF8,
+    "name one of its sheets that has rows with --sheet": "save one of its sheets by itself",
+}
+
 
 class TextTable(NamedTuple):
-    columns: pa.Table
+    header: list[str] | None
+    columns: list[tuple[str, ...]]
     """Trimmed text, which is empty for a missing cell."""
     lines: list[int]
-    """Where each row is in the file."""
+    """Where each row is in the file, or which row of a data frame it is."""
 
 
-def read_table(
-    path: FilePath, is_header: Callable[[list[str]], bool], options: ReadingOptions
-) -> TextTable:
-    """Read CSV, a workbook or Parquet. Rows with fewer than two filled cells are left out.
+def read_table(source: Any, as_header: Callable[[list[str]], int]) -> TextTable:
+    """Read a file or a data frame. Rows with fewer than two filled cells are left out.
 
-    The first of the top rows that `is_header` names the columns. Without one, there are two, named
-    1 and 2. An error gives the cause alone, for the caller to say what the file was for.
+    Of the top rows, the first that scores best `as_header` names the columns. If all score 0, the
+    table has no header. An error gives the cause alone, for the caller to say what it was for.
     """
     try:
-        rows = _filled(_rows(Path(path), options))
-    except (InputError, csv.Error) as error:
-        raise InputError(str(error).removeprefix(f"cannot read {Path(path)}: ")) from None
-    names, margin = ["1", "2"], 0
-    for at, (_, cells) in enumerate(rows[:HEADING_LINES]):
-        if is_header(cells):
-            names, rows = cells, [row for row in rows[at + 1 :] if row[1] != cells]
-            break
+        rows = _filled(_rows(source))
+    except (InputError, csv.Error, msgspec.DecodeError) as error:
+        why = str(error).removeprefix(f"cannot read {Path(str(source))}: ")
+        for theirs, ours in _ADVICE.items():
+            why = re.sub(theirs, ours, why)
+        raise InputError(why) from None
+    scores = [as_header(cells) for _, cells in rows[:HEADING_LINES]]
+    if any(scores):
+        at = scores.index(max(scores))
+        header, margin = rows[at][1], 0
+        rows = [row for row in rows[at + 1 :] if row[1] != header]
     else:
+        header = None
         margin = min((next(at for at, c in enumerate(cells) if c) for _, cells in rows), default=0)
-    width = margin + len(names)
+    width = len(header) if header else margin + 2
     for line, cells in rows:
-        if any(cells[width:]):
+        if any(cells[width:]) and (header or line != rows[0][0]):
             raise InputError(
                 f"line {line} has more than {width} cells; put quotes around a name that holds "
                 "the separator, or head two of the columns `item` and `name`"
             )
-    named = zip_longest(names, *(cells[margin:width] for _, cells in rows), fillvalue="")
-    columns = [string_array(column[1:]) for column in named]
-    return TextTable(pa.Table.from_arrays(columns, names), [line for line, _ in rows])
+        if any(cells[width:]):
+            raise InputError(
+                f"line {line} has more than {width} cells, and no header says which is the item; "
+                "head that column `item`, and any of display names `name`"
+            )
+    cut = zip_longest(range(margin, width), *(row[margin:width] for _, row in rows), fillvalue="")
+    return TextTable(header, [column[1:] for column in cut], [line for line, _ in rows])  # type: ignore[misc]
 
 
-def _rows(path: Path, options: ReadingOptions) -> Iterable[_Row]:
+def _rows(source: Any) -> Iterable[_Row]:
+    if not isinstance(source, str | os.PathLike):
+        from fim_core.reading.frames import whole_table  # Text need not wait for the imports.
+
+        return _typed_rows(whole_table(source))
+    path = Path(source)
     if path.suffix.lower() in PARQUET:
-        from fim_core.reading.parquet import text_columns  # Text need not wait for the import.
+        from fim_core.reading.parquet import whole_file
 
-        table = text_columns(path)
-        cells = (column.fill_null("").to_pylist() for column in table.columns)
-        return enumerate([table.column_names, *map(list, zip(*cells, strict=True))])
-    with closing(Text(path, options, CHUNK_BYTES)) as file:
+        return _typed_rows(whole_file(path))
+    with closing(Text(path, ReadingOptions(), CHUNK_BYTES)) as file:
         try:
             text = b"".join(file.blocks(0)).decode("utf-8-sig")
         except UnicodeDecodeError:
-            raise InputError("it is not UTF-8 text; save it as CSV UTF-8") from None
-    mark = file.separator or max("\t;|,", key=lambda each: _rows_with_two_cells(text, each))
+            raise InputError(_NOT_UTF8) from None
+    # Whole words of accented letters are another alphabet's.
+    if "\0" in text or (file.encoding == "cp1252" and re.search("[À-ÿ]{4}", text)):
+        raise InputError(_NOT_UTF8)
+    if re.match(r'\s*(\[\s*)?\{\s*"', text):
+        return _json_rows(text)
+    return _csv_rows(text, file.separator)
+
+
+def _typed_rows(table: pa.Table) -> Iterable[_Row]:
+    flat = [at for at, field in enumerate(table.schema) if not pa.types.is_nested(field.type)]
+    table = table.select(flat)
+    cells = (map(cell_text, column.to_pylist()) for column in table.columns)
+    return enumerate([table.column_names, *map(list, zip(*cells, strict=True))])
+
+
+def _json_rows(text: str) -> Iterable[_Row]:
+    if text.lstrip().startswith("["):
+        objects = msgspec.json.decode(text, type=list[dict[str, Any]])
+    else:
+        objects = msgspec.json.Decoder(dict[str, Any]).decode_lines(text)
+    flat = [{k: v for k, v in each.items() if not isinstance(v, list | dict)} for each in objects]
+    header = list(dict.fromkeys(key for each in flat for key in each))
+    return enumerate([header, *([cell_text(each.get(key)) for key in header] for each in flat)])
+
+
+def _csv_rows(text: str, separator: str | None) -> Iterable[_Row]:
+    mark = separator or max("\t;|,", key=lambda each: _rows_with_two_cells(text, each))
     # People type a space before a quoted cell, where CSV would take the quote for text.
-    text = re.sub(rf'(?<![^\r\n{mark}]) *("(?:[^"]|"")*+"?)', r"\1", text)
+    text = re.sub(rf'(?<![^\r\n{mark}]) *("(?:[^"]|"")*+"?)', r"\1", re.sub("\r\n?", "\n", text))
     data = text.encode() + b"\n"
     if (opened := scan_rows(memoryview(data), mark)[0]) >= 0:
         raise InputError(f"line {len(data[: opened + 1].splitlines())}: a quote is not closed")
-    return numbered_rows(text, mark)
+    for line, cells in numbered_rows(text, mark):
+        # A later quote, as in `12" pizza`, can close a stray one, with whole rows between them.
+        within = (part for cell in cells if "\n" in cell for part in cell.split("\n")[1:-1])
+        if any(part.count(mark) >= max(len(cells) - 1, 1) for part in within):
+            raise InputError(f"line {line}: a quote is not closed")
+        yield line, cells
 
 
 def _filled(rows: Iterable[_Row]) -> list[_Row]:

@@ -148,13 +148,16 @@ def _sheet_as_csv(content: bytes, wanted: str | None) -> tuple[bytes, str | None
             raise InputError(f"name one of its sheets that has rows with --sheet: {listed}")
         text = io.StringIO()
         for sheet in filled:
-            csv.writer(text).writerows(map(_cell_text, row) for row in sheet.iter_rows())
+            csv.writer(text).writerows(map(cell_text, row) for row in sheet.iter_rows())
     except CalamineError as error:
         raise InputError(f"it is not a workbook that can be opened: {error}") from None
     return text.getvalue().encode(), "," if filled and filled[0].width > 1 else None
 
 
-def _cell_text(cell: object) -> str:
+def cell_text(cell: object) -> str:
+    """Return a typed cell as text. A whole number has no point, and a missing value is empty."""
+    if cell is None or cell != cell:
+        return ""
     if isinstance(cell, str):
         return cell.replace("\n", " ").replace("\r", " ")
     if isinstance(cell, float) and cell.is_integer():

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fim_core.errors import InputError
-from fim_core.reading.labels import read_labels
+from fim_core.reading.products import read_labels
 from fim_service.config.settings import Settings
 from tests.monitoring.scraping import scrape
 from tests.service.inside import running
@@ -28,6 +28,8 @@ def read(tmp_path, content):
         "Our products\t\n\nDescription\tPrice\tStockCode\nTea, green\t1,5\t007\nCrème\t2\t12\n",
         'Exported Monday, 9:00\nid,sku,title\n1,007,"Tea, green"\n2,12,Crème\n',
         ',007,"Tea, green"\r,12,Crème\r',
+        "007;Tea, green\n12;Crème\n".encode("cp1252"),
+        "007\tTea, green\r\n12\tCrème\r\n".encode("utf-16"),
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text):
@@ -44,7 +46,9 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text):
         ("1," + "x" * 2000, "line 1: the name is over"),
         ("tea\njam\n", "no row has an item and a name"),
         ("", "no row has an item and a name"),
-        ("1,Crème".encode("cp1252"), "not UTF-8"),
+        ('1,"Tea\n2,Jam\n3,Pizza 12"\n', "line 1: a quote is not closed"),
+        ("1,Молоко".encode("cp1251"), "not UTF-8"),
+        ("1,Tea".encode("utf-16-le") + b"\xff", "not UTF-8"),
     ],
 )
 def test_an_unclear_file_is_refused_with_its_cause(tmp_path, content, words):

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 from aiokafka import ConsumerRecord
 
-from fim_core.data.baskets import Baskets
+from fim_core.data.baskets import Baskets, labels_of
 from fim_core.errors import InputError
 from fim_core.messages.mapping import MISSING, RETURNED_LINES
 from fim_core.messages.messages import Message, to_baskets
 from fim_core.messages.options import MessageOptions
-from fim_core.reading.labels import read_labels
+from fim_core.reading.products import read_labels
 from fim_core.units import some
 from fim_service.cli.output import CommandError
 from fim_service.config.kafka_access import TopicOptions, check_servers
@@ -52,7 +52,11 @@ def sample_topic(
         if key.startswith(MISSING):
             notes.append(f"{some(count, 'record')}: nothing at {key.removeprefix(MISSING)}")
     baskets = to_baskets(new).without(options.ignore)
-    return replace(baskets, labels={**baskets.labels, **labels}), notes, _describe(rejected)
+    return (
+        replace(baskets, labels={**baskets.labels, **labels_of(baskets.names, labels)}),
+        notes,
+        _describe(rejected),
+    )
 
 
 async def _fetch(

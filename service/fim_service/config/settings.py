@@ -208,9 +208,9 @@ class StreamSettings(MessageOptions, TopicOptions):
     def display_names(self) -> dict[str, str]:
         if not self.labels:
             return {}
-        from fim_core.reading.labels import read_labels  # `fim --help` need not wait for Arrow.
+        from fim_core.reading.products import read_labels  # `fim --help` need not wait for Arrow.
 
-        return read_labels(self.labels)
+        return dict(read_labels(self.labels))
 
     @property
     def counter_options(self) -> dict[str, Any]:
