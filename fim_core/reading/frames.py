@@ -1,21 +1,19 @@
 """Tables to baskets. Data frames become Arrow tables first."""
 
 from collections.abc import Callable, Iterator
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fim_core.data import columns
-from fim_core.data.baskets import Baskets, item_name
-from fim_core.errors import InputError
+from fim_core.data.baskets import Baskets
 from fim_core.reading.base import Context, File, TableFile
+from fim_core.reading.frame_columns import pandas_column, pandas_names
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.parts import Part
 from fim_core.reading.reader import Reader
 from fim_core.reading.rows import Rows, from_ticks
-from fim_core.reading.shapes import could_use, is_flag
+from fim_core.reading.shapes import could_use
 
 
 def frame_baskets(
@@ -32,19 +30,6 @@ def frame_baskets(
         return source
 
     return _FrameReader(source, options).whole(report)
-
-
-def whole_table(frame: Any) -> pa.Table:
-    """Return a pandas, Polars or Arrow table with its columns, and any index that has a name."""
-    if hasattr(frame, "iloc"):
-        frame = frame.to_frame() if frame.ndim == 1 else frame
-        named = [name for name in frame.index.names if name is not None and name not in frame]
-        frame = frame.reset_index(named) if named else frame
-        cells = [_pandas_column(column) for _, column in frame.items()]
-        return pa.Table.from_arrays(cells, _pandas_names(frame))
-    if not hasattr(frame, "__arrow_c_stream__"):
-        raise InputError(f"expected a path or a data frame, not {type(frame).__name__}")
-    return pa.table(frame)
 
 
 class _FrameReader(Reader):
@@ -81,7 +66,7 @@ class _Listed(File):
 def _converted(frame: Any, options: ReadingOptions) -> Baskets | pa.Table:
     if hasattr(frame, "iloc"):
         if frame.ndim == 1:
-            return Baskets.from_arrow(_pandas_column(frame)) if len(frame) else Baskets.concat([])
+            return Baskets.from_arrow(pandas_column(frame)) if len(frame) else Baskets.concat([])
         if len(frame.columns) and not options.basket_column and (sparse := _sparse_baskets(frame)):
             return sparse
         table = _pandas_table(frame, options)
@@ -93,38 +78,13 @@ def _converted(frame: Any, options: ReadingOptions) -> Baskets | pa.Table:
 
 
 def _pandas_table(frame: Any, options: ReadingOptions) -> pa.Table:
-    names = _pandas_names(frame)
-    cells = [_pandas_column(column) for _, column in frame.items()]
+    names = pandas_names(frame)
+    cells = [pandas_column(column) for _, column in frame.items()]
     for level, name in enumerate(frame.index.names):
         if name is not None and str(name) not in names and could_use(str(name), options):
             names.append(str(name))
-            cells.append(_pandas_column(frame.index.get_level_values(level).to_series()))
+            cells.append(pandas_column(frame.index.get_level_values(level).to_series()))
     return pa.Table.from_arrays(cells, names)
-
-
-def _pandas_names(frame: Any) -> list[str]:
-    return [
-        name if isinstance(name, str) else _text(name)
-        for name in frame.columns.get_level_values(-1)
-    ]
-
-
-def _pandas_column(series: Any) -> pa.Array | pa.ChunkedArray:
-    if hasattr(series.dtype, "fill_value"):
-        dense = pa.array(np.asarray(series), from_pandas=True)
-        return dense.cast(pa.bool_()) if is_flag(dense) else dense
-    try:
-        return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError, UnicodeError):  # Such as 536365 beside "C536379".
-        values = series.astype(object).where(series.notna(), None).tolist()
-    if any(isinstance(value, list | tuple | set | frozenset | np.ndarray) for value in values):
-        return Baskets.from_lists([] if value is None else value for value in values).to_arrow()
-    return columns.string_array(map(_text, values))
-
-
-def _text(value: object) -> str:
-    is_item = value is None or (isinstance(value, Real) and not isinstance(value, bool))
-    return item_name(value) if is_item else str(value)
 
 
 def _sparse_baskets(frame: Any) -> Baskets | None:
@@ -138,4 +98,4 @@ def _sparse_baskets(frame: Any) -> Baskets | None:
         if values.dtype.kind not in "biuf" or ((values > 0) != (values == 1)).any():
             return None
         ticked.append(column.array.sp_index.indices[values == 1])
-    return from_ticks(_pandas_names(frame), ticked, len(frame))
+    return from_ticks(pandas_names(frame), ticked, len(frame))

@@ -15,6 +15,7 @@ import pyarrow as pa
 from fim_core.errors import InputError
 from fim_core.reading.csv_file import numbered_rows
 from fim_core.reading.files import CHUNK_BYTES, PARQUET
+from fim_core.reading.frame_columns import whole_table
 from fim_core.reading.layout import HEADING_LINES, SAMPLE_BYTES, SAMPLE_LINES
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.text import Text, cell_text
@@ -78,12 +79,10 @@ def read_table(source: Any, as_header: Callable[[list[str]], int]) -> TextTable:
 
 def _rows(source: Any) -> Iterable[_Row]:
     if not isinstance(source, str | os.PathLike):
-        from fim_core.reading.frames import whole_table  # Text need not wait for the imports.
-
         return _typed_rows(whole_table(source))
     path = Path(source)
     if path.suffix.lower() in PARQUET:
-        from fim_core.reading.parquet import whole_file
+        from fim_core.reading.parquet import whole_file  # Text need not wait for the import.
 
         return _typed_rows(whole_file(path))
     with closing(Text(path, ReadingOptions(), CHUNK_BYTES)) as file:
