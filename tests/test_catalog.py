@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from fim_core import Catalog, InputError, read_baskets, read_catalog
+from fim_core import Baskets, Catalog, InputError, LiveWindow, read_baskets, read_catalog
 
 ROWS = {"sku": [7, 22697, 5012345678900], "name": ["Tea", "Cup", "Jam"], "Aisle": ["A", "B", None]}
 
@@ -79,6 +79,7 @@ def test_baskets_that_hold_names_find_their_level(tmp_path, text):
         ("item,aisle,Aisle\n1,A,B\n", "two columns are headed 'Aisle'"),
         ("milk,dairy\ncheese,dairy\n", "no header says whether its second column"),
         ("Artikel;Gruppe;Marke\n1;A;B\n", "no header says which is the item"),
+        ("item,name,aisle\n1,Tea,A\n2,Ja", "it stops in the middle of line 3"),
         ("item,aisle\n", "no row has an item and a name or a level"),
         ('[{"item": 1, "aisle": "A"}, {"it', "truncated"),
     ],
@@ -97,3 +98,26 @@ def test_an_unknown_level_says_what_there_is(tmp_path):
     ]:
         with pytest.raises(InputError, match=f"unknown level 'shelf': .*{words}"):
             at(catalog, "shelf", "1")
+
+
+@pytest.mark.parametrize("exact", [None, True, False])
+def test_a_display_name_stands_for_its_item_and_a_code_wins(exact):
+    own = {"jam": "Old jam", "oat": "Oats", "x": "Mug", "y": "MUG"}
+    baskets = Baskets.from_lists([["007", "jam", "oat"], ["007", "oat"], ["x", "y"]], labels=own)
+    frame = pd.DataFrame({"sku": [7, "jam", "gone"], "name": ["Green Tea", "oat", "Unsold"]})
+    window = LiveWindow(catalog=frame)
+    window.update(baskets)
+
+    def found(typed):
+        return window.itemset([typed], exact=exact).items[0]
+
+    typed = ["green tea", "OATS", "oat", "OAT", "old jam", "unsold", "nothing"]
+    assert list(map(found, typed)) == ["007", "oat", "oat", "jam", "jam", "gone", "nothing"]
+    sets = window.itemsets(contains="Green Tea", exclude="Old jam", exact=exact).to_rows()
+    assert [row["labels"] for row in sets] == [["Green Tea"], ["Green Tea", "Oats"]]
+    [rule] = window.rules(
+        antecedent="oats", consequent="green tea", max_size=2, exact=exact
+    ).to_rows()
+    assert (rule["antecedent"], rule["consequent"]) == (["oat"], ["007"])
+    with pytest.raises(InputError, match="2 items are named 'mug'; use a code: 'x', 'y'"):
+        found("mug")

@@ -6,10 +6,12 @@ from typing import Any
 from fim_core.data.baskets import Item
 from fim_core.mining import eclat
 from fim_core.queries.answer import Answer, Count
+from fim_core.queries.names import labelled_view
 from fim_core.queries.path import QueryPath
 from fim_core.queries.query import CountQuery, RuleQuery, SetQuery, item_names
 from fim_core.reading.in_memory import BasketsLike, as_baskets
 from fim_core.sets.counted import Share
+from fim_core.slices.catalog import Catalog, read_catalog
 from fim_core.slices.fading import WindowPosition
 from fim_core.slices.recent import RecentBaskets
 from fim_core.units import parse_size
@@ -19,8 +21,9 @@ from fim_core.window.counter import DecayingCounter
 class LiveWindow:
     """Answers as the service does: from the counter if its bounds settle it, or by a recount.
 
-    The settings are those of `DecayingCounter`, and the filters those of the HTTP routes. One
-    thread at a time may use it.
+    The settings are those of `DecayingCounter`, and the filters those of the HTTP routes.
+    `catalog` is a `Catalog`, or a path or data frame to read one from. One thread at a time may
+    use it.
 
     >>> window = LiveWindow(decay=0.5)
     >>> window.update([["tea", "jam"], ["tea", "jam"], ["tea"]])
@@ -33,11 +36,13 @@ class LiveWindow:
         self,
         decay: float | None = None,
         *,
+        catalog: Any = None,
         recent_memory: str | int = "256MiB",
         recount_memory: str | int = "1GiB",
         **settings: Any,
     ) -> None:
         self._counter = DecayingCounter(decay, **settings)
+        self._catalog = Catalog() if catalog is None else read_catalog(catalog)
         memory = parse_size(recent_memory, "recent_memory")
         self._recent = RecentBaskets(WindowPosition.of(self._counter.window), memory)
         self._recount_memory = parse_size(recount_memory, "recount_memory")
@@ -64,8 +69,10 @@ class LiveWindow:
 
     def _now(self) -> QueryPath:
         if self._path is None:
-            view, cut = self._counter.view(), self._recent.cut()
-            self._path = QueryPath(view, cut=cut, memory=self._recount_memory)
+            catalog = self._catalog
+            view = labelled_view(self._counter.view(), catalog)
+            cut = catalog.labelled(self._recent.cut())
+            self._path = QueryPath(view, cut=cut, memory=self._recount_memory, catalog=catalog)
         return self._path
 
 

@@ -1,8 +1,8 @@
 """Chooses where an answer comes from: the counter if its bounds settle it, or else a recount."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import overload
 
 from fim_core.choices import Source
@@ -10,8 +10,10 @@ from fim_core.errors import TooLargeError
 from fim_core.queries.answer import NO_BASKETS, Answer, Count, why_ignored
 from fim_core.queries.by_recount import Recount
 from fim_core.queries.from_counter import CLOSE_ENOUGH, from_counter, if_settled, view_table
+from fim_core.queries.names import ItemFinder
 from fim_core.queries.query import CountQuery, SetQuery
 from fim_core.results.itemsets import Itemsets
+from fim_core.slices.catalog import Catalog
 from fim_core.slices.recent import Cut
 from fim_core.slices.weighted import WeightedBaskets, exact_sum
 from fim_core.window.view import View
@@ -32,6 +34,13 @@ class QueryPath:
     memory: int = 1 << 30
     """For one recount."""
     threads: int | None = None
+    catalog: Catalog = field(default_factory=Catalog)
+    """The view and the cut have its labels already."""
+
+    @cached_property
+    def finder(self) -> ItemFinder:
+        tables = [self.view.itemsets, self.cut] if self.cut else [self.view.itemsets]
+        return ItemFinder(self.catalog, *tables, ignored=self.ignored)
 
     @overload
     def answer(self, query: SetQuery) -> Answer: ...
@@ -44,6 +53,7 @@ class QueryPath:
         """Return the counter's answer, if that will do."""
         if query.exact:
             return None
+        query = self.finder.in_query(query)
         if isinstance(query, CountQuery):
             found = self._count_in_view(query)
             is_close = found.count >= CLOSE_ENOUGH * found.count_max
@@ -53,7 +63,7 @@ class QueryPath:
 
     def by_recount(self, query: SetQuery | CountQuery) -> Answer | Count:
         """Recount the baskets behind the view. If they or the result are too many, say so."""
-        window = None
+        query, window = self.finder.in_query(query), None
         try:
             window = self.weighted()
             if isinstance(query, CountQuery):

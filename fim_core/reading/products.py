@@ -80,7 +80,7 @@ def read_products(source: Any, with_levels: bool = True) -> Products:
         return (item is not None) + (name is not None)
 
     try:
-        return _products(read_table(source, as_header), with_levels)
+        return _products(read_table(source, as_header, must_end=with_levels), with_levels)
     except InputError as error:
         what = "the catalogue" if with_levels else "the labels"
         where = f" in {source}" if isinstance(source, str | os.PathLike) else ""

@@ -40,14 +40,15 @@ class TextTable(NamedTuple):
     """Where each row is in the file, or which row of a data frame it is."""
 
 
-def read_table(source: Any, as_header: Callable[[list[str]], int]) -> TextTable:
+def read_table(source: Any, as_header: Callable[[list[str]], int], must_end: bool) -> TextTable:
     """Read a file or a data frame. Rows with fewer than two filled cells are left out.
 
     Of the top rows, the first that scores best `as_header` names the columns. If all score 0, the
     table has no header. An error gives the cause alone, for the caller to say what it was for.
+    With `must_end`, text that stops in the middle of a row is refused.
     """
     try:
-        rows = _filled(_rows(source))
+        rows = _filled(_rows(source, must_end))
     except (InputError, csv.Error, msgspec.DecodeError) as error:
         why = str(error).removeprefix(f"cannot read {Path(str(source))}: ")
         for theirs, ours in _ADVICE.items():
@@ -77,7 +78,7 @@ def read_table(source: Any, as_header: Callable[[list[str]], int]) -> TextTable:
     return TextTable(header, [column[1:] for column in cut], [line for line, _ in rows])  # type: ignore[misc]
 
 
-def _rows(source: Any) -> Iterable[_Row]:
+def _rows(source: Any, must_end: bool) -> Iterable[_Row]:
     if not isinstance(source, str | os.PathLike):
         return _typed_rows(whole_table(source))
     path = Path(source)
@@ -95,7 +96,7 @@ def _rows(source: Any) -> Iterable[_Row]:
         raise InputError(_NOT_UTF8)
     if re.match(r'\s*(\[\s*)?\{\s*"', text):
         return _json_rows(text)
-    return _csv_rows(text, file.separator)
+    return _csv_rows(text, file.separator, must_end)
 
 
 def _typed_rows(table: pa.Table) -> Iterable[_Row]:
@@ -115,19 +116,24 @@ def _json_rows(text: str) -> Iterable[_Row]:
     return enumerate([header, *([cell_text(each.get(key)) for key in header] for each in flat)])
 
 
-def _csv_rows(text: str, separator: str | None) -> Iterable[_Row]:
+def _csv_rows(text: str, separator: str | None, must_end: bool) -> Iterable[_Row]:
     mark = separator or max("\t;|,", key=lambda each: _rows_with_two_cells(text, each))
     # People type a space before a quoted cell, where CSV would take the quote for text.
     text = re.sub(rf'(?<![^\r\n{mark}]) *("(?:[^"]|"")*+"?)', r"\1", re.sub("\r\n?", "\n", text))
     data = text.encode() + b"\n"
     if (opened := scan_rows(memoryview(data), mark)[0]) >= 0:
         raise InputError(f"line {len(data[: opened + 1].splitlines())}: a quote is not closed")
+    line, widths = 0, []
     for line, cells in numbered_rows(text, mark):
         # A later quote, as in `12" pizza`, can close a stray one, with whole rows between them.
         within = (part for cell in cells if "\n" in cell for part in cell.split("\n")[1:-1])
         if any(part.count(mark) >= max(len(cells) - 1, 1) for part in within):
             raise InputError(f"line {line}: a quote is not closed")
+        widths.append(len(cells))
         yield line, cells
+    is_short = len(widths) > 1 and widths[-1] < widths[-2] == max(widths)
+    if must_end and is_short and not text.endswith("\n") and any(map(str.strip, cells)):
+        raise InputError(f"it stops in the middle of line {line}; if that is all, end the line")
 
 
 def _filled(rows: Iterable[_Row]) -> list[_Row]:

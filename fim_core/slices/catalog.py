@@ -55,7 +55,7 @@ class Catalog:
         return item in self._items
 
     def __repr__(self) -> str:
-        return f"Catalog of {some(len(self), 'item')}, levels: {', '.join(self.levels) or 'none'}"
+        return f"a catalogue of {some(len(self), 'item')}, with the levels {list(self.levels)}"
 
     @property
     def labels(self) -> Mapping[str, str]:
@@ -80,7 +80,9 @@ class Catalog:
         items = []
         for code in self._named.get(name.casefold(), ()):
             number = code.removesuffix(".0").lstrip("0")
-            like = among.filter(pc.ends_with(among, number)).to_pylist() if number.isdigit() else []
+            like = []
+            if number.isdigit():
+                like = pc.unique(among.filter(pc.ends_with(among, number))).to_pylist()
             respelt = [item for item in like if self._products.codes.standing_for(item) == code]
             items += [code] if code in like else [i for i in respelt if i not in self] or [code]
         return items

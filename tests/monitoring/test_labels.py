@@ -8,6 +8,7 @@ import pytest
 from fim_core.errors import InputError
 from fim_core.reading.products import read_labels
 from fim_service.config.settings import Settings
+from fim_service.stream.catalog_file import CatalogFile
 from tests.monitoring.scraping import scrape
 from tests.service.inside import running
 
@@ -69,7 +70,7 @@ def test_labels_come_from_any_kind_of_table(tmp_path):
 
 def test_a_missing_file_is_refused_before_the_start(tmp_path):
     with pytest.raises(InputError, match=r"labels in .*nowhere\.csv: No such file"):
-        Settings(labels=tmp_path / "nowhere.csv")
+        CatalogFile(Settings(labels=tmp_path / "nowhere.csv"))
 
 
 async def test_every_answer_has_the_names_and_the_setting_wins(tmp_path):

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 from pydantic import BaseModel, Field
 
 from fim_core.messages.mapping import MISSING
+from fim_core.times import format_time
 from fim_service.api import models
 from fim_service.api.access import IS_STRANGER
 from fim_service.api.context import stream_of
@@ -17,10 +18,18 @@ from fim_service.api.snapshots import describe_snapshot
 from fim_service.ingest.topic import ResumeFrom
 from fim_service.store.history import Audit
 from fim_service.store.records import DEAD_LETTERS, DEAD_LETTERS_KEPT, DeadLetter, Head, Report
+from fim_service.stream.catalog_file import CatalogFile
 from fim_service.stream.parts import Stream
 
 router = APIRouter(tags=["Operations"])
 probes = APIRouter(tags=["Probes"])
+
+
+class CatalogStatus(BaseModel):
+    items: int
+    levels: list[str]
+    read_at: str
+    problem: str | None = Field(description="Why the file, as it is now, is not the one in use.")
 
 
 class Status(BaseModel):
@@ -54,6 +63,7 @@ class Status(BaseModel):
     memory_budget_bytes: int
     recent_baskets: int = Field(description="The baskets that this process holds for recounts.")
     recent_bytes: int
+    catalog: CatalogStatus | None = Field(description="Of `--catalog` or `--labels`.")
     history: models.History
     snapshot: models.Snapshot | None = Field(description="The latest job.")
     audit: models.Audit | None = Field(description="The latest audit; one follows each rotation.")
@@ -101,6 +111,7 @@ async def get_status(request: Request) -> Status:
         memory_budget_bytes=stream.settings.memory,
         recent_baskets=stream.recent.held[0],
         recent_bytes=stream.recent.held[1],
+        catalog=_describe_catalog(stream.catalog_file),
         history=models.History(
             files=len(index.files),
             start=index.start,
@@ -109,6 +120,17 @@ async def get_status(request: Request) -> Status:
         ),
         snapshot=models.Snapshot(**describe_snapshot(jobs[-1])) if jobs else None,
         audit=_describe_audit(audit) if audit else None,
+    )
+
+
+def _describe_catalog(file: CatalogFile) -> CatalogStatus | None:
+    if not file.path:
+        return None
+    return CatalogStatus(
+        items=len(file.catalog),
+        levels=list(file.catalog.levels),
+        read_at=format_time(file.read_at * 1000),
+        problem=file.problem,
     )
 
 

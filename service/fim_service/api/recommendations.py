@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from fim_core.data.baskets import item_name
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_PAGE_ROWS
 from fim_core.queries.answer import NO_BASKETS
 from fim_core.queries.path import QueryPath
@@ -61,10 +60,10 @@ async def list_recommendations(request: Request, cart: Annotated[Cart, Query()])
 
 def _answer(path: QueryPath, cart: Cart) -> dict[str, Any]:
     itemsets = path.view.itemsets
-    items = set(map(item_name, cart.item))
+    items = set(path.finder.items(cart.item))
     if "" in items:
         raise bad_parameter("item", "is empty")
-    tests = cart.min_count, cart.min_lift, cart.exclude
+    tests = cart.min_count, cart.min_lift, path.finder.items(cart.exclude)
     rows, unknown = recommend(itemsets, items, cart.limit, *tests)
     answer: dict[str, Any] = {"recommendations": rows, "unknown": unknown}
     if rows:

@@ -12,8 +12,11 @@ from pydantic import Field
 from fim_core.limits import MAX_PAGE_ROWS
 from fim_core.queries.answer import Answer, SetTable, why_ignored
 from fim_core.queries.listing import list_page, matching_sets
+from fim_core.queries.names import ItemFinder
+from fim_core.queries.query import SetQuery
 from fim_core.results.changes import changes, comparable
 from fim_core.results.itemsets import Itemsets
+from fim_core.slices.catalog import Catalog
 from fim_service.api import models
 from fim_service.api.context import context_of, stream_of
 from fim_service.api.problems import ProblemError, documented
@@ -36,8 +39,8 @@ _NONE_YET = "no snapshot yet: one follows each rotation, and POST /v1/snapshots 
 
 
 @lru_cache(2)  # Two, since `changes` reads two.
-def _load(stream: Stream, name: str) -> Itemsets:
-    return stream.live.labelled(load_itemsets(stream.storage.history, name))
+def _load(stream: Stream, name: str, catalog: Catalog) -> Itemsets:
+    return catalog.labelled(load_itemsets(stream.storage.history, name))
 
 
 def describe_snapshot(snapshot: Snapshot) -> dict[str, Any]:
@@ -73,7 +76,14 @@ def _find(jobs: list[Snapshot], wanted: str) -> Snapshot:
 def _itemsets(stream: Stream, snapshot: Snapshot) -> Itemsets:
     if snapshot.state != "done":
         raise ProblemError(409, f"Snapshot {snapshot.id} {_outcome(snapshot)}")
-    return _load(stream, snapshot.name)
+    return _load(stream, snapshot.name, stream.live.catalog)
+
+
+def _query(stream: Stream, asked: Sets, *snapshots: Snapshot) -> SetQuery:
+    """A name that the snapshots lack may be a live item's, and the answer then names its code."""
+    tables = stream.live.view.itemsets, *(_itemsets(stream, each) for each in snapshots)
+    finder = ItemFinder(stream.live.catalog, *tables, ignored=snapshots[0].ignore)
+    return finder.in_query(asked.query())
 
 
 def _list(stream: Stream, snapshot: Snapshot, selection: Selection) -> Response:
@@ -86,7 +96,7 @@ def _list(stream: Stream, snapshot: Snapshot, selection: Selection) -> Response:
         return None if is_listed else f"unknown item {item!r}: it is not frequent in this snapshot"
 
     table = SetTable(sets, "history", snapshot.unlisted_max, why_unknown)
-    answer = list_page(table, selection.query())
+    answer = list_page(table, _query(stream, selection, snapshot))
     return selection.respond(answer, {"snapshot": describe_snapshot(snapshot)})
 
 
@@ -182,7 +192,7 @@ async def list_changes(
     before = _find(jobs, comparison.since) if comparison.since else earlier[-1]
 
     def compare() -> Response:
-        tables, uncertain, query = [], 0, comparison.query()
+        tables, uncertain, query = [], 0, _query(stream, comparison, before, after)
         for one, other in ((before, after), (after, before)):
             sets = _itemsets(stream, one)
             is_known = comparable(sets, _itemsets(stream, other), other.min_supports())

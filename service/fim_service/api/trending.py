@@ -86,7 +86,9 @@ async def list_trending(
 
 
 def _answer(path: QueryPath, window: dict[str, Any], selection: TrendSelection) -> Response:
-    trends = path.view.trends
+    trends, items = path.view.trends, path.finder.items
+    named = {"contains": items(selection.contains), "exclude": items(selection.exclude)}
+    selection = selection.model_copy(update=named)
     matches = selection.select(trends.going(selection.direction))
     rows = list(map(trends.row, matches[selection.offset :][: selection.limit]))
     if selection.format == "csv":

@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -107,6 +106,9 @@ class ProcessSettings:
 class StreamSettings(MessageOptions, TopicOptions):
     """How a stream is read, counted and kept. Durations are in seconds, and sizes in bytes."""
 
+    catalog: Annotated[Path | None, _SERVING] = None
+    """A table with the item, perhaps a name, and other columns as levels, such as a category."""
+
     kafka: Annotated[str | None, _KAFKA] = None
     """Bootstrap servers, such as localhost:9092. Without them, baskets come only by POST."""
     topic: Annotated[str, _KAFKA] = "baskets"
@@ -201,16 +203,9 @@ class StreamSettings(MessageOptions, TopicOptions):
             "decay", self.decay is None or not self.half_life, "cannot be set with --half-life"
         )
         _require("rotate_baskets", self.rotate_baskets > 0, "must be at least 1")
-        # These refuse a bad value now, and not when it is first needed.
-        _ = self.display_names, Mapping(self, Counter())
-
-    @cached_property
-    def display_names(self) -> dict[str, str]:
-        if not self.labels:
-            return {}
-        from fim_core.reading.products import read_labels  # `fim --help` need not wait for Arrow.
-
-        return dict(read_labels(self.labels))
+        is_one = not (self.catalog and self.labels)
+        _require("labels", is_one, "cannot go with --catalog; give the catalogue a column `name`")
+        Mapping(self, Counter())  # Refuses a bad path now, and not when it is first needed.
 
     @property
     def counter_options(self) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from fim_service.runtime.logs import set_up_logs
 from fim_service.runtime.outages import first_leaf
 from fim_service.runtime.startup import quick_start
 from fim_service.runtime.tasks import first_of
+from fim_service.stream.catalog_file import CatalogFile
 from fim_service.stream.parts import Stream
 from fim_service.worker.lifecycle import Worker
 
@@ -80,21 +81,22 @@ def run_service(settings: Settings) -> None:
     with ExitStack() as until_stopped:
         with quick_start():
             DecayingCounter(**settings.counter_options)  # Refuses a bad setting before long steps.
+            catalog_file = CatalogFile(settings)
             check_port(settings)
             allow_enough_files()
             set_up_logs(settings.log_format)
             until_stopped.enter_context(warmed_up())
         reserve_history(settings)
-        uvloop.run(_host(settings))
+        uvloop.run(_host(settings, catalog_file))
 
 
-async def _host(settings: Settings) -> None:
+async def _host(settings: Settings, catalog_file: CatalogFile) -> None:
     loop, asked_to_stop = asyncio.get_running_loop(), asyncio.Event()
     for ending in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(ending, asked_to_stop.set)
     loop.add_signal_handler(signal.SIGUSR1, print_stacks)
     loop.add_signal_handler(signal.SIGUSR2, lambda: None)
-    stream = Stream(settings)
+    stream = Stream(settings, catalog_file)
     worker = _WorkerService(stream)
     app = _App(f"fim-{settings.stream}", web_enabled=False, loop=loop)
     # Services stop in reverse, so requests under way are answered before the worker stops.

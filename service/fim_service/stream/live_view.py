@@ -1,20 +1,17 @@
 """The latest view of the counter, which queries read."""
 
 import time
-from collections import ChainMap
 from dataclasses import replace
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
+from fim_core.queries.names import labelled_view
 from fim_core.queries.path import QueryPath
-from fim_core.results.itemsets import Itemsets
-from fim_core.slices.recent import Cut
+from fim_core.slices.catalog import Catalog
 from fim_core.window.counter import DecayingCounter
 from fim_core.window.view import View
 from fim_service.config.settings import StreamSettings
 from fim_service.runtime.progress import Progress
 from fim_service.store.records import ViewStamp
-
-Labelled = TypeVar("Labelled", Cut, Itemsets)
 
 
 class Shown(NamedTuple):
@@ -30,13 +27,14 @@ class Shown(NamedTuple):
 
 
 class LiveView:
-    def __init__(self, settings: StreamSettings) -> None:
+    def __init__(self, settings: StreamSettings, catalog: Catalog) -> None:
         empty = DecayingCounter(**settings.counter_options).view()
-        self.shown = Shown(0, ViewStamp(time.time(), catching_up=True), QueryPath(empty))
+        stamp = ViewStamp(time.time(), catching_up=True)
+        self.shown = Shown(0, stamp, QueryPath(empty, catalog=catalog))
         self.wanted = 0
         """Someone is waiting for a view of this many baskets."""
         self._views = Progress()
-        self._names = settings.display_names
+        self._unlabelled = empty
 
     @property
     def view(self) -> View:
@@ -47,15 +45,24 @@ class LiveView:
         return self.shown.stamp
 
     @property
+    def catalog(self) -> Catalog:
+        return self.shown.path.catalog
+
+    @property
     def has_view(self) -> bool:
         return self.shown.number > 0
 
     def show(self, view: View, stamp: ViewStamp) -> None:
-        if self._names:
-            itemsets = self.labelled(view.itemsets)
-            view = replace(view, itemsets=itemsets, trends=view.trends.relabelled(itemsets.labels))
-        self.shown = Shown(self.shown.number + 1, stamp, QueryPath(view, stamp.ignore))
+        self._unlabelled, catalog = view, self.catalog
+        path = QueryPath(labelled_view(view, catalog), stamp.ignore, catalog=catalog)
+        self.shown = Shown(self.shown.number + 1, stamp, path)
         self._views.advance(self.shown.number)
+
+    def use_catalog(self, catalog: Catalog) -> None:
+        """Show the view again with it, which also retires the answers that are kept."""
+        self.shown = self.shown._replace(path=replace(self.shown.path, catalog=catalog))
+        if self.has_view:
+            self.show(self._unlabelled, self.stamp)
 
     async def shown_after(self, number: int) -> Shown:
         """Return the latest view, once that is a later one than `number`."""
@@ -67,10 +74,3 @@ class LiveView:
         self.wanted = max(self.wanted, end)
         while self.view.window.baskets < end:
             await self.shown_after(self.shown.number)
-
-    def labelled(self, table: Labelled) -> Labelled:
-        """Return `table` with the names of the `labels` setting, which win over its own."""
-        if not (names := self._names):
-            return table
-        own = cast(dict[str, str], table.labels)
-        return replace(table, labels=ChainMap(names, own) if own else names)

@@ -4,6 +4,7 @@ from fim_service.config.settings import Settings
 from fim_service.runtime.threads import QueryThreads
 from fim_service.runtime.timings import Timings
 from fim_service.stream.answers import Answers
+from fim_service.stream.catalog_file import CatalogFile
 from fim_service.stream.live_view import LiveView
 from fim_service.stream.ownership import Ownership
 from fim_service.stream.readiness import Readiness
@@ -12,13 +13,14 @@ from fim_service.stream.storage import Storage
 
 
 class Stream:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, catalog_file: CatalogFile | None = None) -> None:
         self.settings = settings
         self.timings = Timings()
         self.readiness = Readiness()
         self.ownership = Ownership(can_own=settings.role != "api")
         self.storage = Storage(settings)
-        self.live = LiveView(settings)
+        self.catalog_file = catalog_file or CatalogFile(settings)
+        self.live = LiveView(settings, self.catalog_file.catalog)
         self.recent = Recent(settings, self.live, self.storage)
         self.threads = QueryThreads(2)
         self.answers = Answers(self.live, self.recent, self.threads, self.timings)

@@ -92,7 +92,7 @@ class Recent:
         return RecentBaskets(start, self._settings.recent_memory, "--recent-memory")
 
     def _back(self, shown: Shown) -> Backed:
-        cut = self._live.labelled(self._baskets.cut())
+        cut = shown.path.catalog.labelled(self._baskets.cut())
         work = {"memory": self._settings.snapshot_memory, "threads": _THREADS_A_RECOUNT}
         return Backed(shown, replace(shown.path, cut=cut, **work))  # type: ignore[arg-type]
 

@@ -38,7 +38,8 @@ class Worker:
         try:
             await first_of(self._outages.wait_out("store", self._store.check), stopping.wait())
             async with asyncio.TaskGroup() as tasks:
-                duties = self._following.run(), self._stream.recent.run(), self._check()
+                catalog = self._stream.catalog_file.follow(self._stream.live.use_catalog)
+                duties = self._following.run(), self._stream.recent.run(), self._check(), catalog
                 watchers = list(map(tasks.create_task, duties))
                 if self._stream.settings.role == "api":
                     await first_of(self._await_first_view(), stopping.wait())
