@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from fim_core import DecayingCounter, InputError, Itemsets
+from fim_core import DecayingCounter, InputError, Itemsets, mine
 from fim_core.choices import SORTS
 from fim_core.data import columns
 from fim_core.results import export
@@ -53,19 +53,20 @@ def fisher(both, left, right, total):
     return Fraction(sum(ways), math.comb(total, right))
 
 
-def naive_rules(counts, total):
-    def confidence(left, item):
-        return Fraction(counts[tuple(sorted([*left, item]))], counts[left])
+def naive_rules(counts, total, max_consequent=1):
+    def confidence(left, right):
+        return Fraction(counts[tuple(sorted(left + right))], counts[left])
 
     for items, count in counts.items():
-        for item in items if len(items) > 1 else ():
-            left = tuple(other for other in items if other != item)
-            s, a, c = (Fraction(counts[key], total) for key in (items, left, (item,)))
+        sizes = range(1, min(max_consequent + 1, len(items)))
+        for right in (right for size in sizes for right in combinations(items, size)):
+            left = tuple(other for other in items if other not in right)
+            s, a, c = (Fraction(counts[key], total) for key in (items, left, right))
             parts = [part for size in range(1, len(left)) for part in combinations(left, size)]
             zhang = max(s * (1 - a), a * (c - s))
             yield {
                 "antecedent": list(left),
-                "consequent": [item],
+                "consequent": list(right),
                 "count": count,
                 "count_max": count,
                 "support": s,
@@ -78,10 +79,10 @@ def naive_rules(counts, total):
                 "kulczynski": (s / a + s / c) / 2,
                 "zhangs_metric": (s - a * c) / zhang if zhang else 0,
                 "certainty": (s / a - c) / (1 - c) if c < 1 else 0,
-                "p_value": fisher(count, counts[left], counts[item,], total),
+                "p_value": fisher(count, counts[left], counts[right], total),
                 "antecedent_support": a,
                 "consequent_support": c,
-                "redundant": any(confidence(part, item) >= s / a for part in parts),
+                "redundant": any(confidence(part, right) >= s / a for part in parts),
             }
 
 
@@ -94,7 +95,7 @@ def ranked(rules, sort="confidence"):
         merit = math.inf if rule[sort] is None else rule[sort]
         items = items_of(rule)
         first = merit if sort == "p_value" else -merit
-        return first, -rule["count"], len(items), items, rule["antecedent"]
+        return first, -rule["count"], len(items), items, len(rule["consequent"]), rule["antecedent"]
 
     return sorted(rules, key=place)
 
@@ -118,27 +119,51 @@ def test_every_measure_equals_its_definition(mined):
     assert_same(table.rules(), expected)
 
 
+@pytest.mark.parametrize(("seed", "most"), [(0, 2), (1, 3), (2, 10**30), (3, 2), (4, 5)])
+def test_rules_with_several_items_on_the_right_equal_their_definitions(seed, most):
+    baskets = random_baskets(seed, "abcdef")
+    counts = count_all(baskets, 2)
+    expected = list(naive_rules(counts, len(baskets), most))
+    rules = table_of(counts, len(baskets)).rules(max_consequent=most)
+    assert_same(rules, expected)
+    assert_same(rules.page(7, 9), ranked(expected)[7:16])
+    maximal = mine(baskets, min_count=2, kind="maximal")
+    assert_same(maximal.rules(max_consequent=most), expected)
+    large = mine(baskets, min_count=2, min_size=4).rules(max_consequent=most)
+    assert_same(large, [rule for rule in expected if len(items_of(rule)) >= 4])
+
+
+def test_rules_with_several_items_on_the_right_must_fit_the_memory():
+    found = mine([list("abcdefghijkl")], min_count=1)
+    assert len(found.rules(memory="4MiB")) == 12 * 2**11 - 12
+    with pytest.raises(InputError, match="lower --max-consequent"):
+        found.rules(memory="4MiB", max_consequent=4)
+
+
+@pytest.mark.parametrize("most", [1, 3])
 @pytest.mark.parametrize(
     ("options", "passes"),
     [
         ({"min_confidence": "60%"}, lambda rule: rule["confidence"] >= Fraction(3, 5)),
         ({"min_lift": 1}, lambda rule: rule["lift"] >= 1),
+        ({"max_lift": 1}, lambda rule: rule["lift"] <= 1),
+        ({"max_lift": 0}, lambda _: False),
         ({"antecedent_contains": ["a", "b"]}, lambda rule: {"a", "b"} <= set(rule["antecedent"])),
         ({"antecedent_exclude": "a"}, lambda rule: "a" not in rule["antecedent"]),
-        ({"consequent": ["a", "c", "?"]}, lambda rule: rule["consequent"] in (["a"], ["c"])),
+        ({"consequent": ["a", "c", "?"]}, lambda rule: set(rule["consequent"]) <= {"a", "c"}),
         ({"consequent": "?"}, lambda _: False),
-        ({"consequent_exclude": ["a", "?"]}, lambda rule: rule["consequent"] != ["a"]),
+        ({"consequent_exclude": ["a", "?"]}, lambda rule: "a" not in rule["consequent"]),
         ({"include_redundant": False}, lambda rule: not rule["redundant"]),
         ({"contains": ["b"], "min_count": 4}, lambda r: "b" in items_of(r) and r["count"] >= 4),
     ],
 )
-def test_a_filter_keeps_the_rules_that_pass_it(options, passes):
+def test_a_filter_keeps_the_rules_that_pass_it(options, passes, most):
     baskets = random_baskets(5, "abcde")
     counts = count_all(baskets)
-    everything = list(naive_rules(counts, len(baskets)))
+    everything = list(naive_rules(counts, len(baskets), most))
     expected = list(filter(passes, everything))
     assert len(expected) < len(everything)
-    assert_same(table_of(counts, len(baskets)).rules(**options), expected)
+    assert_same(table_of(counts, len(baskets)).rules(max_consequent=most, **options), expected)
 
 
 @pytest.mark.parametrize("sort", SORTS)

@@ -21,6 +21,8 @@ class SetTable(NamedTuple):
     """Bounds the count of any other set of a given size that could pass the query's filters."""
     why_unknown: Callable[[str], str | None]
     """Says why an item is in none of the sets, if it has no baskets at all."""
+    memory: int = 1 << 30
+    """For the rules of the sets."""
 
 
 @dataclass(frozen=True, repr=False)

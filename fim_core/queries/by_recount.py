@@ -18,10 +18,8 @@ from fim_core.queries.listing import list_page
 from fim_core.queries.query import RuleQuery, SetQuery
 from fim_core.results.itemsets import Itemsets
 from fim_core.rules.listing import rules_of
+from fim_core.rules.search import Attempt, search_top_sets
 from fim_core.slices.weighted import WeightedBaskets, exact_sum
-
-# With no threshold, rules come from so many top sets, and from ever more while the page is short.
-_SETS_FOR_RULES = 1000, 8000, 64_000
 
 
 @dataclass(frozen=True)
@@ -41,12 +39,14 @@ class Recount:
             return self._list_top(query, query.wanted)
         if query.takes_every_rule and query.sort == "count":
             return self._list_top(query, query.wanted)
-        for sets in _SETS_FOR_RULES:
-            answer = self._list_top(query, sets := max(sets, query.wanted))
-            if not answer.more or (query.sort == "count" and answer.total >= query.wanted):
-                return answer
-            if query.sort != "count" and answer.total >= query.wanted:
-                break
+
+        def attempt(sets: int) -> tuple[Answer, Attempt]:
+            answer = self._list_top(query, sets)
+            return answer, Attempt(answer.total, answer.more)
+
+        answer, sets = search_top_sets(attempt, query.wanted, query.sort == "count")
+        if not sets:
+            return answer
         short = f"only the rules of the top {sets:,} sets were tried: set min_support or min_count"
         return replace(answer, complete=False, reason=short)
 
@@ -73,7 +73,7 @@ class Recount:
         if window.unread_weight:
             most = np.minimum(count + window.unread_weight, window.weight)
         found = replace(found, count=count, count_max=most, labels=window.baskets.labels)
-        table = SetTable(found, self.source, lambda _: 0, self.why_unknown)
+        table = SetTable(found, self.source, lambda _: 0, self.why_unknown, self.memory)
         answer = list_page(table, query)
         unread = window.unread_weight
         if unread < NEGLIGIBLE_WEIGHT:

@@ -77,7 +77,7 @@ def _are_rules_settled(sets: Itemsets, query: RuleQuery, page: Rules) -> bool:
     if (page.redundant != page.maybe_redundant()).any():
         return False
     rivals = possible_rules(sets, query, _least_that_matters(sets, query, page.counts)).filter(
-        query.min_confidence, min_lift=query.min_lift, include_redundant=query.include_redundant
+        **query.strength
     )
     if query.sort != "count":
         return _is_close(rivals.table.take(np.concatenate(rivals.splits)))

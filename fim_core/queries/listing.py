@@ -1,6 +1,7 @@
 """From a table of sets, wherever it came from, to a page of sets or rules."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from fim_core.queries.answer import Answer, SetTable, why_empty
 from fim_core.queries.query import RuleQuery, SetQuery
 from fim_core.results.itemsets import Itemsets
 from fim_core.rules.rules import Rules
+from fim_core.sets.wide_splits import count_splits
 from fim_core.units import parse_share
 
 
@@ -17,7 +19,7 @@ def list_page(table: SetTable, query: SetQuery) -> Answer:
     threshold = sets.threshold(query.min_support, query.min_count)
     rows: Itemsets | Rules
     if isinstance(query, RuleQuery):
-        rules, total = _matching_rules(sets, query, threshold)
+        rules, total = _matching_rules(table, query, threshold)
         rows = page = rules.page(query.offset, query.limit, query.sort)
         counts = page.counts if query.sort == "count" else page.counts[:0]
     else:
@@ -61,18 +63,18 @@ def possible_rules(sets: Itemsets, query: RuleQuery, least: float) -> Rules:
     return _rules(_with_sides(sets, least), query, min_count=least, include_uncertain=True)
 
 
-def _matching_rules(sets: Itemsets, query: RuleQuery, threshold: float) -> tuple[Rules, int]:
+def _matching_rules(table: SetTable, query: RuleQuery, threshold: float) -> tuple[Rules, int]:
     """Return the matches, or the first of them that fill the page, and the number of all."""
-    least, total = threshold, None
+    sets, least, total = table.itemsets, threshold, None
     if query.takes_every_rule and query.sort == "count" and not query.include_uncertain:
         matches = sets.filter(min_count=threshold, **query.shape)
-        total = int(matches.sizes.sum())
+        total = count_splits(matches.sizes, query.max_consequent)
         if 0 < query.wanted < len(matches):
             least = np.partition(matches.count, -query.wanted)[-query.wanted]
     if not query.include_uncertain:
         sets = _with_sides(sets, least)
-    rules = _rules(sets, query, min_count=least, include_uncertain=query.include_uncertain).filter(
-        query.min_confidence, min_lift=query.min_lift, include_redundant=query.include_redundant
+    rules = _rules(sets, query, least, query.include_uncertain, memory=table.memory).filter(
+        **query.strength
     )
     return rules, len(rules) if total is None else total
 
@@ -84,9 +86,16 @@ def _with_sides(sets: Itemsets, least: float) -> Itemsets:
     return replace(top) if len(top) < len(sets) // 2 else sets
 
 
-def _rules(sets: Itemsets, query: RuleQuery, min_count: float, include_uncertain: bool) -> Rules:
+def _rules(
+    sets: Itemsets, query: RuleQuery, min_count: float, include_uncertain: bool, **limits: Any
+) -> Rules:
     matches = sets.filter(min_count=min_count, include_uncertain=include_uncertain, **query.shape)
-    return matches.rules(antecedent_contains=query.antecedent, consequent=query.consequent)
+    return matches.rules(
+        antecedent_contains=query.antecedent,
+        consequent=query.consequent,
+        max_consequent=query.max_consequent,
+        **limits,
+    )
 
 
 def _count_uncertain(sets: Itemsets, query: SetQuery, least: float) -> int:
@@ -97,7 +106,9 @@ def _count_uncertain(sets: Itemsets, query: SetQuery, least: float) -> int:
     if not query.has_threshold:
         return 0
     straddling = sets.take((sets.count < least) & (sets.count_max >= least)).filter(**query.shape)
-    return int(straddling.sizes.sum()) if isinstance(query, RuleQuery) else len(straddling)
+    if isinstance(query, RuleQuery):
+        return count_splits(straddling.sizes, query.max_consequent)
+    return len(straddling)
 
 
 def _count_uncertain_rules(rules: Rules, query: RuleQuery, least: float) -> int:
@@ -109,6 +120,9 @@ def _count_uncertain_rules(rules: Rules, query: RuleQuery, least: float) -> int:
     for measure, needed in (("confidence", confidence), ("lift", query.min_lift or 0)):
         may &= bounds[f"{measure}_max"] >= needed
         must &= bounds[f"{measure}_min"] >= needed
+    if query.max_lift is not None:
+        may &= bounds["lift_min"] <= query.max_lift
+        must &= bounds["lift_max"] <= query.max_lift
     if not query.include_redundant:
         may &= ~rules.redundant
         must &= ~rules.maybe_redundant()

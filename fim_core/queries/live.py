@@ -81,4 +81,4 @@ def warm_up() -> None:
     eclat.warm_up()
     window = LiveWindow()
     window.update([["tea", "jam", "oat"]] * 2)
-    window.rules(contains="tea", exact=True).to_rows()
+    window.rules(contains="tea", max_consequent=2, exact=True).to_rows()

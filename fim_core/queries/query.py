@@ -7,6 +7,8 @@ from typing import Any, get_args
 from fim_core.choices import SORTS, Kind, Sort
 from fim_core.data.baskets import Item, item_name
 from fim_core.errors import InputError
+from fim_core.rules.listing import check_max_consequent
+from fim_core.rules.rules import check_lifts
 from fim_core.sets.counted import Share
 
 
@@ -84,6 +86,8 @@ class RuleQuery(SetQuery):
 
     min_confidence: Share | None = None
     min_lift: float | None = None
+    max_lift: float | None = None
+    max_consequent: int = 1
     antecedent: tuple[str, ...] = ()
     consequent: tuple[str, ...] = ()
     include_redundant: bool = True
@@ -94,6 +98,14 @@ class RuleQuery(SetQuery):
         super().__post_init__()
         if self.sort not in SORTS:
             raise InputError(f"sort must be one of {', '.join(SORTS)}, not {self.sort!r}")
+        check_lifts(self.min_lift, self.max_lift)
+        check_max_consequent(self.max_consequent)
+
+    @property
+    def strength(self) -> dict[str, Any]:
+        """The filters on a rule's measures."""
+        names = "min_confidence", "min_lift", "max_lift", "include_redundant"
+        return {name: getattr(self, name) for name in names}
 
     @property
     def required(self) -> tuple[str, ...]:
@@ -107,6 +119,6 @@ class RuleQuery(SetQuery):
 
     @property
     def takes_every_rule(self) -> bool:
-        """Whether each set that passes the filters gives a rule for each of its items."""
+        """Whether each set that passes the filters gives a rule for each way to split it."""
         narrowing = self.min_confidence, self.min_lift, self.antecedent, self.consequent
-        return self.include_redundant and not any(narrowing)
+        return self.include_redundant and self.max_lift is None and not any(narrowing)

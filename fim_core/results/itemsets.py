@@ -91,14 +91,21 @@ class Itemsets(CountedSets):
         return self._select(np.flatnonzero(np.isneginf(self._highest_above)), "maximal")
 
     def rules(
-        self, min_confidence: Share | None = None, *, memory: str | int = "1GiB", **filters: Any
+        self,
+        min_confidence: Share | None = None,
+        *,
+        max_consequent: int = 1,
+        memory: str | int = "1GiB",
+        **filters: Any,
     ) -> Rules:
-        """Return the rules I → j whose items together are one of these sets.
+        """Return the rules I → J whose items together are one of these sets.
 
-        Closed and maximal sets also give the rules of the subsets that they hide. The options are
-        those of `Rules.filter`; before them, the rules must fit in `memory`.
+        J has up to `max_consequent` items. Closed and maximal sets also give the rules of the
+        subsets that they hide. The other options are those of `Rules.filter`; before them, the
+        rules must fit in `memory`.
         """
-        return rules_of(self, parse_size(memory, "memory")).filter(min_confidence, **filters)
+        rules = rules_of(self, parse_size(memory, "memory"), max_consequent)
+        return rules.filter(min_confidence, **filters)
 
     def recommend(
         self,

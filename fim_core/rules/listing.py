@@ -1,27 +1,40 @@
 """The rules of a table, whose subsets are counted first if it does not list them."""
 
 from dataclasses import replace
+from numbers import Integral
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fim_core.data import columns
 from fim_core.errors import InputError, TooLargeError
 from fim_core.rules.rules import Rules
 from fim_core.sets.counted import CountedSets
-from fim_core.sets.splits import split, with_subsets
+from fim_core.sets.splits import with_subsets
+from fim_core.sets.wide_splits import count_splits, split_up_to
 
 _RULE_BYTES = 64  # At the peak, while all are sorted.
 
 
-def rules_of(sets: CountedSets, memory: int = 1 << 30) -> Rules:
-    """Return a rule for each item of each set that has several."""
+def rules_of(sets: CountedSets, memory: int = 1 << 30, max_consequent: int = 1) -> Rules:
+    """Return a rule for each way to split a set, with up to so many items on the right."""
+    check_max_consequent(max_consequent)
+
+    def rules_in(table: CountedSets, rows: NDArray[Any]) -> Rules:
+        _check_fit(count_splits(table.sizes.take(rows), max_consequent), memory, max_consequent)
+        return Rules(table, split_up_to(table.subset_index, rows, max_consequent))
+
     sets = sets.uncondensed()
     table, rows = sets.in_first_table()
     if table.kind == "all":
         if sets.kind != "all":
             rows = with_subsets(table.subset_index, rows)
-        _check_fit(int((table.sizes if sets is table else table.sizes[rows]).sum()), memory)
-        rules = Rules(table, table.splits if sets is table else split(table.subset_index, rows))
+        if sets is table and max_consequent == 1:
+            _check_fit(int(table.sizes.sum()), memory)
+            rules = Rules(table, table.splits)  # The table keeps them for the next query.
+        else:
+            rules = rules_in(table, rows)
         _, left, right = rules.splits
         if min(left.min(initial=0), right.min(initial=0)) >= 0:
             return rules
@@ -35,15 +48,21 @@ def rules_of(sets: CountedSets, memory: int = 1 << 30) -> Rules:
         table = replace(table, count=count, count_max=count, kind="all")
     is_listed = np.arange(len(table)) < len(sets)
     rows = np.flatnonzero(is_listed if sets.kind == "all" else table.sizes >= sets.min_size)
-    return Rules(table, split(table.subset_index, rows))
+    return rules_in(table, rows)
 
 
-def _check_fit(rules: int, memory: int) -> None:
+def check_max_consequent(most: object) -> None:
+    if not (isinstance(most, Integral) and int(most) >= 1):
+        raise InputError(f"max_consequent must be a whole number from 1 up, not {most!r}")
+
+
+def _check_fit(rules: int, memory: int, max_consequent: int = 1) -> None:
     """Refuse so many rules if they would outgrow `memory`."""
     if rules * _RULE_BYTES > memory:
+        narrow = "lower --max-consequent, " * (max_consequent > 1)
         raise TooLargeError(
             f"the rules would outgrow the memory limit of {memory / 2**20:,.4g} MiB",
-            "raise the support, set --max-size or raise --memory",
+            f"{narrow}raise the support, set --max-size or raise --memory",
         )
 
 

@@ -13,7 +13,7 @@ _TINY = float(np.finfo(np.float64).tiny)
 
 
 class Measures:
-    """The measures of rules I → j. All are finite but conviction, at a confidence of 1."""
+    """The measures of rules I → J. All are finite but conviction, at a confidence of 1."""
 
     def __init__(self, counts: Floats, weight: float, rules: Splits) -> None:
         self._counts, self._weight, self._rules = counts, weight or 1.0, rules
@@ -98,7 +98,7 @@ class Measures:
 
     @property
     def p_value(self) -> Floats:
-        """Fisher's exact test, one-sided: the chance of this count or more, were I and j unrelated.
+        """Fisher's exact test, one-sided: the chance of this count or more, were I and J unrelated.
 
         Decayed counts are rounded to whole baskets first.
         """

@@ -1,4 +1,4 @@
-"""Association rules I → j, as three rows of a table of itemsets: I and j together, I, and j."""
+"""Association rules I → J, as three rows of a table of itemsets: I and J together, I, and J."""
 
 from __future__ import annotations
 
@@ -125,6 +125,7 @@ class Rules:
         min_confidence: Share | None = None,
         *,
         min_lift: float | None = None,
+        max_lift: float | None = None,
         antecedent_contains: Iterable[Item] = (),
         antecedent_exclude: Iterable[Item] = (),
         consequent: Iterable[Item] = (),
@@ -134,11 +135,10 @@ class Rules:
     ) -> Rules:
         """Return the rules that pass every test given.
 
-        The antecedent must hold all of `antecedent_contains`, and the consequent be one of
-        `consequent`. The other options are those of `Itemsets.filter`, for both sides together.
+        The antecedent must hold all of `antecedent_contains`, and each item on the right be one
+        of `consequent`. The other options are those of `Itemsets.filter`, for both sides together.
         """
-        if min_lift is not None and not 0 <= min_lift < math.inf:
-            raise InputError(f"min_lift must be a number from 0 up, not {min_lift}")
+        check_lifts(min_lift, max_lift)
         table, kept = self.table, self
         left = {"contains": antecedent_contains, "exclude": antecedent_exclude}
         right = self._consequents(consequent, consequent_exclude)
@@ -149,6 +149,8 @@ class Rules:
             kept = kept.take(kept["confidence"] >= float(least))
         if min_lift:
             kept = kept.take(kept["lift"] >= min_lift)
+        if max_lift is not None:
+            kept = kept.take(kept["lift"] <= max_lift)
         return kept if include_redundant else kept.take(~kept.redundant)
 
     def _consequents(self, wanted: Iterable[Item], unwanted: Iterable[Item]) -> Bools | None:
@@ -157,9 +159,13 @@ class Rules:
         wanted_codes, unwanted_codes = (find_codes(table.names, i) for i in (wanted, unwanted))
         if not wanted_codes and not unwanted_codes:
             return None
-        allowed = np.full(len(table) + 1, not wanted_codes)  # The last is for unlisted items.
-        for codes, verdict in ((wanted_codes, True), (unwanted_codes, False)):
-            allowed[table.subset_index.item_rows[[code for code in codes if code >= 0]]] = verdict
+        is_allowed = np.full(len(table.names) + 1, not wanted_codes)  # The last is for code -1.
+        is_allowed[wanted_codes], is_allowed[unwanted_codes] = True, False
+        rows, allowed = _used(self.splits.consequents, len(table)), np.zeros(len(table), np.bool_)
+        offsets, codes = columns.gather(
+            table.starts.take(rows), table.sizes.take(rows), table.codes
+        )
+        allowed[rows] = np.logical_and.reduceat(is_allowed.take(codes), offsets[:-1])
         return allowed
 
     def sorted_by(self, sort: str) -> Rules:
@@ -202,8 +208,10 @@ class Rules:
         set_ranks = np.empty(len(sets), np.int64)
         set_ranks[ranking.rank(offsets, codes, sets.count)] = np.arange(len(sets))
         rows, item_places = _distinct(self.splits.consequents, len(self.table))
-        _, item_ranks, _ = self.table.take(rows).sorted_items()
-        # The last consequent by name leaves the first antecedent.
+        offsets, codes, _ = self.table.take(rows).sorted_items()
+        # The shortest consequent is first, and the last by name leaves the first antecedent.
+        item_ranks = np.empty(len(rows), np.int64)
+        item_ranks[ranking.rank(offsets, codes, np.diff(offsets))] = np.arange(len(rows))
         order = np.argsort(set_ranks.take(places) * len(rows) - item_ranks.take(item_places))
         return order.take(np.argsort(-self._merit().take(order), kind="stable"))
 
@@ -274,17 +282,29 @@ class Rules:
         return pl.DataFrame(self.to_arrow())
 
 
+def check_lifts(least: float | None, most: float | None) -> None:
+    for name, lift in (("min_lift", least), ("max_lift", most)):
+        if lift is not None and not 0 <= lift < math.inf:
+            raise InputError(f"{name} must be a number from 0 up, not {lift}")
+    if least is not None and most is not None and most < least:
+        raise InputError(f"max_lift is below min_lift ({least:g})")
+
+
 def _passing(table: CountedSets, tests: dict[str, Any]) -> Bools | None:
     """Return which rows pass, or None if all do."""
     passing = table.passing(**tests)
     return None if passing.all() else passing
 
 
-def _distinct(rows: Int32s, table_rows: int) -> tuple[Int64s, Int32s]:
-    """Return the distinct rows, and each row's place among them."""
+def _used(rows: Int32s, table_rows: int) -> Int64s:
     is_used = np.zeros(table_rows, np.bool_)
     is_used[rows] = True
-    distinct = np.flatnonzero(is_used)
+    return np.flatnonzero(is_used)
+
+
+def _distinct(rows: Int32s, table_rows: int) -> tuple[Int64s, Int32s]:
+    """Return the distinct rows, and each row's place among them."""
+    distinct = _used(rows, table_rows)
     places = np.empty(table_rows, np.int32)
     places[distinct] = np.arange(len(distinct), dtype=np.int32)
     return distinct, places.take(rows)

@@ -44,7 +44,7 @@ def test_the_table_states_the_threshold_and_the_cap(fim, orders):
 
 def test_a_rule_option_lists_rules(fim, orders):
     lines = fim("mine", orders, "--consequent", "tea", "--sort", "conviction").out.splitlines()
-    assert lines[0].startswith("1 rule, from 4 itemsets")
+    assert lines[0].startswith("1 rule, from 1 itemset of 2 items or more")
     assert lines[3].split() == ["100.0%", "1.43", "70.00%", "7", "inf", "jam", "→", "tea"]
 
 

@@ -31,12 +31,13 @@ def true_sets(counts, least=0, min_size=1, max_size=99, contains=(), exclude=(),
     return {items: count for items, count in passing.items() if items not in hidden}
 
 
-def true_rules(counts, sets, weight):
-    """By (antecedent, consequent): the count, confidence and lift."""
+def true_rules(counts, sets, weight, max_consequent=1):
+    """By (antecedent, *consequent): the count, confidence and lift."""
     rules = {}
     for items, count in sets.items():
-        for item in items if len(items) > 1 else ():
-            left = tuple(other for other in items if other != item)
+        sizes = range(1, min(max_consequent + 1, len(items)))
+        for right in (right for size in sizes for right in combinations(items, size)):
+            left = tuple(other for other in items if other not in right)
             confidence = count / counts[left]
-            rules[left, item] = count, confidence, confidence * weight / counts[item,]
+            rules[(left, *right)] = count, confidence, confidence * weight / counts[right]
     return rules

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import product
 
 import pytest
 
@@ -127,6 +128,22 @@ def test_with_no_threshold_rules_are_those_that_count_most(filters):
         sorted(true)[::-1][:30], rel=0.01
     )
     assert (answer.complete, answer.reason) == (True, None)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_wide_rules_and_a_highest_lift_are_true_or_within_their_bounds(seed):
+    window, counts, weight = rough_stream(random.Random(seed))
+    for support, exact in product([0.01, 0.06], [None, False]):
+        options = {"max_consequent": 3, "exact": exact}
+        frequent = true_rules(counts, true_sets(counts, support * weight), weight, 3)
+        true = {sides: rule for sides, rule in frequent.items() if rule[2] <= 1.37}
+        answer = window.rules(support, max_lift=1.37, limit=10**5, **options)
+        if exact is None:
+            check_rules(answer, true, frequent)
+        elif answer.complete:
+            assert abs(answer.total - len(true)) <= answer.uncertain
+        every = window.rules(support, limit=10**5, **options)
+        assert window.rules(support, limit=2, **options).total == len(every.rows)
 
 
 def test_a_rule_that_always_held_has_a_confidence_of_one():

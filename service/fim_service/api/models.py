@@ -87,7 +87,7 @@ class Probe(BaseModel):
 
 class Rule(BaseModel):
     antecedent: list[str]
-    consequent: list[str] = Field(description="Always one item.")
+    consequent: list[str] = Field(description="One item, or up to `max_consequent`.")
     antecedent_labels: list[str] | None = None
     consequent_labels: list[str] | None = None
     count: float = Field(description="Of both sides together.")

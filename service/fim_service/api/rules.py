@@ -11,7 +11,7 @@ from fim_service.api import models
 from fim_service.api.context import stream_of
 from fim_service.api.itemsets import answer_live
 from fim_service.api.responses import CSV_TOO
-from fim_service.api.selection import Count, Exactness, Selection, Share
+from fim_service.api.selection import Count, Exactness, Selection, Share, Size
 
 router = APIRouter(tags=["Rules"])
 
@@ -21,8 +21,12 @@ class RuleSelection(Selection):
 
     min_confidence: Share | None = None
     min_lift: Count | None = None
+    max_lift: Count | None = Field(
+        None, description="Under 1, it finds items that are substitutes."
+    )
+    max_consequent: Size = Field(1, description="The most items on the right side.")
     antecedent: list[str] = Field([], description="Items that the left side must hold.")
-    consequent: list[str] = Field([], description="The right side must be one of these.")
+    consequent: list[str] = Field([], description="Each item on the right is one of these.")
     include_redundant: bool = Field(
         True, description="Keep rules that a simpler rule matches in confidence."
     )

@@ -13,7 +13,7 @@ from cyclopts import Group, Parameter, validators
 
 from fim_core.choices import Algorithm, Kind, Sort
 from fim_core.errors import InputError
-from fim_core.units import parse_share
+from fim_core.units import parse_share, parse_size
 from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.destination import Destination, Format
 from fim_service.cli.output import note
@@ -21,6 +21,7 @@ from fim_service.cli.reading import ReadingFlags
 from fim_service.runtime.startup import quick_start
 
 if TYPE_CHECKING:
+    from fim_core.results.itemsets import Itemsets
     from fim_core.results.report import MiningReport
 
 _SETS, _RULES, _OUTPUT, _WORK = (
@@ -42,6 +43,8 @@ def mine(
     rules: Annotated[bool, _RULES] = False,
     min_confidence: Annotated[str | None, _RULES] = None,
     min_lift: Annotated[float | None, _RULES, _FINITE] = None,
+    max_lift: Annotated[float | None, _RULES, _FINITE] = None,
+    max_consequent: Annotated[int | None, _RULES, _POSITIVE] = None,
     antecedent: Annotated[list[str] | None, _RULES] = None,
     consequent: Annotated[list[str] | None, _RULES] = None,
     hide_redundant: Annotated[bool, _RULES] = False,
@@ -59,7 +62,7 @@ def mine(
 ) -> None:
     """Find the frequent itemsets or the rules in files, without a service.
 
-    With no threshold, it lists the top 100 sets.
+    With no threshold, it lists the top 100 sets or rules.
 
     Parameters
     ----------
@@ -70,7 +73,8 @@ def mine(
     min_count
         Sets in at least this many baskets.
     top
-        At most this many sets: by count, then fewest items, then name.
+        At most this many sets: by count, then fewest items, then name. With --rules, the best
+        rules by --sort.
     min_size
         Only sets with at least this many items.
     max_size
@@ -83,8 +87,12 @@ def mine(
         Only rules that hold in at least this share of their baskets, such as 0.5 or 50%.
     min_lift
         Only rules with at least this lift.
+    max_lift
+        Only rules with at most this lift. Under 1, it finds items that are substitutes.
+    max_consequent
+        Allow up to this many items on the right, in place of one.
     antecedent
-        Only rules with this item on the left. Repeat it to ask for several together.
+        Only rules with this item, by code or name, on the left. Repeat it for several together.
     consequent
         Only rules with this item on the right. Repeat it to allow several.
     hide_redundant
@@ -114,6 +122,8 @@ def mine(
     rule_filters = _given(
         min_confidence=min_confidence,
         min_lift=min_lift,
+        max_lift=max_lift,
+        max_consequent=max_consequent,
         antecedent_contains=antecedent,
         consequent=consequent,
         include_redundant=False if hide_redundant else None,
@@ -122,36 +132,52 @@ def mine(
     with quick_start(), explain_compiling():
         # Imported here, so that --help and bad usage answer at once.
         from fim_core.mining import api
+        from fim_core.mining.sources import as_source
+        from fim_core.rules.rules import check_lifts
+        from fim_core.slices.catalog import Catalog
         from fim_service.cli.results import Findings
+        from fim_service.cli.rule_search import RuleSearch
 
+        check_lifts(min_lift, max_lift)
         started = time.monotonic()
+        options = reading.given() if reading else {}
+        source = as_source(files, parse_size(memory, "memory"), report=note, **options)
+        wants_rules = bool(rules or rule_filters or sort)
+        has_threshold = support is not None or min_count is not None
+        top = top if has_threshold else top or api.DEFAULT_TOP
         with _progress() as progress:
-            found = api.mine(
-                files,
-                support,
-                min_count=min_count,
-                top=top,
-                algorithm=algorithm,
-                min_size=min_size,
-                max_size=max_size,
-                kind=kind,
-                threads=threads,
-                memory=memory,
-                seed=seed,
-                dask=dask,
-                progress=progress,
-                report=note,
-                **(reading.given() if reading else {}),
-            )
+
+            def find(top_sets: int | None) -> Itemsets:
+                # A single item gives no rule, so it must not take a place among the top sets.
+                needs_pairs = wants_rules and top_sets and max_size != 1
+                return api.mine(
+                    source,
+                    support,
+                    min_count=min_count,
+                    top=top_sets,
+                    algorithm=algorithm,
+                    min_size=max(min_size, 2) if needs_pairs else min_size,
+                    max_size=max_size,
+                    kind=kind,
+                    threads=threads,
+                    memory=memory,
+                    seed=seed,
+                    dask=dask,
+                    progress=progress,
+                )
+
+            chosen = None
+            if wants_rules:
+                search = RuleSearch(find, rule_filters, sort or "confidence", memory, Catalog())
+                chosen = search.best(top, has_threshold, kind)
+            found = chosen.sets if chosen else find(top)
             assert found.report is not None
             _explain(found.report, time.monotonic() - started)
-            derived = None
-            if rules or rule_filters or sort:
-                derived = found.rules(memory=memory, **rule_filters)
-                derived = derived.sorted_by(sort or derived.sort)
-        if support is None and min_count is None:
-            top = top or api.DEFAULT_TOP
-        result = Findings(found, found.report, derived, top, rule_filters)
+        for item in chosen.absent if chosen else ():
+            note(f"None of the sets holds {item!r}: it is too rare, or no item's code or name.")
+        if chosen and chosen.doubt:
+            note(chosen.doubt)
+        result = Findings(found, found.report, chosen, top, rule_filters)
         with destination.open() as file:
             result.write(file, destination.format)
     if destination.path is not None:

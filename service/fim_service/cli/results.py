@@ -21,8 +21,15 @@ from fim_service.cli.output import printable, shown_item
 
 if TYPE_CHECKING:
     from fim_core.rules.rules import Rules
+    from fim_service.cli.rule_search import ChosenRules
 
 _BATCH_ROWS = 1 << 16
+_LIMITS = {
+    "min_confidence": "confidence {:g} or more",
+    "min_lift": "lift {:g} or more",
+    "max_lift": "lift {:g} or less",
+    "max_consequent": "a right side of up to {}",
+}
 
 
 @dataclass(frozen=True)
@@ -31,15 +38,20 @@ class Findings:
 
     itemsets: Itemsets
     report: MiningReport
-    rules: Rules | None
+    chosen: ChosenRules | None
     top: int | None
+    """The most rules to list, if rules are asked for, or else the most sets."""
     rule_filters: Mapping[str, Any]
+
+    @property
+    def rules(self) -> Rules | None:
+        return self.chosen.rules if self.chosen else None
 
     def summary(self) -> str:
         """Say in a line what is listed, with each threshold and cap."""
         sets, report = self.itemsets, self.report
         text = some(len(sets), "itemset" if sets.kind == "all" else f"{sets.kind} itemset")
-        if len(sets) == self.top:
+        if len(sets) == (self.chosen.top_sets if self.chosen else self.top):
             text = f"the top {text}"
         if sets.max_size is not None:
             least = f"{sets.min_size} to" if sets.min_size > 1 else "up to"
@@ -49,17 +61,20 @@ class Findings:
         text += f" in at least {report.min_count:,} of {some(report.baskets, 'basket')}"
         if report.baskets:
             text += f" ({100 * report.min_count / report.baskets:.3g}%)"
-        if self.rules is not None:
-            limits = self._rule_limits().items()
-            tests = " and ".join(f"{name[4:]} {least:g} or more" for name, least in limits)
-            text = f"{some(len(self.rules), 'rule')}{tests and ' with '}{tests}, from {text}"
+        if self.chosen:
+            rules, passing = self.chosen.rules, self.chosen.passing
+            best = f"the best {len(rules):,} by {rules.sort} of " * (len(rules) < passing)
+            tests = " and ".join(
+                _LIMITS[name].format(it) for name, it in self._rule_limits().items()
+            )
+            text = f"{best}{some(passing, 'rule')}{tests and ' with '}{tests}, from {text}"
         return text[0].upper() + text[1:] + ("" if report.exact else "; some may be missing")
 
     def _rule_limits(self) -> dict[str, float]:
         return {
-            name: float(value if name == "min_lift" else parse_share(value))
+            name: float(parse_share(value)) if name == "min_confidence" else value
             for name, value in self.rule_filters.items()
-            if name.startswith("min_")
+            if name in _LIMITS
         }
 
     def write(self, file: BinaryIO, format: Format) -> None:
@@ -91,7 +106,7 @@ class Findings:
             **self._rule_limits(),
             "algorithm": report.algorithm,
             "passes": report.passes,
-            "complete": report.exact,
+            "complete": report.exact and not (self.chosen and self.chosen.doubt),
             "total": len(sets),
         }
         return msgspec.json.encode(about)
