@@ -24,6 +24,7 @@ PARTS = {
     "service": Part("service"),
     "mining": Part("mining public weighted"),
     "mining-other": Part("mining other", needs_public_files=False),
+    "details": Part("details"),
     "posts": Part("posts"),
     "queries": Part("queries"),
     "rules": Part("rules"),

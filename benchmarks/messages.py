@@ -11,7 +11,8 @@ import time
 import msgspec
 
 from benchmarks.common import print_table, public_path
-from fim_core.messages.messages import MessageDecoder, to_baskets
+from fim_core.messages.batches import to_baskets
+from fim_core.messages.messages import MessageDecoder
 from fim_core.messages.options import MessageOptions
 
 ROUNDS = 15

@@ -73,16 +73,16 @@ class Feed:
 
 
 @contextmanager
-def new_feed(broker, baskets):
+def new_feed(broker, baskets, kind=Feed):
     """A feed whose topic holds one message, on a new broker unless an address is given."""
     if broker in ("mock", "tansu"):
         with brokers.MockKafka() if broker == "mock" else brokers.Tansu() as cluster:
-            feed = Feed(cluster.address, baskets)
+            feed = kind(cluster.address, baskets)
             cluster.create_topic(feed.topic)
             feed.send(1)
             yield feed
     else:
-        feed = Feed(broker, baskets)
+        feed = kind(broker, baskets)
         brokers.create_topic(broker, feed.topic)
         feed.send(1)
         yield feed
@@ -114,8 +114,11 @@ def peer_rate(broker, baskets):
         return len(baskets) / agent.seconds_taken()
 
 
-def our_rate(broker, baskets, *options, kind=servers.Service):
-    with new_feed(broker, baskets) as feed, running_service(feed, *options, kind=kind) as service:
+def our_rate(broker, baskets, *options, kind=servers.Service, feed_kind=Feed):
+    with (
+        new_feed(broker, baskets, feed_kind) as feed,
+        running_service(feed, *options, kind=kind) as service,
+    ):
         release_on_backlog(feed, service)
         start = time.monotonic()
         assert service.wait_for_baskets(feed.sent) == feed.sent

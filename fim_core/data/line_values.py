@@ -14,7 +14,7 @@ Runs = tuple[Int64s, Int32s]
 """Offsets and codes."""
 
 
-def flattened(lists: pa.Array | pa.ChunkedArray, sizes: Int32s) -> Floats:
+def flattened(lists: pa.Array | pa.ChunkedArray, sizes: Int32s | Int64s) -> Floats:
     """Lay lists of these sizes end to end. A null is NaN, and a null list is all NaN."""
     if isinstance(lists, pa.ChunkedArray):
         lists = lists.combine_chunks()

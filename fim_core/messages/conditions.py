@@ -30,7 +30,7 @@ _COMPARISONS: dict[str, Any] = {
     ">=": operator.ge,
 }
 # The first = decides if there is one, so that a column may be named `Category > Group`.
-_GRAMMAR = re.compile(r"([^=]*?)([!<>]?=)(.*)|([^=]*)([<>])(.*)", re.DOTALL)
+_GRAMMAR = re.compile(r"([^=]*?)([!<>]?=)(.*)|([^=<>]*)([<>])(.*)", re.DOTALL)
 _NOTHING = {"", "null"}
 _DAY_MILLISECONDS = 86_400_000
 

@@ -11,14 +11,13 @@ import msgspec
 from fim_core.errors import InputError
 from fim_core.messages.amounts import DecimalMark
 from fim_core.messages.conditions import ColumnFilter, by_column
-from fim_core.messages.options import MessageOptions, flag
+from fim_core.messages.fields import Field, MoneyFields, SegmentFields, named_field, text_of
+from fim_core.messages.options import MessageOptions
 from fim_core.messages.paths import Path, Projection, fields_of, kind_of
 
 WHERE, RETURNS, WHOLESALE = "where", "returns", "max_basket_items"
 """The tally's keys for whole messages that were dropped."""
 RETURNED_LINES = "returned_lines"
-MISSING = "missing:"
-"""Followed by a path, the tally's key for the messages that lack it."""
 
 MARK = 0
 """Where the value of `fim` is in what `Mapping.values` returns."""
@@ -27,25 +26,17 @@ _PRESENT_TYPES = {str, int}
 _ITEM_TYPES = {str, int, type(None)}
 
 
-Found = tuple[list[Any], Any, Any, dict[Any, Any] | None, Sequence[str]]
-"""A message's items, id, time and labels as it has them, and its attributes as items."""
-
-
-class _Field:
-    def __init__(self, text: str, option: str) -> None:
-        self.option = flag(option)
-        self.path = Path.parse(text, self.option)
-        self.missing = MISSING + self.path.text
-        self.is_list = bool(self.path.lines)
-        self.at = 0
-        """Its place among the projection's values."""
+Found = tuple[list[Any], Any, Any, dict[Any, Any] | None, Sequence[str], "Kept"]
+"""A message's items, id, time and labels as it has them, its attributes as items, and `Kept`."""
+Kept = tuple[int, list[bool] | None]
+"""The number of a message's lines, and which of them count, unless all do."""
 
 
 class _Condition:
     """All that `where` says of one field."""
 
     def __init__(self, column: ColumnFilter, mark: DecimalMark | None) -> None:
-        self.field = _Field(column.column, "where")
+        self.field = Field(column.column, "where")
         self.enough = set() if column.unwanted or column.comparisons else column.wanted
         """Text that passes with no further look."""
         self.expects_none = "" in column.wanted | column.unwanted
@@ -53,7 +44,7 @@ class _Condition:
 
     def holds(self, value: object) -> bool:
         try:
-            return self._column.holds(_text(value), self._mark if type(value) is str else None)
+            return self._column.holds(text_of(value), self._mark if type(value) is str else None)
         except InputError as error:
             shown = repr(value[:40]) if type(value) is str else kind_of(value)
             raise InputError(f"--where: {self.field.path.text} is {shown}, which {error}") from None
@@ -61,16 +52,8 @@ class _Condition:
     def holds_in(self, values: list[Any]) -> bool:
         """A list passes if one of its values does, and none is unwanted."""
         values = values or [None]
-        texts = (_text(value).casefold() for value in values)
+        texts = (text_of(value).casefold() for value in values)
         return self._column.unwanted.isdisjoint(texts) and any(map(self.holds, values))
-
-
-def _text(value: object) -> str:
-    if type(value) is str:
-        return value.strip()
-    if type(value) is float and value.is_integer():
-        return str(int(value))
-    return str(value).lower() if isinstance(value, int | float) else "" if value is None else "…"
 
 
 def _conditions(options: MessageOptions) -> list[_Condition]:
@@ -78,38 +61,36 @@ def _conditions(options: MessageOptions) -> list[_Condition]:
     return [_Condition(column, options.decimal_mark) for column in by_column(plain)]
 
 
-def _attribute(text: str) -> tuple[str, _Field]:
-    """Read PATH, or NAME=PATH."""
-    name, _, path = text.rpartition("=")
-    field = _Field(path, "attribute_path")
-    return (name.strip() or field.path.text.replace("[]", "")) + "=", field
-
-
 class Mapping:
     def __init__(self, options: MessageOptions, tally: Counter[str]) -> None:
         def field(name: str, default: str = "") -> Any:
             text = getattr(options, name) or default
-            return _Field(text, name) if text else None
+            return Field(text, name) if text else None
 
         self._options = options
         self._tally = tally
-        self._items: _Field = field("items_path", "items")
-        self._id: _Field = field("id_path", "id")
-        self._time: _Field = field("time_path", "time")
-        self._label: _Field | None = field("label_path")
-        self._quantity: _Field | None = None if options.keep_returns else field("quantity_path")
-        self._attributes = list(map(_attribute, options.attribute_path))
+        self._items: Field = field("items_path", "items")
+        self._id: Field = field("id_path", "id")
+        self._time: Field = field("time_path", "time")
+        self._label: Field | None = field("label_path")
+        self._quantity: Field | None = None if options.keep_returns else field("quantity_path")
+        self._attributes = [named_field(text, "attribute_path") for text in options.attribute_path]
+        self._segments = SegmentFields(options, tally)
+        has_money = options.price_path or options.value_path
+        self._money = MoneyFields(options, tally) if has_money else None
+        self.has_details = bool(options.segment_path or has_money)
         conditions = _conditions(options)
         lines = self._items.path.lines
         self._on_lines = [each for each in conditions if lines and each.field.path.lines == lines]
         self._on_message = [each for each in conditions if each not in self._on_lines]
         self._failed: _Condition | None = None
-        for single in (self._id, self._time):
+        for single in (self._id, self._time, *self._segments.fields):
             if single.is_list:
                 raise InputError(f"{single.option} must lead to one value, so it cannot have []")
-        fields = [_Field("fim", ""), self._items, self._id, self._time]
+        fields = [Field("fim", ""), self._items, self._id, self._time]
         fields += filter(None, (self._label, self._quantity))
         fields += [each for _, each in self._attributes] + [each.field for each in conditions]
+        fields += self._segments.fields + (self._money.fields if self._money else [])
         for at, each in enumerate(fields):
             each.at = at
         self.values = Projection([each.path for each in fields]).values
@@ -136,16 +117,23 @@ class Mapping:
                 names = self._beside(items, self._label, values)
             labels = dict(zip(items, names)) if names else None  # noqa: B905
         may_have_returns = self._quantity and not _are_bought(items, values[self._quantity.at])
-        if items and (may_have_returns or self._on_lines):
-            items = self._keep_lines(items, values)
-            if type(items) is str:
-                return items
+        lines, keep = len(items), None
+        if lines and (may_have_returns or self._on_lines):
+            if isinstance(passing := self._keep_lines(items, values), str):
+                return passing
+            keep = passing
+            items = items if keep is None else list(compress(items, keep))
         order, time = values[self._id.at], values[self._time.at]
         if order is None and self._options.id_path:
             self._tally[self._id.missing] += 1
         if time is None and self._options.time_path:
             self._tally[self._time.missing] += 1
-        return items, order, time, labels, self._attributes_of(values) if self._attributes else ()
+        attributes = self._attributes_of(values) if self._attributes else ()
+        return items, order, time, labels, attributes, (lines, keep)
+
+    def details(self, values: list[Any], kept: Kept) -> tuple[dict[str, Any], list[Any] | None]:
+        """Return the segments and the line values of a message that `read` has kept."""
+        return self._segments.read(values), self._money.read(values, *kept) if self._money else None
 
     def why_filtered(self, raw: bytes) -> str:
         """Say which condition the last message to fail one, `raw`, failed."""
@@ -182,7 +170,7 @@ class Mapping:
     def _no_items(self, reason: str) -> InputError:
         return InputError(f"no items at {self._items.path.text} (--items-path): {reason}")
 
-    def _beside(self, items: list[Any], field: _Field, values: list[Any]) -> list[Any] | None:
+    def _beside(self, items: list[Any], field: Field, values: list[Any]) -> list[Any] | None:
         """Return the field's value for each item."""
         found = values[field.at]
         if type(found) is not list:
@@ -199,8 +187,8 @@ class Mapping:
                 return None
         return found
 
-    def _keep_lines(self, items: list[Any], values: list[Any]) -> list[Any] | str:
-        """Leave out the lines that `where` or their quantity drops."""
+    def _keep_lines(self, items: list[Any], values: list[Any]) -> list[bool] | str | None:
+        """Tell which lines pass `where` and are no returns, or why none does."""
         keep: list[bool] | None = None
         for condition in self._on_lines:
             holding = list(map(condition.holds, values[condition.field.at]))
@@ -215,20 +203,20 @@ class Mapping:
                 self._tally[RETURNED_LINES] += returned
             if not any(keep):
                 return RETURNS
-        return items if keep is None else list(compress(items, keep))
+        return keep
 
     def _attributes_of(self, values: list[Any]) -> list[str]:
         attributes = []
         for name, field in self._attributes:
             found = values[field.at]
             if type(found) is str and (text := found.strip()):
-                attributes.append(name + text)
+                attributes.append(f"{name}={text}")
                 continue
             listed = found if type(found) is list else [found]
-            texts = [_text(each) for each in listed if isinstance(each, str | int | float)]
+            texts = [text_of(each) for each in listed if isinstance(each, str | int | float)]
             if listed and not texts:
                 self._tally[field.missing] += 1
-            attributes += [name + text for text in texts if text]
+            attributes += [f"{name}={text}" for text in texts if text]
         return attributes
 
 

@@ -1,23 +1,30 @@
-"""JSON messages to baskets: the one way for Kafka records, POSTs and JSON files."""
+"""Decodes JSON messages: the one way for Kafka records, POSTs and JSON files."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence, Set
 from typing import Annotated, Any, Literal
 
 import msgspec
-import numpy as np
-import pyarrow as pa
 
-from fim_core.data.baskets import Baskets, item_name
+from fim_core.data.baskets import item_name
 from fim_core.errors import InputError
-from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES, MAX_MESSAGE_BYTES
+from fim_core.limits import (
+    MAX_BASKET_ITEMS,
+    MAX_ITEM_BYTES,
+    MAX_LINE_VALUE,
+    MAX_MESSAGE_BYTES,
+    MAX_SEGMENT_TEXT,
+)
 from fim_core.messages.mapping import MARK, RETURNS, WHERE, WHOLESALE, Mapping
 from fim_core.messages.nesting import TOO_DEEP, is_too_deep
 from fim_core.messages.options import MessageOptions
 from fim_core.messages.paths import kind_of
+from fim_core.messages.segment_names import check_names
 from fim_core.times import parse_time
 
 Items = list[str | int | None]
+_SegmentText = Annotated[str, msgspec.Meta(max_length=MAX_SEGMENT_TEXT)]
+_LineValue = Annotated[float, msgspec.Meta(ge=-MAX_LINE_VALUE, le=MAX_LINE_VALUE)]
 
 # A character takes at most four bytes.
 _SURELY_SHORT = MAX_ITEM_BYTES // 4
@@ -37,6 +44,9 @@ class Message(msgspec.Struct, gc=False):
     """As the message has them; `to_baskets` tidies them."""
     last: bool = False
     """Whether the file ends with it."""
+    segments: dict[str, str | None] | None = None
+    values: list[float | None] | None = None
+    """The money paid for each of `items`."""
 
 
 class _Object(msgspec.Struct, gc=False):
@@ -53,6 +63,8 @@ class _Marked(_Object, gc=False):
     n: Annotated[int, msgspec.Meta(ge=0, lt=2**62)] = 0
     labels: dict[str, str] | None = None
     last: bool = False
+    segments: dict[str, _SegmentText | None] | None = None
+    values: list[_LineValue | None] | None = None
 
 
 class _Published(_Marked, gc=False, forbid_unknown_fields=True):
@@ -85,9 +97,10 @@ class MessageDecoder:
         self._most_items = options.max_basket_items
         self._dropped_by = WHERE
         paths = (options.items_path, options.id_path, options.time_path, options.label_path)
-        self._is_mapped = any(
+        self._is_mapped = self._mapping.has_details or any(
             (*paths, options.quantity_path, options.attribute_path, options.where)
         )
+        self._fit_names: Set[str] = frozenset()
 
     def decode(self, raw: bytes, default_time: int) -> Message | None:
         """Return the message, or None if the options drop it. InputError says why to reject it."""
@@ -99,7 +112,7 @@ class MessageDecoder:
             if size and raw[0] == _LIST and not self._is_mapped:
                 message = Message(_decode_list(raw), default_time)
             elif raw[:9] == _PUBLISHED:
-                message = _marked(_decode_published(raw), default_time)
+                message = self._marked(_decode_published(raw), default_time)
             elif self._is_mapped or (value := _decode_object(raw)).fim or is_too_deep(raw):
                 return self._decode_any(raw, default_time)
             else:
@@ -129,7 +142,7 @@ class MessageDecoder:
             if is_too_deep(raw):
                 raise InputError(TOO_DEEP)
             if values[MARK] == 1:
-                return self._checked(_marked(_decode_marked(raw), default_time))
+                return self._checked(self._marked(_decode_marked(raw), default_time))
             found = self._mapping.read(values, raw)
         except msgspec.ValidationError as error:
             raise InputError(f"not a basket: {error}") from None
@@ -139,8 +152,24 @@ class MessageDecoder:
             raise InputError(TOO_DEEP) from None
         if isinstance(found, str):
             return self._drop(found)
-        items, order, time, labels, attributes = found
-        return self._checked(_message(items, order, time, default_time, labels), attributes)
+        items, order, time, labels, attributes, kept = found
+        message = _message(items, order, time, default_time, labels)
+        if self._mapping.has_details:
+            message.segments, message.values = self._mapping.details(values, kept)
+        return self._checked(message, attributes)
+
+    def _marked(self, value: _Marked, default_time: int) -> Message:
+        time = default_time if value.time is None else parse_time(value.time)
+        order = None if value.id is None else str(value.id).strip() or None
+        items, segments, values = value.items, value.segments, value.values
+        if segments and segments.keys() != self._fit_names:
+            check_names(segments)
+            self._fit_names = segments.keys()
+        if values is not None and len(values) != len(items):
+            raise InputError(f"there are {len(values):,} values for {len(items):,} items")
+        return Message(
+            items, time, order, value.file, value.n, value.labels, value.last, segments, values
+        )
 
     def _checked(self, message: Message, attributes: Sequence[str] = ()) -> Message | None:
         items, most = message.items, self._most_items
@@ -148,6 +177,8 @@ class MessageDecoder:
             return self._drop(WHOLESALE)
         if attributes:
             message.items = items = [*items, *attributes]
+            if message.values:
+                message.values += [0.0] * len(attributes)
         if len(items) > MAX_BASKET_ITEMS:
             raise InputError(
                 f"the basket has {len(items):,} items; the limit is {MAX_BASKET_ITEMS:,}"
@@ -176,12 +207,6 @@ def _message(items: Items, order: Any, time: Any, default_time: int, labels: Any
     )
 
 
-def _marked(value: _Marked, default_time: int) -> Message:
-    time = default_time if value.time is None else parse_time(value.time)
-    order = None if value.id is None else str(value.id).strip() or None
-    return Message(value.items, time, order, value.file, value.n, value.labels, value.last)
-
-
 def _check_lengths(kind: str, texts: list[Any]) -> None:
     try:
         if len("".join(texts)) <= _SURELY_SHORT or max(map(len, texts)) <= _SURELY_SHORT:
@@ -190,28 +215,3 @@ def _check_lengths(kind: str, texts: list[Any]) -> None:
         pass
     if max(map(len, map(str.encode, map(str, texts)))) > MAX_ITEM_BYTES:
         raise InputError(f"{kind} is longer than the limit of {MAX_ITEM_BYTES:,} bytes")
-
-
-def to_baskets(messages: Sequence[Message]) -> Baskets:
-    """Turn messages into columns."""
-    ids = [message.id for message in messages]
-    return Baskets.from_lists(
-        [message.items for message in messages],
-        times=np.array([message.time for message in messages], np.int64),
-        ids=pa.array(ids, pa.string()) if any(ids) else None,
-        labels=_tidy_labels([message.labels for message in messages if message.labels]),
-    )
-
-
-def _tidy_labels(found: Iterable[dict[Any, Any]]) -> dict[str, str]:
-    """Keep each item's last label, cut to a length that no limit refuses."""
-    labels: dict[Any, Any] = {}
-    for some in found:
-        labels |= some
-    return {
-        name: text
-        for item, label in labels.items()
-        if type(label) in (str, int)
-        and (name := item_name(item))
-        and (text := str(label).strip()[:_SURELY_SHORT])
-    }

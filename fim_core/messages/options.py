@@ -28,6 +28,12 @@ class MessageOptions:
     """Where a message holds its items' display names, such as order.line_items[].title."""
     quantity_path: str | None = None
     """Where a message holds its items' quantities, which tell returns from sales."""
+    price_path: str | None = None
+    """Where a message holds its items' unit prices, which are multiplied by the quantities."""
+    value_path: str | None = None
+    """Where a message holds its lines' totals, in place of --price-path."""
+    segment_path: tuple[str, ...] = ()
+    """A field to keep as a segment, such as country=address.country. Repeat it for several."""
     attribute_path: tuple[str, ...] = ()
     """A field of a message to add as an item, such as store=leeds. Repeat it for several."""
     where: tuple[str, ...] = ()
@@ -57,6 +63,8 @@ class MessageOptions:
             raise InputError(f"--max-basket-items must be at least 1, not {most!r}")
         if self.decimal_mark not in (None, "point", "comma"):
             raise InputError(f"--decimal-mark must be point or comma, not {self.decimal_mark!r}")
+        if self.price_path and self.value_path:
+            raise InputError("pass --price-path or --value-path, not both")
         _ = self.conditions
 
     @classmethod

@@ -32,6 +32,10 @@ UNTIMED = Remark("gave {} without a time that of the one before", "basket")
 _REJECTIONS_KEPT = 10
 
 
+def without_value(column: str, problem: str) -> Remark:
+    return Remark(f"left {{}} without a value, as the cell in {column!r} {problem}", "row")
+
+
 @dataclass
 class Account:
     name: str
@@ -42,6 +46,8 @@ class Account:
     """All that was chosen for this file, detected or given, that decides what its baskets are."""
     key_columns: tuple[str, ...] = ()
     date_column: str | None = None
+    lacks: dict[str, list[str]] = field(default_factory=dict)
+    """For each segment that --where names and a rotated file lacks, those that it has."""
     baskets: int = 0
     tally: RemarkCounts = field(default_factory=Counter)
     rejections: list[str] = field(default_factory=list)

@@ -9,10 +9,13 @@ import pyarrow as pa
 from fim_core.errors import InputError
 from fim_core.messages.options import flag
 from fim_core.reading.account import Account
+from fim_core.reading.census import Census
+from fim_core.reading.column_names import plain
+from fim_core.reading.details import Details
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.parts import Part
 from fim_core.reading.rows import Rows
-from fim_core.reading.shapes import find_shape, plain, with_day
+from fim_core.reading.shapes import find_shape, with_day, with_details
 from fim_core.reading.titles import Titles
 
 MESSAGE_IDS = ("",)
@@ -24,9 +27,11 @@ class Context:
 
     options: ReadingOptions
     chunk_bytes: int
-    with_times: bool = False
+    is_in_order: bool = False
+    """Whether times, segments and values are read too. Mining needs none of them."""
     has_several_files: bool = False
     titles: Titles = field(default_factory=Titles)
+    census: Census = field(default_factory=Census)
 
 
 class File(ABC):
@@ -55,8 +60,16 @@ class File(ABC):
 class TableFile(File):
     """A file of rows and columns."""
 
-    def _find_shape(self, sample: pa.Table, with_times: bool) -> None:
+    def _find_shape(
+        self, sample: pa.Table, with_times: bool, stored: Details | None = None
+    ) -> None:
+        """`stored` are a rotated file's own segments and values."""
         shape = find_shape(sample, self.options, with_times)
+        if self.context.is_in_order:
+            shape = with_details(sample, shape, self.options)
+            if stored is not None:
+                shape = replace(shape, details=shape.details.beside(stored))
+        self._stored = stored.segments if stored else {}
         # In one file, a basket column that the user chose may well be meant to span days.
         if self.context.has_several_files or not self.options.basket_column:
             shape = with_day(sample, shape, self.options)
@@ -75,6 +88,10 @@ class TableFile(File):
         self.account.tally += rows.tally
         if rows.titles:
             self.context.titles.add(*rows.titles)
-        part = replace(rows.part, places=rows.part.places + self._rows_before)
+        details = self.shape.details
+        asked = [name for name, column in details.segments.items() if column not in details.found]
+        census = self.context.census
+        baskets = census.admit(rows.part.baskets, self.account.name, asked, self._stored)
+        part = replace(rows.part, baskets=baskets, places=rows.part.places + self._rows_before)
         self._rows_before += rows.size
         return part

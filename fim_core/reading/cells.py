@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from fim_core.data import columns
 from fim_core.data.columns import as_numpy, string_array
+from fim_core.data.segments import Segment
 from fim_core.errors import InputError
 from fim_core.messages.amounts import DecimalMark, find_decimal_mark, parse_amount
 from fim_core.native.arrays import Bools, Floats, Int32s, writable
@@ -73,6 +74,15 @@ def texts_of(values: pa.Array, name: str) -> list[str]:
     return [text or "" for text in as_text(values, name).to_pylist()]
 
 
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
 def is_numeric(kind: pa.DataType) -> bool:
     return bool(
         pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
@@ -102,6 +112,11 @@ def read_amounts(cells: pa.ChunkedArray, name: str, mark: DecimalMark | None) ->
         except InputError as error:
             problems.setdefault(str(error), np.zeros(len(numbers), np.bool_))[place] = True
     return Numbers(numbers.take(codes), {why: its.take(codes) for why, its in problems.items()})
+
+
+def read_segment(cells: pa.ChunkedArray, name: str) -> Segment:
+    values, codes = encoded(cells)
+    return Segment.from_codes(codes, texts_of(values, name))
 
 
 def read_moments(

@@ -57,6 +57,7 @@ class CsvFile(TableFile):
         super().__init__(text.name, context)
         self._text, self._layout = text, layout
         self._names = list(layout.columns)
+        self._types: dict[str, pa.DataType] = {}
         self.account.tally[HEADING] += max(0, layout.skipped_lines - 1)
         start = text.start[layout.skipped_bytes : layout.skipped_bytes + SAMPLE_BYTES]
         if len(start) == SAMPLE_BYTES:
@@ -65,12 +66,15 @@ class CsvFile(TableFile):
         # A footer must not be taken for a row, unless all rows are short.
         sample = self._parse(first_rows, None, False)[0] or self._parse(first_rows, None, True)[0]
         try:
-            self._find_shape(sample, context.with_times)
+            self._find_shape(sample, context.is_in_order)
         except InputError as error:
             raise InputError(
                 f"{error}{'' if is_header(self._names, self.options) else _UNSURE}"
             ) from None
         self._is_ragged = self.shape.form == "cells" and len(self.shape.items) > 1
+        # A byte that is not UTF-8 must not stop the reading in a column that nobody asked for.
+        unasked = self.shape.details.found.difference(self.shape.needed_columns)
+        self._types = dict.fromkeys(unasked, pa.binary())
 
     def parts(self) -> Iterator[Part]:
         threads = min(os.cpu_count() or 1, _MOST_THREADS)
@@ -131,7 +135,11 @@ class CsvFile(TableFile):
                     invalid_row_handler=on_misfit,
                     pad_short_rows=pad,
                 ),
-                pyarrow.csv.ConvertOptions(default_column_type=pa.string(), include_columns=wanted),
+                pyarrow.csv.ConvertOptions(
+                    column_types=self._types,
+                    default_column_type=pa.string(),
+                    include_columns=wanted,
+                ),
             )
 
         try:

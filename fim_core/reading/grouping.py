@@ -105,16 +105,25 @@ class Orders:
 
 def regroup(parts: Baskets, owners: Int32s | Int64s, baskets: int) -> Baskets:
     """Make `baskets` baskets, each with the items of the parts that it owns."""
-    bounds, codes = np.zeros(baskets + 2, np.int64), np.empty(len(parts.codes), np.int32)
-    _scatter(
-        parts.offsets, writable(parts.codes, np.int32), writable(owners, np.int32), bounds, codes
-    )
-    return _distinct(bounds[:-1], codes, parts.names)
+    # With values, the items' places are dealt out in their stead, to fetch both by.
+    dealt = parts.codes if parts.values is None else np.arange(len(parts.codes))
+    bounds, moved = np.zeros(baskets + 2, np.int64), np.empty(len(dealt), np.int32)
+    _scatter(parts.offsets, writable(dealt, np.int32), writable(owners, np.int32), bounds, moved)
+    segments = {name: each.grouped(owners, baskets) for name, each in parts.segments.items()}
+    joined = Baskets(bounds[:-1], moved, parts.names, segments=segments)
+    if parts.values is not None:
+        joined = replace(joined, codes=parts.codes.take(moved), values=parts.values.take(moved))
+    return _distinct(joined)
 
 
 def join_runs(parts: Baskets, bounds: Int64s) -> Baskets:
     """Make a basket of the parts between each two neighbouring `bounds`."""
-    return _distinct(parts.offsets.take(bounds), parts.codes, parts.names)
+    segments, baskets = {}, len(bounds) - 1
+    if parts.segments:
+        owners = np.repeat(np.arange(baskets), np.diff(bounds))
+        segments = {name: each.grouped(owners, baskets) for name, each in parts.segments.items()}
+    offsets, values = parts.offsets.take(bounds), parts.values
+    return _distinct(Baskets(offsets, parts.codes, parts.names, segments=segments, values=values))
 
 
 def warm_up() -> None:
@@ -123,9 +132,8 @@ def warm_up() -> None:
     regroup(baskets, _number([baskets.names])[1], 1)
 
 
-def _distinct(offsets: Int64s, codes: Int32s, names: pa.StringArray) -> Baskets:
-    same = np.arange(len(names), dtype=np.int32)
-    return Baskets(*columns.recode_distinct(offsets, codes, same), names)
+def _distinct(baskets: Baskets) -> Baskets:
+    return baskets.recoded(np.arange(len(baskets.names), dtype=np.int32), baskets.names)
 
 
 def _number(pieces: list[pa.StringArray]) -> tuple[pa.StringArray, Int32s, Int64s]:

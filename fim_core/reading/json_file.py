@@ -12,7 +12,9 @@ import numpy as np
 from fim_core.errors import InputError
 from fim_core.limits import MAX_MESSAGE_BYTES
 from fim_core.messages import mapping
-from fim_core.messages.messages import Message, MessageDecoder, to_baskets
+from fim_core.messages.batches import to_baskets
+from fim_core.messages.fields import MISSING, named_field
+from fim_core.messages.messages import Message, MessageDecoder
 from fim_core.messages.options import MessageOptions
 from fim_core.reading.account import WHOLESALE, Remark
 from fim_core.reading.base import MESSAGE_IDS, Context, File
@@ -26,6 +28,8 @@ _REMARKS = {
     mapping.RETURNED_LINES: Remark("dropped {} with a quantity of 0 or less", "line"),
     mapping.WHOLESALE: WHOLESALE,
 }
+_NOT_CHOOSING = {"labels", "label_path", "ignore", "decimal_mark"}
+_NOT_CHOOSING |= {"segment_path", "price_path", "value_path"}
 _split = msgspec.json.Decoder(msgspec.Raw).decode_lines
 _elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -46,7 +50,8 @@ class JsonFile(File):
         self._is_document = self._is_array or bool(spans_lines)
         self.account.how = f", from JSON messages with items at {items_path}"
         given = self.options.given()
-        chosen = set(MessageOptions.__annotations__) - {"labels", "label_path", "ignore"}
+        chosen = set(MessageOptions.__annotations__) - _NOT_CHOOSING
+        self._asked = [named_field(text, "segment_path")[0] for text in self.options.segment_path]
         self.account.selection = repr([(name, given[name]) for name in sorted(chosen & set(given))])
 
     def parts(self) -> Iterator[Part]:
@@ -65,11 +70,16 @@ class JsonFile(File):
 
     def _part(self, messages: list[Message], before: int) -> Part:
         for key, count in self._decoder.tally.items():
-            missing = Remark(f"{{}} lacked {key.removeprefix(mapping.MISSING)}", "message")
+            missing = Remark(f"{{}} lacked {key.removeprefix(MISSING)}", "message")
             self.account.tally[_REMARKS.get(key, missing)] += count
         self._decoder.tally.clear()
-        baskets, times = to_baskets(messages), None
-        if self.context.with_times and baskets.times is not None:
+        census, times = self.context.census, None
+        baskets = to_baskets(messages, census.names)
+        if self.context.is_in_order:
+            baskets = census.admit(baskets, self.account.name, self._asked)
+        else:
+            baskets = replace(baskets, segments={}, values=None)
+        if self.context.is_in_order and baskets.times is not None:
             times = np.column_stack([baskets.times] * 2)
         return Part(replace(baskets, times=None), np.arange(len(baskets)) + before, times)
 

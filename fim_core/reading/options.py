@@ -27,6 +27,12 @@ class ReadingOptions(MessageOptions):
     """The column of the items' display names, or none."""
     quantity_column: str | None = None
     """The column of quantities, which tell returns from sales."""
+    price_column: str | None = None
+    """The column of unit prices, which are multiplied by the quantities, or none."""
+    value_column: str | None = None
+    """The column of the lines' totals, in place of --price-column."""
+    segment_column: tuple[str, ...] = ()
+    """A column to keep as a segment, such as Country or shop=Branch, or none. Repeatable."""
     attribute_column: tuple[str, ...] = ()
     """A column to add as an item, such as store=leeds. Repeat it for several."""
     day_first: bool | None = None
@@ -43,6 +49,11 @@ class ReadingOptions(MessageOptions):
     """The sheet to read, in a workbook that has several."""
     skip_bad_rows: bool = False
     """Report a row that cannot be read and go on, in place of stopping."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.price_column is not None and self.value_column is not None:
+            raise InputError("pass --price-column or --value-column, not both")
 
 
 def parse_separator(name: str) -> str:

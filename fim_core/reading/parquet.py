@@ -9,13 +9,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fim_core.errors import InputError
+from fim_core.messages.segment_names import BASKET_COLUMNS
 from fim_core.reading.base import Context, TableFile
+from fim_core.reading.column_names import plain
+from fim_core.reading.details import Details
 from fim_core.reading.parts import Part
 from fim_core.reading.rows import Rows
 from fim_core.reading.shapes import Shape
 
-ROTATED_FORMAT = 1
+ROTATED_FORMAT = 2
+"""Format 1 has neither `LINE_VALUES` nor the columns after it, one for each segment."""
 FORMAT_KEY, LABELS_KEY = b"fim.format", b"fim.labels"
+LINE_VALUES = BASKET_COLUMNS[-1]
 
 _SAMPLE_ROWS = 4_096
 _VALUE_BYTES = 8
@@ -32,7 +37,35 @@ class ParquetFile(TableFile):
             if (first := next(file.iter_batches(_SAMPLE_ROWS), None)) is None:
                 raise InputError("the rows that its footer lists are missing")
             first.validate(full=True)
-            self._find_shape(pa.Table.from_batches([first]), context.with_times)
+            sample, stored = pa.Table.from_batches([first]), None
+            if FORMAT_KEY in (file.metadata.metadata or {}):
+                sample, stored = self._rotated(sample)
+            self._find_shape(sample, context.is_in_order, stored)
+
+    def _rotated(self, sample: pa.Table) -> tuple[pa.Table, Details]:
+        """Return a rotated file's details, and the sample without those that no option names.
+
+        Otherwise a segment called `sku` or `order_date` would be taken for the items or the times.
+        """
+        names, options = sample.column_names, self.options
+        segments = segment_columns(names)
+        wanted = [each.column for each in options.conditions]
+        lacking = [name for name in wanted if plain(name) not in map(plain, names)]
+        self.account.lacks = dict.fromkeys(lacking, segments)
+        for option, value in options.given().items():
+            if option.endswith("_column"):
+                wanted += [value] if isinstance(value, str) else value
+        mentioned = {plain(text.rpartition("=")[2]) for text in wanted}
+        hidden = [n for n in names if n in (*segments, LINE_VALUES) and plain(n) not in mentioned]
+        money = LINE_VALUES if LINE_VALUES in names else None
+        stored = Details({name: name for name in segments}, money)
+        return self._padded(sample.drop_columns(hidden)), stored
+
+    def _padded(self, table: pa.Table) -> pa.Table:
+        """A file from before a segment began has no value in it."""
+        for name in self.account.lacks:
+            table = table.append_column(name, pa.nulls(len(table), pa.string()))
+        return table
 
     def parts(self) -> Iterator[Part]:
         if not self._file.metadata.num_rows:
@@ -44,7 +77,7 @@ class ParquetFile(TableFile):
         with _naming(self.account.name):
             for batch in _batches(self._file, self.shape, self.context.chunk_bytes):
                 batch.validate(full=True)  # Parquet's reader does not check that text is UTF-8.
-                yield Rows(pa.table(batch), self.shape, self.options)
+                yield Rows(self._padded(pa.table(batch)), self.shape, self.options)
 
 
 @contextmanager
@@ -85,12 +118,19 @@ def _naming(path: object) -> Iterator[None]:
         raise InputError(f"cannot read {path}: {' '.join(str(error).split())}") from error
 
 
+def segment_columns(names: list[str]) -> list[str]:
+    """Return those of a rotated file's columns that are segments."""
+    return names[len(BASKET_COLUMNS) :] if LINE_VALUES in names else []
+
+
 def _labels(file: pq.ParquetFile) -> dict[str, str]:
     """Return the labels in a rotated file's footer, having checked its version."""
     footer = file.metadata.metadata or {}
     version = footer.get(FORMAT_KEY, b"%d" % ROTATED_FORMAT).decode(errors="replace")
-    if version != str(ROTATED_FORMAT):
-        raise InputError(f"it has format version {version}, and not {ROTATED_FORMAT}")
+    if version not in map(str, range(1, ROTATED_FORMAT + 1)):
+        raise InputError(
+            f"it has format version {version}, and the latest known is {ROTATED_FORMAT}"
+        )
     return msgspec.json.decode(footer.get(LABELS_KEY, b"{}"), type=dict[str, str])
 
 

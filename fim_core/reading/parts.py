@@ -33,8 +33,7 @@ class Part:
 
     @property
     def nbytes(self) -> int:
-        baskets = self.baskets
-        held = (baskets.codes, baskets.offsets, baskets.names, baskets.ids, self.places, self.times)
+        held = (self.baskets, self.baskets.names, self.places, self.times)
         return sum(each.nbytes for each in held if each is not None)
 
     def take(self, rows: NDArray[Any]) -> Part:
@@ -57,7 +56,10 @@ class Shelves:
         codes, names = columns.drop_unused(part.baskets.codes, part.baskets.names)
         ids = part.baskets.ids
         ids = ids and columns.unpack_strings(columns.pack_strings(ids))  # A slice alone.
-        baskets = replace(part.baskets, codes=codes, names=names, ids=ids, labels={})
+        segments = {name: segment.compact() for name, segment in part.baskets.segments.items()}
+        baskets = replace(
+            part.baskets, codes=codes, names=names, ids=ids, labels={}, segments=segments
+        )
         self._records[shelf].append(len(self._spool))
         self._spool.append(pickle.dumps(replace(part, baskets=baskets)))
 

@@ -20,6 +20,7 @@ from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.native.arrays import Int64s
 from fim_core.reading.account import SPANNING, WHOLESALE, Account, RemarkCounts, describe, remarks
 from fim_core.reading.base import MESSAGE_IDS, Context, File
+from fim_core.reading.column_names import listed
 from fim_core.reading.files import CHUNK_BYTES, list_files, open_file
 from fim_core.reading.grouping import Orders
 from fim_core.reading.options import ReadingOptions
@@ -47,8 +48,8 @@ def read_baskets(
     The options are those of `ReadingOptions`, such as `basket_column`, `items_path` or `where`.
     `report`, such as `print`, gets lines that say how each file was read and what was left out.
     """
-    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return Reader(listed, ReadingOptions.of(options)).whole(report)
+    several = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return Reader(several, ReadingOptions.of(options)).whole(report)
 
 
 class Reader:
@@ -79,7 +80,7 @@ class Reader:
         self._advance: Callable[[int], object] | None = None
 
     def chunks(self) -> Iterator[Baskets]:
-        """Yield the baskets for mining: without times, and in the same order on every reading."""
+        """Yield the baskets for mining: items alone, and in the same order on every reading."""
         for part in self._parts(self._files(hashed=False)):
             baskets = self._labelled(replace(part.baskets, ids=None))
             step = max(1, len(baskets) * self._context.chunk_bytes // (2 * len(baskets.codes) + 1))
@@ -96,7 +97,7 @@ class Reader:
         To publish, the times must be clear, and `digests` is filled. `advance` hears of progress.
         """
         self._advance = advance
-        self._context = replace(self._context, with_times=True)
+        self._context = replace(self._context, is_in_order=True)
         timeline = Timeline(self._parts(self._files(hashed=to_publish)), self._memory)
         try:
             self._doubt = timeline.sort_by_time(self.accounts, self._options.day_first, to_publish)
@@ -107,7 +108,8 @@ class Reader:
         for account in self.accounts if timeline.day_first is not None else ():
             if ", times in " in account.how:
                 account.how += f"; dates have the {'day' if timeline.day_first else 'month'} first"
-        return ((self._labelled(baskets), files) for baskets, files in timeline)
+        settled = self._context.census.settled
+        return ((self._labelled(settled(baskets)), files) for baskets, files in timeline)
 
     def whole(self, report: Callable[[str], object] | None = None) -> Baskets:
         """Return all baskets in order, and tell `report` how they were read."""
@@ -126,6 +128,7 @@ class Reader:
         lines = [describe(list(run)) for _, run in groupby(self.accounts, lambda each: each.how)]
         if lines:
             lines[-1] = "; ".join([lines[-1], *remarks(self._tally)])
+        lines += self._context.census.notes
         return lines + list(filter(None, [self._doubt, _wholesale_note(self._sizes)]))
 
     @property
@@ -187,6 +190,16 @@ class Reader:
                 yield from self._finished(part)
             self._tally += each.tally
         self._refuse_undated_reuse()
+        self._refuse_unknown_segments()
+
+    def _refuse_unknown_segments(self) -> None:
+        """Only some files of a history may have a segment, but one of them must."""
+        files = self.accounts
+        for name in files[0].lacks if files else ():
+            if all(name in file.lacks for file in files):
+                known = list(dict.fromkeys(each for file in files for each in file.lacks[name]))
+                them = f"only {listed(known)}" if known else "or any other"
+                raise InputError(f"--where: the history has no segment {name!r}, {them}")
 
     def _refuse_undated_reuse(self) -> None:
         """Cutting an export into files parts few orders. Without dates, that is all to go by."""

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from fim_core.data import columns
 from fim_core.data.baskets import Baskets, clean_names
 from fim_core.data.columns import as_arrow, as_numpy, string_array
-from fim_core.limits import MAX_ITEM_BYTES
+from fim_core.limits import MAX_ITEM_BYTES, MAX_LINE_VALUE
 from fim_core.messages.amounts import is_missing
 from fim_core.messages.conditions import Condition, by_column
-from fim_core.native.arrays import Bools, Int64s
+from fim_core.native.arrays import Bools, Floats, Int64s
 from fim_core.reading import account
 from fim_core.reading.cells import (
     as_text,
@@ -25,6 +25,7 @@ from fim_core.reading.cells import (
     mask,
     read_amounts,
     read_moments,
+    read_segment,
     rows_with,
     trimmed,
 )
@@ -58,6 +59,8 @@ class Rows:
         items = self._items()
         if shape.is_long:
             self._drop(items.sizes == 0, account.BLANK_ROWS)
+            if shape.details.money is not None:
+                items = replace(items, values=self._values(shape.details.money)[items.sizes > 0])
         self.titles: tuple[Baskets, Int64s, pa.ChunkedArray] | None = None
         rows, bounds, ids = self._runs(items)
         times = self._times(rows.take(bounds[:-1]), day_first) if shape.times else None
@@ -73,11 +76,19 @@ class Rows:
         if shape.label is not None:
             self.titles = items, rows, table[shape.label]
         if shape.attributes:
-            items = _side_by_side([items, *(self._cells(n, mark) for mark, n in shape.attributes)])
+            attributes = [self._cells(name, mark) for mark, name in shape.attributes]
+            if items.values is not None:  # Nothing is paid for an attribute.
+                attributes = [replace(it, values=np.zeros(len(it.codes))) for it in attributes]
+            items = _side_by_side([items, *attributes])
+        named = shape.details.segments.items()
+        items = replace(items, segments={n: read_segment(table[col], col) for n, col in named})
         baskets = items if len(rows) == len(items) else items.take(rows)
         if len(bounds) <= len(rows):
             baskets = join_runs(baskets, bounds)
-        self.part = Part(replace(baskets, ids=ids), rows.take(bounds[:-1]), times)
+        segments = {name: segment.compact() for name, segment in baskets.segments.items()}
+        self.part = Part(
+            replace(baskets, ids=ids, segments=segments), rows.take(bounds[:-1]), times
+        )
 
     def _drop(self, unwanted: Bools, remark: account.Remark) -> None:
         self.tally[remark] += int(np.count_nonzero(unwanted & self._kept))
@@ -129,6 +140,23 @@ class Rows:
             self._reject(rows, name, f"holds {{}} for --where, which {problem}")
         self._drop(~condition.admits(numbers), account.FILTERED)
 
+    def _values(self, money: str) -> Floats:
+        """Return the money paid in each row."""
+        details, values = self._shape.details, np.ones(self.size)
+        for name in filter(None, (money, details.quantity)):
+            numbers, problems = read_amounts(self._table[name], name, details.decimal_mark)
+            with np.errstate(all="ignore"):
+                values *= numbers
+            problems[f"makes a value over {MAX_LINE_VALUE:,.0f}"] = np.abs(values) > MAX_LINE_VALUE
+            for problem, rows in problems.items():
+                values[rows] = np.nan
+                if name in details.found:
+                    remark = account.without_value(name, problem)
+                    self.tally[remark] += int(np.count_nonzero(rows & self._kept))
+                else:
+                    self._reject(rows, name, f"holds {{}}, which {problem}")
+        return values
+
     def _items(self) -> Baskets:
         """Return a basket for each row, the dropped ones too."""
         shape, table = self._shape, self._table
@@ -144,7 +172,9 @@ class Rows:
             texts = pc.replace_substring_regex(as_text(lists, shape.items[0]), _WRITTEN_LIST, "")
             mark = re.escape(shape.item_separator)
             lists = pc.split_pattern_regex(texts, rf"""['"]\s*{mark}\s*['"]|{mark}""")
-        return Baskets.from_arrow(lists)
+        values = None if shape.details.money is None else table[shape.details.money]
+        is_known = values is not None and values.null_count < len(values)
+        return Baskets.from_arrow(lists, values=values if is_known else None)
 
     def _cells(self, name: str, prefix: str = "") -> Baskets:
         values, codes = encoded(self._table[name])

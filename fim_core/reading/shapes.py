@@ -1,8 +1,7 @@
 """Working out, from a table's columns, how it holds baskets."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -10,8 +9,16 @@ import pyarrow.compute as pc
 
 from fim_core.errors import InputError
 from fim_core.messages.conditions import Condition
-from fim_core.messages.options import flag
+from fim_core.reading.cells import is_list
+from fim_core.reading.column_names import column_of, given_or, listed, named, only, plain, renamed
 from fim_core.reading.dates import read_times
+from fim_core.reading.details import (
+    Details,
+    check_listed_money,
+    given_details,
+    with_found_segments,
+    with_money,
+)
 from fim_core.reading.options import SEPARATORS, ReadingOptions, parse_separator
 
 YES = {"1", "1.0", "true", "t", "yes", "y"}
@@ -34,7 +41,6 @@ _TIMES = (rf"(?:{_SALE}|purchase|sale)+{_WHEN}", "(?:created|ordered)at|datetime
 _USUAL = "|".join([_BASKET, _PERSON, _ITEM, _QUANTITY, *_TIMES, "(?:unit)?price"])
 _ROW_NUMBER = r"|index|unnamed\d+|indexlevel\d+"
 _NUMBERED = rf"(?:{_THING}|column|v)?\d+"
-_NAMES_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -58,9 +64,16 @@ class Shape:
     attributes: Sequence[tuple[str, str]] = ()
     """What each one's items start with, and its column."""
     conditions: Sequence[Condition] = ()
+    details: Details = field(default_factory=Details, repr=False)
+    """They do not decide the baskets, so they stay out of `selection`."""
 
     @property
     def columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.needed_columns, *self.details.columns]))
+
+    @property
+    def needed_columns(self) -> list[str]:
+        """The columns without those that are only details."""
         others = [
             name for name in (self.label, self.quantity, self.day, self.id) if name is not None
         ]
@@ -78,65 +91,82 @@ class Shape:
             (c.column, c.value.casefold(), c.operator == "=" if c.bound is None else c.operator)
             for c in self.conditions
         }
-        listed: Any = sorted(conditions, key=lambda each: tuple(map(str, each)))
-        return repr(replace(self, label=None, day=None, conditions=listed))
+        in_order: Any = sorted(conditions, key=lambda each: tuple(map(str, each)))
+        return repr(replace(self, label=None, day=None, conditions=in_order))
 
     def describe(self) -> str:
         if self.form == "flags":
             parts = [f"a column for each of {len(self.items):,} items"]
         else:
-            parts = [f"items in {_listed(self.items)}"]
+            parts = [f"items in {listed(self.items)}"]
         parts.append(
-            f"a basket for each {_listed(self.keys, ' + ')}" if self.keys else "a basket a row"
+            f"a basket for each {listed(self.keys, ' + ')}" if self.keys else "a basket a row"
         )
         if self.item_separator:
             parts[0] += f" with {SEPARATORS[self.item_separator]}s between them"
         parts += [f"labels in {self.label!r}"] * (self.label is not None)
-        parts += [f"times in {_listed(self.times, ' + ')}"] * bool(self.times)
-        return ", ".join(parts)
+        parts += [f"times in {listed(self.times, ' + ')}"] * bool(self.times)
+        return ", ".join(parts + self.details.describe())
 
 
 def find_shape(table: pa.Table, options: ReadingOptions, with_times: bool = False) -> Shape:
     """Return the shape of a table, given all of it or its first rows."""
     names = table.column_names
-    keys = [_column(name, names) for name in options.basket_column]
-    item = None if options.item_column is None else _column(options.item_column, names)
+    keys = [column_of(name, names) for name in options.basket_column]
+    item = None if options.item_column is None else column_of(options.item_column, names)
     if item in keys:
         raise InputError(f"the column {item!r} cannot be both the basket and the item")
     attributes = [_attribute(text, names) for text in options.attribute_column]
-    conditions = [replace(each, column=_column(each.column, names)) for each in options.conditions]
+    details = given_details(names, options)
+    conditions = [
+        replace(each, column=column_of(each.column, names)) for each in options.conditions
+    ]
     roles = (options.time_column, options.label_column, options.quantity_column)
     taken = [*keys, *(name for _, name in attributes), *(c.column for c in conditions), *roles]
+    taken += details.columns
     if item is None:
         taken += options.ignore  # A one-hot table's items are its columns.
     shape = _find_items(table, keys, item, [name for name in names if name not in taken])
     rest = [name for name in names if name not in (*shape.items, *shape.keys)]
     if shape.is_long:
-        titles = _named(rest, _ITEM_NAME) if _named(shape.items, _ITEM_CODE) else []
-        label = _given(options.label_column, names, titles if len(titles) == 1 else [])
+        titles = named(rest, _ITEM_NAME) if named(shape.items, _ITEM_CODE) else []
+        label = given_or(options.label_column, names, titles if len(titles) == 1 else [])
         shape = replace(shape, label=label[0] if label else None)
     if shape.form != "flags" and not options.keep_returns:
-        quantities = _given(options.quantity_column, names, _named(rest, _QUANTITY))
-        shape = replace(
-            shape, quantity=_only(quantities, "quantity", names) if quantities else None
-        )
+        quantities = given_or(options.quantity_column, names, named(rest, _QUANTITY))
+        shape = replace(shape, quantity=only(quantities, "quantity", names) if quantities else None)
     if shape.form == "cells" and len(shape.items) == 1:
         shape = _with_item_separator(table, shape, options.item_separator)
     if with_times:
-        times = _given(options.time_column, names, []) or _find_times(table, shape, options)
-        ids = [] if shape.keys else _named(rest, f"{_BASKET}|id")
+        times = given_or(options.time_column, names, []) or _find_times(table, shape, options)
+        ids = [] if shape.keys else named(rest, f"{_BASKET}|id")
         shape = replace(shape, times=times, id=ids[0] if len(ids) == 1 else None)
     shape = replace(shape, attributes=attributes, conditions=conditions)
-    for name in {name for name in names if names.count(name) > 1}.intersection(shape.columns):
+    used = shape.columns + details.columns
+    for name in {name for name in names if names.count(name) > 1}.intersection(used):
         raise InputError(f"the table has two columns named {name!r}")
     return shape
+
+
+def with_details(table: pa.Table, shape: Shape, options: ReadingOptions) -> Shape:
+    """Add the columns that give each basket's segments and each item's value."""
+    names = table.column_names
+    free = [name for name in names if name not in (*shape.items, *options.ignore)]
+    details = with_found_segments(given_details(names, options), table, free, shape.keys, options)
+    if shape.is_long:
+        quantities = given_or(options.quantity_column, names, named(free, _QUANTITY))
+        details = with_money(details, table, free, quantities, options)
+    else:
+        has_lists = shape.form == "lists" and not shape.item_separator
+        check_listed_money(details, table, has_lists, options.value_column is not None)
+    return replace(shape, details=details)
 
 
 def with_day(table: pa.Table, shape: Shape, options: ReadingOptions) -> Shape:
     """Add a column of dates to a shape that has keys and no times, if the table has one."""
     if shape.times or not shape.keys:
         return shape
-    given = _given(options.time_column, table.column_names, [])
+    given = given_or(options.time_column, table.column_names, [])
     days = given or _time_columns(table, shape, options)[0]
     is_usable = days and days[0] not in shape.keys and table.column_names.count(days[0]) == 1
     return replace(shape, day=days[0]) if is_usable else shape
@@ -147,12 +177,12 @@ def is_header(row: Sequence[str], options: ReadingOptions) -> bool:
     given = [*options.basket_column, *filter(None, [options.item_column])]
     if given and {plain(name) for name in given} <= set(map(plain, row)):
         return True
-    usual = _named(row, _USUAL)
+    usual = named(row, _USUAL)
     is_result = {"items", "count", "support"} <= set(row)
-    is_order_line = _named(usual, _BASKET) and (_named(usual, _ITEM) or _named(row, rf"{_THING}1"))
-    is_padded = len(_named(row, rf"{_THING}[12]")) == 2
+    is_order_line = named(usual, _BASKET) and (named(usual, _ITEM) or named(row, rf"{_THING}1"))
+    is_padded = len(named(row, rf"{_THING}[12]")) == 2
     return is_result or (
-        len(usual + _named(row, rf"{_THING}1")) >= 2
+        len(usual + named(row, rf"{_THING}1")) >= 2
         and (bool(is_order_line) or (is_padded and bool(usual)) or 3 * len(usual) >= len(row))
     )
 
@@ -160,7 +190,7 @@ def is_header(row: Sequence[str], options: ReadingOptions) -> bool:
 def could_use(column: str, options: ReadingOptions) -> bool:
     """Tell whether a column of this name could be the basket or the item."""
     given = (*options.basket_column, options.item_column, options.time_column)
-    return bool(_named([column], f"{_BASKET}|{_ITEM}")) or column in given
+    return bool(named([column], f"{_BASKET}|{_ITEM}")) or column in given
 
 
 def is_flag(column: pa.Array | pa.ChunkedArray) -> bool:
@@ -174,29 +204,24 @@ def is_flag(column: pa.Array | pa.ChunkedArray) -> bool:
     return bool(pa.types.is_boolean(column.type))
 
 
-def plain(name: str) -> str:
-    """Return a column's name without its letter case and punctuation."""
-    return re.sub(r"[\W_]", "", name.lower())
-
-
 def _find_items(table: pa.Table, keys: list[str], item: str | None, free: list[str]) -> Shape:
     names = table.column_names
-    lists = [field.name for field in table.schema if _is_list(field.type)]
+    lists = [each.name for each in table.schema if is_list(each.type)]
     if item is not None:
         return Shape("lists", [item], keys) if item in lists else _long(names, keys, item)
     if {"items", "count", "support"} <= set(names):
         raise InputError("the table holds itemsets that were mined, not baskets")
-    named = _named(free, _ITEM)
-    if chosen := [name for name in lists if name in named] or (not named and lists):
-        return Shape("lists", [_only(chosen, "item", names)], keys)
+    item_like = named(free, _ITEM)
+    if chosen := [name for name in lists if name in item_like] or (not item_like and lists):
+        return Shape("lists", [only(chosen, "item", names)], keys)
     if flags := _one_hot(table, free, keys):
         return flags
-    cells = [name for name in free if not _named([name], _ROW_NUMBER)]
-    if len(cells) > 2 and not keys and _named(cells, _NUMBERED) == cells:
+    cells = [name for name in free if not named([name], _ROW_NUMBER)]
+    if len(cells) > 2 and not keys and named(cells, _NUMBERED) == cells:
         return Shape("cells", cells)
     # Beside Item 1 and Item 2, a column named Items is their number.
-    if len(numbered := _named(free, rf"{_THING}\d+")) > 1 and named == _named(named, "items"):
-        return Shape("cells", numbered, keys or _named(free, _BASKET)[:1])
+    if len(numbered := named(free, rf"{_THING}\d+")) > 1 and item_like == named(item_like, "items"):
+        return Shape("cells", numbered, keys or named(free, _BASKET)[:1])
     return _long(names, keys, None)
 
 
@@ -208,20 +233,20 @@ def _one_hot(table: pa.Table, free: list[str], keys: list[str]) -> Shape | None:
     }
     flags = [name for name in free if name not in others]
     rest = [name for name in free if name in others]
-    if not flags or _named(rest, _ITEM) or _named(flags, f"{_ITEM}|{_QUANTITY}") == flags:
+    if not flags or named(rest, _ITEM) or named(flags, f"{_ITEM}|{_QUANTITY}") == flags:
         return None
-    if _named(flags, _BASKET) and _named(flags, _ITEM):
+    if named(flags, _BASKET) and named(flags, _ITEM):
         return None  # A tiny long table, whose numbers happen to be 0 and 1.
-    known = _named(rest, "|".join([_BASKET, _PERSON, *_TIMES, _ROW_NUMBER]))
+    known = named(rest, "|".join([_BASKET, _PERSON, *_TIMES, _ROW_NUMBER]))
     if unknown := [name for name in rest if name not in known]:
         if len(flags) < 2 * len(unknown):
             return None
         raise InputError(
-            f"a column an item must hold only 0 and 1, or yes and no, and {_listed(unknown)} does "
+            f"a column an item must hold only 0 and 1, or yes and no, and {listed(unknown)} does "
             "not: leave it out with --ignore, or name the column of items with --item-column"
         )
-    orders = _named(free, _BASKET)
-    ignored = {*orders, *_named(flags, f"id|{_ROW_NUMBER}")}
+    orders = named(free, _BASKET)
+    ignored = {*orders, *named(flags, f"id|{_ROW_NUMBER}")}
     items = [name for name in flags if name not in ignored]
     texts = (
         text
@@ -234,22 +259,22 @@ def _one_hot(table: pa.Table, free: list[str], keys: list[str]) -> Shape | None:
 
 
 def _long(names: list[str], keys: list[str], item: str | None) -> Shape:
-    skipped = (*keys, item, *_named(names, f"{_QUANTITY}|{_ROW_NUMBER}"))
+    skipped = (*keys, item, *named(names, f"{_QUANTITY}|{_ROW_NUMBER}"))
     free = [name for name in names if name not in skipped]
-    orders = _named(free, _BASKET)
-    if not orders and _named(names, "lineitemname"):
-        orders = _named(free, "name")  # As Shopify calls an order's number.
+    orders = named(free, _BASKET)
+    if not orders and named(names, "lineitemname"):
+        orders = named(free, "name")  # As Shopify calls an order's number.
     if item is None:
-        unexplained = [name for name in free if not _named([name], _USUAL)]
+        unexplained = [name for name in free if not named([name], _USUAL)]
         alone = unexplained if (keys or orders) and len(unexplained) == 1 else []
-        item = _only(_named(free, _ITEM_CODE) or _named(free, _ITEM_NAME) or alone, "item", names)
+        item = only(named(free, _ITEM_CODE) or named(free, _ITEM_NAME) or alone, "item", names)
     if not keys:
         # Beside a date, say, a customer's rows may be one basket or many.
         rest = [name for name in free if name != item]
         if len(rest) <= 1 and not orders:
-            orders = _named(rest, _PERSON)
-        if orders or not _named([item], rf"{_THING}s"):
-            keys = [_only(orders, "basket", names)]
+            orders = named(rest, _PERSON)
+        if orders or not named([item], rf"{_THING}s"):
+            keys = [only(orders, "basket", names)]
     return Shape("cells", [item], keys)
 
 
@@ -259,7 +284,7 @@ def _with_item_separator(table: pa.Table, shape: Shape, given: str | None) -> Sh
     if given is None:
         rows = [row for row in table.select([item, *shape.keys])[:200].to_pylist() if row[item]]
         cells = [str(row[item]) for row in rows]
-        is_plural = bool(_named([item], rf"{_THING}s|skus"))
+        is_plural = bool(named([item], rf"{_THING}s|skus"))
         if shape.keys and len({str([row[key] for key in shape.keys]) for row in rows}) < len(rows):
             return shape
         uses = {mark: sum(mark in cell for cell in cells) for mark in ";|,"}
@@ -276,14 +301,14 @@ def _with_item_separator(table: pa.Table, shape: Shape, given: str | None) -> Sh
             )
     if given in (None, "none"):
         return (
-            shape if shape.keys else replace(shape, keys=[_only([], "basket", table.column_names)])
+            shape if shape.keys else replace(shape, keys=[only([], "basket", table.column_names)])
         )
     return replace(shape, form="lists", label=None, item_separator=parse_separator(str(given)))
 
 
 def _find_times(table: pa.Table, shape: Shape, options: ReadingOptions) -> list[str]:
     days, clocks = _time_columns(table, shape, options)
-    return [_only(days, "time", table.column_names), *clocks[:1]] if days else []
+    return [only(days, "time", table.column_names), *clocks[:1]] if days else []
 
 
 def _time_columns(
@@ -291,7 +316,7 @@ def _time_columns(
 ) -> tuple[list[str], list[str]]:
     """Return the columns that could hold the dates, and those that could hold their clocks."""
     names = [name for name in table.column_names if name not in shape.items]
-    found = next(filter(None, (_named(names, pattern) for pattern in _TIMES)), [])
+    found = next(filter(None, (named(names, pattern) for pattern in _TIMES)), [])
     if options.time_column is not None or not found:
         return [], []
     days = [
@@ -299,52 +324,9 @@ def _time_columns(
         for name in dict.fromkeys(found)
         if (read_times(table[table.column_names.index(name)][:200].combine_chunks()) >= 0).any()
     ]
-    return days, [name for name in _named(found, ".*time") if name not in days]
+    return days, [name for name in named(found, ".*time") if name not in days]
 
 
 def _attribute(text: str, names: list[str]) -> tuple[str, str]:
-    """Read COLUMN, or NAME=COLUMN."""
-    name, _, column = ("", "", text) if text in names else text.rpartition("=")
-    return f"{name.strip() or column}=", _column(column, names)
-
-
-def _given(option: str | None, names: list[str], detected: list[str]) -> list[str]:
-    if option is None:
-        return detected
-    return [] if option == "none" and option not in names else [_column(option, names)]
-
-
-def _column(given: object, names: list[str]) -> str:
-    """Return the column that the user means, whatever its letter case."""
-    if (name := str(given)) in names:
-        return name
-    if len(alike := [each for each in names if plain(each) == plain(name)]) == 1:
-        return alike[0]
-    raise InputError(f"the table has no column {name!r}, only {_listed(names)}")
-
-
-def _only(found: list[str], role: str, names: list[str]) -> str:
-    if len(set(found)) == 1:
-        return found[0]
-    hints = {
-        "item": "; a column an item must hold only 0 and 1",
-        "basket": ", once for each if it takes several",
-    }
-    raise InputError(
-        f"cannot tell which column of a table is the {role}, among {_listed(found or names)}: "
-        f"name it with {flag(role)}-column ({role}_column= in Python)"
-        + ("" if found else hints[role])
-    )
-
-
-def _named(names: Sequence[str], pattern: str) -> list[str]:
-    return [name for name in names if re.fullmatch(pattern, plain(name))]
-
-
-def _is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-
-
-def _listed(names: Sequence[str], between: str = ", ") -> str:
-    more = ", …" if len(names) > _NAMES_SHOWN else ""
-    return between.join(map(repr, names[:_NAMES_SHOWN])) + more or "no columns"
+    name, column = renamed(text, names)
+    return f"{name or (text if text in names else text.rpartition('=')[2])}=", column

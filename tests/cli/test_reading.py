@@ -107,7 +107,7 @@ def test_a_preview_shows_the_baskets_and_every_bad_row(fim, export):
     for expected in [
         "4 baskets; items in 'SKU'",
         "dates have the day first",
-        "17850   2026-03-14T00:00:00Z   007 (Tea) + 7 (Jam)",
+        "17850   2026-03-14T00:00:00Z   Leeds   007 (Tea) + 7 (Jam)",
         r"[red]\x1b (Oat)",
         "line 7: the column 'Order' is blank",
         "line 9: it has 2 cells",

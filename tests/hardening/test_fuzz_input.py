@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 from fim_core import Baskets, read_baskets
 from fim_core.errors import InputError
-from fim_core.messages.messages import MessageDecoder, to_baskets
+from fim_core.messages.batches import to_baskets
+from fim_core.messages.messages import MessageDecoder
 from fim_core.messages.options import MessageOptions
 from fim_core.times import format_time
 from tests.hardening.fuzzing import EDGE_BYTES, assert_clear, damaged, fuzzed

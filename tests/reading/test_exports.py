@@ -170,8 +170,8 @@ def test_what_was_chosen_and_dropped_is_said_and_given_labels_win(save):
     assert read_baskets(path, report=said.append, labels=labels).labels["7"] == "Seven"
     assert said == [
         f"{path}: 2 baskets; items in 'SKU', a basket for each 'Order ID', labels in "
-        "'Description', times in 'Order Date'; dropped 2 rows with a quantity of 0 or less "
-        "(see --keep-returns)"
+        "'Description', times in 'Order Date', segments in 'Store'; "
+        "dropped 2 rows with a quantity of 0 or less (see --keep-returns)"
     ]
 
 

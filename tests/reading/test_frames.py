@@ -157,9 +157,9 @@ def test_a_folder_of_rotated_files_is_streamed_with_its_labels(tmp_path):
 
 
 def test_a_parquet_file_that_cannot_be_read_is_named(tmp_path):
-    save_rotated(tmp_path / "new.parquet", version="2")
+    save_rotated(tmp_path / "new.parquet", version="9")
     (tmp_path / "cut.parquet").write_bytes((tmp_path / "new.parquet").read_bytes()[:-20])
-    for name, complaint in [("new", "version 2"), ("cut", "magic"), ("absent", "No such file")]:
+    for name, complaint in [("new", "version 9"), ("cut", "magic"), ("absent", "No such file")]:
         with pytest.raises(InputError, match=f"{name}.parquet: .*{complaint}"):
             read_baskets(tmp_path / f"{name}.parquet")
 

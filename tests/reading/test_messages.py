@@ -3,7 +3,8 @@ import json
 import pytest
 
 from fim_core.errors import InputError
-from fim_core.messages.messages import MessageDecoder, to_baskets
+from fim_core.messages.batches import to_baskets
+from fim_core.messages.messages import MessageDecoder
 from fim_core.times import format_time, parse_time
 
 MARCH = 1_772_359_200_000

@@ -25,15 +25,25 @@ ORDERS = [
     for n, (items, time) in enumerate(zip(BASKETS, TIMES, strict=True))
 ]
 ROTATED, CHECKPOINTED = 50, 70
+# From format 2 on, the orders are stored with these.
+STORES = [(None, "Leeds", "Zürich")[n % 3] for n in range(90)]
+VALUES = [
+    {item: None if item == "item 5" else n + at / 4 for at, item in enumerate(items)}
+    for n, items in enumerate(BASKETS)
+]
+DETAILED_ORDERS = [
+    order | {"segments": {"store": store}, "values": list(values.values())}
+    for order, store, values in zip(ORDERS, STORES, VALUES, strict=True)
+]
 
 
 def fill(service):
     """Leaves baskets in a rotated file, under a checkpoint, and in the journal alone."""
-    post(service, [*ORDERS[:ROTATED], b"not json"])
+    post(service, [*DETAILED_ORDERS[:ROTATED], b"not json"])
     service.http.post("/v1/snapshots?wait=true").raise_for_status()
-    post(service, ORDERS[ROTATED:CHECKPOINTED])
+    post(service, DETAILED_ORDERS[ROTATED:CHECKPOINTED])
     service.restart()
-    post(service, ORDERS[CHECKPOINTED:])
+    post(service, DETAILED_ORDERS[CHECKPOINTED:])
     service.kill()
 
 

@@ -122,12 +122,24 @@ def to_messages(baskets: Baskets, origins: Origins | None = None) -> pa.StringAr
         parts += [',"time":', export.json_values(as_arrow(baskets.times))]
     if baskets.ids is not None:
         parts += [',"id":', export.json_values(baskets.ids)]
+    for at, (name, segment) in enumerate(baskets.segments.items()):
+        key = msgspec.json.encode(name).decode()
+        texts = pa.concat_arrays([string_array(["null"]), export.json_values(segment.values)])
+        parts += [
+            f",{key}:" if at else f',"segments":{{{key}:',
+            texts.take(as_arrow(segment.codes + 1)),
+        ]
+    parts += ["}"] * bool(baskets.segments)
+    if baskets.values is not None:
+        numbers = export.json_values(as_arrow(baskets.values))
+        parts += [',"values":[', export.join_lists(list_array(baskets.offsets, numbers)), "]"]
     if baskets.labels:
         names = baskets.names.to_pylist()
         pairs = string_array(
             msgspec.json.encode({name: baskets.labels.get(name)}).decode()[1:-1] for name in names
         )
-        labelled = baskets.without([name for name in names if name not in baskets.labels])
+        unlabelled = [name for name in names if name not in baskets.labels]
+        labelled = replace(baskets, values=None).without(unlabelled)
         parts += [',"labels":{', _by_basket(labelled, pairs), "}"]
     return export.join(*parts, "}\n")
 

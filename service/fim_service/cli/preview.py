@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 _SAMPLE_BYTES = 4 << 20
 _ITEMS_SHOWN = 6
+_SEGMENTS_SHOWN = 2
 _TOP_ITEMS = 5
 
 
@@ -103,26 +105,33 @@ def show_preview(
         console.print(Text("\nNo baskets.", "bold"))
     if len(baskets.codes):
         console.print(Text(f"\n{_summary(baskets)}"))
+    for line in _details(baskets):
+        console.print(Text(printable(line)))
     console.print(Text("\nRejected:" if rejections else "\nNothing was rejected.", "bold"))
     for line in rejections:
         console.print(Text(f"  {printable(line)}"))
 
 
 def _baskets_table(baskets: Baskets) -> Table:
-    cells = {}
+    cells: list[tuple[str, list[str]]] = []
     if baskets.ids is not None:
-        cells["Id"] = [printable(each or "") for each in baskets.ids.to_pylist()]
+        cells.append(("Id", [printable(each or "") for each in baskets.ids.to_pylist()]))
     if baskets.times is not None:
-        cells["Time"] = list(map(format_time, baskets.times.tolist()))
-    cells["Items"] = [
+        cells.append(("Time", list(map(format_time, baskets.times.tolist()))))
+    for name, segment in list(baskets.segments.items())[:_SEGMENTS_SHOWN]:
+        cells.append((name, [printable(each or "") for each in segment.to_list()]))
+    if (values := baskets.value_lists()) is not None:
+        cells.append(("Value", list(map(_total, values))))
+    listed = [
         " + ".join(_named(item, baskets) for item in items[:_ITEMS_SHOWN])
         + (f" and {len(items) - _ITEMS_SHOWN:,} more" if len(items) > _ITEMS_SHOWN else "")
         for items in baskets.to_lists()
     ]
+    cells.append(("Items", listed))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for heading in cells:
-        table.add_column(heading, overflow="fold", no_wrap=heading == "Time")
-    for row in zip(*cells.values(), strict=True):
+    for heading, _ in cells:
+        table.add_column(Text(heading), overflow="fold", no_wrap=heading in ("Time", "Value"))
+    for row in zip(*(texts for _, texts in cells), strict=True):
         table.add_row(*map(Text, row))
     return table
 
@@ -141,6 +150,27 @@ def _summary(baskets: Baskets) -> str:
         f"{baskets.sizes.mean():.1f} on average and {baskets.sizes.max():,} at most.\n"
         f"The commonest: {top}"
     )
+
+
+def _total(values: list[float | None]) -> str:
+    known = [value for value in values if value is not None]
+    return f"{sum(known):,.2f}" + " + ?" * (len(known) < len(values)) if known else "?"
+
+
+def _details(baskets: Baskets) -> Iterator[str]:
+    """Yield a line for each segment, and one for the values."""
+    for name, segment in baskets.segments.items():
+        counts = Counter(segment.to_list())
+        lacking = counts.pop(None, 0)
+        top = ", ".join(f"{text} {n / len(baskets):.1%}" for text, n in counts.most_common(3))
+        rest = f"; none in {some(lacking, 'basket')}" * bool(lacking)
+        more = ", …" * (len(counts) > 3)
+        yield f"Segment {name}, {some(len(counts), 'value')}: {top}{more}{rest}"
+    if (values := baskets.values) is not None:
+        known = values[values == values]
+        unknown = len(values) - len(known)
+        rest = f", without {some(unknown, 'item')} of unknown value" * bool(unknown)
+        yield f"They are worth {known.sum():,.2f} in all{rest}."
 
 
 def _named(item: str, baskets: Baskets) -> str:

@@ -10,8 +10,10 @@ from aiokafka import ConsumerRecord
 
 from fim_core.data.baskets import Baskets, labels_of
 from fim_core.errors import InputError
-from fim_core.messages.mapping import MISSING, RETURNED_LINES
-from fim_core.messages.messages import Message, to_baskets
+from fim_core.messages.batches import to_baskets
+from fim_core.messages.fields import MISSING
+from fim_core.messages.mapping import RETURNED_LINES
+from fim_core.messages.messages import Message
 from fim_core.messages.options import MessageOptions
 from fim_core.reading.products import read_labels
 from fim_core.units import some

@@ -12,8 +12,8 @@ from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError, TooLargeError
 from fim_core.mining.api import mine
 from fim_core.units import parse_share
+from fim_service.history.chunks import TO_COUNT, read_range
 from fim_service.history.folder import Folder
-from fim_service.history.rotated import read_range
 from fim_service.history.snapshots import save_snapshot
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.parent import when_parent_ends
@@ -44,7 +44,9 @@ class JobBaskets:
         earliest = snapshot.clock - snapshot.span_seconds * 1000
         for file in self.files:
             start = file.start
-            for baskets in read_range(Folder(self.job.history), [file], file.start, file.end):
+            for baskets in read_range(
+                Folder(self.job.history), [file], file.start, file.end, TO_COUNT
+            ):
                 assert baskets.times is not None
                 is_unmined = np.arange(start, start + len(baskets)) >= self.job.mined_end
                 start += len(baskets)

@@ -3,7 +3,6 @@
 import re
 import secrets
 import time
-from collections.abc import Iterator, Sequence
 
 import msgspec
 import numpy as np
@@ -11,12 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from xxhash import xxh3_64_hexdigest
 
+from fim_core.data import line_values
 from fim_core.data.baskets import Baskets
-from fim_core.data.columns import as_arrow, as_numpy
-from fim_core.native.arrays import writable
-from fim_core.reading.parquet import FORMAT_KEY, LABELS_KEY, ROTATED_FORMAT
+from fim_core.data.columns import as_arrow, list_array
+from fim_core.messages.segment_names import BASKET_COLUMNS
+from fim_core.reading.parquet import FORMAT_KEY, LABELS_KEY, LINE_VALUES, ROTATED_FORMAT
 from fim_service.history.folder import Folder
-from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import check_format
 from fim_service.store.history import RotatedFile
 from fim_service.store.records import FileRanges, Head
@@ -24,9 +23,8 @@ from fim_service.store.records import FileRanges, Head
 ROW_GROUP_BASKETS = 50_000
 
 _TIME = pa.timestamp("ms", "UTC")
-_SCHEMA = pa.schema(
-    {"seq": pa.int64(), "time": _TIME, "id": pa.string(), "items": pa.list_(pa.string())}
-)
+ITEMS_LEAF = "items.list.element"
+_TYPES = (pa.int64(), _TIME, pa.string(), pa.list_(pa.string()), line_values.VALUE_LISTS)
 _NAME = re.compile(r"baskets-(\d+)-(\d+)-[0-9a-f]+\.parquet")
 # Arrow reads no footer over 100 MB. The items that come first are the likeliest to be frequent.
 _LABEL_BYTES = 16 << 20
@@ -51,12 +49,15 @@ class RotatedFileBuilder:
         self._ids = 0
         self._labels: dict[str, str] = {}
         self._label_bytes = 0
+        self._times: list[int] = []
         self._buffer = pa.BufferOutputStream()
+        # A stream's segments only grow, so each file has all the columns of those before it.
+        segments = ((name, pa.string()) for name in head.segments)
         self._writer = pq.ParquetWriter(
             self._buffer,
-            _SCHEMA,
+            pa.schema([*zip(BASKET_COLUMNS, _TYPES, strict=True), *segments]),
             compression="zstd",
-            use_dictionary=["items.list.element"],
+            use_dictionary=[ITEMS_LEAF, f"{LINE_VALUES}.list.element", *head.segments],
             column_encoding=dict.fromkeys(["seq", "time"], "DELTA_BINARY_PACKED"),
             write_statistics=["seq", "time"],
             write_page_checksum=True,
@@ -65,10 +66,24 @@ class RotatedFileBuilder:
 
     def add(self, baskets: Baskets) -> None:
         assert baskets.times is not None
-        ids = pa.nulls(len(baskets), pa.string()) if baskets.ids is None else baskets.ids
-        numbers = as_arrow(np.arange(self.end, self.end + len(baskets)))
-        columns = [numbers, as_arrow(baskets.times).cast(_TIME), ids, baskets.to_arrow()]
-        self._writer.write_table(pa.Table.from_arrays(columns, schema=_SCHEMA))
+        assert baskets.segments.keys() <= set(self._head.segments)
+        blanks = pa.nulls(len(baskets), pa.string())
+        ids = blanks if baskets.ids is None else baskets.ids
+        offsets, in_order = baskets.offsets, baskets.sorted_by_name()
+        values = pa.nulls(len(baskets), line_values.VALUE_LISTS)
+        if in_order.values is not None:
+            values = line_values.as_lists(offsets, in_order.values)
+        segments = map(baskets.segments.get, self._head.segments)
+        columns = [
+            as_arrow(np.arange(self.end, self.end + len(baskets))),
+            as_arrow(baskets.times).cast(_TIME),
+            ids,
+            list_array(offsets, in_order.names.take(as_arrow(in_order.codes))),
+            values,
+            *(blanks if segment is None else segment.to_arrow() for segment in segments),
+        ]
+        self._writer.write_table(pa.Table.from_arrays(columns, schema=self._writer.schema))
+        self._times += [int(baskets.times.min()), int(baskets.times.max())] if len(baskets) else []
         self.end += len(baskets)
         self._ids += len(ids) - ids.null_count
         for item, label in baskets.labels.items():
@@ -80,7 +95,8 @@ class RotatedFileBuilder:
         head = self._head
         name = f"baskets-{self._start:012}-{self.end:012}-{secrets.token_hex(4)}.parquet"
         about = self._ids, head.clock or 0, head.bytes_appended, time.time()
-        file = RotatedFile(name, self._start, self.end, *about)
+        period = min(self._times, default=None), max(self._times, default=None)
+        file = RotatedFile(name, self._start, self.end, *about, *period)
         footer = {
             FORMAT_KEY: b"%d" % ROTATED_FORMAT,
             _SEAL_KEY: msgspec.json.encode(Seal(file, head, self._published)),
@@ -99,7 +115,9 @@ def range_of(name: str) -> range | None:
 
 def read_seal(folder: Folder, name: str) -> Seal:
     with folder.open(name) as source:
-        return msgspec.json.decode(_footer(pq.ParquetFile(source), name)[_SEAL_KEY], type=Seal)
+        return msgspec.json.decode(
+            checked_footer(pq.ParquetFile(source), name)[_SEAL_KEY], type=Seal
+        )
 
 
 def read_ids(folder: Folder, file: RotatedFile) -> list[str]:
@@ -108,36 +126,7 @@ def read_ids(folder: Folder, file: RotatedFile) -> list[str]:
         return list(ids.drop_null().to_pylist())
 
 
-def read_range(
-    folder: Folder, files: Sequence[RotatedFile], start: int, end: int
-) -> Iterator[Baskets]:
-    """Yield the baskets numbered from `start` up to `end` that `files` hold, without their ids."""
-    for file in files:
-        if file.start < end and start < file.end:
-            yield from _read_file(folder, file, start, end)
-
-
-def _read_file(folder: Folder, file: RotatedFile, start: int, end: int) -> Iterator[Baskets]:
-    with folder.open(file.name) as source:
-        parquet = pq.ParquetFile(
-            source, read_dictionary=["items.list.element"], page_checksum_verification=True
-        )
-        labels = msgspec.json.decode(_footer(parquet, file.name)[LABELS_KEY])
-        if parquet.metadata.num_rows != file.end - file.start:
-            raise UnavailableError(f"History at {folder}: {file.name} has been changed")
-        group_end = file.start
-        for group in range(parquet.num_row_groups):
-            first, group_end = group_end, group_end + parquet.metadata.row_group(group).num_rows
-            if first < end and start < group_end:
-                table = parquet.read_row_group(group, ["time", "items"], use_threads=False)
-                times = as_numpy(table["time"].combine_chunks().cast(pa.int64()))
-                baskets = Baskets.from_arrow(
-                    table["items"], writable(times, np.int64), None, labels
-                )
-                yield baskets[max(start - first, 0) : end - first]
-
-
-def _footer(parquet: pq.ParquetFile, name: str) -> dict[bytes, bytes]:
+def checked_footer(parquet: pq.ParquetFile, name: str) -> dict[bytes, bytes]:
     footer: dict[bytes, bytes] = parquet.metadata.metadata or {}
     version = footer.get(FORMAT_KEY, b"")
     if version.isdigit():

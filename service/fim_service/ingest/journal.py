@@ -1,6 +1,7 @@
 """Appending to the journal: the one atomic step, after which a basket exists."""
 
 import asyncio
+import logging
 import time
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from fim_core.messages.messages import Message, to_baskets
+from fim_core.messages.batches import TOO_MANY_SEGMENTS, to_baskets
+from fim_core.messages.messages import Message
+from fim_core.messages.segment_names import SegmentNames
 from fim_service.ingest.clock import replace_future_times
 from fim_service.ingest.known import KnownBaskets
 from fim_service.runtime.outages import UnavailableError
@@ -27,6 +30,8 @@ from fim_service.store.records import (
     Offset,
     Start,
 )
+
+log = logging.getLogger(__name__)
 
 _GROUP_MESSAGES = 10_000
 
@@ -128,7 +133,7 @@ class Journal:
             if arrival.position:
                 head = replace(head, topic=arrival.position.topic, offsets=arrival.position.offsets)
             if arrival.tally:
-                head = replace(head, tally=dict(Counter(head.tally) + Counter(arrival.tally)))
+                head = _with_tally(head, arrival.tally)
             if arrival.start:
                 head = replace(head, start=arrival.start)
         entries = {}
@@ -153,7 +158,15 @@ class Journal:
 
 def _make_entry(head: Head, messages: list[Message], files: FileRanges) -> tuple[Head, bytes]:
     """Return the entry that follows `head`, and the head after it."""
-    baskets = to_baskets(messages)
+    segments = SegmentNames(head.segments)
+    baskets = to_baskets(messages, segments)
+    if segments.refused:
+        if TOO_MANY_SEGMENTS not in head.tally:
+            log.warning(
+                "The stream has %d segments, which is the limit: baskets lose any other",
+                len(segments.names),
+            )
+        head = _with_tally(head, {TOO_MANY_SEGMENTS: segments.refused})
     assert baskets.times is not None
     now = time.time()
     future_times = replace_future_times(baskets.times, head.clock, int(now * 1000))
@@ -166,5 +179,10 @@ def _make_entry(head: Head, messages: list[Message], files: FileRanges) -> tuple
         clock=max(head.clock or 0, int(baskets.times.max())),
         appended_at=now,
         future_times=head.future_times + future_times,
+        segments=segments.names,
     )
     return head, entry
+
+
+def _with_tally(head: Head, tally: Mapping[str, int]) -> Head:
+    return replace(head, tally=dict(Counter(head.tally) + Counter(tally)))

@@ -21,7 +21,7 @@ from fim_service.runtime.startup import on_first_compile
 def warm_up_live() -> None:
     window.warm_up()
     itemsets.warm_up()
-    Baskets.from_bytes(Baskets.from_lists([["tea"]]).to_bytes())
+    Baskets.from_bytes(Baskets.from_lists([["tea"]], values=[[1]]).to_bytes())
     live.warm_up()
 
 

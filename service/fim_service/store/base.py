@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from fim_core.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds segments and values. A store of format 1 is marked as 2 when it is claimed."""
 
 
 class FencedError(Exception):
@@ -108,10 +109,10 @@ class Store(ABC):
     async def has_pulse(self) -> bool: ...
 
 
-def check_format(what: str, found: object, known: int = FORMAT) -> None:
+def check_format(what: str, found: int, known: int = FORMAT) -> None:
     """Refuse stored data of a format that this version does not know."""
-    if found != known:
+    if not 1 <= found <= known:
         raise RefusedError(
-            f"{what} has format {found}, and this version reads format {known}: "
+            f"{what} has format {found}, and this version reads up to format {known}: "
             "use the version of fim-stream that wrote it, or a later one"
         )

@@ -23,6 +23,15 @@ class RotatedFile(msgspec.Struct, frozen=True):
     journal_bytes: int
     """The bytes appended to the journal up to its end."""
     sealed_at: float
+    earliest: int | None = None
+    latest: int | None = None
+    """The least and the greatest of its baskets' times. A file of format 1 has neither."""
+
+    def may_hold(self, since: int | None, until: int | None) -> bool:
+        """Tell whether a basket of it could have a time from `since` up to `until`."""
+        latest = self.clock if self.latest is None else self.latest
+        is_before = since is not None and latest < since
+        return not is_before and (until is None or self.earliest is None or self.earliest < until)
 
 
 class FileIndex(Record, frozen=True):

@@ -83,6 +83,8 @@ class Head(Record, frozen=True):
     start: Start | None = None
     tally: dict[str, int] = {}
     """The sum of the decoders' tallies: what was left out, and which paths were missing."""
+    segments: list[str] = []
+    """The names of all that the stream's baskets have had."""
 
 
 FileRanges = dict[str, list[tuple[int, int]]]

@@ -90,8 +90,12 @@ class SqliteStore(Store):
         self._lock.release(force=True)
 
     async def claim(self, token: str) -> None:
-        claim = "UPDATE fence SET token = :token, number = 0 WHERE token != :token"
-        await self._writing.run(lambda database: database.execute(claim, {"token": token}).close())
+        def transaction(database: sqlite3.Connection) -> None:
+            claim = "UPDATE fence SET token = :token, number = 0 WHERE token != :token"
+            database.execute(claim, {"token": token})
+            database.execute(f"PRAGMA user_version = {FORMAT}")
+
+        await self._writing.run(transaction)
 
     async def fence(self) -> tuple[str, int]:
         return await self._reading.run(_read_fence)

@@ -14,8 +14,8 @@ from fim_core.queries.path import QueryPath
 from fim_core.slices.fading import WindowPosition
 from fim_core.slices.recent import RecentBaskets
 from fim_service.config.settings import StreamSettings
+from fim_service.history.chunks import read_range
 from fim_service.history.horizon import find_horizon
-from fim_service.history.rotated import read_range
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.progress import Progress
 from fim_service.store.history import FileIndex

@@ -22,9 +22,10 @@ from fim_service.history.attach import (
     read_start,
     write_marker,
 )
+from fim_service.history.chunks import TO_COUNT, read_range
 from fim_service.history.folder import Folder
 from fim_service.history.horizon import find_horizon
-from fim_service.history.rotated import read_ids, read_range, read_seal
+from fim_service.history.rotated import read_ids, read_seal
 from fim_service.history.snapshots import find_snapshots
 from fim_service.ingest.known import IDS_KEPT, KnownBaskets
 from fim_service.store.base import Write
@@ -121,7 +122,7 @@ def _rebuild(
     position = WindowPosition.of(counter.window)._replace(end=index.end, clock=head.clock)
     horizon = find_horizon(position, index)
     counter.skip(horizon.start, None if position.decay else horizon.clock)
-    for baskets in read_range(folder, index.files, horizon.start, index.end):
+    for baskets in read_range(folder, index.files, horizon.start, index.end, TO_COUNT):
         counter.update(baskets.without(ignore))
         yield counter.baskets
 

@@ -1,0 +1,61 @@
+"""Decoded messages to baskets, a batch at a time."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fim_core.data.baskets import Baskets, item_name
+from fim_core.data.segments import Segment
+from fim_core.limits import MAX_LABEL
+from fim_core.messages.messages import Message
+from fim_core.messages.segment_names import SegmentNames
+
+TOO_MANY_SEGMENTS = "segments_past_limit"
+"""The tally's key for `SegmentNames.refused`."""
+
+
+def to_baskets(messages: Sequence[Message], names: SegmentNames | None = None) -> Baskets:
+    """Turn messages into columns. `names` has the segments so far, and learns the new ones."""
+    ids = [message.id for message in messages]
+    values = [message.values for message in messages]
+    return Baskets.from_lists(
+        [message.items for message in messages],
+        times=np.array([message.time for message in messages], np.int64),
+        ids=pa.array(ids, pa.string()) if any(ids) else None,
+        labels=_tidy_labels([message.labels for message in messages if message.labels]),
+        segments=_segments([message.segments for message in messages], names or SegmentNames()),
+        values=values if any(values) else None,
+    )
+
+
+def _segments(found: list[dict[str, str | None] | None], names: SegmentNames) -> dict[str, Segment]:
+    if not any(found):
+        return {}
+    texts: dict[str, list[str | None]] = {}
+    for row, facts in enumerate(found):
+        for name, text in facts.items() if facts else ():
+            if name in texts:
+                texts[name][row] = text
+            elif text and (kept := names.admit(name)):
+                if kept not in texts:
+                    texts[kept] = [None] * len(found)
+                texts[kept][row] = text
+            elif text:
+                names.refused += 1
+    return {name: Segment.of(its) for name, its in texts.items()}
+
+
+def _tidy_labels(found: Iterable[dict[Any, Any]]) -> dict[str, str]:
+    """Keep each item's last label, cut to a length that no limit refuses."""
+    labels: dict[Any, Any] = {}
+    for some in found:
+        labels |= some
+    return {
+        name: text
+        for item, label in labels.items()
+        if type(label) in (str, int)
+        and (name := item_name(item))
+        and (text := str(label).strip()[:MAX_LABEL])
+    }

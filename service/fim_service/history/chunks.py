@@ -1,0 +1,169 @@
+"""Reading rotated files: only the row groups and the columns that a question needs."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Literal, NamedTuple, get_args
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fim_core.data import line_values
+from fim_core.data.baskets import Baskets
+from fim_core.data.columns import as_numpy, string_array
+from fim_core.data.segments import Segment
+from fim_core.native.arrays import Int32s, Int64s, writable
+from fim_core.reading.parquet import LABELS_KEY, LINE_VALUES, segment_columns
+from fim_service.history.folder import Folder
+from fim_service.history.rotated import ITEMS_LEAF, checked_footer
+from fim_service.runtime.outages import UnavailableError
+from fim_service.store.history import RotatedFile
+
+Column = Literal["items", "labels", "times", "ids", "segments", "values"]
+EVERYTHING: tuple[Column, ...] = get_args(Column)
+TO_COUNT: tuple[Column, ...] = ("items", "labels", "times")
+
+_TIME_COLUMN = 1
+
+
+class Chunk(NamedTuple):
+    """Consecutive baskets, the first of which has the sequence number `start`."""
+
+    start: int
+    baskets: Baskets
+
+
+def read_chunks(
+    folder: Folder,
+    files: Sequence[RotatedFile],
+    columns: Collection[Column] = EVERYTHING,
+    *,
+    since: int | None = None,
+    until: int | None = None,
+    start: int = 0,
+    end: int = sys.maxsize,
+    threads: int = 1,
+) -> Iterator[Chunk]:
+    """Yield in order the row groups that may have a time from `since` up to `until`.
+
+    Their baskets with other times come too, so that each keeps its number. Those numbered outside
+    `start` to `end` are cut off. Without "items" every basket is empty, and has no values.
+    With several `threads`, as many row groups are read ahead.
+    """
+    jobs = (
+        job
+        for file in files
+        if file.start < end and start < file.end and file.may_hold(since, until)
+        for job in _File(folder, file, columns).jobs(since, until, start, end)
+    )
+    if threads == 1:
+        yield from (job() for job in jobs)
+        return
+    ahead: deque[Future[Chunk]] = deque()
+    with ThreadPoolExecutor(threads, "history") as pool:
+        for job in jobs:
+            ahead.append(pool.submit(job))
+            if len(ahead) > threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+def read_range(
+    folder: Folder,
+    files: Sequence[RotatedFile],
+    start: int,
+    end: int,
+    columns: Collection[Column] = (*TO_COUNT, "segments", "values"),
+) -> Iterator[Baskets]:
+    """Yield the baskets numbered from `start` up to `end` that `files` hold."""
+    return (baskets for _, baskets in read_chunks(folder, files, columns, start=start, end=end))
+
+
+class _File:
+    """A file's footer. Each row group is opened anew, so any thread can read it."""
+
+    def __init__(self, folder: Folder, file: RotatedFile, columns: Collection[Column]) -> None:
+        self._folder, self._file = folder, file
+        with folder.open(file.name) as source:
+            parquet = pq.ParquetFile(source)
+            labels = checked_footer(parquet, file.name)[LABELS_KEY]
+            self._metadata, names = parquet.metadata, parquet.schema_arrow.names
+        if self._metadata.num_rows != file.end - file.start:
+            raise UnavailableError(f"History at {folder}: {file.name} has been changed")
+        self._labels = msgspec.json.decode(labels) if "labels" in columns else {}
+        self._segments = segment_columns(names) if "segments" in columns else []
+        stored = {"items": "items", "times": "time", "ids": "id"}
+        if "items" in columns and LINE_VALUES in names:
+            stored["values"] = LINE_VALUES
+        self._wanted = [stored[each] for each in stored if each in columns] + self._segments
+
+    def jobs(
+        self, since: int | None, until: int | None, start: int, end: int
+    ) -> Iterator[Callable[[], Chunk]]:
+        after = self._file.start
+        for number in range(self._metadata.num_row_groups):
+            group = self._metadata.row_group(number)
+            first, after = after, after + group.num_rows
+            if first < end and start < after and _may_hold(group, since, until):
+                yield partial(self._read, number, first, slice(max(start - first, 0), end - first))
+
+    def _read(self, number: int, first: int, rows: slice) -> Chunk:
+        size = self._metadata.row_group(number).num_rows
+        with self._folder.open(self._file.name) as source:
+            table = pq.ParquetFile(
+                source,
+                metadata=self._metadata,
+                read_dictionary=[ITEMS_LEAF, *self._segments],
+                page_checksum_verification=True,
+            ).read_row_group(number, self._wanted, use_threads=False)
+            cells = {name: _whole(table[name]) for name in self._wanted}
+            if any(len(column) != size for column in cells.values()):
+                raise pa.ArrowInvalid("a column lacks rows")
+            offsets, codes, names = _items(cells.get("items"), size)
+            segments = {name: _segment(cells[name]) for name in self._segments}
+        times, values = cells.get("time"), cells.get(LINE_VALUES)
+        has_values = values is not None and values.null_count < size
+        baskets = Baskets(
+            offsets,
+            codes,
+            names,
+            None if times is None else writable(as_numpy(times.cast(pa.int64())), np.int64),
+            cells.get("id"),
+            self._labels,
+            {name: segment for name, segment in segments.items() if len(segment.values)},
+            line_values.flattened(values, np.diff(offsets)) if has_values else None,
+        )
+        is_whole = rows.start == 0 and rows.stop >= size
+        return Chunk(first + rows.start, baskets if is_whole else baskets[rows])
+
+
+def _may_hold(group: pq.RowGroupMetaData, since: int | None, until: int | None) -> bool:
+    if since is None and until is None:
+        return True
+    times = group.column(_TIME_COLUMN).statistics
+    return (since is None or times.max_raw >= since) and (until is None or times.min_raw < until)
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _items(lists: pa.ListArray | None, size: int) -> tuple[Int64s, Int32s, pa.StringArray]:
+    """The items were clean when they were written, and their pages have checksums."""
+    if lists is None:
+        return np.zeros(size + 1, np.int64), np.empty(0, np.int32), string_array([])
+    items = lists.values
+    codes = writable(as_numpy(items.indices), np.int32)
+    if len(codes) and codes.view(np.uint32).max() >= len(items.dictionary):
+        raise pa.ArrowInvalid("an item has no name")
+    return as_numpy(lists.offsets).astype(np.int64), codes, items.dictionary
+
+
+def _segment(cells: pa.DictionaryArray) -> Segment:
+    codes = cells.indices.fill_null(-1) if cells.null_count else cells.indices
+    return Segment(writable(as_numpy(codes), np.int32), cells.dictionary)
