@@ -19,3 +19,7 @@ class TooLargeError(InputError):
             f"the result would outgrow the memory limit of {memory / 2**20:,.4g} MiB",
             "try a higher support, --max-size or --kind closed, or raise --memory",
         )
+
+
+class TooSlowError(InputError):
+    """The work has passed the time that it was given."""

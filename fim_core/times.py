@@ -1,6 +1,7 @@
 """A message's time, as milliseconds since the epoch."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
+from zoneinfo import ZoneInfo
 
 from fim_core.errors import InputError
 
@@ -28,6 +29,14 @@ def parse_time(value: str | float) -> int:
     except (ValueError, TypeError, OverflowError):
         pass
     raise InputError("the time is not ISO 8601, or epoch seconds or milliseconds, from 1970 on")
+
+
+def parse_zone(name: str) -> tzinfo:
+    """Return the time zone with this IANA name."""
+    try:
+        return UTC if name.upper() == "UTC" else ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise InputError(f"--timezone must be a name such as Europe/London, not {name!r}") from None
 
 
 def format_time(milliseconds: float) -> str:

@@ -3,10 +3,12 @@
 import os
 import uuid
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from fim_service.cli import main
 from fim_service.history.job_process import JobError
 from fim_service.worker import snapshotting
 from tests import brokers, servers
@@ -143,6 +145,20 @@ def produce(request, topic):
         brokers.produce(address, topic, records, compression)
 
     return send
+
+
+@pytest.fixture
+def fim(capsys, monkeypatch):
+    """Runs a command in this process."""
+    monkeypatch.delenv("FIM_URL", raising=False)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as exit_:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=exit_.value.code, out=out, err=err)
+
+    return run
 
 
 @pytest.fixture

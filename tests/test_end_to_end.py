@@ -49,7 +49,8 @@ def test_each_basket_counts_once_when_the_worker_is_killed_mid_stream(
 
     counter = DecayingCounter()
     counter.update(baskets)
-    answer = service.http.get("/v1/itemsets", params={"min_count": 10, "limit": 100_000}).json()
+    query = {"min_count": 10, "limit": 100_000, "exact": False}
+    answer = service.http.get("/v1/itemsets", params=query).json()
     assert answer["window"]["baskets"] == len(baskets)
     assert answer["window"]["tracked"] == len(counter.itemsets())
     counts = {tuple(row["items"]): row["count"] for row in answer["itemsets"]}

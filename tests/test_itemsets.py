@@ -102,9 +102,9 @@ def test_closed_and_maximal_match_their_definition_whatever_rows_are_missing(see
     share = [1, 0.5, 0.1][seed % 3]
     counts = {s: c + rng.random() for s, c in random_counts(rng).items() if rng.random() < share}
     slack = {items: rng.choice([0, 0, 0.3, 2]) for items in counts}
-    above = {s: [counts[t] + slack[t] for t in counts if set(s) < set(t)] for s in counts}
+    above = {s: [counts[t] for t in counts if set(s) < set(t)] for s in counts}
     found = table(counts, slack=slack, seed=seed)
-    closed = {s for s in counts if max(above[s], default=0) < counts[s]}
+    closed = {s for s in counts if max(above[s], default=0) < counts[s] + slack[s]}
     assert set(found.filter(kind="closed").to_dict()) == closed
     assert set(found.filter(kind="maximal").to_dict()) == {s for s in counts if not above[s]}
 

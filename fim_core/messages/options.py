@@ -12,6 +12,7 @@ from typing import Any, Self
 from fim_core.errors import InputError
 from fim_core.messages.amounts import DecimalMark
 from fim_core.messages.conditions import Condition
+from fim_core.times import parse_zone
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,8 @@ class MessageOptions:
     """Keep only the messages or rows with FIELD=VALUE; or with !=, <, <=, > or >=. Repeatable."""
     decimal_mark: DecimalMark | None = None
     """What comes before a number's decimals, where 1,234 or 1.234 could be read both ways."""
+    timezone: str = "UTC"
+    """Where the shop's days begin and end, such as Europe/London."""
     keep_returns: bool = False
     """Count the lines with a quantity of 0 or less too."""
     ignore: tuple[str, ...] = ()
@@ -65,7 +68,7 @@ class MessageOptions:
             raise InputError(f"--decimal-mark must be point or comma, not {self.decimal_mark!r}")
         if self.price_path and self.value_path:
             raise InputError("pass --price-path or --value-path, not both")
-        _ = self.conditions
+        _ = self.conditions, parse_zone(self.timezone)
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:

@@ -7,9 +7,10 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from fim_core.choices import ALGORITHMS, Kind
+from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.mining import auto
 from fim_core.mining.levels import result_bytes
@@ -18,6 +19,9 @@ from fim_core.mining.sources import MemorySource, Source, SourceLike, as_source
 from fim_core.native.arrays import Int64s
 from fim_core.results.itemsets import Itemsets
 from fim_core.sets.counted import CountedSets, Share
+from fim_core.slices.period import Moment
+from fim_core.slices.slice import Slice
+from fim_core.times import parse_zone
 from fim_core.units import parse_share, parse_size
 
 DEFAULT_TOP = 100
@@ -29,6 +33,12 @@ def mine(
     *,
     min_count: int | None = None,
     top: int | None = None,
+    sort: Literal["count", "value"] = "count",
+    from_: Moment | None = None,
+    to: Moment | None = None,
+    level: str | None = None,
+    across: str | None = None,
+    catalog: Any = None,
     algorithm: str = "auto",
     min_size: int = 1,
     max_size: int | None = None,
@@ -46,7 +56,9 @@ def mine(
 
     `top` keeps only so many, by count, then fewest items, then name; with no threshold it is 100.
     `source` is baskets in any form, a path or several (with the options of `read_baskets`), or a
-    `Source`. `dask` is the address of a scheduler for SON. The result's `report` says what was
+    `Source`. `from_`, `to`, `level` and `across` choose a slice of them, the last two by a
+    `catalog`, and `sort="value"` ranks the sets by the money paid for them. `dask` is the address
+    of a scheduler for SON. The result's `report` says what was
     done. Raises `TooLargeError` if it would outgrow `memory`, unless `sets_per_size` is given:
     then a size with more sets than that, or than fit, gets a higher threshold, as do those above.
 
@@ -90,11 +102,25 @@ def mine(
         tuning=tuning or Tuning(),
         sets_per_size=sets_per_size,
     )
+    if sort not in ("count", "value"):
+        raise InputError(f"sort must be count or value, not {sort!r}")
+    zone, where = parse_zone(reading_options.get("timezone", "UTC")), ()
+    if isinstance(source, Baskets | Source):  # These are read already, and have only segments.
+        where, _ = reading_options.pop("where", ()), reading_options.pop("timezone", None)
+    wanted = Slice(where=where, from_=from_, to=to, level=level, across=across)
     source = as_source(source, settings.memory, **reading_options)
-    progress = progress or (lambda stage, done, total: None)
+    run = partial(_run, algorithm=algorithm, progress=progress or (lambda *_: None))
+    if not wanted.is_sliced and sort == "count" and catalog is None:
+        return run(source, settings)
+    from fim_core.mining.sliced import mine_slice, sliced
 
+    return mine_slice(run, sliced(source, wanted, catalog, zone), settings, sort == "value")
+
+
+def _run(source: Source, settings: MiningSettings, algorithm: str, progress: Progress) -> Itemsets:
+    dask = settings.dask
     loaded = None
-    if algorithm in ("auto", "eclat") and not (dask or sets_per_size):
+    if algorithm in ("auto", "eclat") and not (dask or settings.sets_per_size):
         loaded = auto.load(source, settings, progress, at_any_size=algorithm == "eclat")
     if isinstance(loaded, MemorySource):
         source, found = loaded, auto.in_memory(loaded.baskets, settings, progress)
@@ -104,8 +130,8 @@ def mine(
         found = run(source, settings, "son" if dask else algorithm, progress, loaded)
     return replace(
         found,
-        kind=kind,
-        min_size=min_size,
+        kind=settings.kind,
+        min_size=settings.min_size,
         recount=partial(_recount, source, int(found.weight), settings),
     )
 

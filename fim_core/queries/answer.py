@@ -25,6 +25,18 @@ class SetTable(NamedTuple):
     """For the rules of the sets."""
 
 
+@dataclass(frozen=True)
+class Facts:
+    """What a slice came to."""
+
+    baskets: int
+    weight: float
+    from_: str | None
+    to: str | None
+    items_left_out: int | None
+    """Those that the catalogue has no value for, in `level` or `across`."""
+
+
 @dataclass(frozen=True, repr=False)
 class Answer:
     rows: Itemsets | Rules
@@ -40,6 +52,7 @@ class Answer:
     """Whether there may be matches beyond `total`, further down than anyone has asked."""
     reason: str | None = None
     """Why the page is empty, or is less than the whole truth."""
+    slice: Facts | None = None
 
     def __repr__(self) -> str:
         return "\n".join(filter(None, [f"From the {self.source}: {self.rows!r}", self.reason]))
@@ -61,6 +74,19 @@ class Count:
     """Whether a query of itemsets from the same source can show it."""
     labels: list[str] | None = None
     reason: str | None = None
+    value: float | None = None
+    """The money paid for the items in the baskets that hold them all, where a recount has it."""
+    slice: Facts | None = None
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Rows that one pass over a slice gives."""
+
+    rows: list[dict[str, Any]]
+    source: Source
+    slice: Facts
+    reason: str | None
 
 
 def why_ignored(item: str) -> str:

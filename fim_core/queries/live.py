@@ -1,11 +1,13 @@
 """The live window for a Python program: a counter, and the recent baskets behind it."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any
 
 from fim_core.data.baskets import Item
 from fim_core.mining import eclat
 from fim_core.queries.answer import Answer, Count
+from fim_core.queries.chosen import Means
 from fim_core.queries.names import labelled_view
 from fim_core.queries.path import QueryPath
 from fim_core.queries.query import CountQuery, RuleQuery, SetQuery, item_names
@@ -14,6 +16,8 @@ from fim_core.sets.counted import Share
 from fim_core.slices.catalog import Catalog, read_catalog
 from fim_core.slices.fading import WindowPosition
 from fim_core.slices.recent import RecentBaskets
+from fim_core.slices.slice import Slice
+from fim_core.times import parse_zone
 from fim_core.units import parse_size
 from fim_core.window.counter import DecayingCounter
 
@@ -39,13 +43,15 @@ class LiveWindow:
         catalog: Any = None,
         recent_memory: str | int = "256MiB",
         recount_memory: str | int = "1GiB",
+        timezone: str = "UTC",
         **settings: Any,
     ) -> None:
         self._counter = DecayingCounter(decay, **settings)
         self._catalog = Catalog() if catalog is None else read_catalog(catalog)
         memory = parse_size(recent_memory, "recent_memory")
         self._recent = RecentBaskets(WindowPosition.of(self._counter.window), memory)
-        self._recount_memory = parse_size(recount_memory, "recount_memory")
+        self._means = Means(parse_size(recount_memory, "recount_memory"))
+        self._zone = parse_zone(timezone)
         self._path: QueryPath | None = None
 
     def update(self, baskets: BasketsLike) -> None:
@@ -67,12 +73,24 @@ class LiveWindow:
         """Return the count of one set."""
         return self._now().answer(CountQuery(items=item_names(items), **options))
 
+    def segments(self, **wanted: Any) -> list[dict[str, Any]]:
+        """Return each segment of the slice, with its values and their baskets."""
+        return self._now().segments(Slice(**wanted)).rows
+
+    def series(
+        self, items: Iterable[Item] = (), step: str | timedelta = "1d", **wanted: Any
+    ) -> list[dict[str, Any]]:
+        """Return a set's count in each step of the slice's period."""
+        return self._now().series(Slice(**wanted), item_names(items), step).rows
+
     def _now(self) -> QueryPath:
         if self._path is None:
             catalog = self._catalog
             view = labelled_view(self._counter.view(), catalog)
             cut = catalog.labelled(self._recent.cut())
-            self._path = QueryPath(view, cut=cut, memory=self._recount_memory, catalog=catalog)
+            self._path = QueryPath(
+                view, cut=cut, catalog=catalog, zone=self._zone, means=self._means
+            )
         return self._path
 
 

@@ -36,6 +36,8 @@ class ItemFinder:
 
     def in_query(self, query: AnyQuery) -> AnyQuery:
         """Return the query with items in place of their display names."""
+        if query.level:  # Its items are the level's values.
+            return query
         options = _ITEM_OPTIONS.intersection(option.name for option in fields(query))
         typed = {option: getattr(query, option) for option in options}
         found = {option: self.items(texts) for option, texts in typed.items()}

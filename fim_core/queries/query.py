@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Any, get_args
+from typing import Any, ClassVar, get_args
 
-from fim_core.choices import SORTS, Kind, Sort
+from fim_core.choices import SORTS, Kind
 from fim_core.data.baskets import Item, item_name
 from fim_core.errors import InputError
 from fim_core.rules.listing import check_max_consequent
 from fim_core.rules.rules import check_lifts
 from fim_core.sets.counted import Share
+from fim_core.slices.slice import Slice
 
 
 def item_names(items: Iterable[Item] | Item) -> tuple[str, ...]:
@@ -18,14 +19,22 @@ def item_names(items: Iterable[Item] | Item) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Query:
+class Query(Slice):
     exact: bool | None = None
     """True always recounts, and False never. By default it recounts unless the bounds settle it."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.exact is False and self.needs_baskets:
+            raise InputError("the counter has no slices or values: leave out exact=false")
         for option in fields(self):
-            if option.type == tuple[str, ...]:
+            if option.type == tuple[str, ...] and option.name != "where":
                 object.__setattr__(self, option.name, item_names(getattr(self, option.name)))
+
+    @property
+    def needs_baskets(self) -> bool:
+        """Whether the counter knows nothing of it."""
+        return self.is_sliced
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +63,9 @@ class SetQuery(Query):
     include_uncertain: bool = False
     limit: int = 100
     offset: int = 0
+    sort: str = "count"
+
+    sorts: ClassVar[tuple[str, ...]] = ("count", "value")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -63,6 +75,12 @@ class SetQuery(Query):
             raise InputError("min_size must be at least 1, and offset and limit at least 0")
         if self.max_size is not None and self.max_size < self.min_size:
             raise InputError(f"max_size is below min_size ({self.min_size})")
+        if self.sort not in self.sorts:
+            raise InputError(f"sort must be one of {', '.join(self.sorts)}, not {self.sort!r}")
+
+    @property
+    def needs_baskets(self) -> bool:
+        return self.is_sliced or self.sort == "value"
 
     @property
     def has_threshold(self) -> bool:
@@ -91,13 +109,11 @@ class RuleQuery(SetQuery):
     antecedent: tuple[str, ...] = ()
     consequent: tuple[str, ...] = ()
     include_redundant: bool = True
-    # By confidence, the first page would be the sets that happened once.
-    sort: Sort = "count"
+
+    sorts = SORTS
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.sort not in SORTS:
-            raise InputError(f"sort must be one of {', '.join(SORTS)}, not {self.sort!r}")
         check_lifts(self.min_lift, self.max_lift)
         check_max_consequent(self.max_consequent)
 

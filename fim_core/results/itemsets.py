@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, get_args
@@ -132,7 +132,7 @@ class Itemsets(CountedSets):
             return self.take(np.empty(0, np.int64))
         leaders = self.take(self.shortlist(offset + limit))
         offsets, codes, _ = leaders.sorted_items()
-        return leaders.take(ranking.rank(offsets, codes, leaders.count)[offset : offset + limit])
+        return leaders.take(ranking.rank(offsets, codes, leaders.merit)[offset : offset + limit])
 
     def top(self, n: int) -> Itemsets:
         """Return the first `n` rows of the ranking."""
@@ -145,8 +145,9 @@ class Itemsets(CountedSets):
     def batches(self, size: int) -> Iterator[pa.Table]:
         """Yield the rows of `to_arrow` in tables of up to `size`, at least one."""
         offsets, codes, names = self.sorted_items()
-        order = ranking.rank(offsets, codes, self.count)
+        order = ranking.rank(offsets, codes, self.merit)
         numbers = {"count": self.count, "count_max": self.count_max, "support": self.support}
+        numbers |= {} if self.value is None else {"value": self.value}
         for rows in np.split(order, range(size, len(self), size)):
             runs = columns.gather(offsets.take(rows), self.sizes.take(rows), codes)
             table = self._lists(*runs, names)
@@ -167,6 +168,8 @@ class Itemsets(CountedSets):
         """Return a data frame that starts with mlxtend's columns, `support` and `itemsets`."""
         table = self.to_arrow()
         frame = table.select(["support", "count", "count_max"]).to_pandas()
+        if self.value is not None:
+            frame["value"] = table["value"].to_numpy()
         frame.insert(1, "itemsets", list(map(frozenset, table["items"].to_pylist())))
         if self.labels:
             frame["labels"] = table["labels"].to_pylist()
@@ -186,6 +189,15 @@ class Itemsets(CountedSets):
     def from_bytes(cls, data: bytes) -> Itemsets:
         """Undo `to_bytes`."""
         return cls(*stored_itemsets.decode(data))
+
+
+def listed(sets: Sequence[Sequence[str]], weight: float = 0) -> Itemsets:
+    """Return a table of these sets, each with a count of 0."""
+    names = {name: code for code, name in enumerate({item: 0 for items in sets for item in items})}
+    sizes, zeros = np.array(list(map(len, sets)), np.int32), np.zeros(len(sets))
+    codes = np.array([names[item] for items in sets for item in items], np.int32)
+    starts = columns.offsets_of(sizes)[:-1]
+    return Itemsets(starts, sizes, codes, columns.string_array(names), zeros, zeros, weight)
 
 
 def warm_up() -> None:

@@ -64,6 +64,8 @@ class CountedSets:
     """Closed and maximal sets stand for their subsets too, and give those subsets' rules."""
     min_size: int = 1
     """The size below which sets were not looked for."""
+    value: Floats | None = None
+    """The money paid for each set's items in its baskets. Sets that have it are ranked by it."""
     origin: Origin | None = field(default=None, init=False)
     """Set by a selection. `replace` clears it, since a copy may have other counts."""
 
@@ -82,6 +84,10 @@ class CountedSets:
             return self.count
         is_exact = self.count_max - self.count <= NEGLIGIBLE_WEIGHT
         return np.where(is_exact, self.count, self.count_max)
+
+    @property
+    def merit(self) -> NDArray[Any]:
+        return self.count if self.value is None else self.value
 
     @property
     def _is_whole(self) -> bool:
@@ -122,6 +128,7 @@ class CountedSets:
             sizes=self.sizes.take(rows),
             count=count,
             count_max=count if self.count_max is self.count else self.count_max.take(rows),
+            value=None if self.value is None else self.value.take(rows),
             kind=condensed_to or self.kind,
         )
         object.__setattr__(selected, "origin", Origin(self, rows, condensed_to is not None))
@@ -188,7 +195,7 @@ class CountedSets:
 
     def shortlist(self, n: int) -> Int64s:
         """Return the positions of the ranking's first `n` rows and of few others, in no order."""
-        table = self.starts, self.sizes, self.codes, self.count
+        table = self.starts, self.sizes, self.codes, self.merit
         return ranking.shortlist(*table, lambda: self._name_ranks, n)
 
     def sorted_items(self) -> tuple[Int64s, Int32s, pa.StringArray]:

@@ -91,9 +91,12 @@ class Catalog:
         """Return baskets or itemsets with the catalogue's names, which win over their own."""
         if not self.labels:
             return table
-        own = table.labels  # type: ignore[attr-defined]
-        labels = ChainMap(self.labels, own) if own else self.labels  # type: ignore[arg-type]
-        return replace(table, labels=labels)  # type: ignore[type-var]
+        return replace(table, labels=self.labels_over(table.labels))  # type: ignore[type-var, attr-defined]
+
+    def labels_over(self, own: Mapping[str, str]) -> Mapping[str, str]:
+        if not (own and self.labels):
+            return self.labels or own
+        return ChainMap(self.labels, own)  # type: ignore[arg-type]
 
     @cached_property
     def _index(self) -> Dictionary:

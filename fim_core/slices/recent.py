@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,9 @@ from fim_core.data import columns
 from fim_core.data.baskets import Baskets, labels_of
 from fim_core.data.dictionary import Dictionary
 from fim_core.errors import TooLargeError
+from fim_core.slices.blocks import Block
 from fim_core.slices.fading import WindowPosition
+from fim_core.slices.period import Period
 from fim_core.slices.weighted import WeightedBaskets, exact_sum
 
 _BLOCK_BASKETS = 1 << 14
@@ -19,32 +20,6 @@ _BLOCK_BASKETS = 1 << 14
 _LEAST_BLOCKS = 8
 _FEW_NAMES = 10_000
 _BYTES_A_NAME = 64
-
-
-@dataclass(frozen=True, eq=False)
-class Block:
-    """Baskets that never change, with codes in the dictionary of all blocks."""
-
-    start: int
-    baskets: Baskets
-    clock_before: int | None
-    """No earlier basket is later than this."""
-
-    @property
-    def end(self) -> int:
-        return self.start + len(self.baskets)
-
-    def clocks(self) -> np.ndarray | None:
-        """Return the stream's clock after each basket."""
-        if (times := self.baskets.times) is None:
-            return None
-        clocks = np.maximum.accumulate(times)
-        return clocks if self.clock_before is None else np.maximum(clocks, self.clock_before)
-
-    @cached_property
-    def clock(self) -> int | None:
-        clocks = self.clocks()
-        return self.clock_before if clocks is None else int(clocks[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +38,28 @@ class Cut:
     def start(self) -> int:
         return self.blocks[0].start if self.blocks else self.position.end
 
-    def weighted(self) -> WeightedBaskets:
+    def holds(self, period: Period) -> bool:
+        """Whether no basket before these can be in the period."""
+        before = self.blocks[0].clock_before if self.blocks else self.position.clock
+        return not self.start or (before is not None and (period.since or 0) > before)
+
+    def baskets(self, start: int = 0, with_values: bool = False) -> Baskets:
+        """Return those from this sequence number on, joined."""
+        parts = [
+            replace(block.with_values() if with_values else block.baskets, names=self.names)[
+                max(start - block.start, 0) :
+            ]
+            for block in self.blocks
+            if block.end > start
+        ]
+        return replace(Baskets.concat(parts), labels=self.labels)
+
+    def weighted(self, with_values: bool = False) -> WeightedBaskets:
         """Return the horizon's baskets with their decayed weights."""
         if self.why_short:
             raise TooLargeError(self.why_short)
-        parts = [replace(block.baskets, names=self.names, labels={}) for block in self.blocks]
         start, clock = self._horizon()
-        if parts:
-            parts[0] = parts[0][start - self.start :]
-        baskets = replace(Baskets.concat(parts), labels=self.labels)
+        baskets = self.baskets(start, with_values)
         weights = self.position.weights(baskets, self.position.end)
         unread = float(self.position.weight_before(start, clock))
         return WeightedBaskets(baskets, weights, exact_sum(weights) + unread, unread)
@@ -83,8 +71,7 @@ class Cut:
         block, clocks = self.blocks[0], self.blocks[0].clocks()
         ends = np.arange(block.start, block.end) + 1
         beyond = int(np.count_nonzero(self.position.is_beyond_horizon(ends, clocks)))
-        clock = int(clocks[beyond - 1]) if beyond and clocks is not None else block.clock_before
-        return block.start + beyond, clock
+        return block.start + beyond, int(clocks[beyond - 1]) if beyond else block.clock_before
 
 
 class RecentBaskets:
@@ -104,7 +91,7 @@ class RecentBaskets:
     @property
     def nbytes(self) -> int:
         names = self._dictionary.names(pa.string())
-        held = sum(block.baskets.nbytes for block in self._blocks)
+        held = sum(block.nbytes for block in self._blocks)
         return int(held + names.nbytes + _BYTES_A_NAME * (len(names) + len(self._labels)))
 
     def append(self, baskets: Baskets) -> None:
@@ -116,8 +103,9 @@ class RecentBaskets:
             if part.times is None:  # Baskets with times and without cannot be joined.
                 part = replace(part, times=np.full(len(part), self.position.clock or 0))
             else:  # A slice would keep all of the caller's array.
-                part = replace(part, times=part.times.copy())
-            self._add(Block(self.position.end, part, self.position.clock))
+                segments = {name: it[np.arange(len(it))] for name, it in part.segments.items()}
+                part = replace(part, times=part.times.copy(), segments=segments)
+            self._add(Block.of(self.position.end, part, self.position.clock))
             self._drop_oldest()
 
     def cut(self) -> Cut:
@@ -141,8 +129,8 @@ class RecentBaskets:
         self.position = self.position._replace(end=block.end, clock=block.clock)
         while self._blocks and self._should_join(self._blocks[-1].baskets, block.baskets):
             last = self._blocks.pop()
-            both = [replace(last.baskets, names=block.baskets.names), block.baskets]
-            block = replace(last, baskets=Baskets.concat(both))
+            both = [replace(last.with_values(), names=block.baskets.names), block.with_values()]
+            block = Block.of(last.start, Baskets.concat(both), last.clock_before)
         self._blocks.append(block)
 
     def _should_join(self, earlier: Baskets, later: Baskets) -> bool:

@@ -1,4 +1,4 @@
-"""Baskets that each have a weight, and exact counts of their sets."""
+"""Baskets that each have a weight."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -8,8 +8,7 @@ import numpy as np
 
 from fim_core.data.baskets import Baskets, find_codes
 from fim_core.native.arrays import Bools, Floats
-from fim_core.sets.counted import CountedSets
-from fim_core.slices.counting import holds_all, weigh_sets
+from fim_core.slices.counting import holds_all
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +30,6 @@ class WeightedBaskets:
 
     def without(self, items: Collection[str]) -> Self:
         return replace(self, baskets=self.baskets.without(items))
-
-    def has_item(self, item: str) -> bool:
-        return bool((self.baskets.codes == find_codes(self.baskets.names, [item])[0]).any())
-
-    def count(self, sets: CountedSets) -> Floats:
-        """Return the weight of the baskets that hold each of `sets`."""
-        return np.minimum(weigh_sets(sets, self.baskets, self.weights), self.weight)
 
 
 def exact_sum(weights: Floats) -> float:

@@ -44,7 +44,7 @@ class Stored(NamedTuple):
 
 
 def served_by(node):
-    answer = node.http.get("/v1/itemsets?limit=100000").raise_for_status().json()
+    answer = node.http.get("/v1/itemsets?exact=false&limit=100000").raise_for_status().json()
     itemsets = {tuple(row["items"]): row["count"] for row in answer["itemsets"]}
     return Counts(answer["window"]["baskets"], itemsets)
 

@@ -1,24 +1,8 @@
 import json
-from types import SimpleNamespace
 
 import pytest
 
-from fim_service.cli import main
 from tests.stand_in import JsonHandler, serving
-
-
-@pytest.fixture
-def fim(capsys, monkeypatch):
-    """Runs a command in this process."""
-    monkeypatch.delenv("FIM_URL", raising=False)
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as exit_:
-            main([str(argument) for argument in arguments])
-        out, err = capsys.readouterr()
-        return SimpleNamespace(status=exit_.value.code, out=out, err=err)
-
-    return run
 
 
 @pytest.fixture

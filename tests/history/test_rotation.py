@@ -127,7 +127,7 @@ async def test_a_crash_at_any_step_of_a_rotation_loses_and_repeats_nothing(tmp_p
         async with running(folder, rotate_baskets=1) as service:
             assert (await service.post(ORDERS))["accepted"] == 300
             await service.rotated()
-            assert await service.counts() == counted()
+            assert await service.counted() == counted()
         assert ids_in_files(folder) == [order["id"] for order in ORDERS]
         if catalog.journal_start == 900:
             break
@@ -152,7 +152,7 @@ async def test_with_the_history_away_the_journal_fills_and_then_refuses(tmp_path
         (tmp_path / "unmounted").rename(tmp_path / "history")
         await service.rotated()
         await service.post(ORDERS[600:])
-        assert await service.counts() == counted()
+        assert await service.counted() == counted()
 
 
 async def test_the_journal_does_not_fill_a_small_redis(tmp_path, start_server):
@@ -212,11 +212,11 @@ async def test_a_file_that_went_to_a_stand_in_for_the_volume_is_written_again(
 
 
 async def test_a_missing_file_is_an_error_and_never_a_shorter_input(tmp_path):
-    async with running(tmp_path, rotate_baskets=400) as service:
+    async with running(tmp_path, rotate_baskets=400, decay=0.1) as service:
         await post_in_files(service, ORDERS, 400)
         min((tmp_path / "history").glob("*.parquet")).unlink()
         await service.post([["a"]])
-        response = await service.http.get("/v1/itemsets?exact=true")
+        response = await service.http.get("/v1/itemsets?from=2020")
         assert (response.status_code, "is missing" in response.text) == (503, True)
 
 
@@ -225,10 +225,10 @@ async def test_another_decay_gives_the_answers_of_a_service_that_always_had_it(t
         await post_in_files(service, ORDERS[:1000], 500)
         await service.post(ORDERS[1000:])
     async with running(tmp_path, decay=0.002) as service:
-        assert await service.counts() == counted(decay=0.002)
+        assert await service.counted() == counted(decay=0.002)
     async with running(tmp_path, decay=0.002, ignore=("a",)) as service:
         without = [[item for item in basket if item != "a"] for basket in BASKETS]
-        assert await service.counts() == counted(without, decay=0.002)
+        assert await service.counted() == counted(without, decay=0.002)
         assert ("a",) not in await service.counts(exact=True)
 
 
@@ -268,7 +268,7 @@ async def test_restore_brings_a_lost_store_back(tmp_path):
         assert "805 baskets" in await restore_store(Settings(data_dir=tmp_path))
         await service.until(lambda status: status["ready"])
         assert (await service.post(from_file + ORDERS))["accepted"] == 400
-        assert await service.counts() == counted(BASKETS[:800] + [["x"]] * 5 + BASKETS[800:])
+        assert await service.counted() == counted(BASKETS[:800] + [["x"]] * 5 + BASKETS[800:])
 
 
 async def test_a_damaged_footer_stops_a_restore(tmp_path):
@@ -318,7 +318,7 @@ async def test_a_store_from_a_backup_catches_up_from_the_history(tmp_path):
     (tmp_path / "default.sqlite").write_bytes(backup)
     async with running(tmp_path) as service:
         assert (await service.post(ORDERS))["accepted"] == 0
-        assert await service.counts() == counted()
+        assert await service.counted() == counted()
 
 
 def test_a_location_is_shown_without_its_keys():

@@ -92,7 +92,10 @@ async def test_with_a_token_awkward_items_stay_text_in_page_and_download(start_s
 
 
 async def test_bounds_show_and_an_outage_keeps_the_last_data(start_service, redis_server, visit):
-    service = start_service("--redis", redis_server.url, "--min-tracked-support", "0.2")
+    no_recounts = "--recent-memory", "1KiB"
+    service = start_service(
+        "--redis", redis_server.url, "--min-tracked-support", "0.2", *no_recounts
+    )
     post(service, [["milk"]] * 200)
     post(service, [["gin", "tonic"]] * 200)
     [pair] = get(service, "/v1/itemsets", min_size=2)["itemsets"]

@@ -20,7 +20,7 @@ async def test_the_first_screen_shows_what_rises_falls_and_sells_most(shop, visi
         await expect(first).to_contain_text(item)
         await expect(first).to_contain_text(f"{direction} from {trend['support_before']:.1%}")
         await expect(first.locator("svg polyline")).to_be_visible()
-    top = get(shop, "/v1/itemsets", min_size=2, limit=1)["itemsets"][0]
+    top = get(shop, "/v1/itemsets", min_size=2, limit=15)["itemsets"][0]
     first = page.locator("#top li").first
     await expect(first.locator(".chip")).to_have_text(top["items"])
     await expect(first).to_contain_text(f"{top['support']:.1%}{top['count']:,.0f} baskets")

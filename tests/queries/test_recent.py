@@ -1,14 +1,17 @@
 """The recent baskets, and the kernels that count in them."""
 
 import random
+from itertools import combinations
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fim_core import Baskets, mine
+from fim_core import Baskets
 from fim_core.errors import TooLargeError
+from fim_core.results.itemsets import listed
+from fim_core.slices.counting import sum_sets
 from fim_core.slices.fading import WindowPosition
 from fim_core.slices.recent import RecentBaskets
 from fim_core.slices.weighted import WeightedBaskets
@@ -60,13 +63,22 @@ def test_a_horizon_that_outgrows_the_memory_keeps_its_latest_part_and_says_so():
 
 @given(st.lists(st.sets(st.sampled_from("abcde")), min_size=1, max_size=9), st.integers(1, 300))
 def test_sets_are_counted_as_by_a_loop(some, repeats):
-    lists = some * repeats
-    weights = np.random.default_rng(repeats).random(len(lists))
-    window = WeightedBaskets(Baskets.from_lists(lists), weights, len(lists))
-    sets = mine([list("abcz")], min_count=1)
-    for items, count in zip(
-        sets.item_lists()["items"].to_pylist(), window.count(sets), strict=True
-    ):
-        holds = [set(items) <= basket for basket in lists]
-        assert count == pytest.approx(weights[holds].sum())
-        assert window.holding(items).weights.tolist() == weights[holds].tolist()
+    lists, chance = [sorted(basket) for basket in some * repeats], np.random.default_rng(repeats)
+    weights, paid = chance.random(len(lists)), [chance.random(len(it)).tolist() for it in lists]
+    window = WeightedBaskets(Baskets.from_lists(lists, values=paid), weights, len(lists))
+    sets = [items for size in range(4) for items in combinations("abcz", size)]
+    sums = sum_sets(listed(sets), [(window.baskets, weights)], with_values=True)
+    for items, count, value in zip(sets, *sums, strict=True):
+        rows = [row for row, basket in enumerate(lists) if set(items) <= set(basket)]
+        assert count == pytest.approx(weights[rows].sum())
+        true = sum(weights[row] * paid[row][lists[row].index(it)] for row in rows for it in items)
+        assert value == pytest.approx(true, abs=1e-6)
+        assert window.holding(items).weights.tolist() == weights[rows].tolist()
+
+
+@pytest.mark.parametrize("paid", [[6 * 2.55, None, -1], [1 / 3, None, 1], [4e9, None, 1]])
+def test_values_come_back_as_they_were(paid):
+    recent = RecentBaskets(BY_BASKET, 1 << 30)
+    recent.append(Baskets.from_lists([list("abc")], values=[paid]))
+    [values] = recent.cut().baskets(with_values=True).value_lists()
+    assert values == pytest.approx(paid, abs=1e-12)

@@ -37,6 +37,10 @@ class Inside:
         answer = await self.get(path, limit=100_000, **parameters)
         return {tuple(row["items"]): row for row in answer["itemsets"]}
 
+    async def counted(self):
+        """The counter's own counts."""
+        return await self.counts(exact=False)
+
     async def counts(self, path="/v1/itemsets", **parameters):
         return {items: row["count"] for items, row in (await self.rows(path, **parameters)).items()}
 

@@ -25,6 +25,8 @@ def status(service):
 
 
 def counts(service, path="/v1/itemsets", **parameters):
+    """Of the live window, these are the counter's own unless `exact` is given."""
+    parameters = {"exact": False} | parameters if path == "/v1/itemsets" else parameters
     rows = get(service, path, limit=100_000, **parameters)["itemsets"]
     return {tuple(row["items"]): row["count"] for row in rows}
 

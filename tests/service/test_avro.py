@@ -80,7 +80,7 @@ async def test_avro_goes_through_the_mapping_beside_json(registry, kafka, produc
         await service.until(lambda status: status["window"]["baskets"] == 3)
         produce([avro_order(tea=2)])
         await service.until(lambda status: status["window"]["baskets"] == 4)
-        assert await service.counts() == pytest.approx({("tea",): 2, ("oat",): 2}, abs=0.01)
+        assert await service.counted() == pytest.approx({("tea",): 2, ("oat",): 2}, abs=0.01)
         assert (await service.get("/v1/status"))["window"]["as_of"] == "2026-03-01T00:00:00Z"
         letters = (await service.get("/v1/dead-letters"))["dead_letters"][::-1]
     reasons = ["not Avro of schema 1", "PROTOBUF", "take no bytes", "does not have it"]

@@ -67,7 +67,7 @@ async def test_every_role_serves_probes_and_a_replica_knows_when_the_owner_is_go
         assert "No worker" in (await replica.get("/v1/status"))["waiting_for"][0]
         assert await replica.get("/readyz")
         assert (await replica.http.post("/v1/baskets", json=["a"])).status_code == 503
-        assert await replica.counts() == counted()
+        assert await replica.counted() == counted()
         async with running(tmp_path, redis=redis_url):
             await replica.until(lambda status: not status["window"]["stale"])
 
@@ -141,7 +141,7 @@ async def test_a_redis_that_loses_data_costs_the_topic_nothing(
         put_back(redis_url, backup)
         produce(map(json.dumps, BASKETS[800:]))
         await shows(service, 1200)
-        assert await service.counts() == counted()
+        assert await service.counted() == counted()
 
 
 async def test_an_empty_redis_does_not_move_a_start_at_the_latest_record(
@@ -156,7 +156,7 @@ async def test_an_empty_redis_does_not_move_a_start_at_the_latest_record(
         put_back(redis_url, {})
         produce(['["b"]'])
         await shows(service, 2)
-        assert set(await service.counts()) == {("a",), ("b",)}
+        assert set(await service.counted()) == {("a",), ("b",)}
 
 
 async def test_a_restore_before_the_first_rotation_does_not_move_that_start_either(
@@ -172,7 +172,7 @@ async def test_a_restore_before_the_first_rotation_does_not_move_that_start_eith
     await restore_store(service.stream.settings)
     async with running(tmp_path, kafka_start="latest", **settings) as service:
         await shows(service, 1)
-        assert set(await service.counts()) == {("a",)}
+        assert set(await service.counted()) == {("a",)}
 
 
 @pytest.mark.parametrize("backed_up", [100, 400, 1000])
@@ -214,7 +214,7 @@ async def test_a_standby_can_take_over_an_empty_redis(tmp_path, redis_url):
         put_back(redis_url, {})
         owner.stopping.set()
         await standby.until(lambda status: status["role"] == "owner")
-        assert await standby.counts() == counted()
+        assert await standby.counted() == counted()
 
 
 async def test_a_store_from_an_abandoned_line_gives_way_to_the_history(tmp_path, redis_url):
@@ -230,9 +230,9 @@ async def test_a_store_from_an_abandoned_line_gives_way_to_the_history(tmp_path,
         await post_in_files(service, ORDERS[100:300], 200)
     put_back(redis_url, abandoned)
     async with running(tmp_path, redis=redis_url) as service:
-        assert await service.counts() == counted(BASKETS[:300])
+        assert await service.counted() == counted(BASKETS[:300])
         assert (await service.post(ORDERS))["accepted"] == 900
-        assert await service.counts() == counted()
+        assert await service.counted() == counted()
 
 
 @pytest.mark.parametrize("moment", ["write", "names"])

@@ -23,10 +23,10 @@ def shop():
         yield service
 
 
-def test_the_answer_is_the_counters(shop):
+def test_without_a_recount_the_answer_is_the_counters(shop):
     counter = DecayingCounter()
     counter.update(BASKETS)
-    answer = get(shop, "/v1/itemsets")
+    answer = get(shop, "/v1/itemsets", exact=False)
     assert answer["itemsets"] == counter.itemsets().to_rows()
     assert answer["itemsets"][0]["items"] == ["milk"]
     window = answer["window"]
@@ -52,20 +52,20 @@ def test_filters_choose_the_sets(shop, query, expected):
 
 
 def test_a_set_that_straddles_the_threshold_is_listed_only_on_request(shop):
-    pair = get(shop, "/v1/itemset", item=["milk", "bread"])
-    between = {"min_count": (pair["count"] + pair["count_max"]) / 2, "min_size": 2}
+    pair = get(shop, "/v1/itemset", item=["milk", "bread"], exact=False)
+    between = {"min_count": (pair["count"] + pair["count_max"]) / 2, "min_size": 2, "exact": False}
     answer = get(shop, "/v1/itemsets", **between)
     assert (answer["total"], answer["uncertain"], answer["complete"]) == (0, 1, True)
     assert list(counts(shop, **between, include_uncertain=True)) == [("bread", "milk")]
-    assert not get(shop, "/v1/itemsets", min_count=1)["complete"]
+    assert not get(shop, "/v1/itemsets", min_count=1, exact=False)["complete"]
 
 
 @pytest.mark.parametrize(
     ("items", "reason"),
-    [(["jam", "tea"], "not been bought together"), (["milk", "kale"], "unknown item 'kale'")],
+    [(["jam", "tea"], "the counter does not list it"), (["milk", "kale"], "unknown item 'kale'")],
 )
 def test_an_unlisted_set_has_bounds_and_a_reason(shop, items, reason):
-    answer = get(shop, "/v1/itemset", item=items)
+    answer = get(shop, "/v1/itemset", item=items, exact=False)
     assert (answer["listed"], answer["count"]) == (False, 0)
     assert 0 < answer["count_max"] <= 2
     assert reason in answer["reason"]
@@ -77,7 +77,7 @@ def test_an_empty_list_says_why(shop):
 
 
 def test_csv_has_the_same_rows(shop):
-    response = shop.http.get("/v1/itemsets", params={"format": "csv"})
+    response = shop.http.get("/v1/itemsets", params={"format": "csv", "exact": False})
     rows = list(csv.DictReader(io.StringIO(response.content.decode("utf-8-sig"))))
     assert [float(row["count"]) for row in rows] == list(counts(shop).values())
 

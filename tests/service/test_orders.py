@@ -21,7 +21,7 @@ def order(number, *skus, status="paid"):
 
 async def shown(service, baskets):
     await service.until(lambda status: status["window"]["baskets"] >= baskets)
-    return {"+".join(items): round(count) for items, count in (await service.counts()).items()}
+    return {"+".join(items): round(count) for items, count in (await service.counted()).items()}
 
 
 @pytest.fixture

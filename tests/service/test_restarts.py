@@ -89,7 +89,7 @@ def test_redis_holds_the_top_sets_for_people(start_service, redis_url):
         [(items, score)] = service.wait_until(
             lambda: client.zrange("fim:default:top", 0, 0, desc=True, withscores=True)
         )
-    assert (tuple(json.loads(items)), score) == (top, count)
+    assert (tuple(json.loads(items)), score) == (top, pytest.approx(count))
 
 
 def test_a_stock_redis_takes_posts_only_when_the_operator_says_so(start_service, start_server):

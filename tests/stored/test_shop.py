@@ -72,8 +72,8 @@ def test_a_published_file_that_is_sent_again_counts_nothing_twice(stored, ids, s
         "--stream", "shop", "--half-life", f"{HALF_LIFE_SECONDS}s", folder=stored
     )
     assert f" 0 accepted, {ALL} duplicates" in publish(stored / "orders.csv", service, ids)
-    assert counts(service, exact="false") == expected("half_life")
-    for row in get(service, "/v1/itemsets")["itemsets"]:
+    assert counts(service) == expected("half_life")
+    for row in get(service, "/v1/itemsets", exact=False)["itemsets"]:
         assert row["labels"] == [f"Best {item}" for item in row["items"]]
     assert "rebuilding" not in service.log
 
@@ -92,7 +92,7 @@ async def test_a_topic_is_read_on_from_its_stored_offsets(stored, mock_kafka, is
     produce(mock_kafka.address, "baskets", again + RECORDS[known:])
     async with running(data_dir, kafka=mock_kafka.address, decay=DECAY) as service:
         await service.until(lambda status: status["window"]["baskets"] >= ALL)
-        assert await service.counts(exact="false") == expected("decay")
+        assert await service.counted() == expected("decay")
 
 
 @pytest.mark.usefixtures("without_jobs")
@@ -103,7 +103,7 @@ async def test_a_new_stream_leaves_the_history_to_the_one_that_made_it(stored):
             assert (await newcomer.get("/v1/status"))["journalled"] == baskets
             await newcomer.post([["tea"]])
         async with running(data_dir, stream="shop", half_life=HALF_LIFE_SECONDS) as service:
-            assert await service.counts(exact="false") == expected("half_life")
+            assert await service.counted() == expected("half_life")
     assert (data_dir / "history-default" / "_stream.json").exists()
 
 

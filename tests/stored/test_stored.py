@@ -26,7 +26,7 @@ def stored(request, tmp_path):
 async def assert_has_all(service, baskets):
     counter = DecayingCounter()
     counter.update(BASKETS[:baskets])
-    assert await service.counts(exact="false") == pytest.approx(counter.itemsets().to_dict())
+    assert await service.counted() == pytest.approx(counter.itemsets().to_dict())
     assert (await service.rows())["café",]["labels"] == ["Coffee"]
     snapshot = mine(BASKETS[:ROTATED], min_count=5, max_size=4).to_dict()
     assert await service.counts("/v1/snapshots/1/itemsets") == snapshot

@@ -14,6 +14,7 @@ PROBES = ("/healthz", "/readyz")
 IS_STRANGER = "fim.is_stranger"
 # The page and the reference hold no data, and a browser cannot send a token to load them.
 _PUBLIC = ("/", "/docs", "/openapi.json")
+_PRIVATE = ("/v1/dead-letters", "/v1/baskets")
 _PUBLIC_FOLDER = "/static/"
 
 
@@ -48,8 +49,8 @@ class Access:
         if not may_read:
             detail = "Send a valid token, as `Authorization: Bearer TOKEN` or with --token"
             return ProblemError(401, detail, {"WWW-Authenticate": "Bearer"})
-        if scope["method"] not in ("GET", "HEAD") or scope["path"].startswith("/v1/dead-letters"):
-            return ProblemError(403, "The read token cannot write or see dead letters")
+        if scope["method"] not in ("GET", "HEAD") or scope["path"].startswith(_PRIVATE):
+            return ProblemError(403, "The read token cannot write, nor see dead letters or orders")
         return None
 
     def _check_site(self, scope: Scope, headers: Headers) -> ProblemError | None:

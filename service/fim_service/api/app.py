@@ -11,6 +11,7 @@ from fim_service.api import (
     itemsets,
     metrics,
     operations,
+    overview,
     recommendations,
     rules,
     snapshots,
@@ -55,7 +56,7 @@ def create_api(stream: Stream) -> FastAPI:
     api.add_middleware(metrics.Timed, timings=stream.timings)
     # Access does the checking; this only lets the reference page ask for a token.
     token = [Depends(HTTPBearer(auto_error=False))] if stream.settings.api_token else []
-    live = itemsets, items, rules, trending, recommendations
+    live = itemsets, items, rules, trending, recommendations, overview
     for routes in (baskets, *live, snapshots, operations, metrics):
         api.include_router(routes.router, responses=_ERRORS, dependencies=token)
     api.include_router(operations.probes)

@@ -130,7 +130,7 @@ class Shortcut:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = self._app
         if (scope["path"], scope.get("method"), scope["query_string"]) == (_PATH, "POST", b""):
-            [scope["route"]] = router.routes
+            scope["route"] = router.routes[0]
             try:
                 answer = await post_baskets(Request(scope, receive))
             except EXPECTED as error:

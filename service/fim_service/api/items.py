@@ -9,15 +9,17 @@ import pyarrow.compute as pc
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
+from fim_core.choices import Source
 from fim_core.data.columns import as_arrow, as_numpy, string_array
 from fim_core.limits import MAX_ITEM_BYTES
 from fim_core.native.arrays import Bools, Floats, Int64s
 from fim_core.queries.answer import NO_BASKETS
+from fim_core.queries.query import SetQuery
 from fim_core.results.itemsets import Itemsets
 from fim_service.api import models
 from fim_service.api.context import stream_of
-from fim_service.api.responses import describe_window, json_response
-from fim_service.api.selection import Parameters
+from fim_service.api.responses import describe_window, json_response, with_slice
+from fim_service.api.selection import Sliced
 
 router = APIRouter(tags=["Itemsets"])
 
@@ -25,7 +27,7 @@ router = APIRouter(tags=["Itemsets"])
 _PART_ITEMS = 4096
 
 
-class Search(Parameters):
+class Search(Sliced):
     q: str = Field(
         "", max_length=MAX_ITEM_BYTES, description="Words of the item or its label, in any case."
     )
@@ -42,6 +44,8 @@ class Item(BaseModel):
 
 class Items(BaseModel):
     window: models.Window
+    slice: models.Slice | None = None
+    source: Source
     total: int
     items: list[Item]
     reason: str | None = None
@@ -51,9 +55,17 @@ class Items(BaseModel):
 async def search_items(request: Request, search: Annotated[Search, Query()]) -> Response:
     """Single items: the exact match, then those that start with `q`, then the rest, by count."""
     stream = stream_of(request)
-    about = {"window": describe_window(stream)}
+    shown, sets, about = stream.live.shown, stream.live.view.itemsets, {"source": "counter"}
+    facts = None
+    if (wanted := search.slice()).is_sliced:
+        singles = SetQuery(min_count=0, max_size=1, limit=2**31, **vars(wanted))
+        shown, found = await stream.answers.ask(singles)
+        assert isinstance(found.rows, Itemsets)
+        sets, facts = found.rows, found.slice
+        about = {"source": found.source} | ({"reason": found.reason} if found.reason else {})
+    answer = await stream.threads.run(_answer, sets, search)
     return json_response(
-        about | await stream.threads.run(_answer, stream.live.view.itemsets, search)
+        with_slice({"window": describe_window(stream, shown)}, facts) | answer | about
     )
 
 

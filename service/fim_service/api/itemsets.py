@@ -1,7 +1,6 @@
 """Queries for the live itemsets."""
 
-from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
@@ -11,7 +10,7 @@ from fim_core.queries.query import CountQuery, item_names
 from fim_service.api import models
 from fim_service.api.context import stream_of
 from fim_service.api.problems import bad_parameter
-from fim_service.api.responses import CSV_TOO, describe_window, json_response
+from fim_service.api.responses import CSV_TOO, describe_window, json_response, with_slice
 from fim_service.api.selection import Exactness, Selection
 from fim_service.stream.live_view import Shown
 from fim_service.stream.parts import Stream
@@ -22,7 +21,7 @@ _BRIEF_ROWS = 200
 
 
 class LiveSelection(Selection, Exactness):
-    pass
+    sort: Literal["count", "value"] = Field("count", description="Value is the money paid.")
 
 
 def _about(stream: Stream, shown: Shown, exact: bool | None) -> dict[str, Any]:
@@ -52,6 +51,8 @@ async def get_itemset(request: Request, asked: Annotated[OneSet, Query()]) -> Re
     if "" in (items := item_names(asked.item)):
         raise bad_parameter("item", "is empty")
     stream = stream_of(request)
-    shown, count = await stream.answers.ask(CountQuery(items=items, exact=asked.exact))
-    known = {name: value for name, value in asdict(count).items() if value is not None}
-    return json_response(_about(stream, shown, asked.exact) | known)
+    shown, count = await stream.answers.ask(
+        CountQuery(items=items, exact=asked.exact, **vars(asked.slice()))
+    )
+    known = {name: value for name, value in vars(count).items() if value is not None}
+    return json_response(known | with_slice(_about(stream, shown, asked.exact), count.slice))

@@ -22,12 +22,23 @@ class Window(BaseModel):
     stale: bool = Field(description="An outage may be keeping baskets from these counts.")
 
 
+class Slice(BaseModel):
+    """What the query's slice came to."""
+
+    baskets: int
+    weight: float
+    from_: str | None = Field(alias="from")
+    to: str | None
+    items_left_out: int | None = Field(description="Those without a value in `level` or `across`.")
+
+
 class Itemset(BaseModel):
     items: list[str]
     labels: list[str] | None = Field(None, description="Display names, where any are known.")
     count: float = Field(description="The true count is at least this.")
     count_max: float = Field(description="The true count is at most this.")
     support: float
+    value: float | None = Field(None, description="The money paid for the items in those baskets.")
 
 
 class Page(BaseModel):
@@ -45,11 +56,13 @@ class ItemsetPage(Page):
 
 class LiveItemsets(ItemsetPage):
     window: Window
+    slice: Slice | None = None
     exact: bool = False
 
 
 class OneItemset(Itemset):
     window: Window
+    slice: Slice | None = None
     source: Source
     listed: bool
     reason: str | None = Field(None, description="Why the set is not listed.")
@@ -112,6 +125,7 @@ class RulePage(Page):
 
 class LiveRules(RulePage):
     window: Window
+    slice: Slice | None = None
 
 
 class Pass(BaseModel):

@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import Response
 from msgspec import json
 
+from fim_core.queries.answer import Facts
 from fim_core.times import format_time
 from fim_service.stream.live_view import Shown
 from fim_service.stream.parts import Stream
@@ -26,6 +27,14 @@ def csv_response(content: bytes, name: str, told: Mapping[str, str] = {}) -> Res
 
 def iso_time(seconds: float | None) -> str | None:
     return None if seconds is None else format_time(seconds * 1000)
+
+
+def with_slice(about: dict[str, Any], facts: Facts | None) -> dict[str, Any]:
+    """Add what a slice came to. Supports are over its weight, so that is the window's too."""
+    if facts is None:
+        return about
+    described = {name.rstrip("_"): value for name, value in vars(facts).items()}
+    return about | {"window": about["window"] | {"weight": facts.weight}, "slice": described}
 
 
 def describe_window(stream: Stream, shown: Shown | None = None) -> dict[str, Any]:

@@ -9,9 +9,10 @@ from fim_core.choices import Kind
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_PAGE_ROWS
 from fim_core.queries.answer import Answer
 from fim_core.queries.query import SetQuery
+from fim_core.slices.slice import Slice
 from fim_core.units import parse_share
 from fim_service.api.problems import bad_parameter
-from fim_service.api.responses import csv_response, json_response
+from fim_service.api.responses import csv_response, json_response, with_slice
 from fim_service.api.rows import csv_rows, json_rows
 
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(lambda text: float(parse_share(text)))]
@@ -24,7 +25,23 @@ class Parameters(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Exactness(Parameters):
+class Sliced(Parameters):
+    where: list[str] = Field([], max_length=100, description="By segment, such as Country=France.")
+    from_: str | None = Field(
+        None,
+        alias="from",
+        description="A date, a time, or a duration back from the latest basket, such as 30d. "
+        "With `from` or `to`, every basket weighs 1.",
+    )
+    to: str | None = Field(None, description="Like `from`, but not included.")
+    level: str | None = Field(None, description="Replace items by this column of the catalogue.")
+    across: str | None = Field(None, description="Only sets whose items differ in this column.")
+
+    def slice(self) -> Slice:
+        return Slice(**self.model_dump(include=set(Sliced.model_fields)))
+
+
+class Exactness(Sliced):
     exact: bool | None = Field(
         None,
         description="True always recounts, sets of any size; false gives the counter's bounds. "
@@ -64,7 +81,7 @@ class Selection(Sets):
         if self.format == "csv":
             told = {"Fim-Source": answer.source, "Fim-Complete": str(answer.complete).lower()}
             return csv_response(csv_rows(answer.rows), self.lists, told)
-        content = about | {
+        content = with_slice(about, answer.slice) | {
             "source": answer.source,
             "total": answer.total,
             "more": answer.more,

@@ -67,7 +67,7 @@ class Client:
         """Return a successful answer. Parameters that are None are left out."""
         given = {name: value for name, value in query.items() if value is not None}
         try:
-            response = self._http.get(path, params=given, timeout=30)
+            response = self._http.get(path, params=given, timeout=PATIENCE_SECONDS)
         except httpx.TransportError as error:
             raise self._unreachable(error) from error
         if not response.is_success:

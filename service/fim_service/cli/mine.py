@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter, validators
 
@@ -18,6 +18,7 @@ from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.destination import Destination, Format
 from fim_service.cli.output import note
 from fim_service.cli.reading import ReadingFlags
+from fim_service.cli.slicing import SliceFlags, given
 from fim_service.runtime.startup import quick_start
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def mine(
     antecedent: Annotated[list[str] | None, _RULES] = None,
     consequent: Annotated[list[str] | None, _RULES] = None,
     hide_redundant: Annotated[bool, _RULES] = False,
-    sort: Annotated[Sort | None, _RULES] = None,
+    sort: Annotated[Sort | Literal["value"] | None, _RULES] = None,
     format: Annotated[Format | None, _OUTPUT] = None,
     output: Annotated[
         Path | None, _OUTPUT, Parameter(alias="-o", allow_leading_hyphen=True)
@@ -58,6 +59,8 @@ def mine(
     memory: Annotated[str, _WORK] = "1GiB",
     seed: Annotated[int, _WORK] = 0,
     dask: Annotated[str | None, _WORK] = None,
+    slicing: SliceFlags = None,
+    catalog: Annotated[Path | None, Parameter(group="Slice")] = None,
     reading: ReadingFlags = None,
 ) -> None:
     """Find the frequent itemsets or the rules in files, without a service.
@@ -98,7 +101,8 @@ def mine(
     hide_redundant
         Leave out a rule if one with a part of its antecedent is at least as confident.
     sort
-        The measure to order rules by, if it is not confidence.
+        The measure to order rules by, if it is not confidence. Value orders itemsets instead, by
+        the money paid for their items.
     format
         A table, unless the name of the output says otherwise.
     output
@@ -113,6 +117,8 @@ def mine(
         Fixes the samples and the hash functions.
     dask
         Run SON on the Dask scheduler at this address.
+    catalog
+        A table with the item, perhaps its name, and columns such as a category.
     """
     if not files:
         raise InputError("name a file to mine, or - for standard input")
@@ -128,13 +134,17 @@ def mine(
         consequent=consequent,
         include_redundant=False if hide_redundant else None,
     )
+    by_value = sort == "value"
+    if by_value and (rules or rule_filters):
+        raise InputError("--sort value orders itemsets, so it cannot go with rules")
+    sort = None if by_value else sort
     destination = Destination(output, format, files)
     with quick_start(), explain_compiling():
         # Imported here, so that --help and bad usage answer at once.
         from fim_core.mining import api
         from fim_core.mining.sources import as_source
         from fim_core.rules.rules import check_lifts
-        from fim_core.slices.catalog import Catalog
+        from fim_core.slices.catalog import Catalog, read_catalog
         from fim_service.cli.results import Findings
         from fim_service.cli.rule_search import RuleSearch
 
@@ -142,6 +152,7 @@ def mine(
         started = time.monotonic()
         options = reading.given() if reading else {}
         source = as_source(files, parse_size(memory, "memory"), report=note, **options)
+        products = None if catalog is None else read_catalog(catalog)
         wants_rules = bool(rules or rule_filters or sort)
         has_threshold = support is not None or min_count is not None
         top = top if has_threshold else top or api.DEFAULT_TOP
@@ -164,11 +175,15 @@ def mine(
                     seed=seed,
                     dask=dask,
                     progress=progress,
+                    sort="value" if by_value else "count",
+                    catalog=products,
+                    timezone=options.get("timezone", "UTC"),
+                    **given(slicing),
                 )
 
             chosen = None
             if wants_rules:
-                search = RuleSearch(find, rule_filters, sort or "confidence", memory, Catalog())
+                search = RuleSearch(find, rule_filters, sort or "confidence", memory, products or Catalog())
                 chosen = search.best(top, has_threshold, kind)
             found = chosen.sets if chosen else find(top)
             assert found.report is not None

@@ -139,6 +139,8 @@ class Findings:
         baskets = self.report.baskets
         decimals = max(2, len(str(baskets // max(self.report.min_count, 1))) - 1)
         numbers = {"support": (decimals + 5, f".{decimals}%"), "count": (len(f"{baskets:,}"), ",")}
+        if (value := self.itemsets.value) is not None and self.rules is None:
+            numbers = {"value": (len(f"{-abs(value).max():,.2f}"), ",.2f")} | numbers
         if self.rules is not None:
             numbers = {"confidence": (0, ".1%"), "lift": (8, ",.2f")} | numbers
             numbers.setdefault(self.rules.sort, (9, ".3g"))

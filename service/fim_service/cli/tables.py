@@ -9,6 +9,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from fim_core.units import some
 from fim_service.cli.output import printable, shown_item
 
 
@@ -20,6 +21,8 @@ def itemsets_table(rows: Sequence[Mapping[str, Any]]) -> Table:
         "Count": [_count(row["count"]) for row in rows],
         "At most": [_count(row["count_max"]) for row in rows],
     }
+    if rows and "value" in rows[0]:
+        numbers = {"Value": [f"{row['value']:,.2f}" for row in rows]} | numbers
     if numbers["At most"] == numbers["Count"]:
         del numbers["At most"]
     for heading in numbers:
@@ -79,6 +82,13 @@ def _framed(answer: Mapping[str, Any], rows: Sized, table: Table, notes: list[st
     )
     if answer.get("source") == "recount":
         heading = f"{heading.partition(';')[0]}; recounted exactly"
+    if facts := answer.get("slice"):
+        heading = _describe_slice(facts)
+        if left_out := facts["items_left_out"]:
+            notes = [
+                *notes,
+                f"Left out {some(left_out, 'item')} that the catalogue does not place.",
+            ]
     if answer.get("more"):
         notes = [f"The top {len(rows):,}.", *notes]
     elif 0 < len(rows) < answer["total"]:
@@ -87,6 +97,12 @@ def _framed(answer: Mapping[str, Any], rows: Sized, table: Table, notes: list[st
         notes = [*notes, "The service is still catching up."]
     body = Group(Text(), table) if len(rows) else Group()
     return Group(Text(heading, "bold"), body, *(Text(printable(line), "dim") for line in notes))
+
+
+def _describe_slice(facts: Mapping[str, Any]) -> str:
+    period = "".join(f" {end} {facts[end]}" for end in ("from", "to") if facts[end])
+    weight = "" if period else f" (weight {facts['weight']:,.1f})"
+    return f"{some(facts['baskets'], 'basket')} in the slice{period}{weight}"
 
 
 def _joined(names: Sequence[str]) -> str:

@@ -14,9 +14,10 @@ from fim_core.choices import Kind
 from fim_core.errors import InputError
 from fim_service.cli.client import LOCAL_URL, Client, Token, Url
 from fim_service.cli.output import CommandError, printable
+from fim_service.cli.slicing import SliceFlags, given
 from fim_service.cli.tables import live_answer, trending_answer
 
-_NOT_FOR_TRENDS = ("min_support", "min_count", "kind", "include_uncertain", "exact")
+_NOT_FOR_TRENDS = ("min_support", "min_count", "kind", "include_uncertain", "exact", "sort")
 
 
 def top(
@@ -34,6 +35,9 @@ def top(
     exclude: list[str] | None = None,
     kind: Kind = "all",
     include_uncertain: bool = False,
+    sort: Literal["count", "value"] = "count",
+    where: list[str] | None = None,
+    slicing: SliceFlags = None,
     exact: Annotated[bool | None, Parameter(negative="--no-exact")] = None,
     format: Literal["table", "json", "csv"] = "table",
     watch: bool = False,
@@ -65,6 +69,10 @@ def top(
         Closed hides a set that a superset matches in count; maximal, any that has a superset.
     include_uncertain
         Also list the sets whose upper bound alone reaches the threshold.
+    sort
+        Value is the money paid for a set's items, in the baskets that hold them all.
+    where
+        Only baskets with this segment, such as Country=France or Country!=France. Repeatable.
     exact
         Always recount, sets of any size; or with --no-exact, show only what the counter has.
     format
@@ -85,7 +93,10 @@ def top(
         "kind": None if kind == "all" else kind,
         "include_uncertain": include_uncertain or None,
         "exact": exact,
+        "sort": None if sort == "count" else sort,
+        "where": where,
     }
+    query |= {name.rstrip("_"): value for name, value in given(slicing).items()}
     if watch and format != "table":
         raise InputError(f"--watch shows a table, so it cannot go with --format {format}")
     if direction and not trending:

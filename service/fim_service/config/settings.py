@@ -162,8 +162,10 @@ class StreamSettings(MessageOptions, TopicOptions):
     """The memory for a snapshot job, and for a recount."""
     snapshot_timeout: Annotated[float, _HISTORY, _DURATION] = _parsed("15m", _seconds)
     """A job that takes longer fails."""
+    query_timeout: Annotated[float, _HISTORY, _DURATION] = _parsed("1m", _seconds)
+    """A query of the history that takes longer is refused. A snapshot job can mine its slice."""
     dask: Annotated[str | None, _HISTORY] = None
-    """The address of a Dask scheduler. Snapshots then run SON on its workers."""
+    """The address of a Dask scheduler. Snapshots and large periods then run SON on its workers."""
 
     def __post_init__(self) -> None:
         MessageOptions.__post_init__(self)

@@ -25,7 +25,7 @@ _ROUNDING = 1e-7
 def audit_of(path: QueryPath) -> Audit:
     """Audit the path's view, or say why that cannot be done."""
     try:
-        return audit(path.view, path.weighted(), min(path.memory, _MOST_MEMORY))
+        return audit(path.view, path.weighted(), min(path.means.memory, _MOST_MEMORY))
     except TooLargeError as error:
         baskets, why = path.view.window.baskets, f"it could not run: {error.problem}"
         return Audit(time.time(), baskets, None, None, None, None, None, reason=why)

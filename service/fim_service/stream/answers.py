@@ -1,19 +1,26 @@
 """Runs the query path for requests: recounts side by side, each once for all who ask it."""
 
 import asyncio
-from collections.abc import Hashable
-from typing import Any, overload
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import Any, TypeVar, overload
 from weakref import WeakKeyDictionary
 
+from fim_core.errors import TooSlowError
 from fim_core.queries.answer import Answer, Count
 from fim_core.queries.path import QueryPath
 from fim_core.queries.query import CountQuery, SetQuery
+from fim_core.slices.slice import Slice
+from fim_service.history.periods import load_history
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.tasks import mark_as_seen
 from fim_service.runtime.threads import QueryThreads
 from fim_service.runtime.timings import Timings
 from fim_service.stream.live_view import LiveView, Shown
 from fim_service.stream.recent import Recent
+from fim_service.stream.storage import Storage
+
+T = TypeVar("T")
 
 _MOST_WAITING = 32
 _MOST_KEPT = 16
@@ -21,16 +28,26 @@ _MOST_KEPT = 16
 _MOST_KEPT_MATCHES = 250_000
 
 
+class NoRecountError(UnavailableError):
+    """The recent baskets cannot be had just now."""
+
+
 class Answers:
     def __init__(
-        self, live: LiveView, recent: Recent, threads: QueryThreads, timings: Timings
+        self,
+        live: LiveView,
+        recent: Recent,
+        storage: Storage,
+        threads: QueryThreads,
+        timings: Timings,
     ) -> None:
         self._live = live
         self._recent = recent
+        self._storage = storage
         self._threads = threads
         self._timings = timings
-        # Threads of their own, so that what the counter settles never waits for a recount.
-        self._recounts = QueryThreads(2)
+        # Apart, so that what the counter settles never waits for a recount, nor that for files.
+        self._recounts, self._periods = QueryThreads(2), QueryThreads(2)
         self._kept: WeakKeyDictionary[QueryPath, dict[Hashable, asyncio.Future[Any]]]
         self._kept = WeakKeyDictionary()
 
@@ -43,37 +60,62 @@ class Answers:
         shown = self._live.shown
         answer = await self._threads.run(shown.path.at_once, query)
         if answer is None:
-            shown, path = await self._recent.backed_view()
-            answer = await self._recount(path, query)
+            try:
+                shown, answer = await self.recount(
+                    query, lambda path: path.by_recount(query), query
+                )
+            except NoRecountError as error:
+                if query.exact or query.needs_baskets:
+                    raise
+                answer = await self._threads.run(shown.path.without_recount, query, str(error))
         self._timings.answered_from(answer.source)
         return shown, answer
 
-    async def _recount(self, path: QueryPath, query: SetQuery | CountQuery) -> Answer | Count:
+    async def recount(
+        self, key: Hashable, work: Callable[[QueryPath], T], *slices: Slice
+    ) -> tuple[Shown, T]:
+        """Do `work` on a path that has the baskets of these slices, once for each view and key."""
+        shown, path = await self._recent.backed_view()
         kept = self._kept.setdefault(path, {})
-        if query not in kept:
-            is_busy = self._recounts.waiting >= _MOST_WAITING
-            if why := "too many recounts are waiting" if is_busy else path.why_no_cut:
-                if query.exact:
-                    raise UnavailableError(why.capitalize())
-                return await self._threads.run(path.without_recount, query, why)
-            kept[query] = work = self._recounts.start(self._timed, path, query)
-            work.add_done_callback(mark_as_seen)
-            work.add_done_callback(lambda _: _thin(kept))
+        if key not in kept:
+            if (
+                sum(not it.done() for some in self._kept.values() for it in some.values())
+                >= _MOST_WAITING
+            ):
+                raise NoRecountError("too many recounts are waiting")
+            if path.why_no_cut and not all(it.has_period for it in slices):
+                raise NoRecountError(path.why_no_cut)
+            if any(map(path.needs_history, slices)):
+                kept[key] = asyncio.ensure_future(self._with_history(work, path))
+            else:
+                kept[key] = self._recounts.start(self._timed, work, path)
+            kept[key].add_done_callback(mark_as_seen)
+            kept[key].add_done_callback(lambda _: _thin(kept))
         # One who hangs up must not cancel it for the others.
-        answer: Answer | Count = await asyncio.shield(kept[query])
-        return answer
+        return shown, await asyncio.shield(kept[key])
 
-    def _timed(self, path: QueryPath, query: SetQuery | CountQuery) -> Answer | Count:
+    async def _with_history(self, work: Callable[[QueryPath], T], path: QueryPath) -> T:
+        async with self._storage.reading() as store:
+            history = await load_history(store, self._storage.history, path)
+        try:
+            return await self._periods.run(self._timed, work, replace(path, history=history))
+        except TooSlowError as error:
+            raise TooSlowError(
+                f"{error} (--query-timeout): take a shorter one, or POST /v1/snapshots with the "
+                "same slice to mine it as a job"
+            ) from None
+
+    def _timed(self, work: Callable[[QueryPath], T], path: QueryPath) -> T:
         with self._timings.step("recount"):
-            return path.by_recount(query)
+            return work(path)
 
 
 def _thin(kept: dict[Hashable, asyncio.Future[Any]]) -> None:
-    for query, work in list(kept.items()):
+    for key, work in list(kept.items()):
         if work.done() and (
             len(kept) > _MOST_KEPT
             or work.cancelled()
             or work.exception()
             or getattr(work.result(), "total", 0) > _MOST_KEPT_MATCHES
         ):
-            del kept[query]
+            del kept[key]

@@ -1,12 +1,15 @@
 """The latest view of the counter, which queries read."""
 
+import os
 import time
 from dataclasses import replace
 from typing import NamedTuple
 
+from fim_core.queries.chosen import Means
 from fim_core.queries.names import labelled_view
 from fim_core.queries.path import QueryPath
 from fim_core.slices.catalog import Catalog
+from fim_core.times import parse_zone
 from fim_core.window.counter import DecayingCounter
 from fim_core.window.view import View
 from fim_service.config.settings import StreamSettings
@@ -29,8 +32,11 @@ class Shown(NamedTuple):
 class LiveView:
     def __init__(self, settings: StreamSettings, catalog: Catalog) -> None:
         empty = DecayingCounter(**settings.counter_options).view()
-        stamp = ViewStamp(time.time(), catching_up=True)
-        self.shown = Shown(0, stamp, QueryPath(empty, catalog=catalog))
+        # The other half of the cores is for ingest.
+        threads = max(1, (os.cpu_count() or 1) // 2)
+        means = Means(settings.snapshot_memory, threads, settings.dask, settings.query_timeout)
+        path = QueryPath(empty, catalog=catalog, zone=parse_zone(settings.timezone), means=means)
+        self.shown = Shown(0, ViewStamp(time.time(), catching_up=True), path)
         self.wanted = 0
         """Someone is waiting for a view of this many baskets."""
         self._views = Progress()
@@ -53,8 +59,8 @@ class LiveView:
         return self.shown.number > 0
 
     def show(self, view: View, stamp: ViewStamp) -> None:
-        self._unlabelled, catalog = view, self.catalog
-        path = QueryPath(labelled_view(view, catalog), stamp.ignore, catalog=catalog)
+        self._unlabelled, view = view, labelled_view(view, self.catalog)
+        path = replace(self.shown.path, view=view, ignored=stamp.ignore)
         self.shown = Shown(self.shown.number + 1, stamp, path)
         self._views.advance(self.shown.number)
 

@@ -23,4 +23,4 @@ class Stream:
         self.live = LiveView(settings, self.catalog_file.catalog)
         self.recent = Recent(settings, self.live, self.storage)
         self.threads = QueryThreads(2)
-        self.answers = Answers(self.live, self.recent, self.threads, self.timings)
+        self.answers = Answers(self.live, self.recent, self.storage, self.threads, self.timings)

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -28,8 +27,6 @@ log = logging.getLogger(__name__)
 _WAIT_SECONDS = 5
 _RETRY_SECONDS = 1
 _LEAST_BASKET_BYTES = 16
-# The other half of the cores is for ingest.
-_THREADS_A_RECOUNT = max(1, (os.cpu_count() or 1) // 2)
 
 
 class Backed(NamedTuple):
@@ -93,8 +90,7 @@ class Recent:
 
     def _back(self, shown: Shown) -> Backed:
         cut = shown.path.catalog.labelled(self._baskets.cut())
-        work = {"memory": self._settings.snapshot_memory, "threads": _THREADS_A_RECOUNT}
-        return Backed(shown, replace(shown.path, cut=cut, **work))  # type: ignore[arg-type]
+        return Backed(shown, replace(shown.path, cut=cut))
 
     async def _follow(self, shown: Shown) -> None:
         position, term = WindowPosition.of(shown.view.window), shown.stamp.term

@@ -1,0 +1,135 @@
+"""A slice: which baskets a query is about, and which items."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, tzinfo
+from functools import cached_property
+
+import numpy as np
+
+from fim_core.data import columns
+from fim_core.data.baskets import Baskets
+from fim_core.errors import InputError
+from fim_core.messages.conditions import ColumnFilter, Condition, by_column
+from fim_core.native.arrays import Bools
+from fim_core.sets.counted import CountedSets
+from fim_core.slices.catalog import Catalog
+from fim_core.slices.period import Moment, Period
+from fim_core.slices.survey import Survey
+
+NO_TIMES = "from and to need a time for each basket, and these have none"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slice:
+    """As the user typed it. With `from_` or `to` every basket weighs 1."""
+
+    where: tuple[str, ...] = ()
+    from_: Moment | None = None
+    to: Moment | None = None
+    level: str | None = None
+    across: str | None = None
+
+    def __post_init__(self) -> None:
+        where: Iterable[str] = [self.where] if isinstance(self.where, str) else self.where
+        object.__setattr__(self, "where", tuple(where))
+        if self.level and self.across:
+            raise InputError("level and across cannot go together: across is about products")
+
+    @property
+    def is_sliced(self) -> bool:
+        return bool(self.where or self.level or self.across) or self.has_period
+
+    @property
+    def has_period(self) -> bool:
+        return self.from_ is not None or self.to is not None
+
+    def slicer(self, clock: int | None, catalog: Catalog, zone: tzinfo = UTC) -> "Slicer":
+        """Fix what it means, for a stream whose latest basket came at `clock`."""
+        conditions = tuple(map(Condition.parse, self.where))
+        period = Period.of(self.from_, self.to, clock or 0, zone)
+        for level in filter(None, [self.level, self.across]):
+            catalog.codes_at(level, columns.string_array([]))  # Refuses an unknown one.
+        return Slicer(conditions, period, self.level, self.across, catalog)
+
+
+@dataclass(frozen=True)
+class Slicer:
+    """Applies a slice to baskets, a chunk at a time and on any machine."""
+
+    conditions: tuple[Condition, ...] = ()
+    period: Period = field(default_factory=Period)
+    level: str | None = None
+    across: str | None = None
+    catalog: Catalog = field(default_factory=Catalog)
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.conditions or self.period or self.level or self.across)
+
+    @cached_property
+    def _filters(self) -> list[ColumnFilter]:
+        return by_column(replace(it, column=it.column.casefold()) for it in self.conditions)
+
+    def rows(self, baskets: Baskets, survey: Survey) -> Bools:
+        """Tell which baskets are in the slice."""
+        keep = np.ones(len(baskets), np.bool_)
+        if self.period and len(baskets):
+            if (times := baskets.times) is None:
+                raise InputError(NO_TIMES)
+            since, until = self.period
+            keep &= times >= since if since is not None else True
+            keep &= times < until if until is not None else True
+        survey.note_offered(baskets, keep, bool(self.conditions))
+        segments = {name.casefold(): segment for name, segment in baskets.segments.items()}
+        for wanted in self._filters:
+            if (segment := segments.get(wanted.column)) is None:
+                keep &= wanted.holds_for_missing
+            else:
+                keep &= np.append(wanted.test(segment.values), wanted.holds_for_missing)[
+                    segment.codes
+                ]
+        return keep
+
+    def take(self, baskets: Baskets, rows: Bools, survey: Survey) -> Baskets:
+        """Return these baskets, with the slice's items."""
+        baskets = baskets if rows.all() else baskets.take(rows)
+        survey.note_kept(baskets)
+        if not (level := self.level or self.across):
+            return baskets
+        new_codes, values = self.catalog.codes_at(level, baskets.names)
+        survey.note_unplaced(baskets, new_codes < 0)
+        if self.level:
+            return replace(baskets.recoded(new_codes, values), labels={})
+        same = np.where(new_codes < 0, -1, np.arange(len(new_codes))).astype(np.int32)
+        return baskets.recoded(same, baskets.names)
+
+    def apply(self, baskets: Baskets, survey: Survey) -> Baskets:
+        return self.take(baskets, self.rows(baskets, survey), survey)
+
+    def labels(self, own: Mapping[str, str]) -> Mapping[str, str]:
+        """Return the display names of the slice's items: the catalogue's, or else their `own`."""
+        return {} if self.level else self.catalog.labels_over(own)
+
+    def differ(self, sets: CountedSets) -> Bools:
+        """Tell which sets have no two items alike in `across`."""
+        assert self.across
+        new_codes, values = self.catalog.codes_at(self.across, sets.names)
+        as_baskets = Baskets(*columns.gather(sets.starts, sets.sizes, sets.codes), sets.names)
+        return np.asarray(as_baskets.recoded(new_codes, values).sizes == sets.sizes)
+
+    def check(self, survey: Survey) -> None:
+        """Refuse a segment that none of the baskets has."""
+        known: Collection[str] = {name.casefold() for name in survey.segments}
+        for condition in self.conditions if survey.in_period else ():
+            if condition.column.casefold() not in known:
+                raise InputError(f"unknown segment {condition.column!r}: {survey.name_segments()}")
+
+    def why_empty(self, survey: Survey) -> str | None:
+        """Say why the slice has no baskets, and what there is."""
+        if survey.baskets:
+            return None
+        if not survey.in_period:
+            return f"no basket is in this period{survey.name_times()}"
+        there = "; ".join(dict.fromkeys(survey.name_values(it.column) for it in self.conditions))
+        return f"no basket has {' and '.join(map(str, self.conditions))}: {there}"

@@ -1,0 +1,75 @@
+"""The latest orders that hold a set."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from fim_core.data.baskets import Baskets, find_codes
+from fim_core.queries.answer import NO_BASKETS
+from fim_core.queries.path import QueryPath
+from fim_core.slices.counting import holds_all
+from fim_core.slices.period import Period
+from fim_core.slices.slice import Slice
+from fim_core.slices.survey import Survey
+from fim_core.times import format_time
+from fim_service.history.chunks import read_chunks
+from fim_service.history.folder import Folder
+from fim_service.history.periods import StoredBaskets, StoredHistory, decoded
+from fim_service.history.rotated import ROW_GROUP_BASKETS
+
+
+def latest_orders(
+    history: StoredHistory, path: QueryPath, wanted: Slice, items: Sequence[str], limit: int
+) -> tuple[list[dict[str, Any]], str | None]:
+    """Return the orders, the last to arrive first, and why some may be missing."""
+    slicer, survey = path.slicer(wanted), Survey()
+    items = items if wanted.level else path.finder.items(items)
+    deadline = time.monotonic() + (path.means.seconds or float("inf"))
+    orders: list[dict[str, Any]] = []
+    for chunk in _backwards(history.baskets, slicer.period):
+        chunk = chunk.without(path.ignored)
+        in_slice = np.flatnonzero(slicer.rows(chunk, survey))
+        shown = slicer.take(chunk.take(in_slice), np.ones(len(in_slice), np.bool_), survey)
+        rows = in_slice[holds_all(shown, find_codes(shown.names, items))]
+        found = chunk.take(rows[::-1][: limit - len(orders)])
+        orders += _describe(path.catalog.labelled(found))
+        if len(orders) == limit:
+            return orders, None
+        if time.monotonic() > deadline:
+            return (
+                orders,
+                "older orders were not searched in time (--query-timeout): set from and to",
+            )
+    slicer.check(survey)
+    why = slicer.why_empty(survey) or "no basket has these items together"
+    why = why if path.view.window.baskets else NO_BASKETS
+    reasons = None if orders else why, history.why_gone(slicer.period)
+    return orders, "; ".join(filter(None, reasons)) or None
+
+
+def _backwards(stored: StoredBaskets, period: Period) -> Iterator[Baskets]:
+    yield from map(decoded, reversed(stored.tail))
+    folder, (since, until) = Folder(stored.location), period
+    for file in reversed(stored.files):
+        for start in reversed(range(file.start, min(file.end, stored.end), ROW_GROUP_BASKETS)):
+            end = min(start + ROW_GROUP_BASKETS, stored.end)
+            chunks = read_chunks(folder, [file], since=since, until=until, start=start, end=end)
+            yield from (baskets for _, baskets in reversed(list(chunks)))
+
+
+def _describe(baskets: Baskets) -> Iterator[dict[str, Any]]:
+    assert baskets.times is not None
+    ids = [None] * len(baskets) if baskets.ids is None else baskets.ids.to_pylist()
+    values, segments = (
+        baskets.value_lists(),
+        {n: it.to_list() for n, it in baskets.segments.items()},
+    )
+    for row, items in enumerate(baskets.to_lists()):
+        order = {"id": ids[row], "time": format_time(baskets.times[row]), "items": items}
+        if baskets.labels:
+            order["labels"] = [baskets.labels.get(item, item) for item in items]
+        if values:
+            order["values"] = values[row]
+        yield order | {"segments": {name: it[row] for name, it in segments.items() if it[row]}}

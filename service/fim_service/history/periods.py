@@ -1,0 +1,123 @@
+"""Any period of a stream: the rotated files that can hold it, and the journal's tail."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from fim_core.data.baskets import Baskets
+from fim_core.queries.path import QueryPath
+from fim_core.slices.period import Period
+from fim_core.slices.recent import Cut
+from fim_core.times import format_time
+from fim_service.history.chunks import TO_COUNT, Column, read_chunks
+from fim_service.history.folder import Folder
+from fim_service.runtime.outages import UnavailableError
+from fim_service.store.base import Store
+from fim_service.store.history import FileIndex, RotatedFile
+from fim_service.store.records import Entry
+
+_TRIES = 3
+_ENTRIES_A_CHUNK = 1000
+
+
+@dataclass(frozen=True)
+class StoredBaskets:
+    """A source for the miners, whose parts can be read on any machine that has the history."""
+
+    location: str
+    files: Sequence[RotatedFile]
+    tail: Sequence[bytes | Baskets]
+    """What follows the files: journal entries, or the same baskets from memory."""
+    end: int
+    ignore: Sequence[str]
+    period: Period = field(default_factory=Period)
+    columns: tuple[Column, ...] = (*TO_COUNT, "segments")
+    threads: int = 1
+    span: tuple[int, int] | None = None
+    """The times of the first and the last of all baskets, in the period or not."""
+
+    @property
+    def nbytes(self) -> int:
+        """An estimate, for which each file's baskets are spread evenly over its time."""
+        held = sum(len(it) if isinstance(it, bytes) else it.nbytes for it in self.tail)
+        for file in self.files:
+            share = 1.0
+            if file.earliest is not None and file.latest and file.latest > file.earliest:
+                since, until = self.period.since or 0, self.period.until or file.latest
+                overlap = min(until, file.latest) - max(since, file.earliest)
+                share = max(overlap, 0) / (file.latest - file.earliest)
+            held += int(share * file.journal_bytes * (file.end - file.start) / file.end)
+        return held
+
+    def chunks(self, chunk_bytes: int) -> Iterator[Baskets]:
+        since, until = self.period
+        folder, limits = Folder(self.location), {"end": self.end, "threads": self.threads}
+        for _, baskets in read_chunks(
+            folder, self.files, self.columns, since=since, until=until, **limits
+        ):
+            yield baskets.without(self.ignore)
+        for at in range(0, len(self.tail), _ENTRIES_A_CHUNK):
+            parts = map(decoded, self.tail[at : at + _ENTRIES_A_CHUNK])
+            yield Baskets.concat(list(parts)).without(self.ignore)
+
+    def split(self, parts: int) -> list["StoredBaskets"]:
+        in_files = [replace(self, files=[file], tail=()) for file in self.files]
+        return [*in_files, replace(self, files=())]
+
+
+def decoded(part: bytes | Baskets) -> Baskets:
+    return Baskets.from_bytes(Entry.from_bytes(part).baskets) if isinstance(part, bytes) else part
+
+
+@dataclass(frozen=True)
+class StoredHistory:
+    baskets: StoredBaskets
+    index: FileIndex
+
+    def of_period(self, period: Period, with_values: bool) -> StoredBaskets:
+        files = [file for file in self.baskets.files if file.may_hold(*period)]
+        columns: tuple[Column, ...] = (*self.baskets.columns, "values")
+        return replace(
+            self.baskets, files=files, period=period, columns=columns[: None if with_values else -1]
+        )
+
+    def why_gone(self, period: Period) -> str | None:
+        start, latest = self.index.start, self.index.expired_clock
+        if not start or (latest is not None and (period.since or 0) > latest):
+            return None
+        when = "" if latest is None else f", from up to {format_time(latest)},"
+        return f"the first {start:,} baskets{when} are no longer in the history (--retention)"
+
+
+async def load_history(
+    store: Store, folder: Folder, path: QueryPath, with_ids: bool = False
+) -> StoredHistory:
+    """Return all baskets up to the path's view. The recent baskets have no ids."""
+    window = path.view.window
+    index, tail = await _read_tail(store, window.baskets, None if with_ids else path.cut)
+    earliest = [file.earliest for file in index.files]
+    span = None
+    if earliest and None not in earliest and window.clock_ms is not None:
+        span = min(filter(None, earliest), default=0), window.clock_ms
+    about = window.baskets, tuple(path.ignored)
+    threads = path.means.threads or 1
+    stored = StoredBaskets(
+        folder.location, index.files, tail, *about, threads=threads + 1, span=span
+    )
+    return StoredHistory(stored, index)
+
+
+async def _read_tail(
+    store: Store, end: int, cut: Cut | None
+) -> tuple[FileIndex, Sequence[bytes | Baskets]]:
+    # A rotation may trim the journal between the two reads.
+    for _ in range(_TRIES):
+        index = await FileIndex.load(store) or FileIndex()
+        if index.end >= end:
+            return index, []
+        if cut and cut.start <= index.end:
+            return index, [await asyncio.to_thread(cut.baskets, index.end, with_values=True)]
+        entries = await store.journal(index.end, end)
+        if entries and Entry.from_bytes(entries[0]).start == index.end:
+            return index, entries
+    raise UnavailableError("The journal does not hold the baskets that the view has counted")
