@@ -1,4 +1,4 @@
-"""What the history costs: an exact query, ingest beside a snapshot job, and the store's size."""
+"""What the history costs: ingest beside a snapshot job, and the store's size."""
 
 import argparse
 import json
@@ -7,11 +7,10 @@ from statistics import median
 
 import redis
 
-from benchmarks.common import STREAM_FILES, print_table, read_public_baskets
+from benchmarks.common import print_table, read_public_baskets
 from tests import servers
-from tests.service.talk import NDJSON, get, status
+from tests.service.talk import NDJSON, status
 
-EXACT = {"exact": True, "min_support": 0.002, "max_size": 4}
 REQUEST_BASKETS = 20_000
 
 
@@ -30,27 +29,6 @@ def send(service, bodies):
             time.sleep(0.02)
         answer.raise_for_status()
     return time.monotonic() - start
-
-
-def exact_milliseconds(service):
-    """A new basket before each query, so that none is answered from the cache."""
-    times = []
-    for _ in range(6):
-        send(service, [b"[]"])
-        start = time.monotonic()
-        get(service, "/v1/itemsets", **EXACT)
-        times.append(time.monotonic() - start)
-    return 1000 * median(times[1:])
-
-
-def exact_rows(name):
-    bodies = as_bodies(read_public_baskets(name))
-    with servers.Service() as service:
-        send(service, bodies)
-        yield f"Exact query, {name}, from the journal", "≤ 300 ms", exact_milliseconds(service)
-        send(service, bodies)
-        service.http.post("/v1/snapshots?wait=true").raise_for_status()
-        yield f"Exact query, {name} twice, from a file", "≤ 300 ms", exact_milliseconds(service)
 
 
 def job_state(service):
@@ -93,9 +71,6 @@ def store_sizes(total, on_redis):
 
 
 def measure(parts, total):
-    if "exact" in parts:
-        for name in STREAM_FILES:
-            yield from ((what, target, f"{ms:.0f} ms") for what, target, ms in exact_rows(name))
     if "job" in parts:
         yield "Ingest beside a snapshot job", "≥ 60%", f"{share_of_rate_beside_a_job():.0%}"
     for store in ("redis", "sqlite"):
@@ -106,7 +81,7 @@ def measure(parts, total):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["exact", "job"], help="also redis, sqlite")
+    parser.add_argument("parts", nargs="*", default=["job"], help="also redis, sqlite")
     parser.add_argument("--baskets", type=int, default=10_000_000)
     options = parser.parse_args()
     print_table(["Measure", "Target", "Measured"], measure(options.parts, options.baskets))

@@ -183,7 +183,9 @@ def mine(
 
             chosen = None
             if wants_rules:
-                search = RuleSearch(find, rule_filters, sort or "confidence", memory, products or Catalog())
+                search = RuleSearch(
+                    find, rule_filters, sort or "confidence", memory, products or Catalog()
+                )
                 chosen = search.best(top, has_threshold, kind)
             found = chosen.sets if chosen else find(top)
             assert found.report is not None
