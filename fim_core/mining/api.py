@@ -108,7 +108,9 @@ def mine(
     if isinstance(source, Baskets | Source):  # These are read already, and have only segments.
         where, _ = reading_options.pop("where", ()), reading_options.pop("timezone", None)
     wanted = Slice(where=where, from_=from_, to=to, level=level, across=across)
-    source = as_source(source, settings.memory, **reading_options)
+    source = as_source(
+        source, settings.memory, wanted.has_period or sort == "value", **reading_options
+    )
     run = partial(_run, algorithm=algorithm, progress=progress or (lambda *_: None))
     if not wanted.is_sliced and sort == "count" and catalog is None:
         return run(source, settings)

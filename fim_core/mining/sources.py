@@ -75,6 +75,8 @@ class FileSource:
     options: ReadingOptions = field(default_factory=ReadingOptions)
     memory: int = _MEMORY
     report: Callable[[str], object] | None = None
+    with_details: bool = False
+    """Whether times, segments and values are read too, which takes longer."""
 
     @property
     def nbytes(self) -> int:
@@ -84,7 +86,10 @@ class FileSource:
     def chunks(self, chunk_bytes: int) -> Iterator[Baskets]:
         report, self.report = self.report, None
         reader = Reader(self.paths, self.options, chunk_bytes=chunk_bytes, memory=self.memory)
-        yield from reader.chunks()
+        if self.with_details:
+            yield from (baskets for baskets, _ in reader.in_order(needs_times=True))
+        else:
+            yield from reader.chunks()
         if report:
             reader.tell(report)
 
@@ -123,14 +128,17 @@ class SpooledSource:
             yield chunk
 
 
-def as_source(source: SourceLike, memory: int = _MEMORY, **reading_options: Any) -> Source:
+def as_source(
+    source: SourceLike, memory: int = _MEMORY, with_details: bool = False, **reading_options: Any
+) -> Source:
     """Accept baskets in any form: a `Source`, a path, several paths, or as `as_baskets` does."""
     if isinstance(source, str | os.PathLike):
         source = [source]
     report = reading_options.pop("report", None)
     if isinstance(source, list | tuple) and source and all(map(_is_path, source)):
-        files = FileSource(list_files(source), ReadingOptions.of(reading_options), memory, report)
-        return SpooledSource(files) if any(map(_is_pipe, source)) else files
+        options = ReadingOptions.of(reading_options)
+        files = FileSource(list_files(source), options, memory, report, with_details)
+        return SpooledSource(files) if with_details or any(map(_is_pipe, source)) else files
     # Arrow's chunked arrays have `chunks` too, but as a list.
     if isinstance(source, Source) and callable(source.chunks):
         if reading_options:

@@ -90,17 +90,24 @@ class Reader:
                 yield from (baskets[at : at + step] for at in range(0, len(baskets), step))
 
     def in_order(
-        self, *, to_publish: bool = False, advance: Callable[[int], object] | None = None
+        self,
+        *,
+        needs_times: bool = False,
+        to_publish: bool = False,
+        advance: Callable[[int], object] | None = None,
     ) -> Iterator[tuple[Baskets, Int64s]]:
         """Read all, and return the baskets by time or else by row, with their files' numbers.
 
-        To publish, the times must be clear, and `digests` is filled. `advance` hears of progress.
+        With either flag, the times must be clear. To publish, `digests` is filled. `advance`
+        hears of progress.
         """
         self._advance = advance
         self._context = replace(self._context, is_in_order=True)
         timeline = Timeline(self._parts(self._files(hashed=to_publish)), self._memory)
         try:
-            self._doubt = timeline.sort_by_time(self.accounts, self._options.day_first, to_publish)
+            self._doubt = timeline.sort_by_time(
+                self.accounts, self._options.day_first, to_publish or needs_times
+            )
         except InputError as error:
             if not self._sample:
                 raise

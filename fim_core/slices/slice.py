@@ -17,7 +17,10 @@ from fim_core.slices.catalog import Catalog
 from fim_core.slices.period import Moment, Period
 from fim_core.slices.survey import Survey
 
-NO_TIMES = "from and to need a time for each basket, and these have none"
+NO_TIMES = (
+    "from and to need a time for each basket, and these have none: --time-column or --time-path "
+    "says where it is"
+)
 
 
 @dataclass(frozen=True, kw_only=True)

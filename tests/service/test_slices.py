@@ -37,7 +37,10 @@ async def post_with_files(service):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"decay": 0.03}, {"decay": 0.03, "recent_memory": "2KiB", "snapshot_memory": "64KiB"}],
+    [
+        {"decay": 0.03, "recent_memory": "40KiB"},
+        {"decay": 0.03, "recent_memory": "2KiB", "snapshot_memory": "64KiB"},
+    ],
 )
 async def test_random_slices_equal_a_count_by_brute_force(tmp_path, settings):
     (catalog := tmp_path / "catalog.csv").write_text(CATALOG)
@@ -123,6 +126,8 @@ async def test_a_slow_period_is_refused_with_a_way_on(tmp_path, monkeypatch):
 
 async def test_only_the_api_token_sees_orders(tmp_path):
     async with running(tmp_path, wait=False, api_token="write", read_token="read") as service:
+        service.http.headers["authorization"] = "Bearer read"
+        await service.until(lambda status: status["ready"])
         for token, status in (("read", 403), ("write", 200)):
             service.http.headers["authorization"] = f"Bearer {token}"
             assert (await service.http.get("/v1/baskets")).status_code == status

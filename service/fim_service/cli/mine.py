@@ -151,7 +151,10 @@ def mine(
         check_lifts(min_lift, max_lift)
         started = time.monotonic()
         options = reading.given() if reading else {}
-        source = as_source(files, parse_size(memory, "memory"), report=note, **options)
+        with_details = by_value or bool(given(slicing).keys() & {"from_", "to"})
+        source = as_source(
+            files, parse_size(memory, "memory"), with_details, report=note, **options
+        )
         products = None if catalog is None else read_catalog(catalog)
         wants_rules = bool(rules or rule_filters or sort)
         has_threshold = support is not None or min_count is not None
