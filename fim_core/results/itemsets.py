@@ -48,6 +48,7 @@ class Itemsets(CountedSets):
         lines = [f"{len(self):,} itemsets{cap}, in baskets that weigh {self.weight:,.10g}"]
         for row in self.top(_ROWS_SHOWN).to_rows():
             count = f"{row['count']:,}" if self._is_whole else f"{row['count']:,.1f}"
+            count = f"{row['value']:,.2f} paid, {count}" if "value" in row else count
             lines.append(f"{count:>12} {row['support']:8.2%}  {row.get('labels', row['items'])}")
         if len(self) > _ROWS_SHOWN:
             lines.append(f"{'…':>12}")

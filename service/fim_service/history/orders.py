@@ -71,5 +71,5 @@ def _describe(baskets: Baskets) -> Iterator[dict[str, Any]]:
         if baskets.labels:
             order["labels"] = [baskets.labels.get(item, item) for item in items]
         if values:
-            order["values"] = values[row]
+            order["values"] = [value and round(value, 6) for value in values[row]]
         yield order | {"segments": {name: it[row] for name, it in segments.items() if it[row]}}
