@@ -13,8 +13,9 @@ from benchmarks.common import FIM, STREAM_FILES, print_table, public_path, timed
 from fim_core import DecayingCounter, mine, read_baskets
 
 MIN_CONFIDENCE = 0.5
-# The file, the least count and the largest set. mlxtend also makes rules with several items on the
-# right, which sets of 2 do not have: there, both do exactly the same work.
+# mlxtend has no limit on the items on the right, so both make every rule.
+MAX_CONSEQUENT = 100
+# The file, the least count and the largest set.
 PEER_ROWS = [
     ("groceries.csv", 10, None),
     ("retail.dat", 88, None),
@@ -38,14 +39,15 @@ def peer_row(name, min_count, max_size):
 
     found = mine(public_path(name), min_count=min_count, max_size=max_size)
     frame = found.to_pandas()[["support", "itemsets"]]
-    ours, rules = timed(lambda: replace(found).rules(MIN_CONFIDENCE).to_pandas(), 7)
+    options = {"min_confidence": MIN_CONFIDENCE, "max_consequent": MAX_CONSEQUENT}
+    ours, rules = timed(lambda: replace(found).rules(**options).to_pandas(), 7)
     theirs, expected = timed(
         # Its division of rounded supports can fall just short of the threshold.
         lambda: association_rules(frame, int(found.weight), min_threshold=MIN_CONFIDENCE - 1e-12),
         3 if len(found) < 20_000 else 1,
     )
     paired = rules.merge(expected, on=["antecedents", "consequents"])
-    assert len(rules) == len(paired) == sum(len(side) == 1 for side in expected["consequents"])
+    assert len(rules) == len(paired) == len(expected)
     for measure in ("confidence", "lift", "leverage", "jaccard", "kulczynski", "zhangs_metric"):
         np.testing.assert_allclose(paired[f"{measure}_x"], paired[f"{measure}_y"], atol=1e-9)
     case = f"{name}, {min_count}" + (f", sets of {max_size}" if max_size else "")

@@ -90,6 +90,8 @@ def list_array(offsets: Int64s, values: pa.Array) -> pa.ListArray:
 
 def frozensets(starts: Int64s, sizes: Int32s, codes: Int32s, names: pa.StringArray) -> NDArray[Any]:
     """Return each run as a frozenset. They share their strings, so each is hashed only once."""
+    offsets, codes = gather(starts, sizes, codes)
+    starts, (codes, names) = offsets[:-1], drop_unused(codes, names)
     texts = np.fromiter(names.to_pylist(), object, len(names))
     sets = np.empty(len(starts), object)
     for size in np.flatnonzero(np.bincount(sizes)):

@@ -10,6 +10,7 @@ from fim_core.sets.index import in_parts
 from fim_core.sets.splits import Splits
 
 _TINY = float(np.finfo(np.float64).tiny)
+_LOGS_KEPT = 4096
 
 
 class Measures:
@@ -144,16 +145,25 @@ def _log_factorial(number: float) -> float:
 
 @kernel
 def _fisher(counts: Floats, lefts: Floats, rights: Floats, weight: float, values: Floats) -> None:
+    # Rules share most of their counts, so each number's slot keeps the last that was worked out.
+    numbers, logs = np.zeros(_LOGS_KEPT), np.zeros(_LOGS_KEPT)
+
+    def log_factorial(number: float) -> float:
+        slot = np.uint64(number) & np.uint64(_LOGS_KEPT - 1)
+        if numbers[slot] != number:
+            numbers[slot], logs[slot] = number, _log_factorial(number)
+        return float(logs[slot])
+
     for rule in range(len(values)):
         both, left, right = np.rint(counts[rule]), np.rint(lefts[rule]), np.rint(rights[rule])
         only_left, only_right = left - both, right - both
         total = max(np.rint(weight), left + only_right)
         neither = total - left - only_right
-        log_chance = -_log_factorial(total)
+        log_chance = -log_factorial(total)
         for margin in (left, total - left, right, total - right):
-            log_chance += _log_factorial(margin)
+            log_chance += log_factorial(margin)
         for cell in (both, only_left, only_right, neither):
-            log_chance -= _log_factorial(cell)
+            log_chance -= log_factorial(cell)
         # Sum the tail whose terms shrink: from this count up, or else all below it.
         is_upper = both * total > left * right
         if not is_upper:

@@ -32,16 +32,18 @@ def _bounds(table: CountedSets, surely: bool) -> tuple[Floats, Floats]:
 
 
 def _of_one_item(table: CountedSets, rules: Splits, surely: bool) -> Bools:
-    rows = with_subsets(table.subset_index, rules.sets)
-    below = table.take(rows)
-    places = np.empty(len(table), np.int32)
-    places[rows] = np.arange(len(rows), dtype=np.int32)
+    below, sets = table, rules.sets
+    if 2 * len(sets) < len(table):  # For more, a second index would cost more than it saves.
+        rows = with_subsets(table.subset_index, sets)
+        places = np.empty(len(table), np.int32)
+        places[rows] = np.arange(len(rows), dtype=np.int32)
+        below, sets = table.take(rows), places.take(sets)
     marks = np.empty(len(rules.sets), np.bool_)
     _mark_redundant(
         *find_parents(below.subset_index),
         *_bounds(below, surely),
         np.argsort(below.sizes.astype(np.int16), kind="stable"),
-        places.take(rules.sets),
+        sets,
         table.subset_index.codes.take(table.starts.take(rules.consequents)),
         marks,
     )

@@ -213,14 +213,14 @@ class Rules:
         item_ranks = np.empty(len(rows), np.int64)
         item_ranks[ranking.rank(offsets, codes, np.diff(offsets))] = np.arange(len(rows))
         order = np.argsort(set_ranks.take(places) * len(rows) - item_ranks.take(item_places))
-        return order.take(np.argsort(-self._merit().take(order), kind="stable"))
+        return order.take(ranking.highest_first(self._merit().take(order)))
 
     def batches(self, size: int) -> Iterator[pa.Table]:
         """Yield the rows of `to_arrow` in tables of up to `size`, at least one."""
         ordered = self._in_order()
         for start in range(0, max(len(self), 1), size):
             part = ordered.take(np.arange(start, min(start + size, len(self))))
-            table = part._sides() | part._numbers()
+            table = part._sides() | {name: _column(it) for name, it in part._numbers().items()}
             yield pa.Table.from_arrays(list(table.values()), list(table))
 
     def _in_order(self) -> Rules:
@@ -236,18 +236,11 @@ class Rules:
                 labels[f"{side}_labels"] = lists["labels"]
         return items | labels
 
-    def _numbers(self) -> dict[str, pa.Array]:
-        measures, table, sets = self._measures(), self.table, self.splits.sets
-        values = {"count": self.counts, "count_max": table.count_max.take(sets)}
+    def _numbers(self) -> dict[str, NDArray[Any]]:
+        measures = self._measures()
+        values = {"count": self.counts, "count_max": self.table.count_max.take(self.splits.sets)}
         values |= {name: getattr(measures, name) for name in MEASURES}
-        numbers = {name: as_arrow(column) for name, column in values.items()}
-        numbers["conviction"] = columns.with_nulls(
-            values["conviction"], np.isinf(values["conviction"])
-        )
-        numbers["redundant"] = as_arrow(self.redundant.view(np.uint8)).cast(pa.bool_())
-        if self.shows_bounds:
-            numbers |= {name: as_arrow(bound) for name, bound in self.bounds().items()}
-        return numbers
+        return values | {"redundant": self.redundant} | (self.bounds() if self.shows_bounds else {})
 
     def to_arrow(self) -> pa.Table:
         """Return both sides, their labels (if any are known), the counts, measures, `redundant`."""
@@ -264,7 +257,8 @@ class Rules:
         ordered = self._in_order()
         frame: dict[str, Any] = dict.fromkeys(_MLXTEND_COLUMNS, 1.0)
         for name, column in ordered._numbers().items():
-            frame[name.replace("_support", " support")] = column.to_numpy(False, writable=True)
+            frame[name.replace("_support", " support")] = column
+        frame["conviction"][np.isinf(frame["conviction"])] = np.nan
         for side, rows in zip(("antecedent", "consequent"), ordered.splits[1:], strict=True):
             distinct, places = _distinct(rows, len(self.table))
             sets = self.table.take(distinct)
@@ -288,6 +282,14 @@ def check_lifts(least: float | None, most: float | None) -> None:
             raise InputError(f"{name} must be a number from 0 up, not {lift}")
     if least is not None and most is not None and most < least:
         raise InputError(f"max_lift is below min_lift ({least:g})")
+
+
+def _column(values: NDArray[Any]) -> pa.Array:
+    """JSON has no infinity, so a conviction that is infinite becomes null."""
+    if values.dtype == np.bool_:
+        return as_arrow(values.view(np.uint8)).cast(pa.bool_())
+    is_infinite = np.isinf(values)
+    return columns.with_nulls(values, is_infinite) if is_infinite.any() else as_arrow(values)
 
 
 def _passing(table: CountedSets, tests: dict[str, Any]) -> Bools | None:

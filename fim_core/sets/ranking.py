@@ -22,7 +22,19 @@ def rank(offsets: Int64s, codes: Int32s, count: NDArray[Any]) -> Int64s:
         last_item_first = narrow.take(offsets.take(rows) + np.arange(size)[::-1, None])
         groups.append(rows.take(np.lexsort(last_item_first)))
     order = np.concatenate(groups)
-    return order.take(np.argsort(-count.take(order), kind="stable"))
+    return order.take(highest_first(count.take(order)))
+
+
+def highest_first(values: NDArray[Any]) -> Int64s:
+    """Return a stable, descending order. Two of NumPy's vectorised sorts beat its stable one."""
+    if values.dtype.kind == "i" and values.max(initial=0) < 1 << 31:
+        packed = -values.astype(np.int64) << 32 | np.arange(len(values))
+    else:
+        packed = np.argsort(-values)
+        ordered = values.take(packed)
+        packed[1:] |= np.cumsum(ordered[1:] != ordered[:-1]) << 32
+    packed.sort()
+    return packed & 0xFFFF_FFFF
 
 
 def cut(values: NDArray[Any], wanted: int) -> tuple[Int64s, Int64s]:
