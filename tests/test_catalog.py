@@ -111,7 +111,7 @@ def test_a_display_name_stands_for_its_item_and_a_code_wins(exact):
     def found(typed):
         return window.itemset([typed], exact=exact).items[0]
 
-    typed = ["green tea", "OATS", "oat", "OAT", "old jam", "unsold", "nothing"]
+    typed = ["green\xa0 tea", "OATS", "oat", "OAT", "old jam", "unsold", "nothing"]
     assert list(map(found, typed)) == ["007", "oat", "oat", "jam", "jam", "gone", "nothing"]
     sets = window.itemsets(contains="Green Tea", exclude="Old jam", exact=exact).to_rows()
     assert [row["labels"] for row in sets] == [["Green Tea"], ["Green Tea", "Oats"]]

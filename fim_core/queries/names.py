@@ -12,7 +12,7 @@ from fim_core.data.baskets import Item, find_codes, item_name
 from fim_core.data.columns import string_array
 from fim_core.errors import InputError
 from fim_core.queries.query import Query
-from fim_core.slices.catalog import Catalog, items_by_name
+from fim_core.slices.catalog import Catalog, folded, items_by_name
 from fim_core.window.view import View
 
 AnyQuery = TypeVar("AnyQuery", bound=Query)
@@ -59,7 +59,7 @@ class ItemFinder:
         catalog = self._catalog
         if text in catalog or any(text in labels for labels in self._own_labels):
             return text
-        own = self._own_items.get(text.casefold(), [])
+        own = self._own_items.get(folded(text), [])
         shown = catalog.items_named(text, self._names) + [i for i in own if i not in catalog.labels]
         # A name that the catalogue has replaced still works, unless it is now another item's.
         items = sorted(shown or own)

@@ -107,7 +107,7 @@ def _products(table: TextTable, with_levels: bool) -> Products:
             continue
         if level.casefold() in map(str.casefold, levels):
             raise InputError(f"two columns are headed {level!r}")
-        values = ("" if cell in _MISSING else cell for cell in cells)
+        values = ("" if cell in _MISSING else cell.replace("\xa0", " ") for cell in cells)
         levels[level] = _by_item(table.lines, items, values, f" in the column {level!r}")
     if not labels and not any(levels.values()):
         raise InputError(

@@ -23,7 +23,8 @@ def rules_of(sets: CountedSets, memory: int = 1 << 30, max_consequent: int = 1) 
 
     def rules_in(table: CountedSets, rows: NDArray[Any]) -> Rules:
         _check_fit(count_splits(table.sizes.take(rows), max_consequent), memory, max_consequent)
-        return Rules(table, split_up_to(table.subset_index, rows, max_consequent))
+        splits = split_up_to(table.subset_index, rows, max_consequent)
+        return Rules(table, splits, max_consequent=max_consequent)
 
     sets = sets.uncondensed()
     table, rows = sets.in_first_table()

@@ -55,6 +55,8 @@ class Rules:
     sort: str = "confidence"
     shows_bounds: bool = False
     """Whether exports have the columns of `bounds`."""
+    max_consequent: int = 1
+    """No rule has more items on the right."""
 
     def __len__(self) -> int:
         return len(self.splits.sets)
@@ -161,7 +163,8 @@ class Rules:
             return None
         is_allowed = np.full(len(table.names) + 1, not wanted_codes)  # The last is for code -1.
         is_allowed[wanted_codes], is_allowed[unwanted_codes] = True, False
-        rows, allowed = _used(self.splits.consequents, len(table)), np.zeros(len(table), np.bool_)
+        rows = np.flatnonzero(table.sizes <= self.max_consequent)
+        allowed = np.zeros(len(table), np.bool_)
         offsets, codes = columns.gather(
             table.starts.take(rows), table.sizes.take(rows), table.codes
         )
@@ -298,15 +301,11 @@ def _passing(table: CountedSets, tests: dict[str, Any]) -> Bools | None:
     return None if passing.all() else passing
 
 
-def _used(rows: Int32s, table_rows: int) -> Int64s:
-    is_used = np.zeros(table_rows, np.bool_)
-    is_used[rows] = True
-    return np.flatnonzero(is_used)
-
-
 def _distinct(rows: Int32s, table_rows: int) -> tuple[Int64s, Int32s]:
     """Return the distinct rows, and each row's place among them."""
-    distinct = _used(rows, table_rows)
+    is_used = np.zeros(table_rows, np.bool_)
+    is_used[rows] = True
+    distinct = np.flatnonzero(is_used)
     places = np.empty(table_rows, np.int32)
     places[distinct] = np.arange(len(distinct), dtype=np.int32)
     return distinct, places.take(rows)

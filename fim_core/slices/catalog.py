@@ -1,5 +1,6 @@
 """What is known of the items beside their baskets: display names, and levels such as a category."""
 
+import unicodedata
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
@@ -78,7 +79,7 @@ class Catalog:
     def items_named(self, name: str, among: pa.StringArray) -> list[str]:
         """Return the items with this display name, in any letter case, as `among` spells them."""
         items = []
-        for code in self._named.get(name.casefold(), ()):
+        for code in self._named.get(folded(name), ()):
             number = code.removesuffix(".0").lstrip("0")
             like = []
             if number.isdigit():
@@ -106,7 +107,7 @@ class Catalog:
 
     def _named_exactly(self) -> dict[str, list[str]]:
         labels = self.labels if self._products.levels else {}
-        return {name: self._named[name.casefold()] for name in labels.values()}
+        return {name: self._named[folded(name)] for name in labels.values()}
 
     def _which_levels(self) -> str:
         if self._levels:
@@ -125,11 +126,16 @@ def read_catalog(source: Any, *, levels: bool = True) -> Catalog:
 
 
 def items_by_name(labels: Mapping[str, str]) -> dict[str, list[str]]:
-    """Return the items that have each display name, which is case-folded."""
+    """Return the items that have each display name, which is `folded`."""
     named: dict[str, list[str]] = {}
     for item, name in labels.items():
-        named.setdefault(name.casefold(), []).append(item)
+        named.setdefault(folded(name), []).append(item)
     return named
+
+
+def folded(name: str) -> str:
+    """Return a name without what nobody would type: its letter case, and odd or doubled spaces."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _level(name: str, cells: list[str]) -> _Level:
