@@ -3,12 +3,15 @@
 import argparse
 import json
 import random
+import time
 from functools import partial
 from statistics import median
 
 from benchmarks.common import print_table, read_public_baskets
-from benchmarks.service import Feed, our_rate
+from benchmarks.service import Feed, new_feed, running_service
 
+# The mock broker keeps too few bytes for one large backlog of these messages.
+BACKLOGS, BACKLOG_BASKETS = 8, 20_000
 PLAIN_PATHS = ["--items-path", "lines[].sku", "--quantity-path", "lines[].quantity"]
 DETAIL_PATHS = ["--segment-path", "country", "--segment-path", "channel"]
 DETAIL_PATHS += ["--price-path", "lines[].price"]
@@ -57,11 +60,24 @@ CASES = {
 }
 
 
-def measure(name, baskets, rounds):
-    def rate(shape, options):
-        return our_rate("mock", baskets, *options, feed_kind=partial(ShapedFeed, shape))
+def rate(baskets, shape, options):
+    seconds = 0
+    with (
+        new_feed("mock", baskets, partial(ShapedFeed, shape)) as feed,
+        running_service(feed, *options) as service,
+    ):
+        for _ in range(BACKLOGS):
+            service.pause()
+            feed.send(BACKLOG_BASKETS)
+            service.resume()
+            start = time.monotonic()
+            assert service.wait_for_baskets(feed.sent) == feed.sent
+            seconds += time.monotonic() - start
+    return BACKLOGS * BACKLOG_BASKETS / seconds
 
-    runs = [[rate(*side) for side in CASES[name]] for _ in range(rounds)]
+
+def measure(name, baskets, rounds):
+    runs = [[rate(baskets, *side) for side in CASES[name]] for _ in range(rounds)]
     without, with_details = map(median, zip(*runs, strict=True))
     rates = f"{without:,.0f}/s", f"{with_details:,.0f}/s"
     return name, *rates, f"{with_details / without:.0%}", "≥ 80%"

@@ -114,11 +114,8 @@ def peer_rate(broker, baskets):
         return len(baskets) / agent.seconds_taken()
 
 
-def our_rate(broker, baskets, *options, kind=servers.Service, feed_kind=Feed):
-    with (
-        new_feed(broker, baskets, feed_kind) as feed,
-        running_service(feed, *options, kind=kind) as service,
-    ):
+def our_rate(broker, baskets, *options, kind=servers.Service):
+    with new_feed(broker, baskets) as feed, running_service(feed, *options, kind=kind) as service:
         release_on_backlog(feed, service)
         start = time.monotonic()
         assert service.wait_for_baskets(feed.sent) == feed.sent
