@@ -161,6 +161,22 @@ def fim(capsys, monkeypatch):
     return run
 
 
+@pytest.fixture(scope="module")
+def dask_address(tmp_path_factory):
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        scheduler_port=0,
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        local_directory=str(tmp_path_factory.mktemp("dask")),
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
 @pytest.fixture
 def without_jobs(monkeypatch):
     """Snapshot jobs fail at once, which spares a test that is not about them their processes."""

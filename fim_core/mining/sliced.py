@@ -88,18 +88,12 @@ def mine_slice(
     by_value: bool,
 ) -> Itemsets:
     """Mine the slice with `run`, and note in the report what it left out."""
-    slicer, top, notes = source.slicer, settings.top, []
+    slicer, top = source.slicer, settings.top
     has_threshold = settings.min_support or settings.min_count > 1
     tried = top and (None if has_threshold else max(top, SETS_BY_VALUE)) if by_value else top
     found = mine_across(lambda n: run(source, replace(settings, top=n)), tried, slicer)
     slicer.check(survey := source.survey)
-    if why := slicer.why_empty(survey):
-        notes.append(why)
-    if survey.unplaced:
-        level = slicer.level or slicer.across
-        notes.append(
-            f"left out {some(len(survey.unplaced), 'item')} with no {level} in the catalogue"
-        )
+    notes = slice_notes(slicer, survey)
     if by_value:
         if survey.baskets and not survey.has_values:
             raise InputError(NO_VALUES)
@@ -111,6 +105,17 @@ def mine_slice(
     assert found.report
     report = replace(found.report, notes=(*found.report.notes, *notes))
     return replace(found, labels=slicer.labels(found.labels), report=report)
+
+
+def slice_notes(slicer: Slicer, survey: Survey) -> list[str]:
+    """Say why the slice is empty, and which items it left out."""
+    notes = [why] if (why := slicer.why_empty(survey)) else []
+    if survey.unplaced:
+        level = slicer.level or slicer.across
+        notes.append(
+            f"left out {some(len(survey.unplaced), 'item')} with no {level} in the catalogue"
+        )
+    return notes
 
 
 def mine_across(

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple, Self, TypeAlias
 
+import numpy as np
+
 from fim_core.errors import InputError
+from fim_core.native.arrays import Bools, Int64s
 from fim_core.times import format_time, parse_time
 from fim_core.units import parse_duration
 
@@ -32,6 +35,10 @@ class Period(NamedTuple):
 
     def __bool__(self) -> bool:
         return self != (None, None)
+
+    def holds(self, times: Int64s) -> Bools:
+        is_in = np.ones(len(times), np.bool_) if self.since is None else times >= self.since
+        return is_in if self.until is None else is_in & (times < self.until)
 
     def meets(self, earliest: float, latest: float) -> bool:
         is_late_enough = self.since is None or latest >= self.since

@@ -43,6 +43,11 @@ class Cut:
         before = self.blocks[0].clock_before if self.blocks else self.position.clock
         return not self.start or (before is not None and (period.since or 0) > before)
 
+    def has_any(self, period: Period, start: int) -> bool:
+        """Whether a basket from this sequence number on is in the period."""
+        later = (it.baskets[max(start - it.start, 0) :] for it in self.blocks if it.end > start)
+        return any(it.times is not None and period.holds(it.times).any() for it in later)
+
     def baskets(self, start: int = 0, with_values: bool = False) -> Baskets:
         """Return those from this sequence number on, joined."""
         parts = [

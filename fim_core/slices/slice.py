@@ -80,9 +80,7 @@ class Slicer:
         if self.period and len(baskets):
             if (times := baskets.times) is None:
                 raise InputError(NO_TIMES)
-            since, until = self.period
-            keep &= times >= since if since is not None else True
-            keep &= times < until if until is not None else True
+            keep = self.period.holds(times)
         survey.note_offered(baskets, keep, bool(self.conditions))
         segments = {name.casefold(): segment for name, segment in baskets.segments.items()}
         for wanted in self._filters:

@@ -1,9 +1,9 @@
 """What a pass over a slice has seen, for its answer and for messages that list what there is."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -25,11 +25,18 @@ class Survey:
     segments: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """The baskets of the period with each value, if the slice has a `where`."""
     baskets: int = 0
+    span: tuple[int, int] | None = None
+    """The least and the greatest time of those in the slice."""
     has_values: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
     unplaced: set[str] = field(default_factory=set)
     """The items that were left out, since the catalogue lacks their level."""
     _latest_labels: object = None
+
+    @classmethod
+    def of_segments(cls, names: Iterable[str]) -> Self:
+        """Stand for baskets of which only the names of their segments are known."""
+        return cls(in_period=1, segments=defaultdict(Counter, {name: Counter() for name in names}))
 
     def note_times(self, earliest: int, latest: int) -> None:
         self.earliest = earliest if self.earliest is None else min(self.earliest, earliest)
@@ -44,6 +51,9 @@ class Survey:
 
     def note_kept(self, baskets: Baskets) -> None:
         self.baskets += len(baskets)
+        if baskets.times is not None and len(baskets):
+            times = int(baskets.times.min()), int(baskets.times.max()), *(self.span or ())
+            self.span = min(times), max(times)
         if baskets.labels and baskets.labels is not self._latest_labels:
             self.labels = {**self.labels, **baskets.labels} if self.labels else baskets.labels
             self._latest_labels = baskets.labels

@@ -8,26 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from distributed import LocalCluster
 
 from fim_core import InputError, mine
 from fim_core.mining import cluster as on_dask
 from fim_core.mining.sources import Source, as_source
 from tests.mining.test_mine import as_text, shop
-
-
-@pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        scheduler_port=0,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        local_directory=str(tmp_path_factory.mktemp("dask")),
-    ) as cluster:
-        yield cluster.scheduler_address
 
 
 @pytest.fixture
@@ -58,29 +43,29 @@ class Fatal:
         return [Fatal(first, self.log, self.fatal), *others]
 
 
-def test_workers_give_the_same_result_from_files_and_from_memory(address, path):
+def test_workers_give_the_same_result_from_files_and_from_memory(dask_address, path):
     expected = mine(path, min_count=100).to_dict()
     for source in (path, shop(8000)):
-        found = mine(source, min_count=100, dask=address)
+        found = mine(source, min_count=100, dask=dask_address)
         assert found.to_dict() == expected
         assert found.report.notes == ("ran on Dask, in 4 parts",)
-    assert mine(path, dask=address, top=9).to_dict() == mine(path, top=9).to_dict()
+    assert mine(path, dask=dask_address, top=9).to_dict() == mine(path, top=9).to_dict()
 
 
-def test_parts_are_joined_where_the_threshold_is_low(address, path):
-    found = mine(path, min_count=4, dask=address)
+def test_parts_are_joined_where_the_threshold_is_low(dask_address, path):
+    found = mine(path, min_count=4, dask=dask_address)
     assert found.to_dict() == mine(path, min_count=4).to_dict()
     assert found.report.notes == ("ran on Dask, in 1 part",)
 
 
-def test_a_worker_s_complaint_reaches_the_user(address, path):
+def test_a_worker_s_complaint_reaches_the_user(dask_address, path):
     with pytest.raises(InputError, match=r"cannot read .*absent\.dat"):
-        mine([path, path.with_name("absent.dat")], min_count=100, dask=address)
+        mine([path, path.with_name("absent.dat")], min_count=100, dask=dask_address)
 
 
-def test_a_worker_killed_while_counting_changes_no_count(address, path, tmp_path):
+def test_a_worker_killed_while_counting_changes_no_count(dask_address, path, tmp_path):
     log = tmp_path / "readers"
-    found = mine(Fatal(as_source(path), log, fatal=3), min_count=100, dask=address)
+    found = mine(Fatal(as_source(path), log, fatal=3), min_count=100, dask=dask_address)
     assert found.to_dict() == mine(path, min_count=100).to_dict()
     readers = log.read_text().split()
     assert len(readers) == 4
@@ -103,10 +88,10 @@ def test_a_scheduler_that_is_not_there_is_named(monkeypatch):
 
 
 @pytest.mark.parametrize("repeats", [0, 40])
-def test_a_result_that_is_too_large_is_fitted_as_on_one_machine(address, repeats):
+def test_a_result_that_is_too_large_is_fitted_as_on_one_machine(dask_address, repeats):
     lists = [*shop(2000), *[[f"bulk-{n}" for n in range(200)]] * repeats]
     options = {"min_count": 20, "max_size": 4, "sets_per_size": 20_000 if repeats else 100}
-    found, expected = mine(lists, dask=address, **options), mine(lists, **options)
+    found, expected = mine(lists, dask=dask_address, **options), mine(lists, **options)
     assert found.report.min_counts == expected.report.min_counts
     assert found.report.min_counts[-1] > 20
     assert found.to_dict() == expected.to_dict()

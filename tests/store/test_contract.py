@@ -113,6 +113,15 @@ async def test_any_process_can_count_a_request(store, open_store):
     assert await store.get("requests") == b"2"
 
 
+async def test_any_process_can_join_a_list_that_the_owner_takes_from(store, open_store):
+    await store.claim("one")
+    for each, value in ((store, b"1"), (await open_store(), b"2"), (store, b"3")):
+        await each.enqueue("waiting", value)
+    for _retry in range(2):
+        await store.apply("one", 1, Write(drop_first=["waiting", "empty"]))
+    assert await store.get_list("waiting", 0, 9) == [b"2", b"3"]
+
+
 async def test_the_lease_has_one_holder_until_it_is_released(store, open_store):
     other = await open_store()
     assert await store.lease("one", 30) is None

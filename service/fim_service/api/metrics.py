@@ -151,7 +151,7 @@ def _history_metrics(head: Head, records: HistoryRecords) -> Iterator[Metric]:
     is_running = latest is not None and latest.state == "running"
     yield _metric("snapshot_running", "1 while a snapshot job runs.", is_running)
     yield _metric("snapshot_failures", "Jobs that have failed in a row.", snapshots.failures)
-    if done := next((job for job in reversed(snapshots.jobs) if job.state == "done"), None):
+    if done := next((job for job in reversed(snapshots.regular) if job.state == "done"), None):
         seconds = done.duration_seconds or 0
         ended_at = done.started_at + seconds
         yield _metric("snapshot_duration_seconds", "What the last snapshot took.", seconds)

@@ -134,6 +134,18 @@ class Pass(BaseModel):
     frequent: int
 
 
+class SnapshotSlice(BaseModel):
+    where: list[str]
+    from_: str | None = Field(alias="from")
+    to: str | None
+    level: str | None
+    across: str | None
+
+
+class SnapshotRequested(Probe):
+    ticket: str | None = Field(None, description="A custom snapshot's record will have it.")
+
+
 class Snapshot(BaseModel):
     id: int
     state: Literal["running", "done", "failed"]
@@ -144,6 +156,11 @@ class Snapshot(BaseModel):
     end: int = Field(description="The sequence number after its last basket.")
     as_of: str = Field(description="The stream clock, where its span ends.")
     span_seconds: float
+    slice: SnapshotSlice | None = Field(description="That of a custom snapshot; else null.")
+    ticket: str | None = Field(description="Names the request that a custom snapshot answers.")
+    earliest: str | None = Field(description="The least time of its baskets, once it is done.")
+    latest: str | None = Field(description="The greatest.")
+    missing: str | None = Field(description="What retention had deleted of its period.")
     baskets: int | None = Field(description="Those of its files' baskets that it mined.")
     algorithm: str
     min_support: float

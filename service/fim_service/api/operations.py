@@ -80,7 +80,7 @@ async def get_status(request: Request) -> Status:
         stream.storage.records.file_index,
         stream.storage.records.audit,
     )
-    jobs = stream.storage.records.snapshots.jobs
+    jobs = stream.storage.records.snapshots.regular
     return Status(
         window=models.Window(**describe_window(stream)),
         ready=not stream.readiness.why_not(),

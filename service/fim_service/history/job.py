@@ -1,23 +1,23 @@
 """A snapshot job's process: it takes the job on standard input, and prints the Snapshot."""
 
+import pickle
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from math import ceil
 
 import msgspec
-import numpy as np
 
-from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError, TooLargeError
 from fim_core.mining.api import mine
+from fim_core.mining.sliced import mine_across, slice_notes
+from fim_core.results.itemsets import Itemsets
+from fim_core.slices.catalog import Catalog
 from fim_core.units import parse_share
-from fim_service.history.chunks import TO_COUNT, read_range
 from fim_service.history.folder import Folder
+from fim_service.history.snapshot_baskets import snapshot_baskets
 from fim_service.history.snapshots import save_snapshot
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.parent import when_parent_ends
-from fim_service.store.history import Pass, RotatedFile, Snapshot, SnapshotJob
+from fim_service.store.history import Pass, Snapshot, SnapshotJob
 
 # A share of a quiet hour can be one basket, at which a basket of 30 items is a billion sets.
 _LEAST_COUNT = 5
@@ -26,66 +26,42 @@ _SETS_PER_SIZE = 250_000
 _MOST_RULES = 10_000_000
 
 
-@dataclass(frozen=True)
-class JobBaskets:
-    """The baskets within a job's span and those that no job has mined, as a source for miners."""
-
-    job: SnapshotJob
-    files: list[RotatedFile]
-
-    @property
-    def nbytes(self) -> int:
-        """An estimate: baskets take about as much in memory as they did in the journal."""
-        last = self.job.files[-1]
-        return last.journal_bytes * sum(file.end - file.start for file in self.files) // last.end
-
-    def chunks(self, chunk_bytes: int) -> Iterator[Baskets]:
-        snapshot = self.job.snapshot
-        earliest = snapshot.clock - snapshot.span_seconds * 1000
-        for file in self.files:
-            start = file.start
-            for baskets in read_range(
-                Folder(self.job.history), [file], file.start, file.end, TO_COUNT
-            ):
-                assert baskets.times is not None
-                is_unmined = np.arange(start, start + len(baskets)) >= self.job.mined_end
-                start += len(baskets)
-                wanted = is_unmined | (baskets.times >= earliest)
-                yield (baskets if wanted.all() else baskets.take(wanted)).without(snapshot.ignore)
-
-    def split(self, parts: int) -> list["JobBaskets"]:
-        return [replace(self, files=[file]) for file in self.files]
-
-
 def run_job(job: SnapshotJob) -> Snapshot:
-    snapshot, source = job.snapshot, JobBaskets(job, job.files)
-    baskets = sum(
-        file.end - file.start
-        if file.start >= job.mined_end
-        else sum(map(len, JobBaskets(job, [file]).chunks(0)))
-        for file in job.files
-    )
-    min_count = max(_LEAST_COUNT, ceil(parse_share(snapshot.min_support) * baskets))
-    found = mine(
-        source,
-        min_count=min_count,
-        algorithm=snapshot.algorithm,
-        max_size=snapshot.max_size,
-        sets_per_size=min(_SETS_PER_SIZE, _MOST_RULES // sum(range(snapshot.max_size + 1))),
-        memory=job.memory,
-        dask=job.dask,
-    )
+    snapshot, catalog = job.snapshot, pickle.loads(job.catalog) if job.catalog else Catalog()
+    source = snapshot_baskets(snapshot, job.history, job.files, catalog)
+    slicer = source.slicer
+    has_levels = bool(slicer.level or slicer.across)
+    survey = snapshot_baskets(snapshot, job.history, job.files, catalog, has_levels).survey
+    slicer.check(survey)
+    least = (snapshot.custom and snapshot.custom.min_count) or _LEAST_COUNT
+    min_count = max(least, ceil(parse_share(snapshot.min_support) * survey.baskets))
+
+    def mine_all(_top: int | None) -> Itemsets:
+        return mine(
+            source,
+            min_count=min_count,
+            algorithm=snapshot.algorithm,
+            max_size=snapshot.max_size,
+            sets_per_size=min(_SETS_PER_SIZE, _MOST_RULES // sum(range(snapshot.max_size + 1))),
+            memory=job.memory,
+            dask=job.dask,
+        )
+
+    found = mine_across(mine_all, None, slicer)
+    earliest, latest = survey.span or (None, None)
     assert found.report is not None
     snapshot = msgspec.structs.replace(
         snapshot,
         state="done",
         algorithm=found.report.algorithm,
-        baskets=baskets,
+        baskets=survey.baskets,
+        earliest=earliest,
+        latest=latest,
         min_count=min_count,
         min_counts=list(found.report.min_counts),
         itemsets=len(found),
         passes=[Pass(step.purpose, step.candidates, step.frequent) for step in found.report.passes],
-        notes=list(found.report.notes),
+        notes=[*found.report.notes, *slice_notes(slicer, survey)],
         exact=found.report.exact,
         duration_seconds=snapshot.seconds_running(),
     )
@@ -99,7 +75,8 @@ def main() -> None:
     try:
         sys.stdout.buffer.write(msgspec.json.encode(run_job(job)))
     except TooLargeError as error:
-        sys.exit(f"{error.problem}; raise --snapshot-memory, or shorten --snapshot-span")
+        shorter = "take a shorter period" if job.snapshot.custom else "shorten --snapshot-span"
+        sys.exit(f"{error.problem}; raise --snapshot-memory, or {shorter}")
     except (InputError, UnavailableError) as error:
         sys.exit(str(error))
 

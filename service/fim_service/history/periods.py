@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from fim_core.data.baskets import Baskets
 from fim_core.queries.path import QueryPath
 from fim_core.slices.period import Period
 from fim_core.slices.recent import Cut
-from fim_core.times import format_time
 from fim_service.history.chunks import TO_COUNT, Column, read_chunks
 from fim_service.history.folder import Folder
 from fim_service.runtime.outages import UnavailableError
@@ -35,6 +36,8 @@ class StoredBaskets:
     threads: int = 1
     span: tuple[int, int] | None = None
     """The times of the first and the last of all baskets, in the period or not."""
+    mined: tuple[int, int] = (0, 0)
+    """The baskets that are before both this number and this time are left out."""
 
     @property
     def nbytes(self) -> int:
@@ -52,17 +55,31 @@ class StoredBaskets:
     def chunks(self, chunk_bytes: int) -> Iterator[Baskets]:
         since, until = self.period
         folder, limits = Folder(self.location), {"end": self.end, "threads": self.threads}
-        for _, baskets in read_chunks(
+        mined_end, span_start = self.mined
+        for start, baskets in read_chunks(
             folder, self.files, self.columns, since=since, until=until, **limits
         ):
+            if start < mined_end:
+                assert baskets.times is not None
+                is_unmined = np.arange(start, start + len(baskets)) >= mined_end
+                wanted = is_unmined | (baskets.times >= span_start)
+                baskets = baskets if wanted.all() else baskets.take(wanted)
             yield baskets.without(self.ignore)
         for at in range(0, len(self.tail), _ENTRIES_A_CHUNK):
             parts = map(decoded, self.tail[at : at + _ENTRIES_A_CHUNK])
             yield Baskets.concat(list(parts)).without(self.ignore)
 
     def split(self, parts: int) -> list["StoredBaskets"]:
-        in_files = [replace(self, files=[file], tail=()) for file in self.files]
-        return [*in_files, replace(self, files=())]
+        in_files = [replace(self, files=[file], tail=(), threads=1) for file in self.files]
+        return [*in_files, replace(self, files=())] if self.tail else in_files
+
+
+def span_of(files: Sequence[RotatedFile], clock: int | None) -> tuple[int, int] | None:
+    """Return the times of the first and the last basket, if the files' records have them."""
+    earliest = [file.earliest for file in files]
+    if not earliest or None in earliest or clock is None:
+        return None
+    return min(filter(None, earliest), default=0), clock
 
 
 def decoded(part: bytes | Baskets) -> Baskets:
@@ -82,11 +99,7 @@ class StoredHistory:
         )
 
     def why_gone(self, period: Period) -> str | None:
-        start, latest = self.index.start, self.index.expired_clock
-        if not start or (latest is not None and (period.since or 0) > latest):
-            return None
-        when = "" if latest is None else f", from up to {format_time(latest)},"
-        return f"the first {start:,} baskets{when} are no longer in the history (--retention)"
+        return self.index.why_gone(period.since)
 
 
 async def load_history(
@@ -95,10 +108,7 @@ async def load_history(
     """Return all baskets up to the path's view. The recent baskets have no ids."""
     window = path.view.window
     index, tail = await _read_tail(store, window.baskets, None if with_ids else path.cut)
-    earliest = [file.earliest for file in index.files]
-    span = None
-    if earliest and None not in earliest and window.clock_ms is not None:
-        span = min(filter(None, earliest), default=0), window.clock_ms
+    span = span_of(index.files, window.clock_ms)
     about = window.baskets, tuple(path.ignored)
     threads = path.means.threads or 1
     stored = StoredBaskets(

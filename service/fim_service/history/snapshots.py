@@ -11,7 +11,7 @@ from fim_core.results.itemsets import Itemsets
 from fim_service.history.folder import Folder
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import check_format
-from fim_service.store.history import Snapshot, Snapshots
+from fim_service.store.history import MOST_CUSTOM, Snapshot, Snapshots
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def find_snapshots(folder: Folder, store_has: Snapshots) -> Snapshots:
         is_later = name.endswith(".json") and number.isdigit() and int(number) > last_id
         if is_later and (snapshot := _read_description(folder, name)):
             found[snapshot.id] = msgspec.structs.replace(snapshot, request=0)
-    mined_end = max([store_has.mined_end, *(snapshot.end for snapshot in found.values())])
+    mined_end = max([store_has.mined_end, *(it.end for it in found.values() if not it.custom)])
     jobs = [*store_has.jobs, *found.values()]
     kept = [job for job in jobs[:-1] if job.state != "done" or f"{job.name}.json" in names]
     return Snapshots(kept + jobs[-1:], mined_end, store_has.failures)
@@ -88,13 +88,18 @@ def remove_unrecorded(folder: Folder, names: list[str], kept: Sequence[Snapshot]
 
 
 def thin(jobs: Sequence[Snapshot], expired_before: float) -> list[Snapshot]:
-    """Keep the latest jobs, and ever fewer of the older ones. The latest result always stays."""
-    latest_done = next((job for job in reversed(jobs) if job.state == "done"), None)
+    """Keep the latest jobs of each kind, and ever fewer of the older regular ones.
 
-    def is_spared(job: Snapshot) -> bool:
-        spacing = 1 << ((jobs[-1].id - job.id) // _ALL_KEPT).bit_length()
-        is_useful = job.state == "done" or spacing == 1
-        return is_useful and job.id % spacing == 0 and job.started_at >= expired_before
-
-    spared = [job for job in jobs if is_spared(job)][-_MOST_KEPT:]
-    return [job for job in jobs if job in spared or job is latest_done or job is jobs[-1]]
+    The latest regular result always stays.
+    """
+    regular, custom = [job for job in jobs if not job.custom], [job for job in jobs if job.custom]
+    done = [job for job in regular if job.state == "done"]
+    spaced = [
+        job
+        for job in done
+        if job.id % (1 << ((jobs[-1].id - job.id) // _ALL_KEPT).bit_length()) == 0
+    ]
+    useful = *spaced[-_MOST_KEPT:], *regular[-_ALL_KEPT:], *custom[-MOST_CUSTOM:]
+    kept = {job.id for job in useful if job.started_at >= expired_before}
+    kept |= {job.id for job in (*done[-1:], *regular[-1:], *jobs[-1:])}
+    return [job for job in jobs if job.id in kept]

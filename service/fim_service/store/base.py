@@ -38,6 +38,8 @@ class Write:
     """Values to add to the end of lists."""
     keep_last: Mapping[str, int] = field(default_factory=dict)
     """Lists to cut down to their last values."""
+    drop_first: Sequence[str] = ()
+    """Lists to take the first value from."""
     top: Mapping[str, float] | None = None
     """The top itemsets, for people who look into the store."""
 
@@ -81,6 +83,10 @@ class Store(ABC):
     @abstractmethod
     async def increment(self, key: str) -> int:
         """Add one to a value and return it. Any process may, so it needs no token."""
+
+    @abstractmethod
+    async def enqueue(self, key: str, value: bytes) -> None:
+        """Add a value to the end of a list. Any process may."""
 
     @abstractmethod
     async def get_list(self, key: str, start: int, stop: int) -> list[bytes]:

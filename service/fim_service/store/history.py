@@ -1,13 +1,20 @@
 """The store's index of the history. Only what is recorded here is ever read."""
 
 import time
+from math import ceil
 from typing import Literal, Self
 
 import msgspec
 
+from fim_core.times import format_time
 from fim_service.store.records import Record
 
 SNAPSHOT_REQUESTS = "snapshot-requests"
+"""Counts the requests for a regular snapshot. They are all alike, so one job answers several."""
+CUSTOM_REQUESTS = "custom-snapshot-requests"
+"""A list of those for a custom one. Each stays until its job has ended."""
+MOST_CUSTOM = 24
+"""So many may wait, and so many results are kept."""
 
 
 class RotatedFile(msgspec.Struct, frozen=True):
@@ -53,6 +60,14 @@ class FileIndex(Record, frozen=True):
     def end(self) -> int:
         return self.files[-1].end if self.files else 0
 
+    def why_gone(self, since: int | None) -> str | None:
+        """Say what retention has deleted, if any of it may have been from `since` on."""
+        start, latest = self.start, self.expired_clock
+        if not start or (latest is not None and (since or 0) > latest):
+            return None
+        when = "" if latest is None else f", from up to {format_time(latest)},"
+        return f"the first {start:,} baskets{when} are no longer in the history (--retention)"
+
     def without_oldest(self, count: int) -> Self:
         clock = self.files[count - 1].clock if count else self.expired_clock
         return msgspec.structs.replace(self, files=self.files[count:], expired_clock=clock)
@@ -64,6 +79,22 @@ class Pass(msgspec.Struct, frozen=True):
     frequent: int
 
 
+class CustomRequest(Record, frozen=True, kw_only=True):
+    """Asks for a snapshot of a slice, or with thresholds of its own. None is the usual setting."""
+
+    ticket: str | None
+    end: int
+    """The job must have the baskets before this number."""
+    where: tuple[str, ...] = ()
+    since: int | None = None
+    until: int | None = None
+    level: str | None = None
+    across: str | None = None
+    min_support: float | None = None
+    min_count: int | None = None
+    max_size: int | None = None
+
+
 class Snapshot(Record, frozen=True, kw_only=True):
     """One job: what it mined and how, and how it ended."""
 
@@ -73,16 +104,25 @@ class Snapshot(Record, frozen=True, kw_only=True):
     """The result's file in the history."""
     request: int = 0
     """It answers the requests up to this number."""
+    custom: CustomRequest | None = None
+    """Without one it is regular: of the span, and of all that no job had mined."""
     started_at: float
     start: int
     end: int
+    unmined_start: int | None = None
+    """From this number on, a regular job took baskets of any time. Records of 0.1.0 lack it."""
     clock: int
     algorithm: str
     min_support: float
     max_size: int
     span_seconds: float
     ignore: list[str] = []
+    missing: str | None = None
+    """What retention had deleted of its period."""
     baskets: int | None = None
+    earliest: int | None = None
+    latest: int | None = None
+    """The least and the greatest of its baskets' times."""
     min_count: int | None = None
     """The threshold that was asked for."""
     min_counts: list[int] = []
@@ -93,6 +133,10 @@ class Snapshot(Record, frozen=True, kw_only=True):
     exact: bool = True
     duration_seconds: float | None = None
     error: str | None = None
+
+    @property
+    def span_start(self) -> int:
+        return max(0, ceil(self.clock - 1000 * self.span_seconds))
 
     def seconds_running(self) -> float:
         return round(time.time() - self.started_at, 3)
@@ -122,9 +166,10 @@ class SnapshotJob(msgspec.Struct, frozen=True):
     snapshot: Snapshot
     history: str
     files: list[RotatedFile]
-    mined_end: int
     memory: int
     dask: str | None
+    catalog: bytes
+    """Pickled, or empty if the job needs none."""
 
 
 class Snapshots(Record, frozen=True):
@@ -135,7 +180,11 @@ class Snapshots(Record, frozen=True):
     mined_end: int = 0
     """Every basket before this number has been in a snapshot."""
     failures: int = 0
-    """Jobs that have failed since the last that was done."""
+    """Regular jobs that have failed since the last that was done."""
+
+    @property
+    def regular(self) -> list[Snapshot]:
+        return [job for job in self.jobs if not job.custom]
 
 
 class SizeAudit(msgspec.Struct, frozen=True):

@@ -129,6 +129,9 @@ class RedisStore(Store):
     async def increment(self, key: str) -> int:
         return int(await _call(self._redis.incr(self._prefix + key)))
 
+    async def enqueue(self, key: str, value: bytes) -> None:
+        await _call(self._redis.rpush(self._prefix + key, value))
+
     async def get_list(self, key: str, start: int, stop: int) -> list[bytes]:
         return list(await _call(self._redis.lrange(self._prefix + key, start, stop - 1)))
 
@@ -166,6 +169,8 @@ def _commands(write: Write) -> Iterator[tuple[Any, ...]]:
             yield "RPUSH", key, value
     for key, length in write.keep_last.items():
         yield "LTRIM", key, -length, -1
+    for key in write.drop_first:
+        yield "LTRIM", key, 1, -1
     if write.top is not None:
         yield "DEL", "top"
         for itemset, count in write.top.items():

@@ -121,6 +121,9 @@ class SqliteStore(Store):
         rows = await self._writing.run(lambda database: database.execute(query, (key,)).fetchall())
         return int(rows[0][0])
 
+    async def enqueue(self, key: str, value: bytes) -> None:
+        await self._writing.run(lambda database: _change(database, Write(push={key: [value]})))
+
     async def get_list(self, key: str, start: int, stop: int) -> list[bytes]:
         query = "SELECT value FROM lists WHERE key = ? ORDER BY id LIMIT ? OFFSET ?"
         return await self._column(query, key, stop - start, start)
@@ -203,4 +206,8 @@ def _change(database: sqlite3.Connection, write: Write) -> None:
             "DELETE FROM lists WHERE key = :key AND id <= "
             "(SELECT id FROM lists WHERE key = :key ORDER BY id DESC LIMIT 1 OFFSET :length)",
             {"key": key, "length": length},
+        )
+    for key in write.drop_first:
+        database.execute(
+            "DELETE FROM lists WHERE id = (SELECT min(id) FROM lists WHERE key = ?)", (key,)
         )

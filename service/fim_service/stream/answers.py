@@ -1,7 +1,7 @@
 """Runs the query path for requests: recounts side by side, each once for all who ask it."""
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar, overload
 from weakref import WeakKeyDictionary
@@ -17,6 +17,7 @@ from fim_service.runtime.tasks import mark_as_seen
 from fim_service.runtime.threads import QueryThreads
 from fim_service.runtime.timings import Timings
 from fim_service.stream.live_view import LiveView, Shown
+from fim_service.stream.past_answers import PastAnswers, Question
 from fim_service.stream.recent import Recent
 from fim_service.stream.storage import Storage
 
@@ -50,6 +51,7 @@ class Answers:
         self._recounts, self._periods = QueryThreads(2), QueryThreads(2)
         self._kept: WeakKeyDictionary[QueryPath, dict[Hashable, asyncio.Future[Any]]]
         self._kept = WeakKeyDictionary()
+        self._past = PastAnswers()
 
     @overload
     async def ask(self, query: SetQuery) -> tuple[Shown, Answer]: ...
@@ -75,7 +77,22 @@ class Answers:
         self, key: Hashable, work: Callable[[QueryPath], T], *slices: Slice
     ) -> tuple[Shown, T]:
         """Do `work` on a path that has the baskets of these slices, once for each view and key."""
-        shown, path = await self._recent.backed_view()
+        backed = await self._recent.backed_view()
+        if not (slices and all(it.has_period for it in slices)):
+            return backed.shown, await self._once(key, work, backed.path, slices)
+        question = Question.of(key, slices, backed, self._storage.records.file_index)
+        if (found := self._past.get(question, backed)) is None:
+            found = await self._once(key, work, backed.path, slices)
+            self._past.put(question, backed, found)
+        return backed.shown, found
+
+    async def _once(
+        self,
+        key: Hashable,
+        work: Callable[[QueryPath], T],
+        path: QueryPath,
+        slices: Sequence[Slice],
+    ) -> T:
         kept = self._kept.setdefault(path, {})
         if key not in kept:
             if (
@@ -92,7 +109,8 @@ class Answers:
             kept[key].add_done_callback(mark_as_seen)
             kept[key].add_done_callback(lambda _: _thin(kept))
         # One who hangs up must not cancel it for the others.
-        return shown, await asyncio.shield(kept[key])
+        found: T = await asyncio.shield(kept[key])
+        return found
 
     async def _with_history(self, work: Callable[[QueryPath], T], path: QueryPath) -> T:
         async with self._storage.reading() as store:

@@ -81,16 +81,20 @@ class Rotation:
             await self._expire()
             request = int(await self._claim.read(lambda store: store.get(SNAPSHOT_REQUESTS)) or 0)
             is_requested = request != jobs.request and self._journal.head.end > 0
-            if self._journal.head.end > self.index.end and (is_requested or await self._is_due()):
+            custom = await jobs.next_custom() if self._journal.head.end else None
+            is_needed = is_requested or (custom and custom.end > self.index.end)
+            if self._journal.head.end > self.index.end and (is_needed or await self._is_due()):
                 with self._journal.timings.step("rotation"):
                     await self._rotate()
                 jobs.trigger(self.index, request)
                 self.has_rotated.set()
             elif is_requested:
                 jobs.trigger(self.index, request)
-            else:
+            elif not custom:
                 await self._watch_history()
                 await asyncio.sleep(_TICK_SECONDS)
+            if custom and self.index.files:
+                jobs.trigger_custom(self.index, custom)
 
     async def _is_due(self) -> bool:
         if self._oldest is None or self._oldest[0] != self.index.end:

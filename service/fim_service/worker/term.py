@@ -56,7 +56,7 @@ class Term:
         self._counting = Counting(
             claim, journal, kept.counter, thread, checkpoints, live, stream.recent, settings.ignore
         )
-        self._jobs = Snapshotting(settings, storage.history, claim, journal, found.snapshots)
+        self._jobs = Snapshotting(settings, storage.history, live, claim, journal, found.snapshots)
         self._rotation = Rotation(
             settings, storage, live, claim, journal, found.file_index, checkpoints, self._jobs
         )

@@ -44,7 +44,7 @@ export const actions = {
 
 export async function load() {
   const { snapshots } = await get("snapshots");
-  const done = snapshots.filter(({ state }) => state === "done");
+  const done = snapshots.filter(({ state, slice }) => state === "done" && !slice);
   const chosen = snapshots.find(({ id }) => `${id}` === place.value("snapshot")) ?? done[0] ?? snapshots[0];
   const part = place.choice("part");
   const content = chosen && (await contentOf(chosen, part, done.some(({ id }) => id < chosen.id)));
@@ -71,13 +71,19 @@ async function contentOf({ id, state, error, started_at }, part, hasEarlier) {
   return { itemsets: itemsetList, rules: ruleList, changes: changeLists }[part](last.answer);
 }
 
-function summary({ state, baskets, as_of, min_counts, started_at }) {
+function sliceWords({ where, from, to, level, across }) {
+  const period = [from && `from ${moment(from)}`, to && `before ${moment(to)}`];
+  return [...where, ...period, level && `by ${level}`, across && `across ${across}`].filter(Boolean).join(", ");
+}
+
+function summary({ state, baskets, as_of, slice, min_counts, started_at }) {
   if (state !== "done") return `Started ${moment(started_at)}`;
   const raised = min_counts.flatMap((count, smaller) =>
     count > min_counts[smaller - 1] ? `, ${whole(count)} from ${smaller + 1} items` : [],
   );
   const thresholds = `sets in at least ${whole(min_counts[0])} of them${raised.join("")}`;
-  return `${plural(baskets, "basket")} up to ${moment(as_of)} · ${thresholds}`;
+  const which = slice ? `· ${sliceWords(slice)}` : `up to ${moment(as_of)}`;
+  return `${plural(baskets, "basket")} ${which} · ${thresholds}`;
 }
 
 function snapshotList(snapshots) {
