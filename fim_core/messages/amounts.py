@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypeAlias
+from unicodedata import normalize
 
 from fim_core.errors import InputError
 
@@ -11,7 +12,7 @@ DecimalMark: TypeAlias = Literal["point", "comma"]
 
 _MISSING = {"", "nan", "null", "none", "na", "n/a"}
 _LONGEST = 64
-_CURRENCY = r"(?:[a-z]{0,3}[$¢-¥฿₠-⃀￥円元원]|[a-z]{3}|(?:kr|zł|kč|ft|rs|rp|rm|fr|руб|грн)\.?)"
+_CURRENCY = r"(?:[a-z]{0,3}[$¢-¥฿₠-⃀円元원]|[a-z]{3}|(?:kr|zł|kč|ft|rs|rp|rm|fr|руб|грн)\.?)"
 _AMOUNT = re.compile(
     rf"(?P<open>\()?(?P<sign>[-−+])?\s*(?P<before>{_CURRENCY})?\s*(?P<inner>[-−])?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,'’\s]*[0-9])?)(?:[.,][-–]?)??(?P<power>e[-+]?[0-9]{1,3})?"
@@ -38,7 +39,7 @@ def is_missing(text: str) -> bool:
 
 
 def readings_of(text: str) -> Readings:
-    found = len(text) <= _LONGEST and _AMOUNT.fullmatch(text.strip().casefold())
+    found = len(text) <= _LONGEST and _AMOUNT.fullmatch(normalize("NFKC", text).strip().casefold())
     if not found:
         return Readings(None, None)
     is_negative = any(found[part] not in (None, "+") for part in ("open", "sign", "inner", "last"))

@@ -40,6 +40,8 @@ class Details:
     decimal_mark: DecimalMark | None = None
     found: frozenset[str] = frozenset()
     """The columns that nobody asked for. Nothing in them may stop the reading."""
+    changing: Sequence[str] = ()
+    """The columns that are named like a segment, but are about single rows."""
 
     @property
     def columns(self) -> list[str]:
@@ -54,6 +56,8 @@ class Details:
     def describe(self) -> list[str]:
         factors = listed(list(filter(None, (self.money, self.quantity))), " × ")
         parts = [f"segments in {listed(list(self.segments.values()))}"] * bool(self.segments)
+        if self.changing:
+            parts.append(f"no segment in {listed(self.changing)} (it changes within orders)")
         return parts + [f"values in {factors}"] * bool(self.money)
 
 
@@ -72,14 +76,18 @@ def with_found_segments(
     """Add those of the `free` columns that are named like a segment and look like one."""
     if "none" in options.segment_column:
         return given
-    segments, found = dict(given.segments), set()
+    segments, found, changing = dict(given.segments), set(), []
     for column in named(free, _SEGMENT):
         taken = {text.casefold() for pair in segments.items() for text in pair}
         is_new = column.casefold() not in taken and len(segments) < MAX_SEGMENTS
-        if is_new and not why_unfit(column) and _is_about_orders(table, column, keys):
+        if not is_new or why_unfit(column) or not _is_simple(table, column):
+            continue
+        if _changes_within_orders(table, column, keys):
+            changing.append(column)
+        else:
             segments[column] = column
             found.add(column)
-    return replace(given, segments=segments, found=given.found | found)
+    return replace(given, segments=segments, found=given.found | found, changing=changing)
 
 
 def with_money(
@@ -141,16 +149,14 @@ def _is_filled(table: pa.Table, name: str) -> bool:
     return _is_simple(table, name) and any(map(str.strip, _sample(table, name)))
 
 
-def _is_about_orders(table: pa.Table, name: str, keys: Sequence[str]) -> bool:
-    """A product's country, or its place on a shelf, changes within an order."""
-    if not _is_simple(table, name) or any(table.column_names.count(key) > 1 for key in keys):
-        return False
+def _changes_within_orders(table: pa.Table, name: str, keys: Sequence[str]) -> bool:
+    """A product's country or shelf does. A single such order may be a typing slip."""
     orders: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
     for text, *order in zip(*(_sample(table, each) for each in (name, *keys)), strict=True):
         if keys and text.strip():
-            orders[tuple(order)].append(text.strip())
+            orders[tuple(order)].append(text.strip().casefold())
     longer = [texts for texts in orders.values() if len(texts) > 1]
-    return sum(len(set(texts)) > 1 for texts in longer) <= _FEW * len(longer)
+    return sum(len(set(texts)) > 1 for texts in longer) > max(1, _FEW * len(longer))
 
 
 def _sample(table: pa.Table, name: str) -> list[str]:

@@ -99,7 +99,7 @@ def test_they_survive_joining_and_sorting_in_any_memory(save, memory):
         (["CHF 1'234.50", "₹1,23,456.00", "1e2", "", "N/A"], [1234.5, 123456, 100, None, None]),
         (["1.234", "2"], [1.234, 2]),
         (["1,234", "2,50"], [1.234, 2.5]),
-        (["¥1,200", "¥1,200,000"], [1200, 1_200_000]),
+        (["¥1,200", "￥１，２００，０００"], [1200, 1_200_000]),
     ],
 )
 def test_prices_are_read_as_people_save_them(save, prices, values):
@@ -144,8 +144,12 @@ def test_money_is_found_only_where_it_is_plain(save, header, value):
     assert read_baskets(save(f"order_id,sku,{header}\n1,a,2,3,4\n")).value_lists() == value
 
 
-def test_a_column_that_changes_within_orders_is_no_segment(save):
-    assert read_baskets(save("order_id,sku,country\n1,tea,India\n1,jam,Wales\n")).segments == {}
+def test_a_column_that_changes_within_several_orders_is_no_segment(save):
+    text, notes = "order_id,sku,country\n1,tea,India\n1,jam,Wales\n", []
+    assert segments(read_baskets(save(text))) == {"country": ["India"]}
+    path = save(text + "2,tea,India\n2,oat,Spain\n")
+    assert read_baskets(path, report=notes.append).segments == {}
+    assert "no segment in 'country' (it changes within orders)" in notes[0]
 
 
 @pytest.mark.parametrize(
