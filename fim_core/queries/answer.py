@@ -36,6 +36,9 @@ class Facts:
     items_left_out: int | None
     """Those that the catalogue has no value for, in `level` or `across`."""
 
+    def describe(self) -> dict[str, Any]:
+        return {name.rstrip("_"): value for name, value in vars(self).items()}
+
 
 @dataclass(frozen=True, repr=False)
 class Answer:

@@ -2,15 +2,20 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
+from fim_core.comparing.review import review
 from fim_core.data.baskets import Item
 from fim_core.mining import eclat
 from fim_core.queries.answer import Answer, Count
 from fim_core.queries.chosen import Means
+from fim_core.queries.compare import CompareQuery, compare
+from fim_core.queries.movers import MoverQuery, Movers
 from fim_core.queries.names import labelled_view
 from fim_core.queries.path import QueryPath
 from fim_core.queries.query import CountQuery, RuleQuery, SetQuery, item_names
+from fim_core.queries.trending import is_in_view, trending
 from fim_core.reading.in_memory import BasketsLike, as_baskets
 from fim_core.sets.counted import Share
 from fim_core.slices.catalog import Catalog, read_catalog
@@ -18,6 +23,8 @@ from fim_core.slices.fading import WindowPosition
 from fim_core.slices.recent import RecentBaskets
 from fim_core.slices.slice import Slice
 from fim_core.times import parse_zone
+from fim_core.trends.finding import Judge, find_trends
+from fim_core.trends.trends import Direction, Trends
 from fim_core.units import parse_size
 from fim_core.window.counter import DecayingCounter
 
@@ -53,6 +60,7 @@ class LiveWindow:
         self._means = Means(parse_size(recount_memory, "recount_memory"))
         self._zone = parse_zone(timezone)
         self._path: QueryPath | None = None
+        self._trends = Trends()
 
     def update(self, baskets: BasketsLike) -> None:
         """Count these baskets, in order."""
@@ -83,15 +91,30 @@ class LiveWindow:
         """Return a set's count in each step of the slice's period."""
         return self._now().series(Slice(**wanted), item_names(items), step).rows
 
+    def trending(self, direction: Direction = "up", **filters: Any) -> Movers:
+        """Return the sets that are rising, or falling: one row a cause, the strongest first.
+
+        A trend that the last call showed keeps its `since`, and goes on at a lower threshold.
+        """
+        query = MoverQuery(direction=direction, **filters)
+        if is_in_view(query) and not (self._path and self._path.view.trends is self._trends):
+            self._path = self._look(partial(review, cut=self._recent.cut()))
+            self._trends = self._path.view.trends
+        return trending(self._now(), query)
+
+    def compare(self, direction: Direction = "up", **filters: Any) -> Movers:
+        """Return the sets that sell more, or less, in a slice than in its base."""
+        return compare(self._now(), CompareQuery(direction=direction, **filters))
+
     def _now(self) -> QueryPath:
-        if self._path is None:
-            catalog = self._catalog
-            view = labelled_view(self._counter.view(), catalog)
-            cut = catalog.labelled(self._recent.cut())
-            self._path = QueryPath(
-                view, cut=cut, catalog=catalog, zone=self._zone, means=self._means
-            )
+        self._path = self._path or self._look(find_trends)
         return self._path
+
+    def _look(self, judge: Judge) -> QueryPath:
+        catalog = self._catalog
+        view = labelled_view(self._counter.view(earlier=self._trends, judge=judge), catalog)
+        cut = catalog.labelled(self._recent.cut())
+        return QueryPath(view, cut=cut, catalog=catalog, zone=self._zone, means=self._means)
 
 
 def warm_up() -> None:
@@ -100,3 +123,5 @@ def warm_up() -> None:
     window = LiveWindow()
     window.update([["tea", "jam", "oat"]] * 2)
     window.rules(contains="tea", max_consequent=2, exact=True).to_rows()
+    window.trending(exact=True)
+    window.itemset(["tea"], exact=True)

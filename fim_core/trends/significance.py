@@ -22,7 +22,7 @@ class Weights(NamedTuple):
     @property
     def overlap(self) -> float:
         """φ: the variance of the difference of the two shares, beside that of a plain sample."""
-        if not (self.short**2):  # The square of a tiny weight is 0 too.
+        if not (self.short**2 and self.main**2):  # The square of a tiny weight is 0 too.
             return 0.0
         short, main = self.short, self.main
         crossed = self.short_by_main / (short * main)

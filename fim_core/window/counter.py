@@ -16,7 +16,8 @@ from fim_core.native.arrays import Floats, Int32s
 from fim_core.reading.in_memory import BasketsLike, as_baskets
 from fim_core.results.itemsets import Itemsets
 from fim_core.sets.counted import Share
-from fim_core.trends import trends
+from fim_core.trends import finding
+from fim_core.trends.finding import Judge, Look, find_trends
 from fim_core.trends.significance import Weights
 from fim_core.trends.trends import Direction, Trends
 from fim_core.window import saved
@@ -138,14 +139,17 @@ class DecayingCounter:
         """Return the sets that are rising, or falling: one row a cause, the strongest first.
 
         A trend that the last call showed keeps its `since`, and goes on at a lower threshold.
+        `LiveWindow.trending` is better, since it also has the baskets.
         """
-        self._last_trends = self._trends(*self._tracker.tracked(), self._last_trends)
+        self._last_trends = find_trends(self._look(*self._tracker.tracked()), self._last_trends)
         return self._last_trends.rows(direction, limit)
 
-    def view(self, limit: int = 250_000, earlier: Trends | None = None) -> View:
+    def view(
+        self, limit: int = 250_000, earlier: Trends | None = None, *, judge: Judge = find_trends
+    ) -> View:
         """Return a copy of every single item, and of `limit` larger sets: each size's highest.
 
-        Its trends carry on from `earlier`, those of the view before.
+        Its trends, which `judge` finds, carry on from `earlier`, those of the view before.
         """
         if limit < 0:
             raise InputError(f"limit must not be negative, not {limit}")
@@ -160,7 +164,7 @@ class DecayingCounter:
             self._window(len(singles) + sets),
             dict(zip(sizes, unlisted_max.tolist(), strict=True)),
             dict(zip(sizes, (threshold[1:] / state["unit"]).tolist(), strict=True)),
-            self._trends(singles, sets, earlier),
+            judge(self._look(singles, sets), earlier),
         )
 
     def bounds(self, items: Iterable[Item]) -> Bounds:
@@ -242,22 +246,22 @@ class DecayingCounter:
         about = self._weight, tracker.settings.max_size, labels_of(names, self._labels)
         return Itemsets(starts, sizes, codes, names, count, most, *about)
 
-    def _trends(self, singles: Int32s, sets: int, earlier: Trends | None) -> Trends:
+    def _look(self, singles: Int32s, sets: int) -> Look:
         tracker, window = self._tracker, self._window(len(singles) + sets)
         unit, short_unit = float(tracker.state["unit"]), float(tracker.state["short_unit"])
         units = {"short_weight": short_unit, "weight": unit, "q_ff": short_unit**2}
         units |= {"q_fs": short_unit * unit, "q_ss": unit**2}
         weights = Weights(*(float(tracker.state[name]) / units[name] for name in units))
-        entries = tracker.table.reaching(trends.LEAST_COUNT * unit, sets)[0]
+        entries = tracker.table.reaching(finding.LEAST_COUNT * unit, sets)[0]
         chosen, shorts = [], []
         for records, numbers in ((tracker.items.records, singles), (tracker.table.sets, entries)):
             short = records["short"][numbers] / short_unit
-            is_chosen = trends.worth_testing(records["count"][numbers] / unit, short, weights)
+            is_chosen = finding.worth_testing(records["count"][numbers] / unit, short, weights)
             chosen.append(numbers[is_chosen])
             shorts.append(short[is_chosen])
-        about = weights, window.tracked, window.baskets, window.clock_ms
-        look = trends.Look(self._list(*chosen), np.concatenate(shorts), *about)
-        return trends.find_trends(look, earlier)
+        counts = finding.Counts(self._list(*chosen), np.concatenate(shorts), weights)
+        about = window.tracked, window.baskets, window.clock_ms, tracker.settings.trend_ratio
+        return Look(counts, *about)
 
     def _numbers_of(self, names: list[str]) -> list[int]:
         """Return these items' numbers in the order of a set, or just -1 if one is not tracked."""

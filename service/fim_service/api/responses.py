@@ -33,8 +33,7 @@ def with_slice(about: dict[str, Any], facts: Facts | None) -> dict[str, Any]:
     """Add what a slice came to. Supports are over its weight, so that is the window's too."""
     if facts is None:
         return about
-    described = {name.rstrip("_"): value for name, value in vars(facts).items()}
-    return about | {"window": about["window"] | {"weight": facts.weight}, "slice": described}
+    return about | {"window": about["window"] | {"weight": facts.weight}, "slice": facts.describe()}
 
 
 def describe_window(stream: Stream, shown: Shown | None = None) -> dict[str, Any]:

@@ -55,8 +55,10 @@ def set_metrics(path: QueryPath) -> Iterator[Metric]:
         ("ratio", "A trend's support in the short window over that in the main one."),
         ("support_now", "A trend's support in the short window."),
         ("support_before", "A trend's support in the main window."),
+        ("new", "1 if a trend has a product that was not sold before, or else 0."),
     ):
-        yield _gauge(f"trending_{field}", meaning, ((labels, r[field]) for labels, r in trends))
+        samples = ((labels, float(row[field])) for labels, row in trends if row[field] is not None)
+        yield _gauge(f"trending_{field}", meaning, samples)
     yield _gauge(
         "trending_since_timestamp_seconds",
         "The stream's time when a trend began.",

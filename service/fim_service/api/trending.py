@@ -1,116 +1,141 @@
-"""What is rising and falling now."""
+"""What is rising and falling, and how one slice differs from another."""
 
-from typing import Annotated, Any, Literal
+from functools import partial
+from typing import Annotated, Any, ClassVar, Literal
 
-import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from fim_core.data.baskets import item_name
+from fim_core.choices import Source
 from fim_core.limits import MAX_PAGE_ROWS
-from fim_core.queries.path import QueryPath
-from fim_core.results.export import to_csv
-from fim_core.trends.trends import Direction, Trend
+from fim_core.queries.compare import CompareQuery, compare
+from fim_core.queries.movers import CHANGE_COLUMNS, TREND_COLUMNS, MoverQuery, Movers
+from fim_core.queries.trending import is_in_view, trending
+from fim_core.trends.trends import Direction
 from fim_service.api import models
 from fim_service.api.context import stream_of
 from fim_service.api.problems import bad_parameter
 from fim_service.api.responses import CSV_TOO, csv_response, describe_window, json_response
-from fim_service.api.selection import Parameters, Size
+from fim_service.api.selection import Size, Sliced
 
 router = APIRouter(tags=["Trends"])
 
-_NAMES = pa.list_(pa.string())
-_CSV_COLUMNS = {
-    **dict.fromkeys(("items", "labels"), _NAMES),
-    **dict.fromkeys(("z", "ratio", "support_now", "support_before"), pa.float64()),
-    "since": pa.string(),
-    "since_basket": pa.int64(),
-    **dict.fromkeys(("related", "related_labels"), _NAMES),
-}
 
-
-class TrendSelection(Parameters):
+class Moving(Sliced):
     direction: Direction = "up"
     min_size: Size = 1
     max_size: Size | None = None
-    contains: list[str] = Field([], description="Items that each trend must involve.")
-    exclude: list[str] = Field([], description="Items that no trend may involve.")
+    contains: list[str] = Field([], description="Items that each row must involve.")
+    exclude: list[str] = Field([], description="Items that no row may involve.")
     limit: int = Field(100, ge=0, le=MAX_PAGE_ROWS)
     offset: int = Field(0, ge=0, le=2**31)
     format: Literal["json", "csv"] = "json"
 
-    def select(self, trends: tuple[Trend, ...]) -> list[Trend]:
+    lists: ClassVar[str]
+    columns: ClassVar[tuple[str, ...]]
+
+    def options(self) -> dict[str, Any]:
         if self.max_size is not None and self.max_size < self.min_size:
             raise bad_parameter("max_size", f"is below min_size ({self.min_size})")
-        wanted, unwanted = set(map(item_name, self.contains)), set(map(item_name, self.exclude))
-        return [
-            trend
-            for trend in trends
-            if self.min_size <= len(trend.items) <= (self.max_size or len(trend.items))
-            and wanted <= (involved := {*trend.items, *trend.related})
-            and not unwanted & involved
-        ]
+        return self.model_dump(exclude={"format"})
+
+    def respond(self, found: Movers, window: dict[str, Any]) -> Response:
+        if self.format == "csv":
+            return csv_response(
+                found.to_csv(self.columns), self.lists, {"Fim-Source": found.source}
+            )
+        window |= {"weight": found.slice.weight} if found.slice else {}
+        return json_response({"window": window} | found.describe(self.direction, self.lists))
 
 
-class TrendRow(BaseModel):
+class TrendSelection(Moving):
+    exact: bool | None = Field(None, description="True finds them by a recount, as in a slice.")
+
+    lists = "trending"
+    columns = TREND_COLUMNS
+
+
+class Comparison(Moving):
+    base_where: list[str] | None = Field(
+        None, max_length=100, description="In place of `where`. Leave it empty for all segments."
+    )
+    base_from: str | None = Field(None, description="With `base_to`, in place of the period.")
+    base_to: str | None = None
+
+    lists = "changes"
+    columns = CHANGE_COLUMNS
+
+
+class Mover(BaseModel):
     items: list[str]
     labels: list[str] | None = Field(None, description="Display names, where any are known.")
     z: float = Field(description="Standard deviations from no change; negative when falling.")
-    ratio: float = Field(description="support_now / support_before.")
-    support_now: float = Field(description="In the short window.")
-    support_before: float = Field(description="In the main window.")
-    since: str = Field(description="The stream's time when the trend was first seen.")
-    since_basket: int = Field(description="The baskets counted by then.")
     related: list[str] = Field(description="Further items of the same craze.")
     related_labels: list[str] | None = None
 
 
-class Trending(BaseModel):
+class TrendRow(Mover):
+    ratio: float = Field(description="support_now / support_before.")
+    support_now: float = Field(description="In the short window.")
+    support_before: float = Field(description="In the main window.")
+    since: str = Field(description="The stream's time when the trend began.")
+    since_basket: int = Field(description="The baskets counted when it was first seen.")
+    new: bool | None = Field(description="Whether an item was not sold before; null if unknown.")
+
+
+class ChangeRow(Mover):
+    ratio: float | None = Field(description="support / base_support; null if that is 0.")
+    support: float
+    base_support: float
+    count: float
+    base_count: float
+    new: bool = Field(description="Whether one of the items is in no basket of the base.")
+
+
+class About(BaseModel):
     window: models.Window
+    slice: models.Slice | None = None
+    source: Source
     direction: Direction
-    threshold: float = Field(description="The size of z at which a trend starts.")
+    threshold: float = Field(description="The size of z that a set must reach.")
     total: int = Field(description="Matches before paging.")
+    reason: str | None = Field(None, description="Why the list is empty, or may lack something.")
+
+
+class Trending(About):
     trending: list[TrendRow]
-    reason: str | None = Field(None, description="Why the list is empty.")
+
+
+class Base(models.Slice):
+    where: list[str]
+    others: bool = Field(description="Whether it is all the baskets that are not in the slice.")
+
+
+class Compared(About):
+    base: Base
+    changes: list[ChangeRow]
 
 
 @router.get("/v1/trending", response_model=Trending, responses=CSV_TOO)
-async def list_trending(
-    request: Request, selection: Annotated[TrendSelection, Query()]
-) -> Response:
+async def list_trending(request: Request, asked: Annotated[TrendSelection, Query()]) -> Response:
     """The sets that have begun to sell more, or less: one row a cause, the strongest first."""
-    stream = stream_of(request)
-    return await stream.threads.run(
-        _answer, stream.live.shown.path, describe_window(stream), selection
-    )
+    stream, query = stream_of(request), MoverQuery(**asked.options())
+    if is_in_view(query):
+        shown = stream.live.shown
+        found = await stream.threads.run(trending, shown.path, query)
+    else:
+        shown, found = await stream.answers.recount(query, partial(trending, query=query), query)
+    return asked.respond(found, describe_window(stream, shown))
 
 
-def _answer(path: QueryPath, window: dict[str, Any], selection: TrendSelection) -> Response:
-    trends, items = path.view.trends, path.finder.items
-    named = {"contains": items(selection.contains), "exclude": items(selection.exclude)}
-    selection = selection.model_copy(update=named)
-    matches = selection.select(trends.going(selection.direction))
-    rows = list(map(trends.row, matches[selection.offset :][: selection.limit]))
-    if selection.format == "csv":
-        columns = [it for it in _CSV_COLUMNS.items() if trends.labels or "labels" not in it[0]]
-        return csv_response(to_csv(pa.Table.from_pylist(rows, pa.schema(columns))), "trending")
-    answer: dict[str, Any] = {
-        "window": window,
-        "direction": selection.direction,
-        "threshold": trends.threshold,
-        "total": len(matches),
-        "trending": rows,
-    }
-    if not rows:
-        answer["reason"] = _why_empty(path, selection, len(matches))
-    return json_response(answer)
+@router.get("/v1/compare", response_model=Compared, responses=CSV_TOO)
+async def compare_slices(request: Request, asked: Annotated[Comparison, Query()]) -> Response:
+    """The sets that sell more, or less, in a slice than in a base.
 
-
-def _why_empty(path: QueryPath, selection: TrendSelection, total: int) -> str:
-    if total:
-        return f"limit and offset leave none of the {total:,} matches"
-    if path.view.trends.going(selection.direction):
-        unknown = map(path.why_unknown, map(item_name, selection.contains))
-        return next(filter(None, unknown), "no trend passes these filters")
-    moving = "rising" if selection.direction == "up" else "falling"
-    return path.view.trends.reason or f"nothing is {moving} by more than chance explains"
+    By default that is as long a time before the slice's period, or else the other baskets.
+    """
+    stream, query = stream_of(request), CompareQuery(**asked.options())
+    path = stream.live.shown.path
+    slices = query, query.base(path.view.window.clock_ms, path.zone).slice
+    shown, found = await stream.answers.recount(query, partial(compare, query=query), *slices)
+    return asked.respond(found, describe_window(stream, shown))

@@ -23,6 +23,7 @@ _COMMANDS = {
         "Show how files or a topic would be read, and what is rejected.",
     ),
     "top": ("top:top", "Show the service's current itemsets."),
+    "compare": ("compare:compare", "Show what sells more in one period or segment than another."),
     "simulate": ("simulate:simulate", "Feed a demo stream from the generated shop."),
     "restore": ("restore:app", "Bring a stream back from its history, into an empty store."),
 }

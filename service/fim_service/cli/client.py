@@ -80,6 +80,9 @@ class Client:
     def trending(self, query: Mapping[str, Any]) -> dict[str, Any]:
         return self._document(self.get("/v1/trending", query), "trending")
 
+    def compare(self, query: Mapping[str, Any]) -> dict[str, Any]:
+        return self._document(self.get("/v1/compare", query), "changes")
+
     def post_baskets(self, lines: bytes, *, wait: bool, has_ids: bool) -> dict[str, Any]:
         """Send messages, one a line, and return the receipt. Retries where that is safe."""
         request = self._http.build_request(

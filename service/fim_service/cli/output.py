@@ -24,3 +24,10 @@ def shown_item(name: str) -> str:
 def note(text: str) -> None:
     """Print one line on standard error."""
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_lines(text: str) -> None:
+    """Print JSON or CSV as it is, unless a terminal would act on it."""
+    if sys.stdout.isatty():
+        text = "\n".join(map(printable, text.split("\n")))
+    print(text.removesuffix("\n"))

@@ -1,6 +1,5 @@
 """`fim top`."""
 
-import sys
 import time
 from collections.abc import Callable
 from typing import Annotated, Literal, NoReturn
@@ -13,11 +12,11 @@ from rich.text import Text
 from fim_core.choices import Kind
 from fim_core.errors import InputError
 from fim_service.cli.client import LOCAL_URL, Client, Token, Url
-from fim_service.cli.output import CommandError, printable
+from fim_service.cli.output import CommandError, print_lines, printable
 from fim_service.cli.slicing import SliceFlags, given
 from fim_service.cli.tables import live_answer, trending_answer
 
-_NOT_FOR_TRENDS = ("min_support", "min_count", "kind", "include_uncertain", "exact", "sort")
+_NOT_FOR_TRENDS = ("min_support", "min_count", "kind", "include_uncertain", "sort")
 
 
 def top(
@@ -118,10 +117,7 @@ def top(
             Console().print(draw())
         else:
             path = "/v1/trending" if trending else "/v1/itemsets"
-            lines = client.get(path, query | {"format": format}).text
-            if sys.stdout.isatty():
-                lines = "\n".join(map(printable, lines.split("\n")))
-            print(lines.removesuffix("\n"))
+            print_lines(client.get(path, query | {"format": format}).text)
 
 
 def keep_showing(draw: Callable[[], RenderableType], pause: Callable[[], None]) -> NoReturn:

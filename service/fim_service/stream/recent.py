@@ -11,7 +11,7 @@ from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.queries.path import QueryPath
 from fim_core.slices.fading import WindowPosition
-from fim_core.slices.recent import RecentBaskets
+from fim_core.slices.recent import Cut, RecentBaskets
 from fim_service.config.settings import StreamSettings
 from fim_service.history.chunks import read_range
 from fim_service.history.horizon import find_horizon
@@ -34,6 +34,13 @@ class Backed(NamedTuple):
 
     shown: Shown
     path: QueryPath
+
+
+class Held(NamedTuple):
+    """The recent baskets of the last view, and those that have been counted since."""
+
+    cut: Cut
+    later: list[Baskets]
 
 
 class Recent:
@@ -68,6 +75,25 @@ class Recent:
             return self._latest
         why = self._problem or "the recent baskets are still being read"
         return Backed(shown, replace(shown.path, why_no_cut=why))
+
+    @property
+    def is_unreadable(self) -> bool:
+        return self._problem is not None
+
+    async def up_to(self, term: float, end: int, seconds: float) -> Held | None:
+        """Return the baskets of a view that is yet to be shown, if they can be had in time."""
+        if self._live.stamp.term == term:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._followed.reach(self._live.shown.number)
+        shown, path = self._latest
+        if shown.stamp.term != term or path.cut is None:
+            return None
+        start, later = path.cut.position.end, []
+        while start < end and (offered := self._offered.get((term, start))):
+            later.append(offered)
+            start += len(offered)
+        return Held(path.cut, later) if start == end else None
 
     async def run(self) -> None:
         while True:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 from fim_core.data.baskets import Baskets
@@ -16,6 +17,7 @@ from fim_service.store.records import STEP_BASKETS, Entry, ViewStamp, baskets_of
 from fim_service.stream.live_view import LiveView
 from fim_service.stream.recent import Recent
 from fim_service.worker.checkpointing import Checkpointing
+from fim_service.worker.trend_review import TrendReview
 
 T = TypeVar("T")
 
@@ -45,6 +47,7 @@ class Counting:
         self._live = live
         self._recent = recent
         self._ignore = ignore
+        self._review = TrendReview(recent)
         self._view_due_at = 0.0
         self._is_stopping = False
 
@@ -65,7 +68,8 @@ class Counting:
     async def _take_turn(self, tasks: asyncio.TaskGroup, lag: int) -> None:
         shown, counted = self._live.view.window.baskets, self.counted.value
         is_awaited = shown < self._live.wanted <= counted
-        if is_awaited or (shown < counted and time.monotonic() >= self._view_due_at):
+        is_stale = shown < counted or self._review.is_owed
+        if is_awaited or (is_stale and time.monotonic() >= self._view_due_at):
             await self._show_view(lag)
             shown = counted
         if shown == counted:  # Straight after a view, so that the pause delays none.
@@ -99,11 +103,12 @@ class Counting:
         return baskets
 
     async def _show_view(self, lag: int = 0) -> None:
-        earlier = self._live.view.trends
+        term, counted = self._journal.head.claimed_at, self.counted.value
+        judge = await self._review.judge(term, counted, is_idle=counted == self._journal.head.end)
+        look = partial(self._counter.view, earlier=self._live.view.trends, judge=judge)
         with self._journal.timings.step("view"):
-            view, seconds = await self._on_thread(lambda: self._counter.view(earlier=earlier))
+            view, seconds = await self._on_thread(look)
         is_behind = lag + self._journal.head.end - self.counted.value > 2 * STEP_BASKETS
-        term = self._journal.head.claimed_at
         self._live.show(view, ViewStamp(time.time(), is_behind, self._ignore, term))
         longest = 2 * _LONGEST_VIEW_SECONDS if is_behind else _LONGEST_VIEW_SECONDS
         self._view_due_at = time.monotonic() + min(_COST_RATIO * seconds, longest)

@@ -1,0 +1,1 @@
+"""Trends and changes, worked out from the baskets themselves."""
