@@ -29,10 +29,13 @@ QUERIES_PER_SECOND = 40
 OVER_A_MILLION = ("--decay", "0.00008")
 WITHOUT_TRENDS = """
 from fim_core import DecayingCounter
-from fim_core.trends import trends
+from fim_core.trends.trends import Trends
 from fim_service.cli import main
-assert DecayingCounter._trends
-DecayingCounter._trends = lambda *_: trends.Trends()
+from fim_service.worker.trend_review import TrendReview
+async def judge(*_, **__):
+    return lambda *_: Trends()
+assert DecayingCounter._look and TrendReview.judge
+DecayingCounter._look, TrendReview.judge = lambda *_: None, judge
 main()
 """
 

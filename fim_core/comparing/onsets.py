@@ -76,6 +76,6 @@ def _change_point(trend: Trend, hits: Int64s, weight_before: Floats) -> int:
 
 
 def _is_launch(sales: Int64s, start: int, baskets: int) -> bool:
-    """A launch may sell slowly at first, but not for longer than it has since sold well."""
+    """A launch may sell slowly at first, for up to twice as long as it has since sold well."""
     first = int(sales[0]) if len(sales) else 0
-    return start - first < min(baskets - start, first)
+    return start - first < min(2 * (baskets - start), first)

@@ -53,7 +53,7 @@ async def test_after_a_backfill_trends_have_their_beginning_also_in_metrics(tmp_
         assert [(row["items"], row["new"]) for row in rows] == [(["fresh"], True), (["i40"], False)]
         assert [day_of(row) for row in rows] == pytest.approx([BEFORE / A_DAY] * 2, abs=0.5)
         metrics = (await service.http.get("/metrics")).text
-        assert 'fim_trending_new{itemset="fresh",names="fresh"} 1.0' in metrics
+        assert 'fim_trending_new{itemset="fresh",names="fresh",stream="default"} 1.0' in metrics
     # Another window is counted afresh from the journal, before the recent baskets are read.
     async with running(tmp_path, decay=WINDOW["decay"] / 2) as service, asyncio.timeout(20):
         while (later := (await service.get("/v1/trending"))["trending"]) in ([], rows):  # noqa: ASYNC110
