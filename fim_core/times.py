@@ -1,34 +1,65 @@
-"""A message's time, as milliseconds since the epoch."""
+"""Times, as milliseconds since the epoch."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo
 
 from fim_core.errors import InputError
 
 # As seconds this is the year 5138, and as milliseconds 1973: the two do not meet in real data.
-_FIRST_MILLISECONDS = 1e11
-_END_OF_YEAR_9999 = 253_402_300_800_000
+# Nor do milliseconds and microseconds, or those and nanoseconds, each a thousand times further.
+FIRST_MILLISECONDS = 10**11
+FIRST_MICROSECONDS = END_OF_YEAR_9999 = 253_402_300_800_000
+FIRST_NANOSECONDS = 1000 * FIRST_MICROSECONDS
+FIRST_DATE, LAST_DATE = 1970_01_01, 2999_12_31
+"""A whole number between these may be a date. As seconds, it would be in 1970."""
 
 
-def parse_time(value: str | float) -> int:
-    """Read ISO 8601 (UTC unless it has an offset), or epoch seconds or milliseconds."""
+def parse_time(value: str | float, zone: tzinfo = UTC) -> int:
+    """Read ISO 8601, a date such as 20260421, or epoch seconds down to nanoseconds.
+
+    >>> {parse_time(each) for each in ("2026-04-21", 20260421, 1776729600, 1776729600_000_000)}
+    {1776729600000}
+    """
     try:
-        if type(value) is str:
-            text = value.strip()
-            # Eight digits are an ISO date, and as epoch seconds would be in 1970.
-            if "-" not in text and len(text) != 8 and text.replace(".", "", 1).isdigit():
-                return parse_time(float(text))
-            moment = datetime.fromisoformat(text)
-            number = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
+        if not isinstance(value, str):
+            number = -1 if type(value) is bool else _from_number(value, zone)
+        elif "-" in (text := value.strip()) or len(text) == 8 or not _is_number(text):
+            number = milliseconds_of(datetime.fromisoformat(text), zone)
         else:
-            number = -1 if type(value) is bool else float(value)
-            if number < _FIRST_MILLISECONDS:
-                number *= 1000
-        if 0 <= number < _END_OF_YEAR_9999:
-            return round(number)
+            number = _from_number(int(text) if text.isdigit() else float(text), zone)
+        if 0 <= number < END_OF_YEAR_9999:
+            return number
     except (ValueError, TypeError, OverflowError):
         pass
-    raise InputError("the time is not ISO 8601, or epoch seconds or milliseconds, from 1970 on")
+    raise InputError(
+        "the time is not ISO 8601, or epoch seconds, milliseconds, microseconds or nanoseconds, "
+        "from 1970 on"
+    )
+
+
+def milliseconds_of(moment: datetime, zone: tzinfo) -> int:
+    """Return the time, which is in `zone` unless it has an offset.
+
+    In the hour that comes twice when clocks go back, that is the first. In the hour that they
+    skip, it is as if they had not changed yet.
+    """
+    return round((moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp() * 1000)
+
+
+def _is_number(text: str) -> bool:
+    return text.replace(".", "", 1).isdigit()
+
+
+def _from_number(number: float, zone: tzinfo) -> int:
+    if number >= FIRST_MILLISECONDS:
+        if number < FIRST_MICROSECONDS:
+            return round(number)
+        return int(number // (1000 if number < FIRST_NANOSECONDS else 1000_000))
+    if number <= LAST_DATE and number >= FIRST_DATE and number == int(number):
+        with suppress(ValueError):
+            return milliseconds_of(datetime.fromisoformat(str(int(number))), zone)
+    return round(number * 1000)
 
 
 def parse_zone(name: str) -> tzinfo:

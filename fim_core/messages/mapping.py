@@ -62,7 +62,11 @@ def _conditions(options: MessageOptions) -> list[_Condition]:
 
 
 class Mapping:
-    def __init__(self, options: MessageOptions, tally: Counter[str]) -> None:
+    def __init__(
+        self, options: MessageOptions, tally: Counter[str], others: Sequence[Field] = ()
+    ) -> None:
+        """`values` gives the `others` too."""
+
         def field(name: str, default: str = "") -> Any:
             text = getattr(options, name) or default
             return Field(text, name) if text else None
@@ -88,7 +92,7 @@ class Mapping:
             if single.is_list:
                 raise InputError(f"{single.option} must lead to one value, so it cannot have []")
         fields = [Field("fim", ""), self._items, self._id, self._time]
-        fields += filter(None, (self._label, self._quantity))
+        fields += filter(None, (self._label, self._quantity, *others))
         fields += [each for _, each in self._attributes] + [each.field for each in conditions]
         fields += self._segments.fields + (self._money.fields if self._money else [])
         for at, each in enumerate(fields):
@@ -108,13 +112,15 @@ class Mapping:
                 self._failed = condition
                 return WHERE
         items = values[self._items.at]
+        if self._options.group_by and type(items) is not list:
+            items = self._one_item(items, raw)
         if type(items) is not list or not {*map(type, items)} <= _PRESENT_TYPES:
             items = self._odd_items(items, raw)
         labels = None
         if self._label:
             names = values[self._label.at]
             if type(names) is not list or len(names) != len(items) or not all(names):
-                names = self._beside(items, self._label, values)
+                names = self.beside(len(items), self._label, values)
             labels = dict(zip(items, names)) if names else None  # noqa: B905
         may_have_returns = self._quantity and not _are_bought(items, values[self._quantity.at])
         lines, keep = len(items), None
@@ -142,6 +148,13 @@ class Mapping:
         value = msgspec.json.encode(path.first_in(message)).decode()[:80]
         return f"--where on {path.text}: {path.why_missing(message) or f'it is {value}'}"
 
+    def _one_item(self, item: Any, raw: bytes) -> list[Any]:
+        if item is None:
+            if why := self._items.path.why_missing(msgspec.json.decode(raw)):
+                raise self._no_items(why)
+            self._tally[self._items.missing] += 1
+        return [item]
+
     def _odd_items(self, items: Any, raw: bytes) -> Any:
         """Return items among which some are null, or say why they are none."""
         path = self._items.path
@@ -149,7 +162,8 @@ class Mapping:
             message = msgspec.json.decode(raw)
             if type(message) is not list or self._options.items_path:
                 kind = kind_of(path.first_in(message))
-                raise self._no_items(path.why_missing(message) or f"it is {kind}, not a list")
+                reason = path.why_missing(message) or f"it is {kind}, not a list"
+                raise self._no_items(reason + self._other_shape(message))
             items = message
         types = set(map(type, items))
         if not types <= _ITEM_TYPES:
@@ -167,19 +181,31 @@ class Mapping:
             self._tally[self._items.missing] += 1
         return items
 
+    def _other_shape(self, message: Any) -> str:
+        """Name the option for a message that seems to hold less than a basket, or more."""
+        path = self._items.path
+        if type(path.first_in(message)) in _PRESENT_TYPES:
+            return "; if each message of a file is one line of an order, add --group-by PATH"
+        if type(message) is not dict or self._options.baskets_path:
+            return ""
+        for name, value in message.items():
+            first = value[0] if type(value) is list and value else None
+            has_lines = type(first) is dict and list in map(type, first.values())
+            if has_lines and name.isidentifier() and name != path.steps[0]:
+                return f"; if each of {name}[] is a basket, add --baskets-path '{name}[]'"
+        return ""
+
     def _no_items(self, reason: str) -> InputError:
         return InputError(f"no items at {self._items.path.text} (--items-path): {reason}")
 
-    def _beside(self, items: list[Any], field: Field, values: list[Any]) -> list[Any] | None:
+    def beside(self, items: int, field: Field, values: list[Any]) -> list[Any] | None:
         """Return the field's value for each item."""
         found = values[field.at]
         if type(found) is not list:
-            found = [found] * len(items)
-        if len(found) != len(items):
+            found = [found] * items
+        if len(found) != items:
             if field is not self._label:
-                raise InputError(
-                    f"{field.option} gives {len(found):,} values for {len(items):,} items"
-                )
+                raise InputError(f"{field.option} gives {len(found):,} values for {items:,} items")
             found = [None]
         if None in found:
             self._tally[field.missing] += 1
@@ -196,7 +222,7 @@ class Mapping:
             if not any(keep):
                 self._failed = condition
                 return WHERE
-        if self._quantity and (quantities := self._beside(items, self._quantity, values)):
+        if self._quantity and (quantities := self.beside(len(items), self._quantity, values)):
             before = keep or [True] * len(items)
             keep = [was and _is_bought(n) for was, n in zip(before, quantities, strict=True)]
             if returned := sum(before) - sum(keep):
@@ -229,7 +255,11 @@ def _are_bought(items: list[Any], quantities: Any) -> bool:
 
 
 def _is_bought(quantity: Any) -> bool:
+    return (number := quantity_of(quantity)) is None or number > 0
+
+
+def quantity_of(quantity: Any) -> float | None:
     try:
-        return quantity in (None, "") or float(quantity) > 0
+        return None if quantity in (None, "") else float(quantity)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"the quantity {str(quantity)[:40]!r} is not a number") from None

@@ -1,7 +1,7 @@
 """Decodes JSON messages: the one way for Kafka records, POSTs and JSON files."""
 
-from collections import Counter
 from collections.abc import Sequence, Set
+from datetime import tzinfo
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -15,19 +15,25 @@ from fim_core.limits import (
     MAX_MESSAGE_BYTES,
     MAX_SEGMENT_TEXT,
 )
+from fim_core.messages.decoding import (
+    SURELY_SHORT,
+    UNDECODABLE,
+    Decoder,
+    check_lengths,
+    refusal,
+    too_large,
+)
 from fim_core.messages.mapping import MARK, RETURNS, WHERE, WHOLESALE, Mapping
 from fim_core.messages.nesting import TOO_DEEP, is_too_deep
-from fim_core.messages.options import MessageOptions
+from fim_core.messages.options import ONLY_FILES_ARE_GROUPED, MessageOptions
 from fim_core.messages.paths import kind_of
 from fim_core.messages.segment_names import check_names
-from fim_core.times import parse_time
+from fim_core.times import parse_time, parse_zone
 
 Items = list[str | int | None]
 _SegmentText = Annotated[str, msgspec.Meta(max_length=MAX_SEGMENT_TEXT)]
 _LineValue = Annotated[float, msgspec.Meta(ge=-MAX_LINE_VALUE, le=MAX_LINE_VALUE)]
 
-# A character takes at most four bytes.
-_SURELY_SHORT = MAX_ITEM_BYTES // 4
 _LIST = ord("[")
 _PUBLISHED = b'{"fim":1,'
 
@@ -79,7 +85,7 @@ _decode_published = msgspec.json.Decoder(_Published).decode
 _decode_marked = msgspec.json.Decoder(_Marked).decode
 
 
-class MessageDecoder:
+class MessageDecoder(Decoder[Message | None]):
     """Reads messages by `options`, but for `ignore` and `labels`, which apply to the baskets.
 
     >>> decoder = MessageDecoder(MessageOptions(items_path="lines[].sku", where=("paid=true",)))
@@ -89,10 +95,12 @@ class MessageDecoder:
     (None, Counter({'where': 1}))
     """
 
-    def __init__(self, options: MessageOptions | None = None) -> None:
+    def __init__(self, options: MessageOptions | None = None, limit_pages: bool = True) -> None:
         options = options or MessageOptions()
-        self.tally: Counter[str] = Counter()
-        """What was dropped, and which paths were missing. `mapping` names the keys."""
+        super().__init__(options, limit_pages)
+        if options.group_by:
+            raise InputError(ONLY_FILES_ARE_GROUPED)
+        self._zone = parse_zone(options.timezone)
         self._mapping = Mapping(options, self.tally)
         self._most_items = options.max_basket_items
         self._dropped_by = WHERE
@@ -106,7 +114,7 @@ class MessageDecoder:
         """Return the message, or None if the options drop it. InputError says why to reject it."""
         size = len(raw)
         if size > MAX_MESSAGE_BYTES:
-            raise InputError(f"the message has {size:,} bytes; the limit is {MAX_MESSAGE_BYTES:,}")
+            raise too_large(raw)
         # The usual forms go the short way. Whatever they refuse gets its reason on the long.
         try:
             if size and raw[0] == _LIST and not self._is_mapped:
@@ -116,17 +124,11 @@ class MessageDecoder:
             elif self._is_mapped or (value := _decode_object(raw)).fim or is_too_deep(raw):
                 return self._decode_any(raw, default_time)
             else:
-                message = _message(value.items, value.id, value.time, default_time)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                message = _message(value.items, value.id, value.time, default_time, self._zone)
+        except UNDECODABLE:
             return self._decode_any(raw, default_time)
         # A message shorter than the longest item can break no limit.
         return self._checked(message) if size > MAX_ITEM_BYTES or self._most_items else message
-
-    def take_tally(self) -> dict[str, int]:
-        """Return the tally so far, and start it again."""
-        taken = dict(self.tally)
-        self.tally.clear()
-        return taken
 
     def why_dropped(self, raw: bytes) -> str:
         """Say why `decode` has just returned None for `raw`."""
@@ -144,22 +146,18 @@ class MessageDecoder:
             if values[MARK] == 1:
                 return self._checked(self._marked(_decode_marked(raw), default_time))
             found = self._mapping.read(values, raw)
-        except msgspec.ValidationError as error:
-            raise InputError(f"not a basket: {error}") from None
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise InputError(f"not JSON: {error}") from None
-        except RecursionError:
-            raise InputError(TOO_DEEP) from None
+        except UNDECODABLE as error:
+            raise refusal(error) from None
         if isinstance(found, str):
             return self._drop(found)
         items, order, time, labels, attributes, kept = found
-        message = _message(items, order, time, default_time, labels)
+        message = _message(items, order, time, default_time, self._zone, labels)
         if self._mapping.has_details:
             message.segments, message.values = self._mapping.details(values, kept)
         return self._checked(message, attributes)
 
     def _marked(self, value: _Marked, default_time: int) -> Message:
-        time = default_time if value.time is None else parse_time(value.time)
+        time = default_time if value.time is None else parse_time(value.time, self._zone)
         order = None if value.id is None else str(value.id).strip() or None
         items, segments, values = value.items, value.segments, value.values
         if segments and segments.keys() != self._fit_names:
@@ -183,9 +181,9 @@ class MessageDecoder:
             raise InputError(
                 f"the basket has {len(items):,} items; the limit is {MAX_BASKET_ITEMS:,}"
             )
-        _check_lengths("an item", items)
-        if message.id and len(message.id) > _SURELY_SHORT:
-            _check_lengths("the id", [message.id])
+        check_lengths("an item", items)
+        if message.id and len(message.id) > SURELY_SHORT:
+            check_lengths("the id", [message.id])
         return message
 
     def _drop(self, key: str) -> Message | None:
@@ -194,7 +192,9 @@ class MessageDecoder:
         return None
 
 
-def _message(items: Items, order: Any, time: Any, default_time: int, labels: Any = None) -> Message:
+def _message(
+    items: Items, order: Any, time: Any, default_time: int, zone: tzinfo, labels: Any = None
+) -> Message:
     if order is not None:
         if type(order) is str:
             order = order.strip() or None
@@ -203,15 +203,5 @@ def _message(items: Items, order: Any, time: Any, default_time: int, labels: Any
         else:
             raise InputError(f"the id is {kind_of(order)}, not text or a whole number")
     return Message(
-        items, default_time if time is None else parse_time(time), order, None, 0, labels
+        items, default_time if time is None else parse_time(time, zone), order, None, 0, labels
     )
-
-
-def _check_lengths(kind: str, texts: list[Any]) -> None:
-    try:
-        if len("".join(texts)) <= _SURELY_SHORT or max(map(len, texts)) <= _SURELY_SHORT:
-            return
-    except TypeError:  # Some are numbers or null.
-        pass
-    if max(map(len, map(str.encode, map(str, texts)))) > MAX_ITEM_BYTES:
-        raise InputError(f"{kind} is longer than the limit of {MAX_ITEM_BYTES:,} bytes")

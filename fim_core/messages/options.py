@@ -14,11 +14,20 @@ from fim_core.messages.amounts import DecimalMark
 from fim_core.messages.conditions import Condition
 from fim_core.times import parse_zone
 
+ONLY_FILES_ARE_GROUPED = (
+    "--group-by reads only files so far: save the messages as JSON Lines, and pass it to "
+    "fim publish or fim mine"
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class MessageOptions:
     """How JSON messages hold baskets, and which of them count."""
 
+    baskets_path: str | None = None
+    """Where a message holds several baskets, such as orders[]. Other paths start from each."""
+    group_by: tuple[str, ...] = ()
+    """Where a file's messages, each one line of an order, hold its number. Repeatable."""
     items_path: str | None = None
     """Where a message holds its items, such as order.line_items[].sku."""
     id_path: str | None = None
@@ -42,7 +51,7 @@ class MessageOptions:
     decimal_mark: DecimalMark | None = None
     """What comes before a number's decimals, where 1,234 or 1.234 could be read both ways."""
     timezone: str = "UTC"
-    """Where the shop's days begin and end, such as Europe/London."""
+    """The shop's time zone, such as Europe/London, for days and for times with no offset."""
     keep_returns: bool = False
     """Count the lines with a quantity of 0 or less too."""
     ignore: tuple[str, ...] = ()

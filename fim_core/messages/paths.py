@@ -101,7 +101,8 @@ class _Node:
 class Projection:
     """Decodes only what lies on some paths. msgspec skips the rest without making objects."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, paths: Sequence[Path], leaf: Any = Any) -> None:
+        self._leaf = leaf
         self._attributes: dict[str, str] = {}
         root = _Node()
         for path in paths:
@@ -136,7 +137,7 @@ class Projection:
     def _type_of(self, node: _Node) -> Any:
         """Return a type that takes any JSON, so that a path which does not fit is only missing."""
         if not node.children:
-            return Any
+            return self._leaf
         names = {self._attribute(name): name for name in node.children if name is not EACH}
         fields = [(key, self._type_of(node.children[name]), None) for key, name in names.items()]
         record: Any = msgspec.defstruct("Record", fields, rename=names, gc=False)

@@ -53,7 +53,7 @@ class File(ABC):
         given = list(self.options.given())
         if unless is None or not any(name.endswith(unless) for name in given):
             for name in given:
-                if name.endswith(tuple(unusable.split())):
+                if name.replace("group_by", "_path").endswith(tuple(unusable.split())):
                     raise InputError(f"it has {what}, so {flag(name)} does not apply")
 
 

@@ -59,9 +59,9 @@ def open_file(
 def _text_file(text: Text, context: Context) -> File:
     is_named_json = not _JSON.isdisjoint(text.suffixes[-2:])
     if (is_named_json or is_json(text.start)) and not context.options.basket_per_line:
-        from fim_core.reading.json_file import JsonFile
+        from fim_core.reading.json_file import open_json
 
-        return JsonFile(text, context)
+        return open_json(text, context)
     layout = detect_layout(text.start, ".csv" in text.suffixes, context.options, text.separator)
     if layout.columns:
         from fim_core.reading.csv_file import CsvFile

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from fim_core.data import columns
 from fim_core.data.baskets import Baskets
 from fim_core.data.spool import Spool
+from fim_core.messages.groups import Line
 from fim_core.native.arrays import Int64s
 
 FILE_SHIFT = 40
@@ -27,6 +28,8 @@ class Part:
     """Each basket's file, shifted by FILE_SHIFT, plus its first row there."""
     times: Int64s | None = None
     """As `read_times` gives them."""
+    lines: Sequence[Line] = ()
+    """Under --group-by, a file gives these in place of baskets, and `places` are theirs."""
 
     def __len__(self) -> int:
         return len(self.places)

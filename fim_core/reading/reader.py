@@ -23,6 +23,7 @@ from fim_core.reading.base import MESSAGE_IDS, Context, File
 from fim_core.reading.column_names import listed
 from fim_core.reading.files import CHUNK_BYTES, list_files, open_file
 from fim_core.reading.grouping import Orders
+from fim_core.reading.line_groups import LineGroups
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.ordering import Timeline
 from fim_core.reading.parts import FILE_SHIFT, Part
@@ -161,6 +162,7 @@ class Reader:
 
     def _parts(self, files: Iterable[File]) -> Iterator[Part]:
         orders: dict[tuple[str, ...], Orders] = {}
+        groups = LineGroups(self._memory)
         for number, file in enumerate(files):
             self.accounts.append(file.account)
             self.labels.update(file.labels)
@@ -171,6 +173,9 @@ class Reader:
                 if part.baskets.labels and part.baskets.labels is not file.labels:
                     self.labels.update(part.baskets.labels)
                 places = part.places + (number << FILE_SHIFT) if number else part.places
+                if part.lines:
+                    groups.add(part.lines, places)
+                    continue
                 part = Part(replace(part.baskets, labels={}), places, part.times)
                 ids = part.baskets.ids if file.key else None
                 if ids is None:
@@ -192,6 +197,9 @@ class Reader:
                 self.is_partial |= next(parts, None) is not None
                 file.account.tally, file.account.rejections = tally, rejections
                 del parts
+        for part in groups.joined(self._context):
+            self.labels.update(part.baskets.labels)
+            yield from self._finished(part)
         for each in orders.values():
             for part in each.joined():
                 yield from self._finished(part)

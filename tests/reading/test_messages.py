@@ -45,6 +45,9 @@ def test_a_published_message_says_where_it_is_from():
         MARCH,
         MARCH // 1000,
         MARCH / 1000,
+        MARCH * 1000,
+        MARCH * 10**6 + 999,
+        str(MARCH * 1000),
         str(MARCH // 1000),
     ],
 )
@@ -69,7 +72,7 @@ def nested(levels):
         ([["a"]], "an item is a list"),
         ([True], "an item is true or false"),
         ({"items": [], "time": "01/02/2026"}, "ISO 8601"),
-        ({"items": [], "time": MARCH * 1000}, "ISO 8601"),
+        ({"items": [], "time": MARCH * 10**9}, "ISO 8601"),
         (["é" * 513], "1,024 bytes"),
         ({"items": [], "id": "x" * 1025}, "1,024 bytes"),
         (list(range(10_001)), "10,000"),

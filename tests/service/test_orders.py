@@ -153,6 +153,44 @@ async def test_rejected_records_reach_the_dead_letter_topic_whole(on_topic, brok
     assert "not JSON" in headers["fim-reason"]
 
 
+PAGES = MAPPING | {"baskets_path": "orders[]"}
+
+
+async def test_a_posted_page_counts_each_order_once_and_a_bad_one_alone_is_rejected(tmp_path):
+    page = {"orders": [order(1, "tea", "jam"), {"status": "paid"}, order(2, "tea", status="open")]}
+    async with running(tmp_path, **PAGES) as service:
+        answer = await service.post([page])
+        assert (answer["accepted"], answer["filtered"]) == (1, 1)
+        assert answer["rejected"][0]["reason"].startswith("basket 2 of the page: no items")
+        page["orders"][1] = order(3, "tea") | {"note": "x" * 700_000}
+        page["orders"][2]["note"] = "x" * 700_000
+        answer = (await service.http.post("/v1/baskets?wait=true", json=page)).json()
+        assert (answer["accepted"], answer["duplicates"]) == (1, 1)
+        assert (await service.post([{"orders": []}]))["accepted"] == 0
+        assert (await service.post([{"fim": 1, "items": ["tea"]}]))["accepted"] == 1
+        assert (await shown(service, 3)).items() >= {("tea", 3), ("jam", 1)}
+        refused = await service.http.post("/v1/baskets", json=order(4, "tea"))
+        assert (refused.status_code, "has no `orders`" in refused.text) == (422, True)
+
+
+async def test_a_pages_bad_order_is_a_dead_letter_that_can_be_sent_back_alone(
+    on_topic, mock_kafka, produce
+):
+    mock_kafka.create_topic("dead")
+    page = json.dumps({"orders": [order(1, "tea"), {"status": "paid"}, order(2, "jam")]})
+    produce([page, page, json.dumps({"orders": [order(3, "jam")]})])
+    async with on_topic(mock_kafka.address, dead_letter_topic="dead", **PAGES) as service:
+        await service.until(lambda status: status["duplicates"] == 2)
+        assert await shown(service, 3) == {"tea": 1, "jam": 2}
+    for record in consume(mock_kafka.address, "dead", 2):
+        assert json.loads(record.value()) == {"orders": [{"status": "paid"}]}
+
+
+def test_the_service_refuses_to_group_lines(fim):
+    refused = fim("serve", "--items-path", "sku", "--group-by", "order")
+    assert (refused.status, "--group-by reads only files" in refused.err) == (2, True)
+
+
 async def test_a_record_too_large_for_the_dead_letter_topic_is_cut(
     on_topic, mock_kafka, produce, monkeypatch
 ):

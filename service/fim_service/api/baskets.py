@@ -12,8 +12,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from fim_core.errors import InputError
-from fim_core.limits import MAX_MESSAGE_BYTES, MAX_REQUEST_BYTES
+from fim_core.limits import MAX_MESSAGE_BYTES, MAX_PAGE_BYTES, MAX_REQUEST_BYTES
 from fim_core.messages.messages import Message, MessageDecoder
 from fim_service.api import models
 from fim_service.api.bodies import Bodies
@@ -44,7 +43,7 @@ _ITEMS = {"type": "array", "items": {"type": ["string", "integer", "null"]}}
 _FIELDS = {
     "items": _ITEMS,
     "id": {"type": ["string", "integer", "null"], "description": "A repeat counts only once."},
-    "time": {"type": ["string", "number", "null"], "description": "ISO 8601, or epoch s or ms."},
+    "time": {"type": ["string", "number", "null"], "description": "ISO 8601, or an epoch time."},
 }
 _MESSAGE = {"anyOf": [_ITEMS, {"type": "object", "required": ["items"], "properties": _FIELDS}]}
 _BODY = {
@@ -68,6 +67,7 @@ class _Outcome:
     duplicates: int = 0
     rejected: list[dict[str, Any]] = field(default_factory=list)
     filtered: int = 0
+    has_text: bool = False
     end: int = 0
     """A view of this many baskets shows them all."""
 
@@ -99,15 +99,17 @@ async def post_baskets(
         raise ProblemError(415, f"Set Content-Type to {_JSON}, or to {_NDJSON} for one a line")
     if reason := _taking_owner(stream).why_full():
         raise ProblemError(429, f"{reason}; nothing was taken", RETRY_SOON)
-    bodies = context_of(request).bodies
+    bodies, has_pages = context_of(request).bodies, bool(stream.settings.baskets_path)
     if media_type == _JSON:
-        async with bodies.read(request, MAX_MESSAGE_BYTES, "a message") as body:
+        limit = (MAX_PAGE_BYTES, "a page") if has_pages else (MAX_MESSAGE_BYTES, "a message")
+        async with bodies.read(request, *limit) as body:
             message = bytes(body).removeprefix(BOM_UTF8)
             outcome = await _append(stream, bodies, body, [_Piece(1, [message])])
     else:
         async with bodies.read(request, MAX_REQUEST_BYTES, "a request") as body:
             outcome = await _append(stream, bodies, body, _pieces(body))
-    if not outcome.accepted + outcome.duplicates + outcome.filtered:
+    is_empty_page = has_pages and outcome.has_text and not outcome.rejected
+    if not (outcome.accepted + outcome.duplicates + outcome.filtered or is_empty_page):
         reason = outcome.rejected[0]["reason"] if outcome.rejected else "the body is empty"
         raise ProblemError(422, f"No valid basket: {reason}", None, **outcome.answer())
     if wait:
@@ -171,7 +173,7 @@ async def _append(
     stream: Stream, bodies: Bodies, body: bytearray, pieces: Iterable[_Piece]
 ) -> _Outcome:
     """Journal the lines, and return what became of them."""
-    outcome = _Outcome()
+    outcome = _Outcome(has_text=bool(body) and not body.isspace())
     # Small requests take no turns, so that any number of them can share one write.
     is_small = len(body) < _SMALL_BYTES and body.count(b"\n") < _SMALL_LINES
     for piece in pieces:
@@ -231,12 +233,12 @@ def _decode(decoder: MessageDecoder, lines: list[bytes], first_line: int) -> tup
     dead_letters, filtered = [], 0
     for number, line in enumerate(lines, first_line):
         if line and not line.isspace():
-            try:
-                if message := decoder.decode(line, default_time):
-                    messages.append(message)
-                else:
+            for one, outcome in decoder.read(line, default_time):
+                if type(outcome) is Message:
+                    messages.append(outcome)
+                elif outcome is None:
                     filtered += 1
-            except InputError as error:
-                excerpt = DeadLetter.excerpt(line)
-                dead_letters.append(DeadLetter(str(error), "http", now, excerpt, line=number))
+                else:
+                    excerpt = DeadLetter.excerpt(one)
+                    dead_letters.append(DeadLetter(str(outcome), "http", now, excerpt, line=number))
     return Arrival(messages, dead_letters, tally=decoder.take_tally()), filtered

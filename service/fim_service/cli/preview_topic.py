@@ -90,13 +90,15 @@ def _read(
     dropped: Counter[str] = Counter()
     rejected: dict[str, list[ConsumerRecord]] = {}
     for record in records:
-        try:
-            if message := reader.read(record):
-                messages.append(message)
+        if record.value is None:
+            dropped["left out as a tombstone"] += 1
+        for one, outcome in reader.read(record):
+            if isinstance(outcome, Message):
+                messages.append(outcome)
+            elif outcome:
+                rejected.setdefault(str(outcome), []).append(record)
             else:
-                dropped[reader.why_dropped(record)] += 1
-        except InputError as error:
-            rejected.setdefault(str(error), []).append(record)
+                dropped[reader.decoder.why_dropped(one)] += 1
     return messages, dropped, rejected
 
 

@@ -13,7 +13,8 @@ from cyclopts import Group, Parameter, Token
 from fim_core.choices import Algorithm
 from fim_core.errors import InputError
 from fim_core.messages.mapping import Mapping
-from fim_core.messages.options import MessageOptions, flag
+from fim_core.messages.options import ONLY_FILES_ARE_GROUPED, MessageOptions, flag
+from fim_core.messages.pages import Pages
 from fim_core.units import parse_duration, parse_share, parse_size
 from fim_service.config.addresses import is_loopback
 from fim_service.config.kafka_access import KAFKA_GROUP, TopicOptions, check_servers
@@ -207,7 +208,12 @@ class StreamSettings(MessageOptions, TopicOptions):
         _require("rotate_baskets", self.rotate_baskets > 0, "must be at least 1")
         is_one = not (self.catalog and self.labels)
         _require("labels", is_one, "cannot go with --catalog; give the catalogue a column `name`")
-        Mapping(self, Counter())  # Refuses a bad path now, and not when it is first needed.
+        if self.group_by:
+            raise InputError(ONLY_FILES_ARE_GROUPED)
+        # These refuse a bad path now, and not when it is first needed.
+        Mapping(self, Counter())
+        if self.baskets_path:
+            Pages(self.baskets_path)
 
     @property
     def counter_options(self) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from typing import Literal, Protocol
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord
 
-from fim_core.errors import InputError
 from fim_core.messages.messages import Message
 from fim_service.config.settings import Settings
 from fim_service.ingest.dead_letters import Rejection, reject
@@ -167,23 +166,26 @@ class TopicFeed:
         messages: list[Message] = []
         read, is_new_stream = self._reader.read, self._position.topic is None
         for record in records:
-            try:
-                if message := read(record):
-                    messages.append(message)
-                elif is_new_stream and not messages and record.value is not None:
-                    self._note_miss(self._reader.why_dropped(record))
-            except InputError as error:
-                has_topic = self._dead_letter_topic is not None
-                rejection = reject(record, str(error), self._settings.stream, with_copy=has_topic)
-                self._rejections.append(rejection)
-                if is_new_stream and not messages:
-                    self._note_miss(str(error), rejection.copy)
+            for one, outcome in read(record):
+                if type(outcome) is Message:
+                    messages.append(outcome)
+                elif outcome:
+                    rejection = self._reject(self._reader.alone(record, one), str(outcome))
+                    if is_new_stream and not messages:
+                        self._note_miss(str(outcome), rejection.copy)
+                elif is_new_stream and not messages:
+                    self._note_miss(self._reader.decoder.why_dropped(one))
         if messages or not is_new_stream:
             await self._deliver([each.copy for each in self._rejections if each.copy])
             letters = [each.letter for each in self._rejections]
             tally = self._reader.decoder.take_tally()
             await self._append(Arrival(messages, letters, position, tally))
             self._rejections, self.rejecting = [], None
+
+    def _reject(self, record: ConsumerRecord, reason: str) -> Rejection:
+        has_topic = self._dead_letter_topic is not None
+        self._rejections.append(reject(record, reason, self._settings.stream, with_copy=has_topic))
+        return self._rejections[-1]
 
     def _note_miss(self, reason: str, copy: KafkaRecord | None = None) -> None:
         self.rejecting = reason

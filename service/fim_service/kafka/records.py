@@ -1,19 +1,18 @@
 """Kafka records to messages, for the service and for `fim preview`."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Self
 
 from aiokafka import ConsumerRecord
 
 from fim_core.errors import InputError
+from fim_core.messages.lines import TOMBSTONES
 from fim_core.messages.messages import Message, MessageDecoder
 from fim_core.messages.options import MessageOptions
 from fim_service.config.kafka_access import TopicOptions
 from fim_service.kafka.avro import SchemaRegistry, is_framed
-
-TOMBSTONES = "tombstones"
-"""The tally's key for records with no value. They delete a key, and are no baskets."""
 
 
 class RecordReader:
@@ -34,27 +33,25 @@ class RecordReader:
         if self._registry:
             await self._registry.fetch_schemas(record.value for record in records)
 
-    def read(self, record: ConsumerRecord) -> Message | None:
-        """Return None for a record that is left out. InputError says why to reject one."""
+    def read(self, record: ConsumerRecord) -> Iterable[tuple[bytes, Message | InputError | None]]:
+        """As `MessageDecoder.read`. A tombstone gives nothing."""
         value, stamp = record.value, record.timestamp
         if value is None:
             self.decoder.tally[TOMBSTONES] += 1
-            return None
-        if self._registry:
-            value = self._registry.to_json(value)
+            return ()
         try:
-            # Kafka's mark for a record without a timestamp is -1.
-            return self.decoder.decode(value, stamp if stamp >= 0 else int(time.time() * 1000))
-        except InputError:
-            if is_framed(value) and not self._registry:
-                raise InputError(
-                    "not JSON, but it looks like Avro: set --schema-registry"
-                ) from None
-            raise
+            if self._registry:
+                value = self._registry.to_json(value)
+            elif is_framed(value):
+                raise InputError("not JSON, but it looks like Avro: set --schema-registry")
+        except InputError as error:
+            return [(value, error)]
+        # Kafka's mark for a record without a timestamp is -1.
+        return self.decoder.read(value, stamp if stamp >= 0 else int(time.time() * 1000))
 
-    def why_dropped(self, record: ConsumerRecord) -> str:
-        """Say why `read` has just returned None for `record`."""
-        if record.value is None:
-            return "left out as a tombstone"
-        value = self._registry.to_json(record.value) if self._registry else record.value
-        return self.decoder.why_dropped(value)
+    def alone(self, record: ConsumerRecord, message: bytes) -> ConsumerRecord:
+        """Return the record without the rest of its page, which must not count again with it."""
+        pages = self.decoder.pages
+        if pages is None or self._registry or message is record.value:
+            return record
+        return replace(record, value=pages.page_of(message))
