@@ -47,6 +47,8 @@ class QueryPath:
     view: View
     ignored: Collection[str] = ()
     """The items that are left out of every basket."""
+    retracted: int = 0
+    """Baskets that a history still numbers, though they were taken back."""
     cut: Cut | None = None
     """The recent baskets at the view's sequence number."""
     why_no_cut: str | None = None

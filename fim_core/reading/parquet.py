@@ -5,15 +5,18 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fim_core.data.columns import as_arrow
 from fim_core.errors import InputError
 from fim_core.messages.segment_names import BASKET_COLUMNS
 from fim_core.reading.base import Context, TableFile
 from fim_core.reading.column_names import plain
 from fim_core.reading.details import Details
 from fim_core.reading.parts import Part
+from fim_core.reading.retracted import retracted_from
 from fim_core.reading.rows import Rows
 from fim_core.reading.shapes import Shape
 
@@ -33,12 +36,15 @@ class ParquetFile(TableFile):
     def __init__(self, path: Path, file: pq.ParquetFile, context: Context) -> None:
         super().__init__(str(path), context)
         self._file, self.labels = file, _labels(file)
+        self._retracted = np.empty(0, np.int64)
+        """Their rows in the file."""
         if file.metadata.num_rows:
             if (first := next(file.iter_batches(_SAMPLE_ROWS), None)) is None:
                 raise InputError("the rows that its footer lists are missing")
             first.validate(full=True)
             sample, stored = pa.Table.from_batches([first]), None
             if FORMAT_KEY in (file.metadata.metadata or {}):
+                self._retracted = retracted_from(path) - first["seq"][0].as_py()
                 sample, stored = self._rotated(sample)
             self._find_shape(sample, context.is_in_order, stored)
 
@@ -75,8 +81,12 @@ class ParquetFile(TableFile):
 
     def _rows(self) -> Iterator[Rows]:
         with _naming(self.account.name):
+            start = 0
             for batch in _batches(self._file, self.shape, self.context.chunk_bytes):
                 batch.validate(full=True)  # Parquet's reader does not check that text is UTF-8.
+                rows, start = np.arange(start, start + len(batch)), start + len(batch)
+                if (is_retracted := np.isin(rows, self._retracted)).any():
+                    batch = batch.take(as_arrow(np.flatnonzero(~is_retracted)))
                 yield Rows(self._padded(pa.table(batch)), self.shape, self.options)
 
 

@@ -49,7 +49,7 @@ def history(tmp_path):
 def test_each_chunk_has_the_baskets_of_its_numbers(history, threads):
     folder, files, baskets = history
     chunks = list(read_chunks(folder, files, start=13, end=77, threads=threads))
-    assert [chunk.start for chunk in chunks] == [13, 20, 30, 40, 50, 60, 70]
+    assert [chunk.numbers[0] for chunk in chunks] == [13, 20, 30, 40, 50, 60, 70]
     assert rows_of(Baskets.concat([chunk.baskets for chunk in chunks])) == rows_of(baskets[13:77])
     assert chunks[0].baskets.labels == {"a": "Apple"}
 
@@ -63,7 +63,7 @@ def test_only_row_groups_that_can_hold_a_period_are_read(history, since, until, 
     undated = [replace(file, earliest=None, latest=None) for file in files]
     for listed in (files, undated):
         chunks = read_chunks(folder, listed, since=since, until=until)
-        assert [chunk.start for chunk in chunks] == starts
+        assert [chunk.numbers[0] for chunk in chunks] == starts
 
 
 def test_a_file_outside_the_period_is_not_opened(history):

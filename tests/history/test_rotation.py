@@ -212,7 +212,7 @@ async def test_a_file_that_went_to_a_stand_in_for_the_volume_is_written_again(
 
 
 async def test_a_missing_file_is_an_error_and_never_a_shorter_input(tmp_path):
-    async with running(tmp_path, rotate_baskets=400, decay=0.1) as service:
+    async with running(tmp_path, rotate_baskets=400, recent_memory="2KiB") as service:
         await post_in_files(service, ORDERS, 400)
         min((tmp_path / "history").glob("*.parquet")).unlink()
         await service.post([["a"]])

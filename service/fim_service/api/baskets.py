@@ -17,14 +17,13 @@ from fim_core.messages.messages import Message, MessageDecoder
 from fim_service.api import models
 from fim_service.api.bodies import Bodies
 from fim_service.api.context import context_of, stream_of
+from fim_service.api.owner import SHOW_SECONDS, taking_owner
 from fim_service.api.problems import EXPECTED, RETRY_SOON, ProblemError, as_problem, documented
 from fim_service.api.responses import json_response
 from fim_service.config.settings import Settings
 from fim_service.ingest.journal import Arrival
 from fim_service.runtime.outages import UnavailableError
-from fim_service.store.claim import WRITES
-from fim_service.store.records import NO_OWNER, DeadLetter
-from fim_service.stream.ownership import Owner
+from fim_service.store.records import DeadLetter
 from fim_service.stream.parts import Stream
 
 router = APIRouter(tags=["Baskets"])
@@ -37,7 +36,6 @@ _SMALL_BYTES, _SMALL_LINES = 8 << 10, 16
 _MOST_REJECTED_LINES = 10_000
 _CONFIRM_SECONDS = 15
 _ROOM_SECONDS = 60
-_SHOW_SECONDS = 120
 
 _ITEMS = {"type": "array", "items": {"type": ["string", "integer", "null"]}}
 _FIELDS = {
@@ -97,7 +95,8 @@ async def post_baskets(
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type not in (_JSON, _NDJSON):
         raise ProblemError(415, f"Set Content-Type to {_JSON}, or to {_NDJSON} for one a line")
-    if reason := _taking_owner(stream).why_full():
+    await stream.ownership.reloaded()
+    if reason := taking_owner(stream).why_full():
         raise ProblemError(429, f"{reason}; nothing was taken", RETRY_SOON)
     bodies, has_pages = context_of(request).bodies, bool(stream.settings.baskets_path)
     if media_type == _JSON:
@@ -114,7 +113,7 @@ async def post_baskets(
         raise ProblemError(422, f"No valid basket: {reason}", None, **outcome.answer())
     if wait:
         try:
-            await asyncio.wait_for(stream.live.show_up_to(outcome.end), _SHOW_SECONDS)
+            await asyncio.wait_for(stream.live.show_up_to(outcome.end), SHOW_SECONDS)
         except TimeoutError:
             return json_response(outcome.answer(), 202)
     return json_response(outcome.answer())
@@ -138,23 +137,6 @@ class Shortcut:
             except EXPECTED as error:
                 answer = as_problem(error).response
         await answer(scope, receive, send)
-
-
-def _taking_owner(stream: Stream) -> Owner:
-    if stream.ownership.owner is None:
-        if stream.readiness.step or stream.ownership.report is None:
-            raise UnavailableError(f"Not ready: {'; '.join(stream.readiness.why_not())}")
-        if stream.ownership.report.waiting_for == [NO_OWNER]:
-            raise UnavailableError(NO_OWNER)
-        owner = stream.ownership.report.owner
-        raise ProblemError(409, f"Send baskets to the stream's owner, {owner}", owner=owner)
-    if stream.storage.store.volatile_reason and not stream.settings.volatile_redis:
-        raise ProblemError(409, stream.storage.store.volatile_reason)
-    if reason := stream.readiness.outages.reasons.get(
-        WRITES
-    ) or stream.readiness.outages.reasons.get("store"):
-        raise UnavailableError(reason)
-    return stream.ownership.owner
 
 
 def _pieces(body: bytearray) -> Iterator[_Piece]:
@@ -200,7 +182,7 @@ async def _append(
 
 async def _wait_for_room(stream: Stream) -> None:
     deadline = time.monotonic() + _ROOM_SECONDS
-    while reason := _taking_owner(stream).why_full():
+    while reason := taking_owner(stream).why_full():
         if time.monotonic() > deadline:
             raise UnavailableError(reason)
         await asyncio.sleep(0.01)
@@ -212,7 +194,7 @@ async def _append_piece(stream: Stream, piece: _Piece, outcome: _Outcome) -> Non
         await asyncio.sleep(0)
         return
     async with asyncio.timeout(_CONFIRM_SECONDS):
-        receipt = await _taking_owner(stream).journal.append(batch)
+        receipt = await taking_owner(stream).journal.append(batch)
     outcome.end = receipt.end
     outcome.filtered += filtered
     outcome.accepted += receipt.accepted

@@ -115,6 +115,7 @@ def _ingest_metrics(head: Head, report: Report) -> Iterator[Metric]:
     age = head.appended_at and max(0, time.time() - head.appended_at)
     lag = report.lag if head.topic else report.lag or 0
     yield _metric("baskets_total", "Baskets in the journal, since the stream began.", head.end)
+    yield _metric("retracted_baskets_total", "Baskets that were taken back.", head.retracted)
     yield _metric("duplicates_total", "Messages dropped for a repeated id.", head.duplicates)
     yield _metric("dead_letters_total", "Rejected messages.", head.dead_letters)
     yield _metric("future_times_total", "Times in the future, replaced.", head.future_times)
@@ -125,7 +126,7 @@ def _ingest_metrics(head: Head, report: Report) -> Iterator[Metric]:
 
 def _counter_metrics(stream: Stream, head: Head) -> Iterator[Metric]:
     window = stream.live.view.window
-    uncounted = max(0, head.end - window.baskets)
+    uncounted = max(0, head.end - stream.live.shown.end)
     yield _metric("uncounted_baskets", "Journalled baskets that queries do not show.", uncounted)
     yield _metric("tracked_itemsets", "Sets in the counter.", window.tracked)
     yield _metric("window_weight", "The decayed sum of all baskets.", window.weight)

@@ -48,6 +48,7 @@ class Status(BaseModel):
     journalled: int
     uncounted: int = Field(description="Journalled baskets that queries do not show yet.")
     last_basket_age_seconds: float | None
+    retracted: int = Field(description="Journalled baskets that were taken back.")
     duplicates: int
     dead_letters: int
     filtered: dict[str, int] = Field(
@@ -95,8 +96,9 @@ async def get_status(request: Request) -> Status:
         lag=report.lag,
         rejecting=report.rejecting,
         journalled=head.end,
-        uncounted=max(0, head.end - window.baskets),
+        uncounted=max(0, head.end - stream.live.shown.end),
         last_basket_age_seconds=head.appended_at and round(time.time() - head.appended_at, 3),
+        retracted=head.retracted,
         duplicates=head.duplicates,
         dead_letters=head.dead_letters + len(_early_rejects(stream)),
         filtered={key: n for key, n in head.tally.items() if not key.startswith(MISSING)},

@@ -18,6 +18,7 @@ _COMMANDS = {
     "demo": ("demo:demo", "Watch a temporary service count a generated shop, or a file."),
     "serve": ("serve:app", "Run the service."),
     "publish": ("publish:publish", "Send files of baskets to the service or to a Kafka topic."),
+    "retract": ("retract:retract", "Take baskets back, as if they had never come."),
     "preview": (
         "preview:preview",
         "Show how files or a topic would be read, and what is rejected.",

@@ -64,10 +64,16 @@ class Client:
             return False
 
     def get(self, path: str, query: Mapping[str, Any]) -> httpx.Response:
+        return self._ask("GET", path, query)
+
+    def retract(self, query: Mapping[str, Any]) -> dict[str, Any]:
+        return self._document(self._ask("DELETE", "/v1/baskets", query), "retracted")
+
+    def _ask(self, method: str, path: str, query: Mapping[str, Any]) -> httpx.Response:
         """Return a successful answer. Parameters that are None are left out."""
         given = {name: value for name, value in query.items() if value is not None}
         try:
-            response = self._http.get(path, params=given, timeout=PATIENCE_SECONDS)
+            response = self._http.request(method, path, params=given, timeout=PATIENCE_SECONDS)
         except httpx.TransportError as error:
             raise self._unreachable(error) from error
         if not response.is_success:

@@ -18,6 +18,7 @@ from fim_core.data.columns import as_numpy, string_array
 from fim_core.data.segments import Segment
 from fim_core.native.arrays import Int32s, Int64s, writable
 from fim_core.reading.parquet import LABELS_KEY, LINE_VALUES, segment_columns
+from fim_core.reading.retracted import numbers_in, read_list
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import ITEMS_LEAF, checked_footer
 from fim_service.runtime.outages import UnavailableError
@@ -31,9 +32,8 @@ _TIME_COLUMN = 1
 
 
 class Chunk(NamedTuple):
-    """Consecutive baskets, the first of which has the sequence number `start`."""
-
-    start: int
+    numbers: Int64s
+    """The baskets' sequence numbers. Those that were taken back leave gaps."""
     baskets: Baskets
 
 
@@ -50,7 +50,7 @@ def read_chunks(
 ) -> Iterator[Chunk]:
     """Yield in order the row groups that may have a time from `since` up to `until`.
 
-    Their baskets with other times come too, so that each keeps its number. Those numbered outside
+    Their baskets with other times come too. Those numbered outside
     `start` to `end` are cut off. Without "items" every basket is empty, and has no values.
     With several `threads`, as many row groups are read ahead.
     """
@@ -97,10 +97,15 @@ class _File:
             raise UnavailableError(f"History at {folder}: {file.name} has been changed")
         self._labels = msgspec.json.decode(labels) if "labels" in columns else {}
         self._segments = segment_columns(names) if "segments" in columns else []
+        self._retracted = numbers_in(map(self._read_list, file.retractions), file.name)
         stored = {"items": "items", "times": "time", "ids": "id"}
         if "items" in columns and LINE_VALUES in names:
             stored["values"] = LINE_VALUES
         self._wanted = [stored[each] for each in stored if each in columns] + self._segments
+
+    def _read_list(self, name: str) -> pa.Table:
+        with self._folder.open(name) as source:
+            return read_list(source)
 
     def jobs(
         self, since: int | None, until: int | None, start: int, end: int
@@ -138,8 +143,12 @@ class _File:
             {name: segment for name, segment in segments.items() if len(segment.values)},
             line_values.flattened(values, np.diff(offsets)) if has_values else None,
         )
-        is_whole = rows.start == 0 and rows.stop >= size
-        return Chunk(first + rows.start, baskets if is_whole else baskets[rows])
+        numbers = np.arange(first, first + size)[rows]
+        baskets = baskets if len(numbers) == size else baskets[rows]
+        if len(self._retracted):
+            counts = ~np.isin(numbers, self._retracted)
+            numbers, baskets = numbers[counts], baskets.take(counts)
+        return Chunk(numbers, baskets)
 
 
 def _may_hold(group: pq.RowGroupMetaData, since: int | None, until: int | None) -> bool:

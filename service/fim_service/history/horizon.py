@@ -10,9 +10,11 @@ from fim_service.store.history import FileIndex
 
 class Horizon(NamedTuple):
     start: int
-    """The first basket to read."""
+    """The sequence number of the first basket to read."""
+    skipped: int
+    """The baskets before it, less those that were taken back."""
     clock: int | None
-    """No basket before it is later than this."""
+    """None of those is later than this."""
 
 
 def find_horizon(position: WindowPosition, index: FileIndex, most: float = math.inf) -> Horizon:
@@ -20,15 +22,17 @@ def find_horizon(position: WindowPosition, index: FileIndex, most: float = math.
 
     Files that end over `most` baskets back are left unread too.
     """
-    best = Horizon(index.start, index.expired_clock)
+    expired = index.start - index.retracted + sum(file.retracted for file in index.files)
+    best = Horizon(index.start, expired, index.expired_clock)
     for file in index.files:
-        is_beyond = position.is_beyond_horizon(file.end, file.clock)
-        if file.end <= position.end and (is_beyond or position.end - file.end > most):
-            best = Horizon(file.end, file.clock)
+        end = best.skipped + file.baskets
+        is_beyond = position.is_beyond_horizon(end, file.clock) or position.end - end > most
+        if end <= position.end and is_beyond:
+            best = Horizon(file.end, end, file.clock)
             continue
-        if position.decay is not None:
+        if position.decay is not None and not file.retracted:
             reach = math.log(NEGLIGIBLE_WEIGHT * position.decay) / math.log1p(-position.decay)
-            if (start := position.end - math.ceil(reach)) > best.start:
-                best = Horizon(start, file.clock)
+            if (more := position.end - math.ceil(reach) - best.skipped) > 0:
+                best = Horizon(best.start + more, best.skipped + more, file.clock)
         break
     return best

@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from fim_core.data.baskets import Baskets
 from fim_core.queries.path import QueryPath
 from fim_core.slices.period import Period
@@ -56,12 +54,12 @@ class StoredBaskets:
         since, until = self.period
         folder, limits = Folder(self.location), {"end": self.end, "threads": self.threads}
         mined_end, span_start = self.mined
-        for start, baskets in read_chunks(
+        for numbers, baskets in read_chunks(
             folder, self.files, self.columns, since=since, until=until, **limits
         ):
-            if start < mined_end:
+            if len(numbers) and numbers[0] < mined_end:
                 assert baskets.times is not None
-                is_unmined = np.arange(start, start + len(baskets)) >= mined_end
+                is_unmined = numbers >= mined_end
                 wanted = is_unmined | (baskets.times >= span_start)
                 baskets = baskets if wanted.all() else baskets.take(wanted)
             yield baskets.without(self.ignore)
@@ -107,9 +105,10 @@ async def load_history(
 ) -> StoredHistory:
     """Return all baskets up to the path's view. The recent baskets have no ids."""
     window = path.view.window
-    index, tail = await _read_tail(store, window.baskets, None if with_ids else path.cut)
+    end = window.baskets + path.retracted
+    index, tail = await _read_tail(store, end, None if with_ids else path.cut, path.retracted)
     span = span_of(index.files, window.clock_ms)
-    about = window.baskets, tuple(path.ignored)
+    about = end, tuple(path.ignored)
     threads = path.means.threads or 1
     stored = StoredBaskets(
         folder.location, index.files, tail, *about, threads=threads + 1, span=span
@@ -118,15 +117,15 @@ async def load_history(
 
 
 async def _read_tail(
-    store: Store, end: int, cut: Cut | None
+    store: Store, end: int, cut: Cut | None, retracted: int
 ) -> tuple[FileIndex, Sequence[bytes | Baskets]]:
     # A rotation may trim the journal between the two reads.
     for _ in range(_TRIES):
         index = await FileIndex.load(store) or FileIndex()
         if index.end >= end:
             return index, []
-        if cut and cut.start <= index.end:
-            return index, [await asyncio.to_thread(cut.baskets, index.end, with_values=True)]
+        if cut and retracted == index.retracted and cut.start <= (start := index.end - retracted):
+            return index, [await asyncio.to_thread(cut.baskets, start, with_values=True)]
         entries = await store.journal(index.end, end)
         if entries and Entry.from_bytes(entries[0]).start == index.end:
             return index, entries

@@ -120,12 +120,6 @@ def read_seal(folder: Folder, name: str) -> Seal:
         )
 
 
-def read_ids(folder: Folder, file: RotatedFile) -> list[str]:
-    with folder.open(file.name) as source:
-        ids = pq.ParquetFile(source, page_checksum_verification=True).read(["id"])["id"]
-        return list(ids.drop_null().to_pylist())
-
-
 def checked_footer(parquet: pq.ParquetFile, name: str) -> dict[bytes, bytes]:
     footer: dict[bytes, bytes] = parquet.metadata.metadata or {}
     version = footer.get(FORMAT_KEY, b"")

@@ -64,10 +64,10 @@ def _unmined_start(snapshot: Snapshot, stored: StoredBaskets) -> int:
         return snapshot.unmined_start
     left_out = snapshot.end - snapshot.start - (snapshot.baskets or 0)
     chunks = read_chunks(Folder(stored.location), stored.files, ["times"]) if left_out else ()
-    for start, baskets in chunks:
+    for numbers, baskets in chunks:
         assert baskets.times is not None
         old = np.flatnonzero(baskets.times < snapshot.span_start)
         if len(old) >= left_out:
-            return start + int(old[left_out - 1]) + 1
+            return int(numbers[old[left_out - 1]]) + 1
         left_out -= len(old)
     return snapshot.end if left_out else 0

@@ -33,6 +33,13 @@ class RotatedFile(msgspec.Struct, frozen=True):
     earliest: int | None = None
     latest: int | None = None
     """The least and the greatest of its baskets' times. A file of format 1 has neither."""
+    retractions: list[str] = []
+    """The lists that take some of its baskets back. Its times and its clock are without those."""
+    retracted: int = 0
+
+    @property
+    def baskets(self) -> int:
+        return self.end - self.start - self.retracted
 
     def may_hold(self, since: int | None, until: int | None) -> bool:
         """Tell whether a basket of it could have a time from `since` up to `until`."""
@@ -51,6 +58,9 @@ class FileIndex(Record, frozen=True):
     trimmed_bytes: int = 0
     expired_clock: int | None = None
     """No basket that retention has deleted is later than this."""
+    retractions: list[str] = []
+    retracted: int = 0
+    """All baskets that those lists take back, in expired files too."""
 
     @property
     def start(self) -> int:

@@ -85,6 +85,8 @@ class Head(Record, frozen=True):
     """The sum of the decoders' tallies: what was left out, and which paths were missing."""
     segments: list[str] = []
     """The names of all that the stream's baskets have had."""
+    retracted: int = 0
+    """Baskets that were taken back. They keep their sequence numbers, and are in rotated files."""
 
 
 FileRanges = dict[str, list[tuple[int, int]]]
@@ -146,6 +148,7 @@ class ViewStamp(Record, frozen=True):
     """The items that the counter left out."""
     term: float = 0
     """When the owner that made the view claimed the stream."""
+    retracted: int = 0
 
 
 VIEW, VIEW_REQUESTS = "view", "view-requests"

@@ -28,6 +28,11 @@ class Shown(NamedTuple):
     def view(self) -> View:
         return self.path.view
 
+    @property
+    def end(self) -> int:
+        """The sequence number after the view's last basket."""
+        return self.view.window.baskets + self.stamp.retracted
+
 
 class LiveView:
     def __init__(self, settings: StreamSettings, catalog: Catalog) -> None:
@@ -60,7 +65,7 @@ class LiveView:
 
     def show(self, view: View, stamp: ViewStamp) -> None:
         self._unlabelled, view = view, labelled_view(view, self.catalog)
-        path = replace(self.shown.path, view=view, ignored=stamp.ignore)
+        path = replace(self.shown.path, view=view, ignored=stamp.ignore, retracted=stamp.retracted)
         self.shown = Shown(self.shown.number + 1, stamp, path)
         self._views.advance(self.shown.number)
 
@@ -78,5 +83,5 @@ class LiveView:
     async def show_up_to(self, end: int) -> None:
         """Ask for a view of at least `end` baskets, and return once there is one."""
         self.wanted = max(self.wanted, end)
-        while self.view.window.baskets < end:
+        while self.shown.end < end:
             await self.shown_after(self.shown.number)

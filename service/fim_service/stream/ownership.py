@@ -1,12 +1,17 @@
 """Who owns the stream, and how far it has got: first hand, or as the owner last stored it."""
 
+import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Literal, Protocol
 
+from fim_core.slices.survey import Survey
+from fim_service.history.retractions import Unwanted
 from fim_service.ingest.journal import Journal
 from fim_service.ingest.topic import TopicFeed
 from fim_service.store.records import Head, Report
+
+_RELOAD_SECONDS = 30
 
 
 class Owner(Protocol):
@@ -20,6 +25,8 @@ class Owner(Protocol):
 
     def report(self) -> Report: ...
 
+    async def retract(self, unwanted: Unwanted) -> Survey: ...
+
 
 class Ownership:
     def __init__(self, can_own: bool) -> None:
@@ -29,6 +36,9 @@ class Ownership:
         self.stored_report: Report | None = None
         self._stored_head: Head | None = None
         self._can_own = can_own
+        self.is_steady = asyncio.Event()
+        """Clear while this process reloads the stream after a retraction."""
+        self.is_steady.set()
 
     def note_head(self, head: Head | None) -> None:
         self._stored_head = head
@@ -38,12 +48,19 @@ class Ownership:
     @contextmanager
     def held_by(self, owner: Owner) -> Iterator[None]:
         self.owner = owner
+        self.is_steady.set()
         try:
             yield
         finally:
             # The head that was last read from the store is older, and totals must not go back.
             self.note_head(owner.journal.head)
             self.owner = None
+
+    async def reloaded(self) -> None:
+        """Wait a while if the owner is between two terms, rather than refuse a request."""
+        if not self.is_steady.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.is_steady.wait(), _RELOAD_SECONDS)
 
     @property
     def role(self) -> Literal["owner", "standby", "api"]:

@@ -51,6 +51,8 @@ class Recent:
         self._offered: dict[tuple[float, int], Baskets] = {}
         self._followed = Progress()
         self._term: float | None = None
+        self._next = 0
+        """The sequence number to go on from."""
         self._baskets = self._new(WindowPosition.of(live.view.window))
         self._latest = self._back(live.shown)
         self._problem: str | None = None
@@ -89,7 +91,7 @@ class Recent:
         shown, path = self._latest
         if shown.stamp.term != term or path.cut is None:
             return None
-        start, later = path.cut.position.end, []
+        start, later = shown.end, []
         while start < end and (offered := self._offered.get((term, start))):
             later.append(offered)
             start += len(offered)
@@ -106,7 +108,7 @@ class Recent:
                     log.warning("The recent baskets cannot be read: %s", error)
                 self._problem = f"the recent baskets cannot be read: {error}"
             self._followed.advance(shown.number)
-            after = shown.stamp.term, shown.view.window.baskets
+            after = shown.stamp.term, shown.end
             self._offered = {key: it for key, it in self._offered.items() if key >= after}
             if self._problem:
                 await asyncio.sleep(_RETRY_SECONDS)
@@ -121,29 +123,32 @@ class Recent:
     async def _follow(self, shown: Shown) -> None:
         position, term = WindowPosition.of(shown.view.window), shown.stamp.term
         # In another term, the same numbers may be other baskets, and the settings may differ.
-        if term != self._term or self._problem or position.end < self._baskets.position.end:
+        if term != self._term or self._problem:
             most = self._settings.recent_memory / _LEAST_BASKET_BYTES
             index = await FileIndex.load(self._storage.store) or FileIndex()
-            start, clock = find_horizon(position, index, most)
-            if term != self._term or not start <= self._baskets.position.end <= position.end:
-                self._baskets = self._new(position._replace(end=start, clock=clock))
-            self._term = term
-        while (start := self._baskets.position.end) < position.end:
-            offered = self._offered.pop((term, start), None)
-            parts = await self._read(start, position.end) if offered is None else [offered]
+            self._next, skipped, clock = find_horizon(position, index, most)
+            self._baskets, self._term = self._new(position._replace(end=skipped, clock=clock)), term
+        while self._next < shown.end:
+            if (offered := self._offered.pop((term, self._next), None)) is None:
+                parts, end = await self._read(self._next, shown.end)
+            else:
+                parts, end = [offered], self._next + len(offered)
             await asyncio.to_thread(self._append, parts, shown.stamp.ignore)
+            self._next = end
+        if self._baskets.position.end != position.end:
+            raise UnavailableError("the store has moved on from the view")
 
-    async def _read(self, start: int, end: int) -> Iterable[Baskets]:
-        """Return the baskets from `start` on, but not always all up to `end`."""
+    async def _read(self, start: int, end: int) -> tuple[Iterable[Baskets], int]:
+        """Return the baskets from `start` on, and where they end, which may be before `end`."""
         store = self._storage.store
         stored = await store.journal(start, min(start + STEP_BASKETS, end))
         if stored and Entry.from_bytes(stored[0]).start == start:
             entries = await asyncio.to_thread(lambda: baskets_of(map(Entry.from_bytes, stored)))
-            return [entries[: end - start]]
+            return [entries[: end - start]], min(start + len(entries), end)
         index = await FileIndex.load(store) or FileIndex()
         if not index.start <= start < index.end:
             raise UnavailableError("the store lacks baskets that the view has counted")
-        return read_range(self._storage.history, index.files, start, end)
+        return read_range(self._storage.history, index.files, start, end), min(index.end, end)
 
     def _append(self, parts: Iterable[Baskets], ignore: tuple[str, ...]) -> None:
         for baskets in parts:

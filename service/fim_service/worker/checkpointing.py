@@ -47,7 +47,7 @@ class Checkpointing:
 
     async def take_if_due(self, counter: DecayingCounter, tasks: asyncio.TaskGroup) -> None:
         """Return once `counter` may change again. The rest of the saving goes on in `tasks`."""
-        is_wanted = self._saved.value < self._wanted <= counter.baskets
+        is_wanted = self._saved.value < self._wanted <= self._end_of(counter)
         is_free = self._saving is None or self._saving.done()
         if is_free and (is_wanted or self.replay_seconds >= self._due_seconds):
             started, copied = time.monotonic(), asyncio.Event()
@@ -58,14 +58,17 @@ class Checkpointing:
 
     async def take_last(self, counter: DecayingCounter) -> None:
         """Leave the next owner nothing to replay. No other saving may be under way."""
-        if self._saved.value < counter.baskets:
+        if self._saved.value < self._end_of(counter):
             await self._save(counter, asyncio.Event())
+
+    def _end_of(self, counter: DecayingCounter) -> int:
+        return counter.baskets + self._journal.head.retracted
 
     async def _save(self, counter: DecayingCounter, copied: asyncio.Event) -> None:
         async with self._journal.settled:
             seen_end, known = self._journal.head.end, self._journal.known.chunks()
         slot = Checkpoint.slot_beside(self._stored)
-        checkpoint = Checkpoint(slot, self._settings, counter.baskets, seen_end)
+        checkpoint = Checkpoint(slot, self._settings, self._end_of(counter), seen_end)
         parts = {"counter": counter.chunks(), "seen": known}
         with self._journal.timings.step("checkpoint"):
             await save_checkpoint(self._claim, checkpoint, parts, self._thread, copied)

@@ -38,7 +38,7 @@ class Counting:
         recent: Recent,
         ignore: tuple[str, ...],
     ) -> None:
-        self.counted = Progress(counter.baskets)
+        self.counted = Progress(counter.baskets + journal.head.retracted)
         self._claim = claim
         self._journal = journal
         self._counter = counter
@@ -66,7 +66,7 @@ class Counting:
         await self._checkpoints.take_last(self._counter)
 
     async def _take_turn(self, tasks: asyncio.TaskGroup, lag: int) -> None:
-        shown, counted = self._live.view.window.baskets, self.counted.value
+        shown, counted = self._live.shown.end, self.counted.value
         is_awaited = shown < self._live.wanted <= counted
         is_stale = shown < counted or self._review.is_owed
         if is_awaited or (is_stale and time.monotonic() >= self._view_due_at):
@@ -103,13 +103,15 @@ class Counting:
         return baskets
 
     async def _show_view(self, lag: int = 0) -> None:
-        term, counted = self._journal.head.claimed_at, self.counted.value
-        judge = await self._review.judge(term, counted, is_idle=counted == self._journal.head.end)
-        look = partial(self._counter.view, earlier=self._live.view.trends, judge=judge)
+        head, counted = self._journal.head, self.counted.value
+        judge = await self._review.judge(head.claimed_at, counted, is_idle=counted == head.end)
+        earlier = self._live.view.trends if self._live.stamp.retracted == head.retracted else None
+        look = partial(self._counter.view, earlier=earlier, judge=judge)
         with self._journal.timings.step("view"):
             view, seconds = await self._on_thread(look)
         is_behind = lag + self._journal.head.end - self.counted.value > 2 * STEP_BASKETS
-        self._live.show(view, ViewStamp(time.time(), is_behind, self._ignore, term))
+        stamp = ViewStamp(time.time(), is_behind, self._ignore, head.claimed_at, head.retracted)
+        self._live.show(view, stamp)
         longest = 2 * _LONGEST_VIEW_SECONDS if is_behind else _LONGEST_VIEW_SECONDS
         self._view_due_at = time.monotonic() + min(_COST_RATIO * seconds, longest)
 

@@ -28,7 +28,11 @@ class Following:
             if self._ownership.owner is None:
                 await self._outages.wait_out("stored view", self._refresh_if_whole)
                 head, report = self._ownership.head, self._ownership.report
-                is_behind = head and head.end != self._live.view.window.baskets
+                shown = self._live.shown
+                is_behind = head and (head.end, head.retracted) != (
+                    shown.end,
+                    shown.stamp.retracted,
+                )
                 if is_behind and not (report and NO_OWNER in report.waiting_for):
                     with suppress(UnavailableError):
                         await self._store.increment(VIEW_REQUESTS)

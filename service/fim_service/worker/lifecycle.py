@@ -110,6 +110,13 @@ class Worker:
 
     async def _own(self, election: Election) -> None:
         """Own the stream until `stopping` is set. Raises FencedError, perhaps in a group."""
+        try:
+            while not self._stopping.is_set():
+                await self._serve_term(election)
+        finally:
+            self._stream.ownership.is_steady.set()
+
+    async def _serve_term(self, election: Election) -> None:
         stream, history = self._stream, self._stream.storage.history
         self._now_at("loading the checkpoint and replaying the journal")
         thread = ThreadPoolExecutor(1, "counter")

@@ -22,17 +22,18 @@ from fim_service.history.attach import (
     read_start,
     write_marker,
 )
-from fim_service.history.chunks import TO_COUNT, read_range
+from fim_service.history.chunks import TO_COUNT, read_chunks, read_range
 from fim_service.history.folder import Folder
 from fim_service.history.horizon import find_horizon
-from fim_service.history.rotated import read_ids, read_seal
+from fim_service.history.retractions import apply_retractions
+from fim_service.history.rotated import read_seal
 from fim_service.history.snapshots import find_snapshots
 from fim_service.ingest.known import IDS_KEPT, KnownBaskets
 from fim_service.store.base import Write
 from fim_service.store.checkpoint import Checkpoint, load_part
 from fim_service.store.claim import Claim
 from fim_service.store.history import FileIndex, Snapshots
-from fim_service.store.records import STEP_BASKETS, Entry, Head
+from fim_service.store.records import STEP_BASKETS, Entry, Head, baskets_of
 from fim_service.stream.storage import Storage
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,12 @@ async def attach(claim: Claim, folder: Folder, found: Head, expiry: float) -> At
     """Bring the store and the history into agreement, and mark the start of a term."""
     index = await claim.read(FileIndex.load) or FileIndex()
     head, index = await asyncio.to_thread(adopt_files, folder, found, index, expiry)
-    is_overtaken = head is not found
+    is_overtaken, before = head is not found, index
+    index = await asyncio.to_thread(apply_retractions, folder, index)
+    if has_retracted := index is not before or head.retracted != index.retracted:
+        # The journal's copy of the files, and the checkpoint, still have the baskets.
+        index = replace(index, journal_start=index.end, trimmed_bytes=index.files[-1].journal_bytes)
+        head = replace(head, retracted=index.retracted, clock=await _find_clock(claim, head, index))
     if head.start is None:
         head = replace(head, start=await asyncio.to_thread(read_start, folder))
     stored = await claim.read(Snapshots.load) or Snapshots()
@@ -73,14 +79,25 @@ async def attach(claim: Claim, folder: Folder, found: Head, expiry: float) -> At
         await asyncio.to_thread(check_current, folder, found, index)
     head = replace(head, claimed_at=max(time.time(), head.claimed_at + 0.001))
     records = head.keyed() | index.keyed() | snapshots.keyed()
-    outdated = [Checkpoint.key] if is_overtaken else []
-    await claim.write(Write(clear_journal=is_overtaken, delete=outdated, put=records))
+    outdated = [Checkpoint.key] if is_overtaken or has_retracted else []
+    await claim.write(
+        Write(is_overtaken, trim_below=index.journal_start, delete=outdated, put=records)
+    )
     if not found.has_marker and await asyncio.to_thread(read_marker, folder) is None:
         await asyncio.to_thread(write_marker, folder, head.store_id)
     if not head.has_marker:
         head = replace(head, has_marker=True)
         await claim.write(Write(put=head.keyed()))
     return Attached(head, index, snapshots)
+
+
+async def _find_clock(claim: Claim, head: Head, index: FileIndex) -> int | None:
+    clock, start = index.files[-1].clock, index.end
+    while start < head.end:
+        entries = await claim.entries(start, start + STEP_BASKETS)
+        times = (await asyncio.to_thread(baskets_of, entries)).times
+        clock, start = max(clock, 0 if times is None else int(times.max())), entries[-1].end
+    return clock or None
 
 
 async def recover(
@@ -107,8 +124,9 @@ async def recover(
     if counter is None:
         counter = DecayingCounter(**settings.counter_options)
         steps = _rebuild(counter, folder, found, settings.ignore)
-        while await asyncio.wrap_future(thread.submit(next, steps, 0)):
-            tell(f"rebuilding the counter: basket {counter.baskets:,} of {head.end:,}")
+        while await asyncio.wrap_future(thread.submit(next, steps, False)):
+            total = head.end - head.retracted
+            tell(f"rebuilding the counter: basket {counter.baskets:,} of {total:,}")
         # It still says which slot is in use, but must not pass for a checkpoint of this counter.
         checkpoint = checkpoint and replace(checkpoint, counter_end=0)
     return Recovered(checkpoint, known, counter)
@@ -116,15 +134,17 @@ async def recover(
 
 def _rebuild(
     counter: DecayingCounter, folder: Folder, found: Attached, ignore: tuple[str, ...]
-) -> Iterator[int]:
+) -> Iterator[bool]:
     """Count the rotated files within the horizon. What lies beyond goes into the bounds."""
     head, index, _ = found
-    position = WindowPosition.of(counter.window)._replace(end=index.end, clock=head.clock)
+    position = WindowPosition.of(counter.window)._replace(
+        end=index.end - index.retracted, clock=head.clock
+    )
     horizon = find_horizon(position, index)
-    counter.skip(horizon.start, None if position.decay else horizon.clock)
+    counter.skip(horizon.skipped, None if position.decay else horizon.clock)
     for baskets in read_range(folder, index.files, horizon.start, index.end, TO_COUNT):
         counter.update(baskets.without(ignore))
-        yield counter.baskets
+        yield True
 
 
 async def _recover_known(
@@ -148,7 +168,10 @@ def _known_in_files(folder: Folder, index: FileIndex) -> KnownBaskets:
     for file in index.files:
         later_ids -= file.ids
         if file.ids and later_ids < IDS_KEPT:
-            known.remember(read_ids(folder, file), {})
+            for _, baskets in read_chunks(folder, [file], ["ids"]):
+                known.remember(
+                    [] if baskets.ids is None else baskets.ids.drop_null().to_pylist(), {}
+                )
     if index.files:
         known.remember([], read_seal(folder, index.files[-1].name).published)
     return known

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+import pyarrow as pa
 from msgspec.structs import replace
 
 from fim_core.slices.fading import WindowPosition
@@ -54,6 +55,7 @@ class Rotation:
         self._journal = journal
         self._checkpoints = checkpoints
         self._snapshotting = snapshotting
+        self._turn = asyncio.Lock()
         self._checked_at = time.monotonic()
         self._kept_start: Start | None = None
         # The number of the oldest basket that is not yet rotated, and when it was appended.
@@ -69,32 +71,54 @@ class Rotation:
 
     async def run(self) -> None:
         jobs = self._snapshotting
-        await self._record(self.index)
+        async with self._turn:
+            await self._record(self.index)
         if self._journal.head.start:
             with suppress(UnavailableError):  # Then it is written anew.
                 self._kept_start = await asyncio.to_thread(read_start, self._history)
         if self.index.end > jobs.stored.mined_end:
             jobs.trigger(self.index, jobs.request)
         while True:
-            await self._keep_start()
-            await self._trim()
-            await self._expire()
-            request = int(await self._claim.read(lambda store: store.get(SNAPSHOT_REQUESTS)) or 0)
-            is_requested = request != jobs.request and self._journal.head.end > 0
-            custom = await jobs.next_custom() if self._journal.head.end else None
-            is_needed = is_requested or (custom and custom.end > self.index.end)
-            if self._journal.head.end > self.index.end and (is_needed or await self._is_due()):
-                with self._journal.timings.step("rotation"):
-                    await self._rotate()
-                jobs.trigger(self.index, request)
-                self.has_rotated.set()
-            elif is_requested:
-                jobs.trigger(self.index, request)
-            elif not custom:
-                await self._watch_history()
-                await asyncio.sleep(_TICK_SECONDS)
-            if custom and self.index.files:
-                jobs.trigger_custom(self.index, custom)
+            async with self._turn:
+                is_idle = await self._take_turn()
+            await asyncio.sleep(_TICK_SECONDS if is_idle else 0)
+
+    async def seal_journal(self) -> None:
+        """Rotate now. The snapshot and the audit are left to the next term."""
+        async with self._turn:
+            if self._journal.head.end > self.index.end:
+                await self._rotate()
+
+    async def write(self, name: str, data: pa.Buffer) -> None:
+        # A volume can go and come back between two looks, with the write in between.
+        is_written = False
+        while not is_written:
+            await self._in_history(self._history.write, name, data)
+            is_written = await self._in_history(self._history.has, name)
+
+    async def _take_turn(self) -> bool:
+        """Return whether there was nothing to do."""
+        jobs = self._snapshotting
+        await self._keep_start()
+        await self._trim()
+        await self._expire()
+        request = int(await self._claim.read(lambda store: store.get(SNAPSHOT_REQUESTS)) or 0)
+        is_requested = request != jobs.request and self._journal.head.end > 0
+        custom = await jobs.next_custom() if self._journal.head.end else None
+        is_needed = is_requested or (custom and custom.end > self.index.end)
+        if self._journal.head.end > self.index.end and (is_needed or await self._is_due()):
+            with self._journal.timings.step("rotation"):
+                await self._rotate()
+            jobs.trigger(self.index, request)
+            self.has_rotated.set()
+        elif is_requested:
+            jobs.trigger(self.index, request)
+        elif not custom:
+            await self._watch_history()
+            return True
+        if custom and self.index.files:
+            jobs.trigger_custom(self.index, custom)
+        return False
 
     async def _is_due(self) -> bool:
         if self._oldest is None or self._oldest[0] != self.index.end:
@@ -117,11 +141,7 @@ class Rotation:
             stop = min(builder.end + ROW_GROUP_BASKETS, head.end)
             await asyncio.to_thread(_add, builder, await self._claim.entries(builder.end, stop))
         file, data = await asyncio.to_thread(builder.finish)
-        # A volume can go and come back between two looks, with the write in between.
-        is_written = False
-        while not is_written:
-            await self._in_history(self._history.write, file.name, data)
-            is_written = await self._in_history(self._history.has, file.name)
+        await self.write(file.name, data)
         await self._record(replace(self.index, files=[*self.index.files, file]))
         log.info("Rotated %s baskets into %s", f"{file.end - file.start:,}", file.name)
 

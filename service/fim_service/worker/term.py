@@ -6,7 +6,9 @@ import socket
 from collections.abc import Awaitable
 from concurrent.futures import Executor
 
+from fim_core.slices.survey import Survey
 from fim_service.config.settings import Settings
+from fim_service.history.retractions import Unwanted
 from fim_service.ingest.election import Election
 from fim_service.ingest.journal import Journal
 from fim_service.ingest.lag import watch_lag
@@ -22,6 +24,7 @@ from fim_service.worker.checkpointing import Checkpointing
 from fim_service.worker.counting import Counting
 from fim_service.worker.publishing import TopPublisher, ViewPublisher
 from fim_service.worker.recovery import Attached, Recovered
+from fim_service.worker.retracting import Retracting
 from fim_service.worker.rotation import Rotation
 from fim_service.worker.snapshotting import Snapshotting
 from fim_service.worker.trend_events import announce_trends
@@ -60,6 +63,7 @@ class Term:
         self._rotation = Rotation(
             settings, storage, live, claim, journal, found.file_index, checkpoints, self._jobs
         )
+        self._retracting = Retracting(claim, storage.history, self._rotation)
         self._stream = stream
         self._claim = claim
         self._election = election
@@ -69,6 +73,7 @@ class Term:
         await self._counting.catch_up()
 
     async def run(self, stopping: asyncio.Event) -> None:
+        """Return once `stopping` is set, or baskets have been taken back."""
         log.info("Owning the stream, at basket %s", f"{self.journal.head.end:,}")
         settings, live, claim, feed = (
             self._stream.settings,
@@ -91,12 +96,19 @@ class Term:
             if settings.trend_topic:
                 duties.append(announce_trends(settings, live, claim, settings.trend_topic))
             others = [tasks.create_task(first_of(duty)) for duty in duties]
-            await stopping.wait()
+            await first_of(stopping.wait(), self._retract_once())
             for task in others:
                 task.cancel()
             await self._hand_over(appending, counting)
             for publisher in publishers:
                 await publisher.publish()
+
+    async def retract(self, unwanted: Unwanted) -> Survey:
+        return await self._retracting.retract(unwanted)
+
+    async def _retract_once(self) -> None:
+        await self._retracting.run()
+        self._stream.ownership.is_steady.clear()
 
     async def _hand_over(self, appending: Awaitable[None], counting: Awaitable[None]) -> None:
         """Finish what was begun, and leave the next owner nothing to replay."""

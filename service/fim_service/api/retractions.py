@@ -1,0 +1,84 @@
+"""Taking baskets back over HTTP."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, Field
+
+from fim_core.slices.slice import Slice
+from fim_service.api.context import context_of, stream_of
+from fim_service.api.owner import SHOW_SECONDS, taking_owner
+from fim_service.api.problems import ProblemError, bad_parameter, documented
+from fim_service.api.responses import json_response
+from fim_service.api.selection import Parameters
+from fim_service.history.periods import decoded, load_history
+from fim_service.history.retractions import Unwanted, find_unwanted
+from fim_service.stream.parts import Stream
+
+router = APIRouter(tags=["Baskets"])
+
+
+class Retraction(Parameters):
+    id: list[str] = Field([], description="An order's id. Repeat it for several.")
+    from_: str | None = Field(None, alias="from", description="As in a slice.")
+    to: str | None = None
+    where: list[str] = Field([], max_length=100)
+    wait: bool = Field(False, description="Return once this process's queries lack the baskets.")
+    dry_run: bool = Field(False, description="Only count them.")
+
+
+class Retracted(BaseModel):
+    retracted: int
+    dry_run: bool
+    reason: str | None = Field(None, description="Why none was found, or some may be out of reach.")
+
+
+@router.delete(
+    "/v1/baskets",
+    response_model=Retracted,
+    responses={202: {"model": Retracted, "description": "Durable, but not yet shown."}}
+    | documented(e409="This process is not the stream's owner."),
+)
+async def retract_baskets(request: Request, asked: Annotated[Retraction, Query()]) -> Response:
+    """Take back the baskets that pass every test given, as if they had never come."""
+    stream, ids = stream_of(request), tuple(each.strip() for each in asked.id)
+    wanted = Slice(where=tuple(asked.where), from_=asked.from_, to=asked.to)
+    if "" in ids:
+        raise bad_parameter("id", "is empty")
+    if not (ids or wanted.is_sliced):
+        raise ProblemError(422, "Say which baskets to take back: by id, import, from, to or where")
+    await stream.ownership.reloaded()
+    if owner := stream.ownership.owner:
+        await stream.live.show_up_to(owner.journal.head.end)
+    shown = stream.live.shown
+    unwanted = Unwanted(ids, shown.path.slicer(wanted))
+    async with stream.storage.reading() as store:
+        history = await load_history(store, stream.storage.history, shown.path, with_ids=True)
+    search = stream.storage.history, history.index, unwanted, map(decoded, history.baskets.tail)
+    # Finding nothing must cost the stream no rotation.
+    _, survey = await context_of(request).history_queries.run(find_unwanted, *search)
+    status = 200
+    if not asked.dry_run:
+        owner = taking_owner(stream, to_post=False)
+        survey = await owner.retract(unwanted) if survey.baskets else survey
+        if survey.baskets and asked.wait:
+            try:
+                await asyncio.wait_for(
+                    _shown_after(stream, owner.journal.head.claimed_at), SHOW_SECONDS
+                )
+            except TimeoutError:
+                status = 202
+    reasons = (
+        None if survey.baskets else unwanted.why_none(survey),
+        history.why_gone(unwanted.slicer.period),
+    )
+    answer = {"retracted": survey.baskets, "dry_run": asked.dry_run}
+    why = "; ".join(filter(None, reasons))
+    return json_response(answer | {"reason": why} if why else answer, status)
+
+
+async def _shown_after(stream: Stream, term: float) -> None:
+    while stream.live.stamp.term <= term:
+        await stream.live.shown_after(stream.live.shown.number)
+    await stream.ownership.reloaded()

@@ -1,0 +1,131 @@
+"""Taking baskets back. Rotated files never change, so a list beside them says which to pass over.
+
+The lists are the truth, and each new term brings the store in line with them. A list only ever
+takes baskets away, so it does no harm if a replaced owner writes one, or if two overlap.
+"""
+
+import secrets
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from msgspec.structs import replace
+
+from fim_core.data.baskets import Baskets
+from fim_core.data.columns import as_arrow, as_numpy, string_array
+from fim_core.native.arrays import Bools
+from fim_core.reading.retracted import RETRACTED, SCHEMA, numbers_in, read_list
+from fim_core.slices.slice import Slicer
+from fim_core.slices.survey import Survey
+from fim_service.history.chunks import Column, read_chunks
+from fim_service.history.folder import Folder
+from fim_service.history.rotated import range_of
+from fim_service.store.history import FileIndex, RotatedFile
+
+
+@dataclass(frozen=True)
+class Unwanted:
+    """The baskets that pass every test given."""
+
+    ids: tuple[str, ...]
+    slicer: Slicer
+
+    @property
+    def columns(self) -> list[Column]:
+        return ["times", "segments", "ids"] if self.ids else ["times", "segments"]
+
+    def among(self, baskets: Baskets, survey: Survey) -> Bools:
+        rows = self.slicer.rows(baskets, survey)
+        if self.ids:
+            is_named = np.zeros(len(baskets), np.bool_)
+            if baskets.ids is not None:
+                found = pc.indices_nonzero(pc.is_in(baskets.ids, string_array(self.ids)))
+                is_named[as_numpy(found)] = True
+            rows &= is_named
+        survey.baskets += int(np.count_nonzero(rows))
+        return rows
+
+    def why_none(self, survey: Survey) -> str:
+        if self.ids:
+            return (
+                f"no basket that counts has {'this id' if len(self.ids) == 1 else 'these ids'}"
+                + ("" if self.slicer.is_whole else " in this slice")
+            )
+        return self.slicer.why_empty(survey) or ""
+
+
+class Found(NamedTuple):
+    table: pa.Table
+    """The list of those in rotated files."""
+    survey: Survey
+
+
+def find_unwanted(
+    folder: Folder, index: FileIndex, unwanted: Unwanted, tail: Iterable[Baskets] = ()
+) -> Found:
+    """Those in the journal's `tail` are only counted."""
+    survey, tables = Survey(), [SCHEMA.empty_table()]
+    since, until = unwanted.slicer.period
+    for file in index.files:
+        for chunk in read_chunks(folder, [file], unwanted.columns, since=since, until=until):
+            numbers = chunk.numbers[unwanted.among(chunk.baskets, survey)]
+            names = string_array([file.name]).take(as_arrow(np.zeros_like(numbers)))
+            tables.append(pa.Table.from_arrays([names, as_arrow(numbers)], schema=SCHEMA))
+    for baskets in tail:
+        unwanted.among(baskets, survey)
+    unwanted.slicer.check(survey)
+    return Found(pa.concat_tables(tables), survey)
+
+
+def as_file(table: pa.Table) -> tuple[str, pa.Buffer]:
+    """Return a new name for a list, and its bytes."""
+    buffer = pa.BufferOutputStream()
+    options = {"use_dictionary": ["file"], "column_encoding": {"seq": "DELTA_BINARY_PACKED"}}
+    pq.write_table(table, buffer, compression="zstd", write_page_checksum=True, **options)
+    when = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+    return f"{RETRACTED}/{when}-{secrets.token_hex(4)}.parquet", buffer.getvalue()
+
+
+def apply_retractions(folder: Folder, index: FileIndex) -> FileIndex:
+    """Return `index` itself, or a copy that knows of the lists that have come since."""
+    names = [name for name in folder.names(RETRACTED) if name.endswith(".parquet")]
+    lists = {}
+    for name in sorted(set(names) - set(index.retractions)):
+        with folder.open(name) as source:
+            lists[name] = read_list(source)
+    if not lists:
+        return index
+    naming = {name: set(table["file"].unique().to_pylist()) for name, table in lists.items()}
+    files = list(_without_retracted(folder, index, naming))
+    more = sum(file.retracted for file in files) - sum(file.retracted for file in index.files)
+    # A restore meets lists whose files have expired, and those baskets must not count either.
+    for name in set().union(*naming.values()):
+        if (held := range_of(name)) and held.stop <= index.start:
+            more += len(numbers_in(lists.values(), name))
+    retractions = [*index.retractions, *lists]
+    return replace(index, files=files, retractions=retractions, retracted=index.retracted + more)
+
+
+def _without_retracted(
+    folder: Folder, index: FileIndex, naming: dict[str, set[str]]
+) -> Iterator[RotatedFile]:
+    """The stream's clock goes back too, from the first file that has lost baskets."""
+    clock, has_changed = index.expired_clock or 0, False
+    for file in index.files:
+        if new := [name for name, files in naming.items() if file.name in files]:
+            file, has_changed = replace(file, retractions=[*file.retractions, *new]), True
+        if new or (has_changed and file.latest is None):
+            chunks = [chunk.baskets.times for chunk in read_chunks(folder, [file], ["times"])]
+            times = np.concatenate([each for each in chunks if each is not None])
+            span = (int(times.min()), int(times.max())) if len(times) else (None, None)
+            retracted = file.end - file.start - len(times)
+            file = replace(file, earliest=span[0], latest=span[1], retracted=retracted)
+        if has_changed:
+            file = replace(file, clock=max(clock, file.latest or 0))
+        clock = file.clock
+        yield file
