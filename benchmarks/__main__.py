@@ -27,6 +27,7 @@ PARTS = {
     "details": Part("details"),
     "posts": Part("posts"),
     "answers": Part("answers"),
+    "slices": Part("slices", only_by_name=True),
     "queries": Part("queries"),
     "rules": Part("rules"),
     "apriori": Part("out_of_core peers"),

@@ -183,7 +183,7 @@ class Baskets:
                 [np.full(len(p.codes), np.nan) if p.values is None else p.values for p in parts]
             )
         return cls(
-            columns.offsets_of(np.concatenate([part.sizes for part in parts])),
+            _joined_offsets(parts),
             codes,
             names,
             np.concatenate(times) if times else None,
@@ -366,6 +366,14 @@ def codes_among(names: pa.StringArray, others: pa.StringArray) -> Int32s:
 def labels_of(names: pa.StringArray, labels: Mapping[str, str]) -> dict[str, str]:
     """Return the labels of these names alone."""
     return {name: labels[name] for name in names.to_pylist() if name in labels} if labels else {}
+
+
+def _joined_offsets(parts: Sequence[Baskets]) -> Int64s:
+    offsets, at = np.zeros(sum(map(len, parts)) + 1, np.int64), 0
+    for part in parts:
+        np.add(part.offsets, offsets[at] - part.offsets[0], out=offsets[at : at + len(part) + 1])
+        at += len(part)
+    return offsets
 
 
 def _merge_dictionaries(parts: Sequence[Baskets]) -> tuple[pa.StringArray, Int32s]:

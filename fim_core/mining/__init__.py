@@ -15,3 +15,4 @@ def warm_up() -> None:
     baskets = Baskets(np.array([0, 3, 6]), codes, columns.string_array("abc"))
     for algorithm in ("multistage", "son"):
         mine(baskets, min_count=2, algorithm=algorithm, threads=1)
+    mine(baskets, top=9)

@@ -112,8 +112,9 @@ def flatten(baskets: Baskets, new_codes: Int32s, counts: Int64s | None = None) -
 def to_baskets(blocks: Iterable[Int32s], names: pa.StringArray) -> Baskets:
     """Undo `flatten`."""
     codes = np.concatenate([np.empty(0, np.int32), *blocks])
-    ends = basket_ends(codes)
-    return Baskets(np.append(0, ends - np.arange(1, len(ends) + 1)), codes[codes >= 0], names)
+    offsets = np.zeros(np.count_nonzero(codes < 0) + 1, np.int64)
+    _unflatten(codes, offsets)
+    return Baskets(offsets, codes[: offsets[-1]], names)
 
 
 def basket_ends(codes: Int32s) -> Int64s:
@@ -194,6 +195,18 @@ def _flatten(
         out[size] = -1
         size += 1
     return size
+
+
+@lean_kernel
+def _unflatten(block: Int32s, offsets: Int64s) -> None:
+    """Close the gaps in place."""
+    codes, ends = pointer(block), pointer(offsets)
+    size, basket = 0, 1
+    for at in range(len(block)):
+        item = codes[size] = codes[at]
+        ends[basket] = size
+        size += item >= 0
+        basket += item < 0
 
 
 @lean_kernel

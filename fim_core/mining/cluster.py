@@ -57,7 +57,11 @@ class Cluster:
         self.settings = replace(job.settings, threads=job.settings.threads or 1)
 
     def count_items(self) -> Level:
-        job, seen, sizes = self._job, ItemCounts(self.settings.memory), {}
+        job, seen, sizes = (
+            self._job,
+            ItemCounts(self.settings.memory, self.settings.with_glimpse),
+            {},
+        )
         for number, counts in self._run(
             "items", partial(_count_items, self.settings), self._sources
         ):
@@ -124,7 +128,7 @@ class _Joined:
 
 
 def _count_items(settings: MiningSettings, source: Source) -> ItemCounts:
-    seen = ItemCounts(settings.memory)
+    seen = ItemCounts(settings.memory, settings.with_glimpse)
     for chunk in source.chunks(settings.chunk_bytes):
         seen.add(chunk)
     return seen

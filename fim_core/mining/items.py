@@ -12,6 +12,7 @@ from fim_core.data.baskets import Baskets
 from fim_core.data.dictionary import Dictionary
 from fim_core.errors import TooLargeError
 from fim_core.mining import blocks
+from fim_core.mining.glimpse import Glimpse
 from fim_core.mining.sources import Source
 from fim_core.native.arrays import Int32s, Int64s, UInt64s
 from fim_core.native.threads import Threads
@@ -26,8 +27,9 @@ _MAX_BASKETS = 2**31 - 1
 class ItemCounts:
     """Items are numbered as they are first seen."""
 
-    def __init__(self, memory: int) -> None:
+    def __init__(self, memory: int, with_glimpse: bool = False) -> None:
         self.baskets = 0
+        self.glimpse = Glimpse(memory) if with_glimpse else None
         self.labels: dict[str, str] = {}
         self._memory = memory
         self._counts = np.zeros(0, np.int64)
@@ -48,11 +50,15 @@ class ItemCounts:
     def add(self, chunk: Baskets) -> Int32s:
         """Count the items of a chunk, and return it as a block."""
         numbers = self._include(chunk.names, len(chunk), chunk.labels)
+        if self.glimpse:
+            self.glimpse.add(chunk)
         return blocks.flatten(chunk, numbers, self._counts)
 
     def merge(self, other: "ItemCounts") -> None:
         numbers = self._include(other.names, other.baskets, other.labels)
         self._counts[numbers] += other.counts
+        if self.glimpse and other.glimpse:
+            self.glimpse.merge(other.glimpse)
 
     def _include(self, names: pa.StringArray, baskets: int, labels: Mapping[str, str]) -> Int32s:
         self.baskets += baskets
@@ -79,9 +85,9 @@ class ItemCounts:
 class FirstPass:
     """Counts the items of the chunks, and keeps them as blocks, so that text is parsed once."""
 
-    def __init__(self, chunks: Iterable[Baskets], memory: int) -> None:
+    def __init__(self, chunks: Iterable[Baskets], memory: int, with_glimpse: bool = False) -> None:
         self._unread = iter(chunks)
-        self.seen, self.store = ItemCounts(memory), blocks.BlockStore(memory // 8)
+        self.seen, self.store = ItemCounts(memory, with_glimpse), blocks.BlockStore(memory // 8)
 
     def __iter__(self) -> Iterator[Int32s]:
         yield from self.store

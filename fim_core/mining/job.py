@@ -15,6 +15,7 @@ from fim_core.data import columns
 from fim_core.errors import TooLargeError
 from fim_core.mining.blocks import Block, CodedBaskets
 from fim_core.mining.fitting import fitting_count
+from fim_core.mining.glimpse import Glimpse
 from fim_core.mining.items import FirstPass, ItemCounts, Recoded
 from fim_core.mining.levels import Level, result_bytes, to_itemsets
 from fim_core.mining.settings import MiningSettings, Progress
@@ -56,6 +57,7 @@ class MiningJob:
         """The threshold for the size at hand."""
         self.min_counts: dict[int, int] = {}
         """The threshold of each size that was made to fit `sets_per_size`."""
+        self.glimpse: Glimpse | None = None
         self._sets_per_size = settings.sets_per_size
         self._first_pass: FirstPass | None = first_pass
         self.release()
@@ -78,7 +80,7 @@ class MiningJob:
     def choose_items(self, seen: ItemCounts, blocks: Iterable[Int32s] | None = None) -> None:
         """Set the threshold, and keep the items that reach it."""
         self._first_pass = None
-        self.total, self.labels = seen.baskets, seen.labels
+        self.total, self.labels, self.glimpse = seen.baskets, seen.labels, seen.glimpse
         self.min_count = self.settings.threshold(seen.baskets)
         self._raise_threshold(1, [seen.counts])
         frequent = np.flatnonzero(seen.counts >= self.min_count)
@@ -120,6 +122,7 @@ class MiningJob:
         """Take what a job from `again` has learnt into the report."""
         self.algorithm, self.total, self.min_count = other.algorithm, other.total, other.min_count
         self.exact &= other.exact
+        self.glimpse = self.glimpse or other.glimpse
 
     def scan(self, purpose: str, *counters: BlockCounter) -> None:
         """Make a pass."""

@@ -1,6 +1,8 @@
 """Running an out-of-core miner, and making the result that was asked for from its frequent sets."""
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 
@@ -15,10 +17,13 @@ from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level
 from fim_core.mining.settings import MiningSettings, Progress
 from fim_core.mining.sources import Source
+from fim_core.mining.thresholds import Miner, top_with
 from fim_core.results.itemsets import Itemsets
 
 # The share of the frequent items that an average basket holds.
 _DENSE = 0.1
+# The threshold lies so many standard deviations under the count that a sample suggests.
+_DEVIATIONS = 3
 
 
 def run(
@@ -30,22 +35,21 @@ def run(
 ) -> Itemsets:
     """Mine the source. `begun` is its chunks, where a first reading is under way."""
     chunks = begun or source.chunks(settings.chunk_bytes)
-    job = MiningJob(source, settings, algorithm, progress, FirstPass(chunks, settings.memory))
+    first_pass = FirstPass(chunks, settings.memory, with_glimpse=bool(settings.top))
+    job = MiningJob(source, settings, algorithm, progress, first_pass)
     found = _find_top(job, settings.top) if settings.top else _find(job)
     found = replace(found, report=job.report())
     return fit(found, job.min_counts, settings.sets_per_size) if settings.sets_per_size else found
 
 
 def _find_top(job: MiningJob, top: int) -> Itemsets:
-    """Search for the threshold, with a run of the algorithm for each that is tried."""
-    from fim_core.mining.top import top_with
-
+    """Mine at a threshold that a sample suggests. If that gives too few sets, search for one."""
     settings, algorithm = job.settings, job.algorithm
 
     def attempt(min_count: int, cap: int | None) -> Itemsets:
         least = 1 if cap == 1 else settings.min_size
         wanted = replace(settings, top=None, min_count=min_count, min_size=least, max_size=cap)
-        other = job.again(wanted, algorithm)
+        other = job.again(replace(wanted, with_glimpse=cap == 1), algorithm)
         try:
             return _find(other)
         finally:
@@ -59,10 +63,39 @@ def _find_top(job: MiningJob, top: int) -> Itemsets:
     floor = settings.threshold(int(singles.weight))
     if settings.kind == "maximal" and floor > 1:
         return attempt(floor, settings.max_size).top(top)
-    found = top_with(mine, top, floor, settings.min_size, settings.max_size, settings.kind)
-    job.notes.append("the passes are those of several runs, which searched for the threshold")
+    found = None
+    with suppress(TooLargeError):
+        found = _top_by_glimpse(job, mine, top, floor)
+    if found is None:
+        found = top_with(mine, top, floor, settings.min_size, settings.max_size, settings.kind)
+        job.notes.append("the passes are those of several runs, which searched for the threshold")
     job.min_count = int(found.count.min()) if len(found) == top else floor
     return found
+
+
+def _top_by_glimpse(job: MiningJob, mine: Miner, top: int, floor: int) -> Itemsets | None:
+    """Return the top sets from one run, if that proves them."""
+    from fim_core.mining.top import top_itemsets
+
+    settings = job.settings
+    if settings.kind == "maximal" or settings.max_size == 1 or not job.glimpse:
+        return None
+    sample = job.glimpse.baskets
+    likely = top_itemsets(sample, top, **settings.eclat_options)
+    if len(likely) < top:
+        return None
+    last, share = int(likely.count.min()), len(sample) / job.total
+    count = int((last - _DEVIATIONS * math.sqrt(last * (1 - share))) / share)
+    if count < last / share / 2:
+        return None
+    # Without a cap, a long basket that is repeated would give all its subsets.
+    cap = int(likely.sizes.max()) + 1
+    is_capped = settings.kind == "all" and settings.allows(cap + 1)
+    found = mine(max(count, floor), cap if is_capped else settings.max_size).top(top)
+    is_enough = len(found) == top or count <= floor
+    if not is_enough or (is_capped and cap in found.sizes):
+        return None
+    return replace(found, max_size=settings.max_size)
 
 
 def _choose(job: MiningJob) -> str:

@@ -43,6 +43,8 @@ class MiningSettings:
     tuning: Tuning = Tuning()
     sets_per_size: int | None = None
     """Thresholds rise until no size has more sets than this."""
+    with_glimpse: bool = False
+    """Whether the first pass on a cluster is to bring back a sample."""
 
     @property
     def most_sets(self) -> float:

@@ -1,10 +1,11 @@
 """The top itemsets, by count, then fewest items, then name, when no threshold is known."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
-from math import isqrt
+from typing import Any
 
 import numpy as np
 
@@ -16,14 +17,16 @@ from fim_core.mining.eclat import NO_CAP, wanted_sets
 from fim_core.mining.eclat.crew import Crew
 from fim_core.mining.eclat.run import Wanted, find, item_counts
 from fim_core.mining.eclat.weights import Units
-from fim_core.native.arrays import Floats, Int64s
+from fim_core.mining.leading_pairs import leading_pairs
+from fim_core.mining.thresholds import joined, top_with
+from fim_core.native.arrays import Bools, Floats, Int32s, Int64s
+from fim_core.native.threads import Threads
 from fim_core.results.itemsets import Itemsets
-
-Miner = Callable[[int, int | None], Itemsets]
-"""Given `min_count` and `max_size`, returns the sets of the kind asked for, with whole counts."""
+from fim_core.slices.counting import sum_sets
 
 # Trying a higher threshold costs less than listing more needless sets than these.
 _SPARE_SETS = 200_000
+_SAMPLED_ONE_IN, _LEAST_SAMPLE, _LEAST_SAMPLE_COUNT = 8, 500, 3
 
 
 def top_itemsets(
@@ -37,11 +40,8 @@ def top_itemsets(
     kind: Kind = "all",
     threads: int | None = None,
     memory: int = 1 << 30,
-    guess: float = 0,
 ) -> Itemsets:
     """Return the first `n` sets that reach `min_count`, however many tie with the last of them.
-
-    `guess` is a count a little below that of the last, which saves searching for one.
 
     Which sets are maximal depends on the threshold. Unless `min_count` sets one, it is lowered
     until there are `n` maximal sets.
@@ -65,86 +65,22 @@ def top_itemsets(
 
     def ties(count: int, cap: int | None) -> Itemsets:
         *below_cap, at_cap = wanted_sets(kind, min_size, cap)
-        return _joined([miner.find(count, below_cap), *miner.first_by_name(count, at_cap.max_size)])
+        return joined([miner.find(count, below_cap), *miner.first_by_name(count, at_cap.max_size)])
 
+    if kind == "maximal" and floor > 1:
+        maximal = miner.find(floor, wanted_sets(kind, min_size, max_size)).top(n)
+        return replace(units.weigh(maximal), max_size=max_size, kind=kind)
+    if units.by_basket is not None:  # Saves lowering the threshold through empty octaves.
+        floor = max(floor, _lightest(units.by_basket))
     found = None
-    if guess > min_count and kind == "all":
-        with suppress(TooLargeError):
-            found = miner.find_few(units.needed_for(guess), wanted_sets(kind, min_size, max_size))
-    if found and len(found) >= n:
-        found = found.top(n)
-    elif kind == "maximal" and floor > 1:
-        found = miner.find(floor, wanted_sets(kind, min_size, max_size)).top(n)
-    else:
-        if units.by_basket is not None:  # Saves lowering the threshold through empty octaves.
-            floor = max(floor, int(units.by_basket[units.by_basket > 0].min(initial=1 << 62)))
+    with suppress(TooLargeError):  # Too many sets tie, which the search below can deal with.
+        if kind == "all" and min_size <= 2:
+            found = miner.from_pairs(floor, min_size, max_size or NO_CAP)
+        if found is None and kind != "maximal":
+            found = miner.from_sample(floor, min_size, max_size, kind)
+    if found is None:
         found = top_with(mine, n, floor, min_size, max_size, kind, ties)
     return replace(units.weigh(found), max_size=max_size, kind=kind)
-
-
-def top_with(
-    mine: Miner,
-    n: int,
-    min_count: int = 1,
-    min_size: int = 1,
-    max_size: int | None = None,
-    kind: Kind = "all",
-    ties: Miner | None = None,
-) -> Itemsets:
-    """Return the top `n` sets, by calling `mine` with the thresholds and caps that they need.
-
-    If `mine` raises `TooLargeError`, a higher threshold is tried. Where the next one up gives too
-    few, `ties` is asked: it is like `mine`, but of the sets at the cap it need return only the
-    first `n` by name. Without it, the error stands.
-    """
-    singles = mine(min_count, 1)
-    counts = np.sort(singles.count)[::-1]
-    best = singles.filter(min_size=min_size).top(n)
-    if len(counts) and max_size != 1:
-        # About so many items make `n` pairs.
-        guess = int(counts[: isqrt(2 * n) + 1][-1])
-        search = _Thresholds(mine, ties, n, int(counts[0]) + 1)
-        if kind != "all":
-            best = search.leaders(guess, min_count, min_size, max_size)
-            return replace(best, max_size=max_size, kind=kind)
-        # A size at a time: a larger set must beat the last so far, so ties with that cost nothing.
-        for size in range(max(2, min_size), max_size + 1 if max_size else NO_CAP):
-            if len(best) == n:
-                guess = min_count = int(best.count.min()) + 1
-            best = _joined([best, search.leaders(guess, min_count, size, size)]).top(n)
-            if size not in best.sizes:
-                break
-    return replace(best, max_size=max_size, kind=kind)
-
-
-@dataclass
-class _Thresholds:
-    mine: Miner
-    ties: Miner | None
-    n: int
-    above_all: int
-
-    def leaders(self, guess: int, floor: int, min_size: int, cap: int | None) -> Itemsets:
-        """Return the top sets: halve the threshold while they are too few, or bisect back up."""
-        count, too_low, too_high = guess, 0, self.above_all
-        few: list[Itemsets] = []
-        while True:
-            try:
-                found = self.mine(count, cap).filter(min_size=min_size)
-            except TooLargeError as error:
-                too_low, refusal = count, error
-            else:
-                if len(found) >= self.n or count == floor:
-                    return found.top(self.n)
-                too_high, few = count, [found.filter(min_size=cap or NO_CAP)]
-            if too_low and too_low + 1 >= too_high:
-                break
-            count = max(floor, (too_low + too_high) // 2)
-        if not self.ties:
-            raise refusal
-        tied = self.ties(too_low, cap)
-        tied = tied.take((tied.sizes != cap) | (tied.count == too_low))
-        return _joined([tied, *few]).top(self.n)
 
 
 @dataclass
@@ -155,19 +91,73 @@ class _InMemory:
     threads: int | None
     memory: int
 
+    @cached_property
+    def item_counts(self) -> Int64s:
+        return item_counts(self.baskets, self.weights)
+
     def single_items(self, count: int) -> Itemsets:
-        counts = item_counts(self.baskets, self.weights)
-        codes = np.flatnonzero(counts >= count).astype(np.int32)
-        counts, names, labels = counts[codes], self.baskets.names, self.baskets.labels
-        table = np.arange(len(codes)), np.ones_like(codes), codes, names
-        return Itemsets(*table, counts, counts, len(self.baskets), labels=labels)
+        codes = np.flatnonzero(self.item_counts >= count).astype(np.int32)
+        return self._table(codes.reshape(-1, 1), self.item_counts[codes])
 
     def find(self, count: int, wanted: list[Wanted]) -> Itemsets:
-        return find(self.baskets, self.weights, count, wanted, Crew(self.threads, self.memory))
+        crew = Crew(self.threads, self.memory)
+        return find(self.baskets, self.weights, count, wanted, crew, self.item_counts)
 
-    def find_few(self, count: int, wanted: list[Wanted]) -> Itemsets:
+    def find_few(self, count: int, wanted: list[Wanted], among: Bools | None = None) -> Itemsets:
         crew = Crew(self.threads, self.memory, 2 * self.n + _SPARE_SETS)
-        return find(self.baskets, self.weights, count, wanted, crew)
+        counts = self.item_counts if among is None else self.item_counts * among
+        return find(self.baskets, self.weights, count, wanted, crew, counts)
+
+    def from_pairs(self, floor: int, min_size: int, cap: int) -> Itemsets | None:
+        """Find the top items, then pairs, then larger sets, each of which must beat the last."""
+        best = self.single_items(floor if min_size == 1 else 1 << 62).top(self.n)
+        if cap < max(min_size, 2):
+            return best
+        floor, means = self._to_beat(best, floor), (Threads(self.threads), self.memory)
+        pairs = leading_pairs(self.baskets, self.weights, self.item_counts, self.n, floor, *means)
+        if pairs is None:
+            return None
+        leaders = self._table(*pairs)
+        best = (joined([best, leaders]) if len(best) else leaders).top(self.n)
+        floor = self._to_beat(best, floor)
+        # Each item of a larger set is in two of its pairs or more.
+        partners = np.bincount(
+            pairs.codes[pairs.counts >= floor].ravel(), None, len(self.item_counts)
+        )
+        if cap == 2 or np.count_nonzero(partners > 1) < 3:
+            return best
+        return joined([best, self.find_few(floor, [Wanted("all", 3, cap)], partners > 1)]).top(
+            self.n
+        )
+
+    def from_sample(
+        self, floor: int, min_size: int, cap: int | None, kind: Kind
+    ) -> Itemsets | None:
+        """Count a sample's top sets in all baskets. The true top sets count no less than those."""
+        size = len(self.baskets) // _SAMPLED_ONE_IN
+        weights = np.ones(len(self.baskets)) if self.weights is None else self.weights.astype(float)
+        if size < _LEAST_SAMPLE or not (total := weights.sum()):
+            return None
+        points = (np.arange(size) + np.random.default_rng(0).random(size)) * (total / size)
+        rows = np.searchsorted(weights.cumsum()[:-1], points)
+        sample = Baskets(self.baskets.offsets, self.baskets.codes, self.baskets.names).take(rows)
+        options: dict[str, Any] = {"min_size": min_size, "max_size": cap, "kind": kind}
+        options |= {"threads": self.threads, "memory": self.memory}
+        likely = top_itemsets(sample, 3 * self.n, min_count=_LEAST_SAMPLE_COUNT, **options)
+        if len(likely) < self.n:
+            return None
+        counts = sum_sets(likely, [(self.baskets, weights)]).count
+        floor = max(floor, int(np.partition(counts, -self.n)[-self.n] * (1 - 1e-9)))
+        return self.find_few(floor, wanted_sets(kind, min_size, cap)).top(self.n)
+
+    def _to_beat(self, best: Itemsets, floor: int) -> int:
+        return int(best.count.min()) + 1 if len(best) == self.n else floor
+
+    def _table(self, sets: Int32s, counts: Int64s) -> Itemsets:
+        rows, size = sets.shape
+        runs = np.arange(rows) * size, np.full(rows, size, np.int32), sets.ravel()
+        names, labels = self.baskets.names, self.baskets.labels
+        return Itemsets(*runs, names, counts, counts, len(self.baskets), labels=labels)
 
     def first_by_name(self, count: int, size: int) -> Iterator[Itemsets]:
         """Yield the first `n` frequent sets of this size by name, and perhaps some more."""
@@ -216,6 +206,10 @@ class _InMemory:
             yield [*prefix, codes[here[0]]], replace(self, baskets=rest, weights=weights)
 
 
+def _lightest(weights: Int64s) -> int:
+    return int(weights.min(initial=1 << 62) or weights[weights > 0].min(initial=1 << 62))
+
+
 def _with_prefix(prefix: list[int], ends: Itemsets, size: int) -> Itemsets:
     codes = np.empty((len(ends), size), np.int32)
     codes[:, : len(prefix)] = prefix
@@ -224,24 +218,3 @@ def _with_prefix(prefix: list[int], ends: Itemsets, size: int) -> Itemsets:
     )
     starts, sizes = np.arange(len(ends)) * size, np.full(len(ends), size, np.int32)
     return replace(ends, starts=starts, sizes=sizes, codes=codes.ravel())
-
-
-def _joined(tables: list[Itemsets]) -> Itemsets:
-    """Return the rows of all tables, whose names may differ, with the first one's other fields."""
-    sets = Baskets.concat(
-        [
-            Baskets(*columns.gather(t.starts, t.sizes, t.codes), t.names, labels=t.labels)
-            for t in tables
-        ]
-    )
-    count = np.concatenate([table.count for table in tables])
-    return replace(
-        tables[0],
-        starts=sets.offsets[:-1],
-        sizes=sets.sizes.astype(np.int32),
-        codes=sets.codes,
-        names=sets.names,
-        count=count,
-        count_max=count,
-        labels={**tables[0].labels, **sets.labels},
-    )

@@ -11,7 +11,6 @@ import pyarrow as pa
 from fim_core.choices import Kind
 from fim_core.data import columns
 from fim_core.errors import InputError
-from fim_core.limits import NEGLIGIBLE_WEIGHT
 from fim_core.mining.sliced import NO_VALUES, SETS_BY_VALUE, mine_across
 from fim_core.queries.answer import Answer, SetTable
 from fim_core.queries.chosen import Chosen, Search
@@ -26,8 +25,6 @@ from fim_core.rules.search import Attempt, search_top_sets
 class Recount:
     chosen: Chosen
     why_unknown: Callable[[str], str | None]
-    lower_bounds: Itemsets | None = None
-    """Counts that are known already, which tell how high the top sets' must be."""
 
     def answer(self, query: SetQuery) -> Answer:
         if query.has_threshold:
@@ -96,19 +93,13 @@ class Recount:
             rest = self.chosen.narrowed(given, given + query.exclude)
             if room:
                 sizes = max(min_size - len(given), 1), query.max_size and int(room)
-                found = rest.mine(Search(least, top, *sizes, kind, self._guess(query, top)))
+                found = rest.mine(Search(least, top, *sizes, kind))
             if given and (count := rest.total()):
                 is_listed = len(given) >= min_size and (
                     not room or _stands_alone(rest, found, kind)
                 )
                 found = _with_items(found, given, [count] if is_listed else [])
         return replace(found, min_size=min_size, max_size=query.max_size, kind=kind)
-
-    def _guess(self, query: SetQuery, n: int | None) -> float:
-        known = n and self.lower_bounds and self.lower_bounds.filter(**query.shape)
-        if not (n and known) or len(known) < n:
-            return 0
-        return max(float(np.partition(known.count, -n)[-n]) - 2 * NEGLIGIBLE_WEIGHT, 0)
 
 
 def _stands_alone(rest: Chosen, found: Itemsets, kind: Kind) -> bool:

@@ -48,7 +48,6 @@ class Search(NamedTuple):
     min_size: int
     max_size: int | None
     kind: Kind
-    guess: float = 0
 
 
 class Chosen(ABC):
@@ -129,7 +128,7 @@ class Decayed(Chosen):
     def of(cls, window: WeightedBaskets, slicer: Slicer, means: Means) -> Self:
         rows = slicer.rows(window.baskets, survey := Survey())
         if not rows.all():
-            weights = window.weights[rows]
+            weights = window.weights.compress(rows)
             window = replace(window, weights=weights, weight=exact_sum(weights))
         baskets = slicer.take(window.baskets, rows, survey)
         return cls(replace(window, baskets=baskets), means, slicer, survey)
@@ -159,12 +158,12 @@ class Decayed(Chosen):
         return f"older baskets that weigh up to {unread:,.3g} are no longer in the history"
 
     def mine(self, search: Search) -> Itemsets:
-        least, top, min_size, max_size, kind, guess = search
+        least, top, min_size, max_size, kind = search
         baskets = replace(self.window.baskets, labels={})
         options: dict[str, Any] = {"min_size": min_size, "max_size": max_size, "kind": kind}
         options |= {"threads": self.means.threads, "memory": self.means.memory}
         if top:
-            return top_itemsets(baskets, top, weights=self.window.weights, guess=guess, **options)
+            return top_itemsets(baskets, top, weights=self.window.weights, **options)
         return eclat(baskets, least, weights=self.window.weights, **options)
 
 

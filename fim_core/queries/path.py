@@ -90,10 +90,7 @@ class QueryPath:
             if isinstance(query, CountQuery):
                 return self._recount_one(query, self.choose(query, with_values=True))
             chosen = self.choose(query, with_values=query.sort == "value").loaded()
-            known = None if query.is_sliced else self.view.itemsets
-            answer = Recount(chosen, partial(self._why_not_in, chosen), known).answer(
-                self._capped(query)
-            )
+            answer = Recount(chosen, partial(self._why_not_in, chosen)).answer(self._capped(query))
         except TooLargeError as error:
             why = f"{error.problem}: {_advice(query)}" if chosen else error.problem
             if query.exact or query.needs_baskets:

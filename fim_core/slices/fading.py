@@ -1,6 +1,7 @@
 """What each basket of a decaying window weighs, and how far back the window reaches."""
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -41,8 +42,7 @@ class WindowPosition(NamedTuple):
     def weights(self, baskets: Baskets, end: int) -> Floats:
         """Return the weight of each of `baskets`, which are numbered up to `end`."""
         if self.decay is not None:
-            ages = np.arange(self.end - end + len(baskets) - 1, self.end - end - 1, -1.0)
-            return np.asarray(np.exp(ages * math.log1p(-self.decay)))
+            return _faded(self.decay, self.end - end, len(baskets)).copy()
         if baskets.times is None or self.clock is None:
             return np.ones(len(baskets))
         return np.asarray(np.exp2(self._half_lives(baskets.times - self.clock)))
@@ -50,3 +50,9 @@ class WindowPosition(NamedTuple):
     def _half_lives(self, milliseconds: Any) -> Any:
         assert self.half_life_seconds
         return milliseconds / (1000 * self.half_life_seconds)
+
+
+@lru_cache(1)  # Once a window is full, every view has the same weights.
+def _faded(decay: float, youngest: int, baskets: int) -> Floats:
+    ages = np.arange(youngest + baskets - 1, youngest - 1, -1.0)
+    return np.asarray(np.exp(ages * math.log1p(-decay)))

@@ -50,13 +50,13 @@ class Cut:
 
     def baskets(self, start: int = 0, with_values: bool = False) -> Baskets:
         """Return those from this sequence number on, joined."""
+        blocks = [block for block in self.blocks if block.end > start]
         parts = [
-            replace(block.with_values() if with_values else block.baskets, names=self.names)[
-                max(start - block.start, 0) :
-            ]
-            for block in self.blocks
-            if block.end > start
+            replace(block.with_values() if with_values else block.baskets, names=self.names)
+            for block in blocks
         ]
+        if blocks:
+            parts[0] = parts[0][max(start - blocks[0].start, 0) :]
         return replace(Baskets.concat(parts), labels=self.labels)
 
     def weighted(self, with_values: bool = False) -> WeightedBaskets:

@@ -87,9 +87,8 @@ class Slicer:
             if (segment := segments.get(wanted.column)) is None:
                 keep &= wanted.holds_for_missing
             else:
-                keep &= np.append(wanted.test(segment.values), wanted.holds_for_missing)[
-                    segment.codes
-                ]
+                passes = np.append(wanted.test(segment.values), wanted.holds_for_missing)
+                keep &= passes.take(segment.codes)
         return keep
 
     def take(self, baskets: Baskets, rows: Bools, survey: Survey) -> Baskets:

@@ -47,7 +47,9 @@ class Survey:
         if baskets.times is not None and len(baskets):
             self.note_times(int(baskets.times.min()), int(baskets.times.max()))
         for name, segment in baskets.segments.items() if with_segments else ():
-            self.segments[name].update(sum_by_value(segment[in_period]))
+            self.segments[name].update(
+                sum_by_value(segment if in_period.all() else segment[in_period])
+            )
 
     def note_kept(self, baskets: Baskets) -> None:
         self.baskets += len(baskets)

@@ -1,13 +1,15 @@
 import random
-from itertools import combinations, islice
+from itertools import combinations, islice, product
 
 import pytest
 
-from fim_core import Baskets, read_baskets
+from fim_core import Baskets, mine, read_baskets
 from fim_core.errors import InputError, TooLargeError
-from fim_core.mining import top
+from fim_core.mining import leading_pairs, top
 from fim_core.mining.eclat import eclat
-from fim_core.mining.top import top_itemsets, top_with
+from fim_core.mining.glimpse import Glimpse
+from fim_core.mining.thresholds import top_with
+from fim_core.mining.top import top_itemsets
 from tests.mining import naive
 from tests.mining.test_eclat import KINDS, LONG_BASKET, random_lists
 from tests.public_data import public_file
@@ -52,6 +54,59 @@ def test_equals_the_start_of_the_full_ranking(kind, spare_sets, monkeypatch):
         assert (found.weight, found.max_size) == (sum(weights or [len(lists)]), cap)
 
 
+def skewed(rng, baskets, items):
+    popularity = [1 / (rank + 20) for rank in range(items)]
+    sizes = (rng.choice([0, 1, 2, 4, 8, 20]) for _ in range(baskets))
+    return [[str(it) for it in set(rng.choices(range(items), popularity, k=k))] for k in sizes]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_tables_of_pairs_and_samples_give_the_top_of_a_full_result(seed, monkeypatch):
+    monkeypatch.setattr(leading_pairs, "_CODES_WORTH_A_THREAD", 1000)
+    rng = random.Random(seed)
+    # A pair of rare items that are always together leads, from outside the first table.
+    lists = skewed(rng, 5000, rng.choice([30, 600, 3000])) + [["x", "y"]] * 25
+    weights = [rng.randint(0, 4) / 2 for _ in lists] if seed % 2 else None
+    baskets, options = Baskets.from_lists(lists), {"weights": weights, "max_size": 2 + seed % 3}
+    for kind, min_size in product(["all", "closed"], range(1, min(options["max_size"], 3) + 1)):
+        options |= {"kind": kind, "min_size": min_size}
+        found = top_itemsets(baskets, n := rng.choice([1, 50, 400]), threads=2, **options)
+        assert len(found) == n
+        assert rows(found) == rows(eclat(baskets, found.count.min(), **options).top(n))
+
+
+@pytest.mark.parametrize("min_size", [1, 2, 3])
+def test_the_top_sets_of_many_baskets_take_one_run_on_them(min_size, monkeypatch):
+    baskets, runs, find = Baskets.from_lists(skewed(random.Random(0), 20_000, 60)), [], top.find
+    monkeypatch.setattr(top, "find", lambda *given: runs.append(len(given[0])) or find(*given))
+    expected = top_itemsets(baskets, 100, min_size=min_size)
+    assert runs.count(len(baskets)) <= 1
+
+    found = mine(baskets, top=100, min_size=min_size, algorithm="apriori", memory="4MiB")
+    assert rows(found) == rows(expected)
+    assert [it.purpose for it in found.report.passes].count("pairs") == 1
+
+
+@pytest.mark.parametrize("misleading", [[["a", "b"]], [["a"], ["b", "c"], ["d"], ["d"]]])
+def test_a_misleading_sample_changes_no_result(misleading, monkeypatch):
+    lists = [["a", "b", "c", "d"]] * 90 + [["a", "e"]] * 50 + [["f"]] * 900
+    monkeypatch.setattr(Glimpse, "baskets", Baskets.from_lists(misleading * 200))
+    for n, min_size in product([1, 3, 12], [1, 2]):
+        found = mine(lists, top=n, min_size=min_size, algorithm="pcy")
+        assert rows(found) == first(naive.frequent(lists, 1), n, min_size)
+
+
+def test_a_glimpse_is_small_and_takes_evenly_from_its_parts():
+    whole, part = Glimpse(1 << 20), Glimpse(1 << 20)
+    for _ in range(30):
+        part.add(Baskets.from_lists([["many"]] * 3000))
+    whole.add(Baskets.from_lists([["few"]] * 10_000))
+    whole.merge(part)
+    lists = whole.baskets.to_lists()
+    assert 1 << 14 < whole.baskets.nbytes <= 1 << 16
+    assert lists.count(["few"]) / len(lists) == pytest.approx(0.1, abs=0.02)
+
+
 def test_three_tiny_baskets_give_all_their_sets():
     lists = [["a", "b"], ["b"], ["c"]]
     assert top_itemsets(Baskets.from_lists(lists), 100).to_dict() == naive.frequent(lists, 1)
@@ -92,12 +147,12 @@ def test_public_files_give_the_top_of_a_full_result(name, min_count, kind):
 
 
 def test_another_miner_needs_no_way_to_break_ties_for_sets_of_any_size():
-    def mine(min_count, max_size):
+    def miner(min_count, max_size):
         return eclat(Baskets.from_lists([LONG_BASKET] * 5), min_count, max_size=max_size)
 
-    assert sorted(top_with(mine, 400).sizes) == [1] * 300 + [2] * 100
+    assert sorted(top_with(miner, 400).sizes) == [1] * 300 + [2] * 100
     with pytest.raises(TooLargeError):
-        top_with(mine, 400, min_size=10)
+        top_with(miner, 400, min_size=10)
 
 
 def test_no_sets_at_all_cannot_be_asked_for():

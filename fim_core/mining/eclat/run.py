@@ -69,10 +69,19 @@ class Piece(NamedTuple):
 
 
 def find(
-    baskets: Baskets, weights: Int64s | None, min_count: int, wanted: list[Wanted], crew: Crew
+    baskets: Baskets,
+    weights: Int64s | None,
+    min_count: int,
+    wanted: list[Wanted],
+    crew: Crew,
+    counts: Int64s | None = None,
 ) -> Itemsets:
-    """Return the wanted sets that reach `min_count`, given whole weights."""
-    root = _build_root(baskets, weights, min_count, crew)
+    """Return the wanted sets that reach `min_count`, given whole weights.
+
+    `counts` are the `item_counts` if those are known, with 0 for an item that is not wanted.
+    """
+    counts = item_counts(baskets, weights) if counts is None else counts
+    root = _build_root(baskets, weights, counts, min_count, crew)
     pieces = [piece for sets in wanted for piece in _search(root, sets, crew)]
     starts, sizes, count, codes = _write_table(root, pieces, crew)
     return Itemsets(
@@ -88,10 +97,11 @@ def item_counts(baskets: Baskets, weights: Int64s | None) -> Int64s:
     return counts
 
 
-def _build_root(baskets: Baskets, weights: Int64s | None, min_count: int, crew: Crew) -> Root:
+def _build_root(
+    baskets: Baskets, weights: Int64s | None, counts: Int64s, min_count: int, crew: Crew
+) -> Root:
     """Keep the frequent items, merge equal baskets, and index them."""
     offsets, codes = writable(baskets.offsets, np.int64), writable(baskets.codes, np.int32)
-    counts = item_counts(baskets, weights)
     frequent = np.flatnonzero(counts >= min_count)
     item_codes = frequent[np.argsort(-counts[frequent])].astype(np.int32)
     items = len(item_codes)

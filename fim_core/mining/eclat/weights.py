@@ -32,7 +32,9 @@ class Units:
         if not (weights.min(initial=0) >= 0 and self._total < math.inf):
             raise InputError("weights must be numbers from 0 up")
         self._shift = _BITS - math.frexp(self._total)[1]
-        self.by_basket = np.ceil(np.ldexp(weights, self._shift)).astype(np.int64)
+        self.by_basket = np.ceil(scaled := np.ldexp(weights, self._shift), out=scaled).astype(
+            np.int64
+        )
 
     def needed_for(self, min_count: float) -> int:
         """Return the fewest units, but at least 1, that read as `min_count` or more in a result."""
