@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fim_core.comparing.sides import Pair, Part, Side, tempering, weight_of
-from fim_core.data import columns
 from fim_core.data.baskets import Baskets
 from fim_core.errors import TooLargeError
 from fim_core.mining.eclat import eclat
+from fim_core.results.changes import united
 from fim_core.results.itemsets import Itemsets
 from fim_core.trends.finding import LEAST_BASKETS
 
@@ -35,7 +35,7 @@ def find_candidates(
     needed = _SLACK * LEAST_BASKETS * (1 if sign > 0 else other / short)
     (baskets, weights), stride = _sample(pair.short if sign > 0 else pair.other, usual, memory // 4)
     most = min(max(_MOST_WORK // math.ceil(short + other), _FEWEST_SETS), _MOST_SETS)
-    least, tables = max(needed, 2 * stride), list[Baskets]()
+    least, tables = max(needed, 2 * stride), list[Itemsets]()
     raised = {1: least} if least > needed else {}
     while (size := len(tables) + 1) <= max_size:
         try:
@@ -54,11 +54,8 @@ def find_candidates(
                 raise
             least = raised[size] = 1.5 * least
         else:
-            tables.append(Baskets(*columns.gather(sets.starts, sets.sizes, sets.codes), sets.names))
-    listed = Baskets.concat(tables)
-    zeros = np.zeros(len(listed))
-    table = listed.offsets[:-1], listed.sizes.astype(np.int32), listed.codes, listed.names
-    found = Itemsets(*table, zeros, zeros, 0, max_size)
+            tables.append(sets)
+    found = united(tables)
     return Candidates(found, _possible(baskets, stride, max_size, len(found)), _why_partial(raised))
 
 

@@ -65,7 +65,14 @@ async def test_a_snapshot_is_fim_mine_and_the_next_shows_the_changes(tmp_path):
         assert [row["items"] for row in changes["appeared"]] == [["new"], ["a", "new"]]
         assert changes["rose"][0]["items"] == ["a"]
         assert changes["rose"][0]["support_before"] == sum("a" in b for b in BASKETS) / 1200
-        assert changes["vanished"][0]["support_after"] is None
+        for name in changes["totals"]:
+            for row in changes[name]:
+                wanted = set(row["items"]).issubset
+                now = [*BASKETS[1100:], *[["a", "new"]] * 100, ["a"]]
+                counts = sum(map(wanted, BASKETS)), sum(map(wanted, now))
+                assert (row["count_before"], row["count_after"]) == counts
+                assert (name == "vanished") == (row["support_after"] == 0)
+        assert any(row["count_after"] < 5 for row in changes["fell"])
         assert changes["fell"][0]["change"] < changes["fell"][-1]["change"] < 0
         assert sum(changes["totals"].values()) + changes["uncertain"] == first["itemsets"] + 2
         assert (await service.http.get("/v1/snapshots/9")).status_code == 404
@@ -154,7 +161,8 @@ async def test_a_large_order_raises_only_the_larger_sizes_thresholds(tmp_path, c
                     f"/v1/snapshots/{path}", since=since, contains="p", kind=kind
                 )
                 assert (changes["appeared"], changes["vanished"]) == ([], [])
-                assert changes["uncertain"] == 1
+                [row] = [it for it in changes["rose"] + changes["fell"] if len(it["items"]) == 3]
+                assert (row["count_before"], row["count_after"], changes["uncertain"]) == (5, 5, 0)
 
 
 async def test_a_small_memory_gives_a_smaller_snapshot(tmp_path):

@@ -47,7 +47,7 @@ async def test_a_new_service_fills_in_keeps_the_focus_and_takes_snapshots(start_
     post(service, [["gin", "tonic"]] * 39)
     await page.get_by_role("button", name="Take one now").click()
     await expect(page.locator("#snapshot section").first).to_have_text(
-        "Appeared 1 setgintonic39.0%was rare"
+        "Appeared 1 setgintonic39.0%was 0%"
     )
     await open_view(page, "Health")
     await expect(page.get_by_text("All bounds hold")).to_be_visible()

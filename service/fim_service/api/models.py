@@ -192,9 +192,11 @@ class SnapshotRules(RulePage):
 class Change(BaseModel):
     items: list[str]
     labels: list[str] | None = None
-    support_before: float | None = Field(description="Null if it was under the threshold.")
+    support_before: float | None = Field(description="Null if it can no longer be counted.")
     support_after: float | None
-    change: float
+    count_before: int | None
+    count_after: int | None
+    change: float = Field(description="Of support. With a null, the least that it can be.")
 
 
 class Changes(BaseModel):
@@ -202,9 +204,10 @@ class Changes(BaseModel):
     since: Snapshot
     totals: dict[str, int]
     uncertain: int = Field(
-        description="Sets of one snapshot that the other's threshold would hide even if they had "
-        "not changed. They are in none of the lists."
+        description="Sets that can no longer be counted in one snapshot, and may have risen or "
+        "fallen. They are in none of the lists."
     )
+    reason: str | None = Field(None, description="Why some sets could not be counted.")
     appeared: list[Change]
     vanished: list[Change]
     rose: list[Change]

@@ -15,7 +15,7 @@ from fim_core.queries.answer import Answer, SetTable, why_ignored
 from fim_core.queries.listing import list_page, matching_sets
 from fim_core.queries.names import ItemFinder
 from fim_core.queries.query import SetQuery
-from fim_core.results.changes import changes, comparable
+from fim_core.results.changes import Tallied, changes
 from fim_core.results.itemsets import Itemsets
 from fim_core.slices.catalog import Catalog
 from fim_core.slices.survey import Survey
@@ -23,18 +23,20 @@ from fim_core.times import format_time
 from fim_core.window.kernels.layout import LARGEST_SIZE
 from fim_service.api import models
 from fim_service.api.context import context_of, stream_of
-from fim_service.api.problems import RETRY_SOON, ProblemError, documented
+from fim_service.api.problems import RETRY_SOON, ProblemError, bad_parameter, documented
 from fim_service.api.responses import CSV_TOO, iso_time, json_response
 from fim_service.api.rows import json_rows
 from fim_service.api.rules import RuleSelection
 from fim_service.api.selection import Selection, Sets, Share, Sliced
 from fim_service.history.snapshot_baskets import period_of
+from fim_service.history.snapshot_counts import SnapshotCounter
 from fim_service.history.snapshots import load_itemsets
 from fim_service.store.history import (
     CUSTOM_REQUESTS,
     MOST_CUSTOM,
     SNAPSHOT_REQUESTS,
     CustomRequest,
+    FileIndex,
     Snapshot,
     Snapshots,
 )
@@ -278,17 +280,29 @@ async def list_changes(
         raise ProblemError(404, f"No result from before snapshot {after.id} is kept")
     before = _find(jobs, comparison.since) if comparison.since else earlier[-1]
 
+    if len({job.custom.level if job.custom else None for job in (before, after)}) > 1:
+        raise bad_parameter(
+            "since", "is a snapshot of another level, so they have no set in common"
+        )
+    async with stream.storage.reading() as store:
+        files = (await FileIndex.load(store) or FileIndex()).files
+    history = stream.storage.history.location, files, stream.live.catalog
+
     def compare() -> Response:
-        tables, uncertain, query = [], 0, _query(stream, comparison, before, after)
-        for one, other in ((before, after), (after, before)):
-            sets = _itemsets(stream, one)
-            is_known = comparable(sets, _itemsets(stream, other), other.min_supports())
-            tables.append(matching_sets(sets.take(is_known), query))
-            uncertain += len(matching_sets(sets.take(~is_known), replace(query, kind="all")))
-        found = changes(tables[0], tables[1], comparison.limit)
-        about = {"snapshot": describe_snapshot(after), "since": describe_snapshot(before)}
-        totals = {name: total for name, (total, _) in found.items()}
-        lists: dict[str, Any] = {name: json_rows(rows) for name, (_, rows) in found.items()}
-        return json_response({**about, "totals": totals, "uncertain": uncertain, **lists})
+        query, counters, sides = _query(stream, comparison, before, after), [], []
+        for snapshot in (before, after):
+            sets = _itemsets(stream, snapshot)
+            counters.append(
+                SnapshotCounter(snapshot, sets, *history, stream.settings.query_timeout)
+            )
+            unlisted = snapshot.unlisted_max, counters[-1].count, snapshot.ignore
+            sides.append(Tallied(sets, matching_sets(sets, query), *unlisted))
+        found, uncertain = changes(sides[0], sides[1], comparison.limit)
+        since, latest = (describe_snapshot(counter.snapshot) for counter in counters)
+        answer: dict[str, Any] = {"snapshot": latest, "since": since, "uncertain": uncertain}
+        answer["totals"] = {name: total for name, (total, _) in found.items()}
+        answer |= {name: json_rows(rows) for name, (_, rows) in found.items()}
+        why = "; ".join(filter(None, (counter.why_unknown for counter in counters)))
+        return json_response(answer | {"reason": why} if why else answer)
 
     return await context_of(request).history_queries.run(compare)

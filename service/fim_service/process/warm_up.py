@@ -12,7 +12,7 @@ from fim_core.mining import eclat
 from fim_core.queries import live
 from fim_core.reading import lines
 from fim_core.results import itemsets
-from fim_core.results.changes import changes
+from fim_core.results.changes import Tallied, changes
 from fim_core.window.counter import DecayingCounter
 from fim_service.runtime.parent import when_parent_ends
 from fim_service.runtime.startup import on_first_compile
@@ -33,7 +33,8 @@ def warm_up() -> None:
     mining.warm_up()
     warm_up_live()
     nothing = DecayingCounter().itemsets()
-    changes(nothing, nothing, limit=1)
+    side = Tallied(nothing, nothing, lambda _: 0, lambda _: None)
+    changes(side, side, limit=1)
 
 
 @contextmanager

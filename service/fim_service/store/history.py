@@ -155,14 +155,6 @@ class Snapshot(Record, frozen=True, kw_only=True):
         """Return the threshold of each size from 1, or none unless the job is done."""
         return self.min_counts or ([self.min_count] * self.max_size if self.min_count else [])
 
-    def min_supports(self) -> list[float]:
-        """Return the thresholds as shares: `min_support`, where a count is just that rounded up."""
-        baskets = self.baskets or 1
-        return [
-            self.min_support if (count - 1) / baskets < self.min_support else count / baskets
-            for count in self.thresholds()
-        ]
-
     def unlisted_max(self, size: int) -> int:
         """Bound the count of any set of this size that is not listed. A sample can miss any."""
         if self.exact and size <= len(thresholds := self.thresholds()):

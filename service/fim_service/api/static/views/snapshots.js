@@ -113,9 +113,11 @@ function changeLists(answer) {
         h(`ol.rows.${direction}`, answer[name].map(line)),
       ),
     );
-  const since = `snapshot ${answer.since.id}, of ${moment(answer.since.started_at)}`;
+  const period = ({ baskets, earliest, latest }) =>
+    plural(baskets, "basket") + (earliest ? ` from ${moment(earliest)} to ${moment(latest)}` : "");
+  const since = `snapshot ${answer.since.id}: ${period(answer.snapshot)} against ${period(answer.since)}`;
   const leftOut = answer.uncertain
-    ? `, leaving out ${plural(answer.uncertain, "set")} that the different thresholds hide in one of the two`
+    ? `, leaving out ${plural(answer.uncertain, "set")} that cannot be counted in one of the two`
     : "";
   if (!lists.length) return empty("Nothing changed", `compared with ${since}${leftOut}`);
   return [h("p.footnote", `Share of baskets, compared with ${since}${leftOut}.`), h("div.columns", lists)];
