@@ -68,7 +68,7 @@ class Counting:
     async def _take_turn(self, tasks: asyncio.TaskGroup, lag: int) -> None:
         shown, counted = self._live.shown.end, self.counted.value
         is_awaited = shown < self._live.wanted <= counted
-        is_stale = shown < counted or self._review.is_owed
+        is_stale = shown < counted or (self._review.is_owed and counted == self._journal.head.end)
         if is_awaited or (is_stale and time.monotonic() >= self._view_due_at):
             await self._show_view(lag)
             shown = counted
