@@ -12,6 +12,7 @@ from fim_service.cli import main
 from fim_service.history.job_process import JobError
 from fim_service.worker import snapshotting
 from tests import brokers, servers
+from tests.forking import ForkedService
 
 # No deadline: the first example of a kernel's test pays for its compilation.
 settings.register_profile(
@@ -85,7 +86,7 @@ def start_service(start_server):
     """`start_service(*options, env=None, folder=None, port=None, wait=True)` runs `fim serve`."""
 
     def start(*options, wait=True, **keywords):
-        return start_server(servers.Service(*options, **keywords), wait)
+        return start_server(ForkedService(*options, **keywords), wait)
 
     return start
 

@@ -75,17 +75,14 @@ class Server:
     def running(self):
         return self.process is not None and self.process.poll() is None
 
+    def launch(self, command):
+        with self._log_path.open("ab") as log:
+            pipes = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            return subprocess.Popen(command, cwd=self.folder, env=self.environment, **pipes)
+
     def start(self, wait=True):
         assert not self.running, f"{self.name} is already running"
-        with self._log_path.open("ab") as log:
-            self.process = subprocess.Popen(
-                [str(word) for word in self.command()],
-                cwd=self.folder,
-                env=self.environment,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
+        self.process = self.launch([str(word) for word in self.command()])
         if wait:
             try:
                 self.wait_until(self.is_ready, self.start_timeout)

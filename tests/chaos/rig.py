@@ -15,8 +15,8 @@ from aiokafka.protocol.types import String
 
 from fim_service.ingest.election import SoleOwnerAssignor
 from tests import brokers, servers
-from tests.chaos.forking import Fork
 from tests.chaos.proxy import Proxy
+from tests.forking import ForkedService
 
 TOPIC = "baskets"
 # So slow a decay that the first basket of a run still shows in the last counts.
@@ -43,13 +43,9 @@ LAYOUTS = {
 }
 
 
-class Node(servers.Service):
-    patch = None
-
+class Node(ForkedService):
     def start(self, wait=False):
-        command = list(map(str, self.command()))
-        self.process = Fork(command[command.index("serve") :], self._log_path, self.patch)
-        return self
+        return super().start(wait)
 
     def status(self):
         """The status, or {} from a process that does not answer."""

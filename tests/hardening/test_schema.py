@@ -22,6 +22,10 @@ CONFIG = """
 [[operations]]
 include-name = "POST /v1/snapshots"
 parameters = { "query.wait" = false }
+
+[[operations]]
+include-name = "DELETE /v1/baskets"
+parameters = { "query.dry_run" = true }
 """
 
 

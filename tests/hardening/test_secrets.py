@@ -63,7 +63,7 @@ def test_every_route_needs_a_token_and_the_read_token_only_reads(guarded):
         for headers in ({}, {"authorization": "Bearer"}, {"authorization": "Basic full-hush"}):
             assert guarded.http.request(method, path, headers=headers).status_code == 401
         is_refused = guarded.http.request(method, path, headers=READ).status_code == 403
-        assert is_refused == (method != "get" or path == "/v1/dead-letters"), path
+        assert is_refused == (method != "get" or path in ("/v1/dead-letters", "/v1/baskets")), path
 
 
 @pytest.mark.parametrize(

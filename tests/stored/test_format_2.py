@@ -99,7 +99,8 @@ async def test_a_store_of_format_1_goes_on_as_format_2(opened):
         with closing(sqlite3.connect(folder / "default.sqlite")) as database:
             assert database.execute("PRAGMA user_version").fetchall() == [(2,)]
     files = sorted(folder.glob("history/*.parquet"))
-    assert [pq.read_metadata(file).metadata[b"fim.format"] for file in files] == [b"1", b"2"]
+    first, *later = (pq.read_metadata(file).metadata[b"fim.format"] for file in files)
+    assert (first, set(later)) == (b"1", {b"2"})  # The old journal may be rotated on its own.
 
 
 async def test_a_store_of_format_2_has_its_segments_and_values(opened):

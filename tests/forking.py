@@ -1,4 +1,4 @@
-"""Starts `fim` as a fork of a process that has loaded it, so a run spends its time on faults."""
+"""Starts `fim` as a fork of a process that has loaded it, which saves seconds on each start."""
 
 import multiprocessing
 import os
@@ -6,22 +6,24 @@ import sys
 import threading
 from contextlib import suppress
 
-from tests.servers import wait_until
+from tests.servers import Service, wait_until
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["tests.chaos.preloaded"])
+_CONTEXT.set_forkserver_preload(["tests.preloaded"])
 # An exit code can be read only once, and starting a process reads those of the others.
 _TURN = threading.Lock()
 
 
-def _run(arguments, log_path, patch):
+def _run(arguments, variables, log_path, patch):
     from fim_service.cli import main
 
+    os.chdir(log_path.parent)
     with log_path.open("ab") as log:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
     for name in [name for name in os.environ if name.startswith("FIM_")]:
         del os.environ[name]
+    os.environ.update(variables)
     if patch:
         patch()
     main(arguments)
@@ -30,8 +32,8 @@ def _run(arguments, log_path, patch):
 class Fork:
     """What the servers use of `subprocess.Popen`. `patch` is called first in the new process."""
 
-    def __init__(self, arguments, log_path, patch=None):
-        self._process = _CONTEXT.Process(target=_run, args=(arguments, log_path, patch))
+    def __init__(self, arguments, variables, log_path, patch=None):
+        self._process = _CONTEXT.Process(target=_run, args=(arguments, variables, log_path, patch))
         with _TURN:
             self._process.start()
         self.pid = self._process.pid
@@ -52,3 +54,14 @@ class Fork:
         if self.poll() is None:
             with suppress(ProcessLookupError):
                 os.kill(self.pid, number)
+
+
+class ForkedService(Service):
+    patch = None
+
+    def launch(self, command):
+        own = dict(self.environment.items() - os.environ.items())
+        # Libraries may have read any other variable as they were loaded.
+        if not all(name.startswith(("FIM_", "PYTHONUNBUFFERED", "PYTEST_")) for name in own):
+            return super().launch(command)
+        return Fork(command[command.index("serve") :], own, self._log_path, self.patch)
