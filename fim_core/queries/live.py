@@ -124,4 +124,3 @@ def warm_up() -> None:
     window.update([["tea", "jam", "oat"]] * 2)
     window.rules(contains="tea", max_consequent=2, exact=True).to_rows()
     window.trending(exact=True)
-    window.itemset(["tea"], exact=True)
