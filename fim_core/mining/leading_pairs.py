@@ -22,6 +22,8 @@ _FIRST_ITEMS, _MOST_ITEMS = 128, 1024
 _MOST_A_BASKET = 24
 _CODES_WORTH_A_THREAD = 1 << 19
 _BLOCK_CODES = 1 << 12
+# The first 60% of a full window's baskets have 0.4% of its weight.
+_LIGHT_SHARE, _LIGHT_ONE_IN = 0.6, 200
 
 
 class Pairs(NamedTuple):
@@ -49,14 +51,40 @@ def leading_pairs(
         is_dense = item_counts[items].sum(dtype=float) > _MOST_A_BASKET * total
         if is_dense or len(items) > _MOST_ITEMS or 32 * threads.count * len(items) ** 2 > memory:
             return None
-        pairs = _reaching(_count(baskets, weights, items, threads), floor)
-        if len(pairs.counts) >= n:
-            floor = int(np.partition(pairs.counts, -n)[-n])
-            needed = needed[item_counts[needed] >= floor]
+        table = _count_leading(baskets, weights, items, n, threads)
+        floor = max(floor, _nth(table, n))
+        needed = needed[item_counts[needed] >= floor]
         if len(needed) <= len(items):
-            leads = pairs.counts >= floor
-            return Pairs(items[pairs.codes[leads]].astype(np.int32), pairs.counts[leads])
+            places, counts = _reaching(table, floor)
+            return Pairs(items[places].astype(np.int32), counts)
         items = needed
+
+
+def _count_leading(
+    baskets: Baskets, weights: Int64s | None, items: Int64s, n: int, threads: Threads
+) -> Int64s:
+    """Return a table that is exact for the top `n` pairs, and may be too low for others.
+
+    Most of a decaying window weighs so little that it can bring few pairs to the top. Only their
+    items are counted there.
+    """
+    weights = np.ones(len(baskets), np.int64) if weights is None else weights
+    split = int(_LIGHT_SHARE * len(weights))
+    if _LIGHT_ONE_IN * (light := int(weights[:split].sum())) >= int(weights.sum()):
+        return _count(baskets, weights, range(len(baskets)), items, threads)
+    table = _count(baskets, weights, range(split, len(baskets)), items, threads)
+    least = _nth(table, n) - light
+    places = np.unique(_reaching(table, least).codes) if least > 0 else np.arange(len(items))
+    table[np.ix_(places, places)] += _count(baskets, weights, range(split), items[places], threads)
+    return table
+
+
+def _nth(table: Int64s, n: int) -> int:
+    """Return the count of the last top pair, or 0 if there are too few."""
+    # A pair has two cells, so the top cells are those of enough pairs.
+    least = np.partition(table, -2 * n, axis=None)[-2 * n] if table.size >= 2 * n else 0
+    counts = _reaching(table, max(1, int(least))).counts
+    return int(np.partition(counts, -n)[-n]) if len(counts) >= n else 0
 
 
 def _reaching(table: Int64s, floor: int) -> Pairs:
@@ -68,19 +96,22 @@ def _reaching(table: Int64s, floor: int) -> Pairs:
     return Pairs(np.stack([ones[kept], others[kept]], axis=1), (here + there)[kept])
 
 
-def _count(baskets: Baskets, weights: Int64s | None, items: Int64s, threads: Threads) -> Int64s:
+def _count(
+    baskets: Baskets, weights: Int64s, rows: range, items: Int64s, threads: Threads
+) -> Int64s:
     offsets, codes = writable(baskets.offsets, np.int64), writable(baskets.codes, np.int32)
     numbers = np.full(len(baskets.names), -1, np.int32)
     numbers[items] = np.arange(len(items))
-    by_basket = np.ones(len(baskets), np.int64) if weights is None else weights
-    parts = max(1, min(threads.count, len(codes) // _CODES_WORTH_A_THREAD))
-    cuts = [*np.searchsorted(offsets, np.arange(parts) * len(codes) // parts), len(baskets)]
+    start, size = offsets[rows.start], offsets[rows.stop] - offsets[rows.start]
+    parts = max(1, min(threads.count, size // _CODES_WORTH_A_THREAD))
+    middles = np.searchsorted(offsets, start + np.arange(1, parts) * size // parts)
+    cuts = [rows.start, *middles, rows.stop]
 
     def count_part(part: tuple[int, int]) -> Int64s:
         table = np.zeros(len(items) ** 2, np.int64)
         scratch = np.zeros((5, _BLOCK_CODES + MAX_BASKET_ITEMS + 2), np.int32)
         first, end = map(int, part)
-        _add_pairs(offsets, codes, by_basket, first, end, numbers, len(items), table, scratch)
+        _add_pairs(offsets, codes, weights, first, end, numbers, len(items), table, scratch)
         return table
 
     table, *others = threads.map(count_part, pairwise(cuts))

@@ -60,13 +60,15 @@ def skewed(rng, baskets, items):
     return [[str(it) for it in set(rng.choices(range(items), popularity, k=k))] for k in sizes]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(12))
 def test_tables_of_pairs_and_samples_give_the_top_of_a_full_result(seed, monkeypatch):
     monkeypatch.setattr(leading_pairs, "_CODES_WORTH_A_THREAD", 1000)
     rng = random.Random(seed)
     # A pair of rare items that are always together leads, from outside the first table.
     lists = skewed(rng, 5000, rng.choice([30, 600, 3000])) + [["x", "y"]] * 25
     weights = [rng.randint(0, 4) / 2 for _ in lists] if seed % 2 else None
+    if seed % 4 == 1:  # The old baskets hardly count, but they decide among the ties of the others.
+        weights = [2.0**-9] * 3500 + [1.0] * (len(lists) - 3500)
     baskets, options = Baskets.from_lists(lists), {"weights": weights, "max_size": 2 + seed % 3}
     for kind, min_size in product(["all", "closed"], range(1, min(options["max_size"], 3) + 1)):
         options |= {"kind": kind, "min_size": min_size}
