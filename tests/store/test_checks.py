@@ -53,6 +53,19 @@ async def test_a_redis_that_can_evict_is_refused(redis_with):
         await store.check()
 
 
+async def test_a_redis_that_evicts_only_what_expires_keeps_the_stream(redis_with):
+    server, store = redis_with("maxmemory-policy volatile-lru")
+    await store.check()
+    await store.claim("one")
+    await store.pulse(60)
+    assert await store.apply("one", 1, Write(append={0: b"a"}, put={"head": b"h"}))
+    with redis.Redis.from_url(server.url) as client:
+        client.config_set("maxmemory", 1)
+    assert not await store.has_pulse()
+    assert (await store.journal(0, 9), await store.get("head")) == ([b"a"], b"h")
+    assert await store.fence() == ("one", 1)
+
+
 async def test_a_redis_in_cluster_mode_is_refused(redis_with):
     _, store = redis_with("cluster-enabled yes", f"cluster-port {free_port()}")
     with pytest.raises(RefusedError, match="cluster mode"):

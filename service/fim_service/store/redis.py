@@ -4,14 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Iterator
 from typing import Any
 
-from redis import RedisError, ResponseError
-from redis.asyncio import BlockingConnectionPool, Redis
+from redis import ReadOnlyError, RedisError, ResponseError
+from redis.asyncio import Redis
 
-from fim_core.errors import InputError
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import FORMAT, RefusedError, Store, Write, check_format
+from fim_service.store.redis_pool import Pool
 
-_TIMEOUT_SECONDS = 5
 _JOURNALS_TO_MAXMEMORY = 4
 
 # A script is not rolled back, so each checks first, the user's rights too. With the shebang, a full
@@ -55,38 +54,33 @@ if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end
 class RedisStore(Store):
     def __init__(self, url: str, stream: str) -> None:
         self._prefix = f"fim:{stream}:"
-        try:
-            pool = BlockingConnectionPool.from_url(
-                url, socket_timeout=_TIMEOUT_SECONDS, socket_connect_timeout=_TIMEOUT_SECONDS
-            )
-            # It does not connect yet, but takes the URL's options.
-            pool.connection_class(**pool.connection_kwargs)
-        except (ValueError, TypeError, RedisError):
-            # The library's message can repeat a part of the password.
-            raise InputError(
-                "--redis has a port, or an option after ?, that is not valid"
-            ) from None
-        self._redis = Redis.from_pool(pool)
+        self._pool = Pool.to(url)
+        self._redis = Redis.from_pool(self._pool)
         self._apply, self._claim, self._lease, self._release = map(
             self._redis.register_script, (_APPLY, _CLAIM, _LEASE, _RELEASE)
         )
 
     async def check(self) -> None:
-        info = await _call(self._redis.info())
+        info = await self._call(self._redis.info())
         if int(str(info["redis_version"]).split(".")[0]) < 7:
             raise RefusedError(f"Redis is version {info['redis_version']}; 7 or later is needed")
         if info.get("cluster_enabled"):
             raise RefusedError("Redis is in cluster mode; a single primary is needed")
-        if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+        # A process that only reads gets no error from a primary that has become a replica.
+        if info.get("role") == "slave":
+            self._pool.renew()
+        # A volatile policy evicts only keys that expire: here, just the lease and the pulse.
+        policy = info.get("maxmemory_policy", "noeviction")
+        if not policy.startswith(("noeviction", "volatile-")):
             raise RefusedError(
                 f"Redis could evict the stream's keys (maxmemory-policy is {policy}): "
                 "set `maxmemory-policy noeviction`"
             )
-        if found := await _call(self._redis.hget(self._prefix + "fence", "format")):
+        if found := await self._call(self._redis.hget(self._prefix + "fence", "format")):
             check_format("The stream in Redis", int(found))
         # Trimming takes a rotation and a checkpoint, which a full server would refuse for ever.
         self.journal_room = info.get("maxmemory", 0) // _JOURNALS_TO_MAXMEMORY or None
-        is_durable = info.get("aof_enabled") and await _call(self._syncs_every_write())
+        is_durable = info.get("aof_enabled") and await self._call(self._syncs_every_write())
         self.volatile_reason = (
             None
             if is_durable
@@ -108,10 +102,14 @@ class RedisStore(Store):
         await self._redis.aclose()
 
     async def claim(self, token: str) -> None:
-        await _call(self._claim([self._prefix + "fence"], [token, FORMAT]))
+        # A new owner must not load the stream through a connection to a former primary.
+        self._pool.renew()
+        await self._call(self._claim([self._prefix + "fence"], [token, FORMAT]))
 
     async def fence(self) -> tuple[str, int]:
-        token, number = await _call(self._redis.hmget(self._prefix + "fence", ["token", "number"]))
+        token, number = await self._call(
+            self._redis.hmget(self._prefix + "fence", ["token", "number"])
+        )
         return (token or b"").decode(), int(number or 0)
 
     async def apply(self, token: str, number: int, write: Write) -> bool:
@@ -120,37 +118,54 @@ class RedisStore(Store):
         for name, key, *rest in _commands(write):
             keys[self._prefix + key] = None
             arguments += [2 + len(rest), name, self._prefix + key, *rest]
-        return bool(await _call(self._apply(list(keys), arguments)))
+        return bool(await self._call(self._apply(list(keys), arguments)))
 
     async def get(self, key: str) -> bytes | None:
-        value: bytes | None = await _call(self._redis.get(self._prefix + key))
+        value: bytes | None = await self._call(self._redis.get(self._prefix + key))
         return value
 
     async def increment(self, key: str) -> int:
-        return int(await _call(self._redis.incr(self._prefix + key)))
+        return int(await self._call(self._redis.incr(self._prefix + key)))
 
     async def enqueue(self, key: str, value: bytes) -> None:
-        await _call(self._redis.rpush(self._prefix + key, value))
+        await self._call(self._redis.rpush(self._prefix + key, value))
 
     async def get_list(self, key: str, start: int, stop: int) -> list[bytes]:
-        return list(await _call(self._redis.lrange(self._prefix + key, start, stop - 1)))
+        return list(await self._call(self._redis.lrange(self._prefix + key, start, stop - 1)))
 
     async def journal(self, start: int, stop: int) -> list[bytes]:
-        entries = await _call(self._redis.xrange(self._prefix + "journal", start, f"{stop}-0"))
+        entries = await self._call(self._redis.xrange(self._prefix + "journal", start, f"{stop}-0"))
         return [fields[b"entry"] for _, fields in entries]
 
     async def lease(self, holder: str, seconds: float) -> str | None:
-        expiry = await _call(self._lease([self._prefix + "lease"], [holder, int(seconds * 1000)]))
+        expiry = await self._call(
+            self._lease([self._prefix + "lease"], [holder, int(seconds * 1000)])
+        )
         return None if expiry is None else str(expiry)
 
     async def release(self, holder: str) -> None:
-        await _call(self._release([self._prefix + "lease"], [holder]))
+        await self._call(self._release([self._prefix + "lease"], [holder]))
 
     async def pulse(self, seconds: float) -> None:
-        await _call(self._redis.set(self._prefix + "pulse", 1, px=int(seconds * 1000)))
+        await self._call(self._redis.set(self._prefix + "pulse", 1, px=int(seconds * 1000)))
 
     async def has_pulse(self) -> bool:
         return await self.get("pulse") is not None
+
+    async def _call(self, command: Awaitable[Any]) -> Any:
+        task = asyncio.current_task()
+        assert task
+        cancellations = task.cancelling()
+        try:
+            return await command
+        except (RedisError, OSError) as error:
+            if isinstance(error, ReadOnlyError):
+                self._pool.renew()
+            raise UnavailableError(f"Redis: {error}") from error
+        finally:
+            # The client sends through `wait_for`, which on Python 3.11 can swallow a cancellation.
+            if task.cancelling() > cancellations:
+                raise asyncio.CancelledError
 
 
 def _commands(write: Write) -> Iterator[tuple[Any, ...]]:
@@ -175,17 +190,3 @@ def _commands(write: Write) -> Iterator[tuple[Any, ...]]:
         yield "DEL", "top"
         for itemset, count in write.top.items():
             yield "ZADD", "top", count, itemset
-
-
-async def _call(command: Awaitable[Any]) -> Any:
-    task = asyncio.current_task()
-    assert task
-    cancellations = task.cancelling()
-    try:
-        return await command
-    except (RedisError, OSError) as error:
-        raise UnavailableError(f"Redis: {error}") from error
-    finally:
-        # The client sends through `wait_for`, which on Python 3.11 can swallow a cancellation.
-        if task.cancelling() > cancellations:
-            raise asyncio.CancelledError
