@@ -11,7 +11,7 @@ from fim_core.errors import InputError
 FIRST_MILLISECONDS = 10**11
 FIRST_MICROSECONDS = END_OF_YEAR_9999 = 253_402_300_800_000
 FIRST_NANOSECONDS = 1000 * FIRST_MICROSECONDS
-FIRST_DATE, LAST_DATE = 1970_01_01, 2999_12_31
+_FIRST_DATE, _LAST_DATE = 1970_01_01, 2999_12_31
 """A whole number between these may be a date. As seconds, it would be in 1970."""
 
 
@@ -22,13 +22,7 @@ def parse_time(value: str | float, zone: tzinfo = UTC) -> int:
     {1776729600000}
     """
     try:
-        if not isinstance(value, str):
-            number = -1 if type(value) is bool else _from_number(value, zone)
-        elif "-" in (text := value.strip()) or len(text) == 8 or not _is_number(text):
-            number = milliseconds_of(datetime.fromisoformat(text), zone)
-        else:
-            number = _from_number(int(text) if text.isdigit() else float(text), zone)
-        if 0 <= number < END_OF_YEAR_9999:
+        if 0 <= (number := read_time(value, zone)) < END_OF_YEAR_9999:
             return number
     except (ValueError, TypeError, OverflowError):
         pass
@@ -36,6 +30,15 @@ def parse_time(value: str | float, zone: tzinfo = UTC) -> int:
         "the time is not ISO 8601, or epoch seconds, milliseconds, microseconds or nanoseconds, "
         "from 1970 on"
     )
+
+
+def read_time(value: str | float, zone: tzinfo) -> int:
+    """As `parse_time`, for any year. Raises ValueError, TypeError or OverflowError."""
+    if not isinstance(value, str):
+        return -1 if type(value) is bool else _from_number(value, zone)
+    if "-" in (text := value.strip()) or len(text) == 8 or not text.replace(".", "", 1).isdigit():
+        return milliseconds_of(datetime.fromisoformat(text), zone)
+    return _from_number(int(text) if text.isdigit() else float(text), zone)
 
 
 def milliseconds_of(moment: datetime, zone: tzinfo) -> int:
@@ -47,16 +50,12 @@ def milliseconds_of(moment: datetime, zone: tzinfo) -> int:
     return round((moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp() * 1000)
 
 
-def _is_number(text: str) -> bool:
-    return text.replace(".", "", 1).isdigit()
-
-
 def _from_number(number: float, zone: tzinfo) -> int:
     if number >= FIRST_MILLISECONDS:
         if number < FIRST_MICROSECONDS:
             return round(number)
         return int(number // (1000 if number < FIRST_NANOSECONDS else 1000_000))
-    if number <= LAST_DATE and number >= FIRST_DATE and number == int(number):
+    if _FIRST_DATE <= number <= _LAST_DATE and number == int(number):
         with suppress(ValueError):
             return milliseconds_of(datetime.fromisoformat(str(int(number))), zone)
     return round(number * 1000)

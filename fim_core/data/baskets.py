@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from itertools import chain
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -17,13 +18,18 @@ from numpy.typing import ArrayLike
 from fim_core.data import columns, line_values
 from fim_core.data.columns import PackedStrings, as_arrow, as_numpy
 from fim_core.data.dictionary import Dictionary
+from fim_core.data.moments import epoch_milliseconds
 from fim_core.data.sealing import seal, unseal
 from fim_core.data.segments import PackedSegment, Segment, concat_segments
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
 from fim_core.native.arrays import Floats, Int32s, Int64s, writable
+from fim_core.spelling import normal, normal_keys
+from fim_core.times import parse_zone
 
 Item: TypeAlias = str | int
+
+Times: TypeAlias = ArrayLike | Sequence[date | str | float]
 
 _TEXT_LISTS = pa.list_(pa.string())
 _MAGIC, _VERSION = b"FIMB", 2
@@ -48,9 +54,9 @@ _DECODER = msgspec.msgpack.Decoder(_Stored)
 class Baskets:
     """Basket `i` holds the items `names[code]` for each code in `codes[offsets[i]:offsets[i + 1]]`.
 
-    Codes are distinct within a basket. Names are distinct, trimmed and not empty, and some may be
-    unused. Neither is in any order. The constructor trusts all this; `from_lists` and `from_arrow`
-    make it so.
+    Codes are distinct within a basket. Names are distinct, trimmed, in NFC and not empty, and some
+    may be unused. Neither is in any order. The constructor trusts all this; `from_lists` and
+    `from_arrow` make it so.
 
     >>> Baskets.from_lists([["tea", " jam", "tea"], [7, "7", None]]).to_lists()
     [['jam', 'tea'], ['7']]
@@ -74,14 +80,16 @@ class Baskets:
     def from_lists(
         cls,
         lists: Iterable[Iterable[Item | None]],
-        times: ArrayLike | None = None,
+        times: Times | None = None,
         ids: Sequence[str | None] | pa.Array | None = None,
         labels: Mapping[str, str] | None = None,
         segments: Mapping[str, Iterable[Item | None] | Segment] | None = None,
         values: Iterable[Sequence[float | None] | None] | None = None,
+        timezone: str = "UTC",
     ) -> Baskets:
         """Make baskets from collections of items, which are text or numbers.
 
+        `times` are datetimes, ISO text or epoch numbers, in `timezone` unless they have an offset.
         A segment has a value for each basket. `values` has a list for each, beside its items.
 
         >>> baskets = Baskets.from_lists([["tea", "jam", "tea"]], values=[[2, 3, 2]])
@@ -99,17 +107,18 @@ class Baskets:
         except (UnicodeError, pa.ArrowInvalid) as error:
             raise InputError("an item is not valid Unicode text") from error
         facts = {name: _segment(name, each) for name, each in (segments or {}).items()}
-        return cls.from_arrow(array, times, ids, labels, facts, _value_lists(values))
+        return cls.from_arrow(array, times, ids, labels, facts, _value_lists(values), timezone)
 
     @classmethod
     def from_arrow(
         cls,
         lists: pa.Array | pa.ChunkedArray,
-        times: ArrayLike | None = None,
+        times: Times | None = None,
         ids: Sequence[str | None] | pa.Array | None = None,
         labels: Mapping[str, str] | None = None,
         segments: Mapping[str, Segment] | None = None,
         values: pa.Array | pa.ChunkedArray | None = None,
+        timezone: str = "UTC",
     ) -> Baskets:
         """Make baskets from lists of text or numbers, which may be dictionary-encoded.
 
@@ -132,9 +141,13 @@ class Baskets:
         )
         if ids is not None and not isinstance(ids, pa.StringArray):
             ids = pa.array(ids, pa.string())
-        stamps = None if times is None else writable(times, np.int64)
+        stamps = None if times is None else epoch_milliseconds(times, parse_zone(timezone))
         baskets = replace(
-            baskets, times=stamps, ids=ids, labels=labels or {}, segments=segments or {}
+            baskets,
+            times=stamps,
+            ids=ids,
+            labels=normal_keys(labels or {}),
+            segments=segments or {},
         )
         baskets._check()
         return baskets
@@ -264,6 +277,13 @@ class Baskets:
             values = line_values.carried(values, (self.offsets, self.codes), new_codes, runs)
         return replace(self, offsets=runs[0], codes=runs[1], names=names, values=values)
 
+    def respelled(self) -> Baskets:
+        """Return baskets that 0.1.0 stored, which kept any spelling, with their names in NFC."""
+        if columns.in_nfc(self.names) is self.names:
+            return self
+        names, new_codes = clean_names(self.names)
+        return replace(self.recoded(new_codes, names), labels=normal_keys(self.labels))
+
     def sorted_by_name(self) -> Baskets:
         """Return the same baskets over their own names in order, each with its items in order."""
         codes, names = columns.drop_unused(self.codes, self.names)
@@ -329,13 +349,13 @@ class Baskets:
             columns.check_distinct(offsets, baskets.codes, strings)
         except (ValueError, msgspec.DecodeError) as error:
             raise InputError(f"cannot load the stored baskets: {error}") from error
-        return baskets
+        return baskets.respelled()
 
 
 def item_name(item: object) -> str:
-    """Return the name of the item: trimmed text, which is empty for a missing value."""
+    """Return the name of the item: trimmed text in NFC, which is empty for a missing value."""
     if isinstance(item, str):
-        return item.strip()
+        return normal(item.strip())
     if item is None:
         return ""
     if isinstance(item, bool) or not isinstance(item, Real):
@@ -435,6 +455,7 @@ def clean_names(dictionary: pa.Array, distinct: bool = False) -> tuple[pa.String
     named = np.flatnonzero(lengths)
     if len(named) < len(trimmed):
         trimmed = trimmed.take(as_arrow(named))
+    trimmed = columns.in_nfc(trimmed)
     new_codes = np.full(len(dictionary) + 1, -1, np.int32)
     if distinct and trimmed.equals(dictionary):
         new_codes[:-1] = np.arange(len(trimmed), dtype=np.int32)

@@ -1,5 +1,6 @@
 """What `Baskets` and `Itemsets` share: runs of item codes over a dictionary of names."""
 
+import unicodedata
 from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any
@@ -10,8 +11,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fim_core.native.arrays import Bools, Int32s, Int64s, kernel, writable
+from fim_core.spelling import normal
 
 PackedStrings = tuple[int, bytes | None, bytes, bytes]
+
+# The byte that starts U+0300 in UTF-8. NFC changes no text whose characters all come before it.
+_FIRST_ACCENT = 0xCC
 
 
 def offsets_of(sizes: NDArray[np.integer[Any]]) -> Int64s:
@@ -130,6 +135,18 @@ def as_numpy(values: pa.Array) -> NDArray[Any]:
 def text_offsets(texts: pa.StringArray) -> Int32s:
     """Return where each text starts in the array's buffer, and where the last ends."""
     return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
+
+
+def in_nfc(names: pa.StringArray) -> pa.StringArray:
+    """Return the names, which are not null, as `normal` spells them: the same array if they are."""
+    bounds = text_offsets(names)
+    text = np.frombuffer(names.buffers()[2] or b"", np.uint8)[bounds[0] : bounds[-1]]
+    if text.max(initial=0) < _FIRST_ACCENT:
+        return names
+    if unicodedata.is_normalized("NFC", str(text.data, "utf-8", "replace")):
+        return names
+    respelled = string_array(map(normal, names.to_pylist()))
+    return names if respelled.equals(names) else respelled
 
 
 def pack_strings(strings: pa.StringArray) -> PackedStrings:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fim_core.data import columns
 from fim_core.data.columns import PackedStrings, as_arrow, as_numpy, string_array
 from fim_core.native.arrays import Int32s
+from fim_core.spelling import normal
 
 PackedSegment = tuple[bytes, PackedStrings]
 
@@ -21,7 +22,7 @@ PackedSegment = tuple[bytes, PackedStrings]
 class Segment:
     """Basket `i` has the value `values[codes[i]]`, or none if its code is -1.
 
-    Values are distinct, trimmed and not empty. They are in no order, and some may be unused.
+    Values are distinct, trimmed, in NFC and not empty. They are in no order; some may be unused.
 
     >>> Segment.of(["France", None, " France", ""]).to_list()
     ['France', None, 'France', None]
@@ -41,7 +42,9 @@ class Segment:
     def from_codes(cls, codes: Int32s, texts: Iterable[str | None]) -> Segment:
         """Make a segment from places among any texts. The place past their end is none."""
         known = {"": -1}
-        new_codes = [known.setdefault((text or "").strip(), len(known) - 1) for text in texts]
+        new_codes = [
+            known.setdefault(normal((text or "").strip()), len(known) - 1) for text in texts
+        ]
         return cls(np.array([*new_codes, -1], np.int32).take(codes), string_array(list(known)[1:]))
 
     def __len__(self) -> int:

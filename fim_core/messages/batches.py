@@ -1,6 +1,7 @@
 """Decoded messages to baskets, a batch at a time."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,14 +21,14 @@ def to_baskets(messages: Sequence[Message], names: SegmentNames | None = None) -
     """Turn messages into columns. `names` has the segments so far, and learns the new ones."""
     ids = [message.id for message in messages]
     values = [message.values for message in messages]
-    return Baskets.from_lists(
+    baskets = Baskets.from_lists(
         [message.items for message in messages],
-        times=np.array([message.time for message in messages], np.int64),
         ids=pa.array(ids, pa.string()) if any(ids) else None,
         labels=_tidy_labels([message.labels for message in messages if message.labels]),
         segments=_segments([message.segments for message in messages], names or SegmentNames()),
         values=values if any(values) else None,
     )
+    return replace(baskets, times=np.array([message.time for message in messages], np.int64))
 
 
 def _segments(found: list[dict[str, str | None] | None], names: SegmentNames) -> dict[str, Segment]:

@@ -12,11 +12,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, date, datetime, tzinfo
 from typing import TYPE_CHECKING, Any
 
 from fim_core.errors import InputError
 from fim_core.messages.amounts import DecimalMark, is_missing, parse_amount
-from fim_core.times import parse_time
+from fim_core.spelling import caseless
+from fim_core.times import milliseconds_of, parse_time
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -32,7 +34,7 @@ _COMPARISONS: dict[str, Any] = {
 # The first = decides if there is one, so that a column may be named `Category > Group`.
 _GRAMMAR = re.compile(r"([^=]*?)([!<>]?=)(.*)|([^=<>]*)([<>])(.*)", re.DOTALL)
 _NOTHING = {"", "null"}
-_DAY_MILLISECONDS = 86_400_000
+_DAY_END = datetime.max.time().replace(microsecond=999_000, fold=1)
 
 
 class _Test(ABC):
@@ -72,9 +74,11 @@ class Condition(_Test):
     bound: float | None = None
     """The number or the time, in epoch milliseconds, that < and > compare with."""
     is_time: bool = False
+    zone: tzinfo = UTC
+    """Of the times that have no offset."""
 
     @classmethod
-    def parse(cls, text: str) -> Condition:
+    def parse(cls, text: str, zone: tzinfo = UTC) -> Condition:
         found = _GRAMMAR.fullmatch(text)
         parts = [part.strip() for part in found.groups() if part is not None] if found else [""]
         if not parts[0]:
@@ -89,15 +93,16 @@ class Condition(_Test):
             if math.isfinite(number := float(value)):
                 return cls(column, sign, value, number)
         try:
-            time = parse_time(value)
+            time = parse_time(value, zone)
         except InputError:
             raise InputError(
                 f"--where {text!r} must compare with a number such as 1234.5, or a time such as "
                 "2026-03-01 or 2026-03-01T10:00"
             ) from None
-        if len(value) <= len("2026-03-01") and sign in ("<=", ">"):  # A date is its whole day.
-            time += _DAY_MILLISECONDS - 1
-        return cls(column, sign, value, time, is_time=True)
+        if sign in ("<=", ">"):
+            with suppress(ValueError):  # A date is its whole day, however long that is.
+                time = milliseconds_of(datetime.combine(date.fromisoformat(value), _DAY_END), zone)
+        return cls(column, sign, value, time, is_time=True, zone=zone)
 
     def __str__(self) -> str:
         return self.column + self.operator + self.value
@@ -105,7 +110,7 @@ class Condition(_Test):
     @property
     def texts(self) -> set[str]:
         """The values, in lower case, that equal this one."""
-        return _NOTHING if self.value.casefold() in _NOTHING else {self.value.casefold()}
+        return _NOTHING if caseless(self.value) in _NOTHING else {caseless(self.value)}
 
     def admits(self, numbers: Any) -> Any:
         """Compare a number or an array of them with the bound. NaN fails."""
@@ -113,11 +118,11 @@ class Condition(_Test):
 
     def holds(self, text: str, mark: DecimalMark | None = None) -> bool:
         if self.bound is None:
-            return (text.strip().casefold() in self.texts) == (self.operator == "=")
+            return (caseless(text) in self.texts) == (self.operator == "=")
         if not self.is_time:
             return bool(self.admits(parse_amount(text, mark)))
         try:
-            return not is_missing(text) and self.admits(parse_time(text))
+            return not is_missing(text) and self.admits(parse_time(text, self.zone))
         except InputError:
             raise InputError("is no time") from None
 
@@ -135,7 +140,7 @@ class ColumnFilter(_Test):
 
     def matches(self, text: str) -> bool:
         """Judge by = and != alone."""
-        text = text.strip().casefold()
+        text = caseless(text)
         return text not in self.unwanted and (text in self.wanted or not self.wanted)
 
     def holds(self, text: str, mark: DecimalMark | None = None) -> bool:

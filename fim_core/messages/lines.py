@@ -18,7 +18,7 @@ from fim_core.messages.mapping import RETURNED_LINES, WHERE, Mapping, quantity_o
 from fim_core.messages.nesting import TOO_DEEP, is_too_deep
 from fim_core.messages.options import MessageOptions
 from fim_core.messages.paths import Path, Projection, kind_of
-from fim_core.times import parse_time, parse_zone
+from fim_core.times import parse_time
 
 TOMBSTONES, REMOVALS, OTHER_EVENTS = "tombstones", "removals", "other_events"
 """The tally's keys for null messages, deletes, and change events about no row."""
@@ -36,7 +36,7 @@ class _Reading:
         self._quantity = Field(quantity, "quantity_path") if quantity else None
         # A field called `id` may well be the order's, so only --id-path names a line.
         self._has_row = options.id_path not in (None, *options.group_by)
-        self._zone = parse_zone(options.timezone)
+        self._zone = options.zone
         fields = [*self._keys, *filter(None, [self._quantity])]
         self.mapping = Mapping(replace(options, keep_returns=True), tally, fields)
         for key in self._keys:

@@ -14,6 +14,7 @@ from fim_core.messages.conditions import ColumnFilter, by_column
 from fim_core.messages.fields import Field, MoneyFields, SegmentFields, named_field, text_of
 from fim_core.messages.options import MessageOptions
 from fim_core.messages.paths import Path, Projection, fields_of, kind_of
+from fim_core.spelling import caseless
 
 WHERE, RETURNS, WHOLESALE = "where", "returns", "max_basket_items"
 """The tally's keys for whole messages that were dropped."""
@@ -52,7 +53,7 @@ class _Condition:
     def holds_in(self, values: list[Any]) -> bool:
         """A list passes if one of its values does, and none is unwanted."""
         values = values or [None]
-        texts = (text_of(value).casefold() for value in values)
+        texts = (caseless(text_of(value)) for value in values)
         return self._column.unwanted.isdisjoint(texts) and any(map(self.holds, values))
 
 

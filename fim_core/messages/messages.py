@@ -28,7 +28,7 @@ from fim_core.messages.nesting import TOO_DEEP, is_too_deep
 from fim_core.messages.options import ONLY_FILES_ARE_GROUPED, MessageOptions
 from fim_core.messages.paths import kind_of
 from fim_core.messages.segment_names import check_names
-from fim_core.times import parse_time, parse_zone
+from fim_core.times import parse_time
 
 Items = list[str | int | None]
 _SegmentText = Annotated[str, msgspec.Meta(max_length=MAX_SEGMENT_TEXT)]
@@ -100,7 +100,7 @@ class MessageDecoder(Decoder[Message | None]):
         super().__init__(options, limit_pages)
         if options.group_by:
             raise InputError(ONLY_FILES_ARE_GROUPED)
-        self._zone = parse_zone(options.timezone)
+        self._zone = options.zone
         self._mapping = Mapping(options, self.tally)
         self._most_items = options.max_basket_items
         self._dropped_by = WHERE

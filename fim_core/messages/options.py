@@ -6,6 +6,7 @@ Commands build their flags from this class, so nothing here may import Numba or 
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any, Self
 
@@ -77,7 +78,7 @@ class MessageOptions:
             raise InputError(f"--decimal-mark must be point or comma, not {self.decimal_mark!r}")
         if self.price_path and self.value_path:
             raise InputError("pass --price-path or --value-path, not both")
-        _ = self.conditions, parse_zone(self.timezone)
+        _ = self.zone, self.conditions
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -87,8 +88,12 @@ class MessageOptions:
         return cls(**options)
 
     @property
+    def zone(self) -> tzinfo:
+        return parse_zone(self.timezone)
+
+    @property
     def conditions(self) -> list[Condition]:
-        return list(map(Condition.parse, self.where))
+        return [Condition.parse(text, self.zone) for text in self.where]
 
     def given(self) -> dict[str, Any]:
         """Return the options that are not at their defaults, as keyword arguments."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import tzinfo
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,9 +69,7 @@ def rows_with(column: pa.ChunkedArray, text: str) -> Bools:
 
 
 def texts_of(values: pa.Array, name: str) -> list[str]:
-    """Return a few values as text. In bytes that are not UTF-8, U+FFFD marks the place."""
-    if pa.types.is_binary(values.type):
-        return [(cell or b"").decode(errors="replace") for cell in values.to_pylist()]
+    """Return a few values as text."""
     return [text or "" for text in as_text(values, name).to_pylist()]
 
 
@@ -120,10 +119,10 @@ def read_segment(cells: pa.ChunkedArray, name: str) -> Segment:
 
 
 def read_moments(
-    cells: pa.ChunkedArray, day_first: bool | None, judge: Callable[[Floats], Any]
+    cells: pa.ChunkedArray, day_first: bool | None, judge: Callable[[Floats], Any], zone: tzinfo
 ) -> Numbers:
     """Read times for `judge`. The order of day and month may stay open if it does not matter."""
-    times = read_times(cells.combine_chunks())
+    times = read_times(cells.combine_chunks(), zone)
     is_unreadable = times == UNREADABLE
     if day_first is None and len(set(fits := is_unreadable.sum(axis=0).tolist())) > 1:
         day_first = fits[0] < fits[1]

@@ -59,6 +59,4 @@ class Census:
             return f"it has over {MAX_SEGMENT_VALUES:,} values, which is the limit"
         if max(map(len, texts)) > MAX_SEGMENT_TEXT:
             return f"a value has over {MAX_SEGMENT_TEXT} characters, which is the limit"
-        if any("\ufffd" in text for text in texts):
-            return "a value has a byte that could not be decoded (see --encoding)"
         return None

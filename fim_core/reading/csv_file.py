@@ -21,7 +21,7 @@ from fim_core.reading.layout import SAMPLE_BYTES, Layout
 from fim_core.reading.parts import Part
 from fim_core.reading.rows import Rows
 from fim_core.reading.shapes import is_header
-from fim_core.reading.text import NOT_UTF8, Text
+from fim_core.reading.text import Text
 from fim_core.reading.tokens import scan_rows
 from fim_core.units import some
 
@@ -57,7 +57,6 @@ class CsvFile(TableFile):
         super().__init__(text.name, context)
         self._text, self._layout = text, layout
         self._names = list(layout.columns)
-        self._types: dict[str, pa.DataType] = {}
         self.account.tally[HEADING] += max(0, layout.skipped_lines - 1)
         start = text.start[layout.skipped_bytes : layout.skipped_bytes + SAMPLE_BYTES]
         if len(start) == SAMPLE_BYTES:
@@ -72,9 +71,6 @@ class CsvFile(TableFile):
                 f"{error}{'' if is_header(self._names, self.options) else _UNSURE}"
             ) from None
         self._is_ragged = self.shape.form == "cells" and len(self.shape.items) > 1
-        # A byte that is not UTF-8 must not stop the reading in a column that nobody asked for.
-        unasked = self.shape.details.found.difference(self.shape.needed_columns)
-        self._types = dict.fromkeys(unasked, pa.binary())
 
     def parts(self) -> Iterator[Part]:
         threads = min(os.cpu_count() or 1, _MOST_THREADS)
@@ -136,7 +132,6 @@ class CsvFile(TableFile):
                     pad_short_rows=pad,
                 ),
                 pyarrow.csv.ConvertOptions(
-                    column_types=self._types,
                     default_column_type=pa.string(),
                     include_columns=wanted,
                 ),
@@ -145,7 +140,6 @@ class CsvFile(TableFile):
         try:
             return parse(None), False
         except pa.ArrowInvalid:
-            str(text, "utf-8")  # Arrow decodes a row for the handler, and would print the error.
             return parse(lambda _: "skip"), True
 
     def _read(self, block: _Block) -> tuple[Rows, bool]:
@@ -153,9 +147,6 @@ class CsvFile(TableFile):
             # Without keys, it takes all cells to tell a blank row from an empty basket.
             wanted = self.shape.columns if self.shape.keys else None
             table, has_misfits = self._parse(block.text, wanted, self._is_ragged)
-        except UnicodeDecodeError as bad:
-            line = len(bytes(block.text[: bad.start + 1]).splitlines()) - 1
-            raise self._error(block.lines_before + line, NOT_UTF8) from None
         except pa.ArrowInvalid as error:
             raise InputError(f"cannot read {self.account.name}: {error}") from None
         is_blank = np.full(len(table), not self.shape.keys)

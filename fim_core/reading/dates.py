@@ -6,7 +6,7 @@ kept both ways, day first and month first, until all have been seen.
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 
 import numpy as np
@@ -14,8 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fim_core.data.columns import as_numpy, string_array
+from fim_core.data.moments import from_epoch, from_local
 from fim_core.native.arrays import Int64s, writable
-from fim_core.times import parse_time
+from fim_core.times import END_OF_YEAR_9999, parse_time
 
 BLANK, UNREADABLE = -1, -2
 
@@ -23,25 +24,32 @@ _CLOCK = r"(?P<h>[01]?\d|2[0-3]):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?"
 _DAY_AND_MONTH = re.compile(r"(?:^|\s)(\d\d?)[-/. ]+(\d\d?)[-/. ]+\d\d")
 _ZONED = re.compile(r":.*(?:Z|[+-]\d\d:?\d\d)$")
 _SPREADSHEET_DAY_OF_EPOCH = 25_569
-_EPOCH_UNITS: dict[tuple[int, ...], str] = {(10,): "s", (13,): "ms"}
+_EPOCH_UNITS: dict[tuple[int, ...], str] = {(10,): "s", (13,): "ms", (16,): "us", (19,): "ns"}
 """By the number of digits."""
+_FIRST_EPOCH = 10**8
 _HOUR = 3_600_000
 
 
-def read_times(column: pa.Array) -> Int64s:
+def read_times(column: pa.Array, zone: tzinfo = UTC) -> Int64s:
     """Return a row for each time: day first, then month first. A negative one is no time."""
     if pa.types.is_temporal(column.type):
         with suppress(pa.ArrowNotImplementedError):
-            return _both_ways(column)
+            return _both_ways(column, zone)
+    if pa.types.is_floating(column.type) and (pc.min(column).as_py() or 0) >= _FIRST_EPOCH:
+        numbers = column.cast(pa.float64()).fill_null(np.nan)  # As text, they would have exponents.
+        times = np.where(np.isnan(it := as_numpy(numbers)), BLANK, from_epoch(np.nan_to_num(it)))
+        return np.column_stack([np.where(times < END_OF_YEAR_9999, times, UNREADABLE)] * 2)
     texts = column.cast(pa.string())
     first = (len(texts) and texts[0].as_py()) or ""
     with suppress(pa.ArrowInvalid):  # Arrow reads the regular forms far faster.
         digits = pc.unique(pc.binary_length(texts)).to_pylist() if first.isdigit() else []
         if unit := _EPOCH_UNITS.get(tuple(digits)):
-            return _both_ways(texts.cast(pa.int64()).cast(pa.timestamp(unit)))
-        return _both_ways(texts.cast(pa.timestamp("us", "UTC" if _ZONED.search(first) else None)))
+            return _both_ways(texts.cast(pa.int64()).cast(pa.timestamp(unit, "UTC")), zone)
+        return _both_ways(
+            texts.cast(pa.timestamp("us", "UTC" if _ZONED.search(first) else None)), zone
+        )
     distinct = pc.utf8_trim_whitespace(texts).dictionary_encode(null_encoding="encode")
-    times = _read_spelled(pc.coalesce(distinct.dictionary, _text("")))
+    times = _read_spelled(pc.coalesce(distinct.dictionary, _text("")), zone)
     return times.take(as_numpy(distinct.indices), axis=0)
 
 
@@ -54,41 +62,45 @@ def days_apart(times: Int64s, others: Int64s) -> Int64s:
     return rows.compress(are_known.any(axis=1) & ~are_near.any(axis=1))
 
 
-def _both_ways(moments: pa.Array) -> Int64s:
+def _both_ways(moments: pa.Array, zone: tzinfo) -> Int64s:
     numbers = moments.cast(pa.timestamp("ms", "UTC"), safe=False).cast(pa.int64())
     times = writable(as_numpy(numbers.fill_null(0) if numbers.null_count else numbers), np.int64)
+    if not getattr(moments.type, "tz", None):
+        times = from_local(times, zone)
     times[times < 0] = UNREADABLE
     if numbers.null_count:
         times[as_numpy(pc.indices_nonzero(numbers.is_null()))] = BLANK
     return np.broadcast_to(times[:, None], (len(times), 2))
 
 
-def _read_spelled(texts: pa.StringArray) -> Int64s:
+def _read_spelled(texts: pa.StringArray, zone: tzinfo) -> Int64s:
     # The parser is slow, so it sees each day once, at one o'clock, and the clock is added after.
     days = pc.replace_substring_regex(texts, _CLOCK, "01:00", max_replacements=1)
     days = days.dictionary_encode()
-    known = np.array(list(map(_read_day, days.dictionary.to_pylist())), np.int64).reshape(-1, 3)
-    times, hours_round = np.hsplit(known[as_numpy(days.indices)], [2])
+    known = np.array(list(map(_read_day, days.dictionary.to_pylist())), np.int64).reshape(-1, 4)
+    times, hours_round, is_local = np.hsplit(known[as_numpy(days.indices)], [2, 3])
     hours, minutes, seconds = (
         as_numpy(pc.utf8_lpad(pc.coalesce(part, _text("")), 1, "0").cast(pa.float64()))[:, None]
         for part in pc.extract_regex(texts, _CLOCK).flatten()
     )
     clock = ((hours % hours_round * 60 + minutes) * 60 + seconds) * 1000
-    return np.where(times < 0, times, times + clock.round().astype(np.int64))
+    shown = times + clock.round().astype(np.int64)
+    moments = np.where(is_local, from_local(shown.ravel(), zone).reshape(shown.shape), shown)
+    return np.where(times < 0, times, np.where(moments < 0, UNREADABLE, moments))
 
 
 @lru_cache(maxsize=1 << 14)
-def _read_day(text: str) -> tuple[int, int, int]:
-    """Return both readings of the day's start, and the hours on the face of its clock."""
+def _read_day(text: str) -> tuple[int, int, int, bool]:
+    """Return both readings of the day's start, its clock's hours, and whether it is local."""
     from dateutil import parser
 
     if not text:
-        return BLANK, BLANK, 24
-    if re.fullmatch(r"\d{9,13}(?:\.\d+)?", text):
-        return parse_time(text), parse_time(text), 24
+        return BLANK, BLANK, 24, False
+    if re.fullmatch(r"(?:\d{9,13}|\d{16}|\d{19})(?:\.\d+)?", text):
+        return parse_time(text), parse_time(text), 24, False
     if serial := re.fullmatch(r"([3-6]\d{4}(?:[.,]\d+)?)(?: 01:00)?", text):
         seconds = round((float(serial[1].replace(",", ".")) - _SPREADSHEET_DAY_OF_EPOCH) * 86_400)
-        return 1000 * seconds, 1000 * seconds, 24
+        return 1000 * seconds, 1000 * seconds, 24, True
     numbers = _DAY_AND_MONTH.search(text)
     readings = []
     for day_first in (True, False):
@@ -102,12 +114,13 @@ def _read_day(text: str) -> tuple[int, int, int]:
             )
             start = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000
         except (ValueError, ArithmeticError):
-            return UNREADABLE, UNREADABLE, 24
+            return UNREADABLE, UNREADABLE, 24, False
         start -= _HOUR * ("01:00" in text and moment.hour % 12 == 1)
         # Given a month of 13, the parser swaps it with the day unasked.
         fits = not numbers or int(numbers[1 if day_first else 2]) == moment.day
         readings.append(round(start) if fits and moment == again and start >= 0 else UNREADABLE)
-    return readings[0], readings[1], 12 if re.search(r"(?i)[\d\s][ap]\.?m\b", text) else 24
+    hours = 12 if re.search(r"(?i)[\d\s][ap]\.?m\b", text) else 24
+    return readings[0], readings[1], hours, moment.tzinfo is None
 
 
 def _zone(name: str | None, offset: int | None) -> int | None:

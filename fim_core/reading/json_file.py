@@ -31,7 +31,7 @@ _REMARKS = {
     lines.OTHER_EVENTS: Remark("skipped {} about no row", "event"),
 }
 _NOT_CHOOSING = {"labels", "label_path", "ignore", "decimal_mark"}
-_NOT_CHOOSING |= {"segment_path", "price_path", "value_path"}
+_NOT_CHOOSING |= {"segment_path", "price_path", "value_path", "timezone"}
 
 
 def open_json(text: Text, context: Context) -> File:

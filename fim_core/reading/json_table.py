@@ -32,7 +32,9 @@ def is_table(text: JsonText, options: ReadingOptions) -> bool:
         return False
     if re.search(rb'"items"\s*:\s*\[', text.start[:_SAMPLE_BYTES]):
         return False
-    is_asked = options.basket_column or options.item_column
+    is_asked = (options.basket_column or options.item_column) and re.match(
+        rb"[\s\[]*\{", text.start
+    )
     return bool(is_asked or _FLAT_OBJECT.match(text.start))
 
 
@@ -42,6 +44,7 @@ class JsonTable(TableFile):
     def __init__(self, text: JsonText, context: Context) -> None:
         super().__init__(text.name, context)
         self._messages = iter(text)
+        self._bad: list[tuple[str, InputError]] = []
         self._first = lines, rows = self._read(_SAMPLE_BYTES)
         nested = {name for row in rows for name, it in row.items() if isinstance(it, list | dict)}
         self._names = [n for n in dict.fromkeys(chain.from_iterable(rows)) if n not in nested]
@@ -51,9 +54,13 @@ class JsonTable(TableFile):
 
     def parts(self) -> Iterator[Part]:
         lines, rows = self._first
-        while lines:
-            read = Rows(self._table(rows), self.shape, self.options)
-            yield self._accept(read, [f"line {line:,}" for line in lines].__getitem__)
+        while lines or self._bad:
+            for place, reason in self._bad:
+                self.account.reject(place, reason)
+            self._bad.clear()
+            if lines:
+                read = Rows(self._table(rows), self.shape, self.options)
+                yield self._accept(read, [f"line {line:,}" for line in lines].__getitem__)
             lines, rows = self._read(self.context.chunk_bytes // 4)
 
     def _read(self, size: int) -> tuple[list[int], list[_Row]]:
@@ -62,9 +69,9 @@ class JsonTable(TableFile):
             try:
                 rows.append(_decode_row(raw))
             except UNDECODABLE as error:
-                self.account.reject(f"line {line:,}", refusal(error, "row"))
-                continue
-            lines.append(line)
+                self._bad.append((f"line {line:,}", refusal(error, "row")))
+            else:
+                lines.append(line)
             if (size := size - len(raw)) < 0:
                 break
         return lines, rows

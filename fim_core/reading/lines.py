@@ -11,8 +11,8 @@ from fim_core.data import columns
 from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.reading import grouping
+from fim_core.reading.encodings import NOT_UTF8
 from fim_core.reading.layout import Layout
-from fim_core.reading.text import NOT_UTF8
 from fim_core.reading.tokens import scan_rows, split_lines
 
 _LINE_END = re.compile(rb"\r\n?|\n")

@@ -44,7 +44,7 @@ class ReadingOptions(MessageOptions):
     basket_per_line: bool = False
     """Read each line as a basket, however much the file looks like a table."""
     encoding: str | None = None
-    """The text's encoding, if it is not UTF-8, UTF-16 or Windows-1252."""
+    """The text's encoding, such as cp1252, if it is not UTF-8 or UTF-16 with its mark."""
     sheet: str | None = None
     """The sheet to read, in a workbook that has several."""
     skip_bad_rows: bool = False

@@ -19,6 +19,7 @@ from fim_core.reading.parts import Part
 from fim_core.reading.retracted import retracted_from
 from fim_core.reading.rows import Rows
 from fim_core.reading.shapes import Shape
+from fim_core.spelling import normal_keys
 
 ROTATED_FORMAT = 2
 """Format 1 has neither `LINE_VALUES` nor the columns after it, one for each segment."""
@@ -141,7 +142,9 @@ def _labels(file: pq.ParquetFile) -> dict[str, str]:
         raise InputError(
             f"it has format version {version}, and the latest known is {ROTATED_FORMAT}"
         )
-    return msgspec.json.decode(footer.get(LABELS_KEY, b"{}"), type=dict[str, str])
+    return dict(
+        normal_keys(msgspec.json.decode(footer.get(LABELS_KEY, b"{}"), type=dict[str, str]))
+    )
 
 
 def _batches(file: pq.ParquetFile, shape: Shape, chunk_bytes: int) -> Iterator[pa.RecordBatch]:

@@ -156,6 +156,7 @@ class Reader:
                 sorted(options.ignore),
                 options.sheet,
                 options.separate_files,
+                *(each.bound for each in options.conditions if each.is_time),
             )
             hasher.update(repr((file.account.selection, chosen)).encode(errors="replace"))
             self.digests += [hasher.hexdigest()] * hashed

@@ -133,7 +133,9 @@ class Rows:
     def _compare(self, condition: Condition) -> None:
         name, cells = condition.column, self._table[condition.column]
         if condition.is_time:
-            numbers, problems = read_moments(cells, self._options.day_first, condition.admits)
+            numbers, problems = read_moments(
+                cells, self._options.day_first, condition.admits, condition.zone
+            )
         else:
             numbers, problems = read_amounts(cells, name, self._options.decimal_mark)
         for problem, rows in problems.items():
@@ -239,7 +241,7 @@ class Rows:
             day, clock = map(as_text, cells, names)
             day = pc.replace_substring_regex(day, r"[T ]00:00:00[.0]*$", "")
             cells = [join(day, " ", pc.coalesce(clock, string_array([""])[0]))]
-        times = read_times(cells[0])
+        times = read_times(cells[0], self._options.zone)
         ways = times if day_first is None else times[:, [int(not day_first)] * 2]
         if (ways[:, 0] == UNREADABLE).any():
             order = {None: "", True: " with the day first", False: " with the month first"}

@@ -20,6 +20,7 @@ from fim_core.reading.layout import HEADING_LINES, SAMPLE_BYTES, SAMPLE_LINES
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.text import Text, cell_text
 from fim_core.reading.tokens import scan_rows
+from fim_core.spelling import normal
 
 _Row = tuple[int, list[str]]
 """A line's number and its cells."""
@@ -27,7 +28,8 @@ _Row = tuple[int, list[str]]
 _NOT_UTF8 = "it is not UTF-8 text; save it as CSV UTF-8"
 # The reader's options are about the baskets' files, so its advice would not work here.
 _ADVICE = {
-    r"it is not all \S+ text; pass --encoding": _NOT_UTF8,
+    r"it is not \S+ text.*": _NOT_UTF8,
+    ", since another --encoding .*": "",
     "name one of its sheets that has rows with --sheet": "save one of its sheets by itself",
 }
 
@@ -87,12 +89,8 @@ def _rows(source: Any, must_end: bool) -> Iterable[_Row]:
 
         return _typed_rows(whole_file(path))
     with closing(Text(path, ReadingOptions(), CHUNK_BYTES)) as file:
-        try:
-            text = b"".join(file.blocks(0)).decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError(_NOT_UTF8) from None
-    # Whole words of accented letters are another alphabet's.
-    if "\0" in text or (file.encoding == "cp1252" and re.search("[À-ÿ]{4}", text)):
+        text = b"".join(file.blocks(0)).decode("utf-8-sig")
+    if "\0" in text:
         raise InputError(_NOT_UTF8)
     if re.match(r'\s*(\[\s*)?\{\s*"', text):
         return _json_rows(text)
@@ -137,7 +135,7 @@ def _csv_rows(text: str, separator: str | None, must_end: bool) -> Iterable[_Row
 
 
 def _filled(rows: Iterable[_Row]) -> list[_Row]:
-    trimmed = ((line, [cell.strip() for cell in cells]) for line, cells in rows)
+    trimmed = ((line, [normal(cell.strip()) for cell in cells]) for line, cells in rows)
     return [row for row in trimmed if sum(map(bool, row[1])) >= 2 and row[1][0][:2] != "# "]
 
 

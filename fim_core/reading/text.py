@@ -1,6 +1,5 @@
 """A file's content as UTF-8 text, whatever it was packed in."""
 
-import codecs
 import csv
 import io
 import lzma
@@ -15,10 +14,10 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
-import charset_normalizer
 import pyarrow as pa
 
 from fim_core.errors import InputError
+from fim_core.reading.encodings import Utf8
 from fim_core.reading.options import ReadingOptions
 
 FilePath = str | os.PathLike[str]
@@ -26,9 +25,7 @@ FilePath = str | os.PathLike[str]
 _START_BYTES = 1 << 20
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-NOT_UTF8 = "it is not UTF-8 text; save the file as UTF-8, or pass --encoding, such as cp1252"
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DAMAGED = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, RuntimeError)
 
 
@@ -69,20 +66,17 @@ class Text:
         try:
             with ExitStack() as opened:
                 stream = self._unpacked(opened)
+                is_sheet = isinstance(stream, io.BytesIO) and not self._is_stdin
                 start = stream.read(max(_START_BYTES, self._block_bytes))
                 blocks = chain([start], iter(lambda: stream.read(self._block_bytes), b""))
-                self.encoding = codecs.lookup(self._options.encoding or _encoding(start)).name
-                decoder = codecs.getincrementaldecoder(self.encoding)()
+                given = None if is_sheet else self._options.encoding
+                utf8 = Utf8(start, given)
+                self.encoding = utf8.encoding
                 self.is_verbatim &= self.encoding == "utf-8"
-                for block in blocks:
-                    text = block if self.encoding == "utf-8" else decoder.decode(block).encode()
+                for text in utf8.of(blocks):
                     if self._on_bytes:
                         self._on_bytes(text)
                     yield text
-                decoder.decode(b"", final=True)
-        except UnicodeError:
-            reason = f"it is not all {self.encoding} text; pass --encoding"
-            raise InputError(f"cannot read {self.name}: {reason}") from None
         except (InputError, LookupError, *_DAMAGED) as error:
             reason = getattr(error, "strerror", None) or str(error)
             raise InputError(f"cannot read {self.name}: {reason}") from error
@@ -104,22 +98,6 @@ class Text:
             stream = io.BytesIO(text)
         self.is_verbatim = stream is file and not self._is_stdin
         return stream
-
-
-def _encoding(start: bytes) -> str:
-    if len(start) >= _START_BYTES:  # Half a character at the end would rule its encoding out.
-        last = max(start.rfind(mark, _START_BYTES // 2, _START_BYTES) for mark in b"\n\r,")
-        start = start[: last + 1 & ~1]
-    matches = charset_normalizer.from_bytes(
-        start,
-        steps=1,
-        chunk_size=32,
-        cp_isolation=_ENCODINGS,
-        threshold=100,
-        preemptive_behaviour=False,
-    )
-    possible = (name for match in matches for name in match.could_be_from_charset)
-    return min(possible, key=_ENCODINGS.index, default="utf_8")
 
 
 def _only_member(archive: zipfile.ZipFile) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, get_args
@@ -24,6 +24,8 @@ from fim_core.rules.rules import Rules
 from fim_core.sets import ranking, subsets
 from fim_core.sets.counted import CountedSets, Share
 from fim_core.sets.index import find_row
+from fim_core.sets.respelling import Respelled, is_misspelled, respelled
+from fim_core.spelling import normal_keys
 from fim_core.units import parse_size
 
 if TYPE_CHECKING:
@@ -189,7 +191,21 @@ class Itemsets(CountedSets):
     @classmethod
     def from_bytes(cls, data: bytes) -> Itemsets:
         """Undo `to_bytes`."""
+        table = cls.as_stored(data)
+        return table.respelled(lambda _: table.weight)[0] if is_misspelled(table) else table
+
+    @classmethod
+    def as_stored(cls, data: bytes) -> Itemsets:
+        """Like `from_bytes`, but names that 0.1.0 stored keep their spellings."""
         return cls(*stored_itemsets.decode(data))
+
+    def respelled(self, unlisted_max: Callable[[int], float]) -> tuple[Itemsets, Respelled]:
+        """Return the table with each name in NFC, given the most that an unlisted set can count."""
+        merged = respelled(self, unlisted_max)
+        *sets, count, count_max = merged[:6]
+        count_max = count if np.array_equal(count, count_max) else count_max
+        about = self.weight, self.max_size, normal_keys(self.labels)
+        return Itemsets(*sets, count, count_max, *about), merged  # type: ignore[arg-type, call-arg]
 
 
 def listed(sets: Sequence[Sequence[str]], weight: float = 0) -> Itemsets:

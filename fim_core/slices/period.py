@@ -11,7 +11,7 @@ import numpy as np
 
 from fim_core.errors import InputError
 from fim_core.native.arrays import Bools, Int64s
-from fim_core.times import format_time, parse_time
+from fim_core.times import format_time, milliseconds_of, read_time
 from fim_core.units import parse_duration
 
 Moment: TypeAlias = str | date | timedelta
@@ -61,10 +61,7 @@ def _moment(moment: Moment | None, name: str, clock: int, zone: tzinfo) -> int |
     text = re.sub(r"(?<=T)(\S+) (\d\d(:?\d\d)?)$", r"\1+\2", str(moment).strip())
     text += "-01" * (2 - text.count("-")) if re.fullmatch(r"\d{4}(-\d\d)?", text) else ""
     with suppress(ValueError, OverflowError):
-        if not text.replace(".", "", 1).isdigit() or len(text) == len("20260301"):
-            found = datetime.fromisoformat(text)
-            return max(0, round(1000 * found.replace(tzinfo=found.tzinfo or zone).timestamp()))
-        return parse_time(text)
+        return max(0, read_time(text, zone))
     raise InputError(
         f"{name} must be a date such as 2026-03-01, a time such as 2026-03-01T10:00, or a "
         f"duration such as 30d, not {moment!r}"
@@ -111,7 +108,7 @@ class Steps:
                 yield self._midnight(self.origin + number * timedelta(0, 0, 0, self.milliseconds))
 
     def _midnight(self, day: date) -> int:
-        return round(1000 * datetime.combine(day, time(), self.zone).timestamp())
+        return milliseconds_of(datetime.combine(day, time()), self.zone)
 
 
 def _day_of(moment: int, zone: tzinfo) -> date:

@@ -191,11 +191,33 @@ class DecayingCounter:
         return cls.from_chunks([data])
 
     @classmethod
-    def from_chunks(cls, chunks: Iterable[bytes]) -> DecayingCounter:
-        """Undo `chunks`."""
+    def from_chunks(cls, chunks: Iterable[bytes], *, respell: bool = True) -> DecayingCounter:
+        """Undo `chunks`. 0.1.0 counted an item's spellings apart, and merging them widens bounds.
+
+        Without `respell` such a counter is refused, for a caller that can count it anew.
+        """
         counter = cls()
         counter._tracker, counter._labels = saved.load(chunks)
+        names = counter._tracker.items.names_of(counter._tracker.tracked()[0])
+        if columns.in_nfc(names) is not names:
+            if not respell:
+                raise InputError("it has names that are not in Unicode's NFC")
+            counter._respell()
         return counter
+
+    def _respell(self) -> None:
+        tracker = self._tracker
+        singles, sets = tracker.tracked()
+        entries = tracker.table.reaching(tracker.half, sets)[0]
+        old, limits = self._list(singles, entries), [*self._untracked_max().tolist(), self._weight]
+        table, merged = old.respelled(lambda size: limits[min(size, len(limits)) - 1])
+        short = np.append(
+            tracker.items.records["short"][singles], tracker.table.sets["short"][entries]
+        )
+        short = (short / old.count)[merged.old_rows] * table.count
+        # Each spelling of a set that is not tracked may have come as far as the bound.
+        lost = min((merged.ways(tracker.settings.max_size) - 1) * limits[-2], self._weight)
+        self._tracker, self._labels = saved.with_sets(tracker, table, short, lost)
 
     @property
     def _weight(self) -> float:

@@ -8,7 +8,7 @@ and the row of its last item. Each checksum is seeded with the one before, which
 import io
 import math
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 import numpy as np
@@ -20,6 +20,9 @@ from fim_core.data.baskets import labels_of
 from fim_core.data.dictionary import buffers_of
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
+from fim_core.native.arrays import Floats
+from fim_core.sets.counted import CountedSets
+from fim_core.window.frames import SAVED_ITEM, SAVED_SET, frames_of
 from fim_core.window.kernels import scanning
 from fim_core.window.kernels.layout import (
     AMOUNTS,
@@ -43,10 +46,6 @@ CHUNK_BYTES = 4 << 20
 # Even with the longest names, a frame of items is small.
 _ITEMS_PER_FRAME = 2048
 _COUNTS = ["count", "short", "missed"]
-SAVED_ITEM = np.dtype([(name, "<f8") for name in _COUNTS])
-SAVED_SET = np.dtype(
-    [("parent", "<u4"), ("item", "<u4"), ("count", "<f8"), ("short", "<f8"), ("missed", "<f4")]
-)
 # No count reaches this, and levels could not hold it.
 _HIGHEST_COUNT = 2.0**61
 # Items always start, so one basket of new ones can carry the load past any limit.
@@ -73,6 +72,7 @@ class _Header(msgspec.Struct):
 
 
 _ItemFrame = tuple[columns.PackedStrings, bytes, dict[str, str]]
+_NextFrame = Callable[[], bytes | bytearray]
 
 
 def save(tracker: Tracker, labels: dict[str, str]) -> Iterator[bytes]:
@@ -90,8 +90,20 @@ def save(tracker: Tracker, labels: dict[str, str]) -> Iterator[bytes]:
     yield bytes(pending)
 
 
+def _header_of(tracker: Tracker, sets_by_size: list[int]) -> _Header:
+    state = tracker.state
+    return _Header(
+        tracker.settings,
+        {name: int(state[name]) for name in INTEGERS},
+        {name: float(state[name]) for name in AMOUNTS},
+        state["cut"].tolist(),
+        sets_by_size,
+        _Work(*(state[name].tolist() for name in _Work.__struct_fields__)),
+    )
+
+
 def _bodies(tracker: Tracker, labels: dict[str, str]) -> Iterator[bytes]:
-    (singles, _), state, records = tracker.tracked(), tracker.state, tracker.items.records
+    (singles, _), records = tracker.tracked(), tracker.items.records
     sets = tracker.table.sets
     sizes = np.zeros(len(sets), np.uint8)
     sets_by_size = np.zeros(tracker.settings.max_size + 1, np.int64)
@@ -99,16 +111,7 @@ def _bodies(tracker: Tracker, labels: dict[str, str]) -> Iterator[bytes]:
     for entries in tracker.table.stretches(tracker.half):
         sizes[entries] = block = sets["key"][entries] >> SIZE_SHIFT
         sets_by_size += np.bincount(block, minlength=len(sets_by_size))
-    yield msgspec.msgpack.encode(
-        _Header(
-            tracker.settings,
-            {name: int(state[name]) for name in INTEGERS},
-            {name: float(state[name]) for name in AMOUNTS},
-            state["cut"].tolist(),
-            sets_by_size[1:].tolist(),
-            _Work(*(state[name].tolist() for name in _Work.__struct_fields__)),
-        )
-    )
+    yield msgspec.msgpack.encode(_header_of(tracker, sets_by_size[1:].tolist()))
     for start in range(0, len(singles), _ITEMS_PER_FRAME):
         numbers = singles[start : start + _ITEMS_PER_FRAME]
         names = tracker.items.names_of(numbers)
@@ -139,11 +142,25 @@ def load(chunks: Iterable[bytes]) -> tuple[Tracker, dict[str, str]]:
         frames = _Frames(chunks)
         header = msgspec.msgpack.decode(frames.next(), type=_Header)
         tracker = _load_state(header)
-        labels = _load_items(tracker, header, frames)
-        _load_sets(tracker, header.sets_by_size[1:], frames)
+        labels = _load_items(tracker, header, frames.next)
+        _load_sets(tracker, header.sets_by_size[1:], frames.next)
         _require(not frames.read(1), "there is more after its end")
     except (ValueError, KeyError, OverflowError, msgspec.DecodeError) as error:
         raise InputError(f"cannot load the saved counter: {error}") from error
+    return tracker, labels
+
+
+def with_sets(
+    old: Tracker, table: CountedSets, short: Floats, lost: float
+) -> tuple[Tracker, dict[str, str]]:
+    """Return a tracker like `old` that has these sets, and `lost` more weight in its bounds."""
+    unit, sizes = old.state["unit"], np.bincount(table.sizes, minlength=old.settings.max_size + 1)
+    header = _header_of(old, sizes[1:].tolist())
+    header.amounts["lost"] += float(lost * unit)
+    tracker = _load_state(header)
+    frames = frames_of(table, short, old).__next__
+    labels = _load_items(tracker, header, frames)
+    _load_sets(tracker, header.sets_by_size[1:], frames)
     return tracker, labels
 
 
@@ -226,12 +243,12 @@ def _check_distinct(keys: Records) -> None:
     _require((ordered[1:] != ordered[:-1]).all())
 
 
-def _load_items(tracker: Tracker, header: _Header, frames: _Frames) -> dict[str, str]:
+def _load_items(tracker: Tracker, header: _Header, next_frame: _NextFrame) -> dict[str, str]:
     records, all_names = np.zeros(header.sets_by_size[0], ITEM), [columns.string_array([])]
     labels: dict[str, str] = {}
     rows = 0
     while rows < len(records):
-        packed, counts, more_labels = msgspec.msgpack.decode(frames.next(), type=_ItemFrame)
+        packed, counts, more_labels = msgspec.msgpack.decode(next_frame(), type=_ItemFrame)
         names, saved = columns.unpack_strings(packed), np.frombuffer(counts, SAVED_ITEM)
         block, (offsets, text) = records[rows : rows + len(saved)], buffers_of(names)
         _require(len(block) == len(saved) == len(names) and not names.null_count)
@@ -248,7 +265,7 @@ def _load_items(tracker: Tracker, header: _Header, frames: _Frames) -> dict[str,
     return labels
 
 
-def _load_sets(tracker: Tracker, sets_by_size: list[int], frames: _Frames) -> None:
+def _load_sets(tracker: Tracker, sets_by_size: list[int], next_frame: _NextFrame) -> None:
     tracker.table.reserve(sum(sets_by_size))
     singles = tracker.items.records
     numbers = tracker.items.tracked(tracker.half)
@@ -258,7 +275,7 @@ def _load_sets(tracker: Tracker, sets_by_size: list[int], frames: _Frames) -> No
     for size, total in enumerate(sets_by_size, start=2):
         rows = 0
         while rows < total:
-            saved = np.frombuffer(frames.next(), SAVED_SET)
+            saved = np.frombuffer(next_frame(), SAVED_SET)
             _require(rows + len(saved) <= total)
             _check_counts(saved, tracker)
             parent, item = saved["parent"].astype(np.int64), saved["item"].astype(np.int64)

@@ -12,6 +12,7 @@ from fim_core.data.sealing import seal, unseal
 from fim_core.errors import InputError
 from fim_core.results.itemsets import Itemsets
 from fim_core.sets.index import find_row
+from fim_core.sets.respelling import is_misspelled
 from fim_core.trends.trends import Trends
 from fim_core.window.bounds import Bounds, bounds_by_subsets, distinct_names
 
@@ -110,4 +111,15 @@ class View:
         except (ValueError, msgspec.DecodeError) as error:
             raise InputError(f"cannot load the stored view: {error}") from error
         by_size = dict(enumerate(unlisted, 1)), dict(enumerate(threshold, 1))
-        return cls(Itemsets.from_bytes(table), window, *by_size, trends)
+        view = cls(Itemsets.as_stored(table), window, *by_size, trends)
+        return view._respelled() if is_misspelled(view.itemsets) else view
+
+    def _respelled(self) -> "View":
+        itemsets, merged = self.itemsets.respelled(self.unlisted_max)
+        unlisted = {
+            size: min(most * merged.ways(size), self.window.weight)
+            for size, most in self.unlisted_max_by_size.items()
+        }
+        return View(
+            itemsets, self.window, unlisted, self.threshold_by_size, self.trends.respelled()
+        )

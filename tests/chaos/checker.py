@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from fim_core import DecayingCounter
 from fim_core.data.baskets import Baskets
 from fim_service.history.folder import Folder
-from fim_service.history.snapshots import load_itemsets
+from fim_service.history.snapshot_results import load_itemsets
 from fim_service.store.checkpoint import Checkpoint
 from fim_service.store.history import FileIndex, Snapshot, Snapshots
 from fim_service.store.records import Entry, Head
@@ -89,7 +89,7 @@ def read_stored(rig):
             counter = DecayingCounter.from_chunks(iter(chunks))
         jobs, folder = (await Snapshots.load(store)).jobs, Folder(str(rig.volume))
         snapshots = [
-            (job, load_itemsets(folder, job.name).to_dict()) for job in jobs if job.state == "done"
+            (job, load_itemsets(folder, job).to_dict()) for job in jobs if job.state == "done"
         ]
         return Stored(rows, head.end, _counts(counter), snapshots)
 

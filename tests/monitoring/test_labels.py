@@ -29,7 +29,7 @@ def read(tmp_path, content):
         "Our products\t\n\nDescription\tPrice\tStockCode\nTea, green\t1,5\t007\nCrème\t2\t12\n",
         'Exported Monday, 9:00\nid,sku,title\n1,007,"Tea, green"\n2,12,Crème\n',
         ',007,"Tea, green"\r,12,Crème\r',
-        "007;Tea, green\n12;Crème\n".encode("cp1252"),
+        "007;Tea, green\n12;Cre\u0300me\n",
         "007\tTea, green\r\n12\tCrème\r\n".encode("utf-16"),
     ],
 )
@@ -48,6 +48,10 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text):
         ("tea\njam\n", "no row has an item and a name"),
         ("", "no row has an item and a name"),
         ('1,"Tea\n2,Jam\n3,Pizza 12"\n', "line 1: a quote is not closed"),
+        (
+            "1,Tea\n2,Crème\n".encode("cp1252"),
+            "line 2: it is not UTF-8 text; save it as CSV UTF-8$",
+        ),
         ("1,Молоко".encode("cp1251"), "not UTF-8"),
         ("1,Tea".encode("utf-16-le") + b"\xff", "not UTF-8"),
     ],

@@ -154,7 +154,7 @@ def test_a_column_that_changes_within_several_orders_is_no_segment(save):
 
 @pytest.mark.parametrize(
     ("cell", "why"),
-    [(b"", "over 10,000 values"), (b"x" * 257, "over 256 characters"), (b"Z\xfcrich", "byte")],
+    [(b"", "over 10,000 values"), (b"x" * 257, "over 256 characters")],
 )
 def test_a_segment_past_a_limit_is_left_out_unless_it_was_asked_for(save, cell, why):
     count = MAX_SEGMENT_VALUES + 1

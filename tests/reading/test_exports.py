@@ -21,7 +21,7 @@ SAVED = {
     "mark and CRLF": as_csv(ROWS, lineterminator="\r\n").encode("utf-8-sig"),
     "CR": as_csv(ROWS, lineterminator="\r"),
     "UTF-16 tabs": as_csv(ROWS, delimiter="\t").encode("utf-16"),
-    "1252 semicolons": as_csv(ROWS, delimiter=";").encode("cp1252"),
+    "semicolons": as_csv(ROWS, delimiter=";"),
     "all quoted": as_csv(ROWS, quoting=csv.QUOTE_ALL).rstrip(),
     "title": "Sales, March\nPrinted today\n\n" + EXPORT,
     "sep": "sep=|\n" + as_csv(ROWS, delimiter="|"),

@@ -181,11 +181,10 @@ def test_a_separator_settles_what_is_ambiguous(save):
     ("line", "complaint"),
     [
         (b'a,"b', "a quote is not closed"),
-        ("café".encode("cp1252"), "not UTF-8"),
         (b"x" * 1025, "the limit is 1,024"),
         (",".join(map(str, range(10_001))).encode(), "the limit is 10,000"),
     ],
-    ids=["quote", "encoding", "item", "basket"],
+    ids=["quote", "item", "basket"],
 )
 @pytest.mark.parametrize("chunk_bytes", [101, 1 << 20])
 def test_a_bad_line_is_named(save, line, complaint, chunk_bytes):

@@ -1,6 +1,7 @@
 """A release's saved counters, published files and topic offsets mean the same today."""
 
 import tarfile
+from collections import Counter
 from itertools import combinations
 from pathlib import Path
 
@@ -8,6 +9,10 @@ import pytest
 
 from fim_core import Baskets, DecayingCounter, read_baskets
 from fim_service.config.settings import Settings
+from fim_service.history.folder import Folder
+from fim_service.history.snapshot_results import load_itemsets
+from fim_service.history.snapshots import find_snapshots
+from fim_service.store.history import Snapshots
 from fim_service.worker.restore import restore_store
 from tests.brokers import produce
 from tests.service.inside import running
@@ -26,6 +31,7 @@ from tests.stored.shop import (
 )
 
 ALL = len(BASKETS)
+RESPELLED = [sorted({item.replace(DECOMPOSED, COMPOSED) for item in each}) for each in BASKETS]
 
 
 @pytest.fixture(params=["shop-0.1.0"])
@@ -35,7 +41,7 @@ def stored(request, tmp_path):
     return tmp_path
 
 
-def expected(setting, baskets=BASKETS):
+def expected(setting, baskets=RESPELLED):
     """The counter's rule, for a stream so short that no count falls below a half."""
     fading = 1 - DECAY if setting == "decay" else 0.5 ** (60 / HALF_LIFE_SECONDS)
     tracked = {}
@@ -46,28 +52,71 @@ def expected(setting, baskets=BASKETS):
             for items in combinations(sorted(basket), size):
                 if size == 1 or all(part in before for part in combinations(items, size - 1)):
                     tracked[items] = before.get(items, 0) + 1
-    assert (DECOMPOSED, COMPOSED) in tracked
     return pytest.approx(tracked)
+
+
+def true_counts(baskets, fading=1):
+    found = Counter()
+    for age, basket in enumerate(reversed(baskets)):
+        for size in range(1, len(basket) + 1):
+            found.update(dict.fromkeys(combinations(basket, size), fading**age))
+    return found
+
+
+def assert_holds_the_shop(counter, itemsets, setting, baskets=RESPELLED):
+    """Without the baskets, the count of two spellings has only bounds. The others' are as saved."""
+    fading = 1 - DECAY if setting == "decay" else 0.5 ** (60 / HALF_LIFE_SECONDS)
+    right, listed = true_counts(baskets, fading), itemsets.to_dict()
+    assert listed.keys() == right.keys()
+    for items, count in right.items():
+        low, high = counter.bounds(items)
+        assert low - 1e-9 <= count <= high + 1e-9
+        if COMPOSED not in items:
+            assert listed[items] == pytest.approx(expected(setting, baskets).expected[items])
+    assert listed[(COMPOSED,)] == pytest.approx(right[(COMPOSED,)], abs=1.5)
+    assert counter.bounds([DECOMPOSED]) == counter.bounds([COMPOSED])
 
 
 @pytest.mark.parametrize("setting", ["decay", "half_life"])
 def test_a_saved_counter_has_its_counts_and_goes_on_with_its_settings(stored, setting):
     counter = DecayingCounter.from_bytes((stored / f"{setting}.counter").read_bytes())
-    assert (counter.baskets, counter.itemsets().to_dict()) == (ALL, expected(setting))
+    assert counter.baskets == ALL
+    assert_holds_the_shop(counter, counter.itemsets(), setting)
+    counter = DecayingCounter.from_bytes(counter.to_bytes())
     counter.update(Baskets.from_lists(BASKETS[:1], [TIMES[-1] + 60_000]))
-    assert counter.itemsets().to_dict() == expected(setting, BASKETS + BASKETS[:1])
+    assert_holds_the_shop(counter, counter.itemsets(), setting, RESPELLED + RESPELLED[:1])
 
 
 @pytest.mark.parametrize("setting", ["decay", "half_life"])
 def test_a_saved_view_has_its_counts(stored, setting):
     view = DecayingCounter().view().from_bytes((stored / f"{setting}.view").read_bytes())
-    assert (view.window.baskets, view.itemsets.to_dict()) == (ALL, expected(setting))
+    assert view.window.baskets == ALL
+    assert_holds_the_shop(view, view.itemsets, setting)
+
+
+@pytest.mark.usefixtures("without_jobs")
+async def test_a_snapshot_has_the_two_spellings_as_one_item(stored):
+    async with running(stored / "file-ids", stream="shop", half_life=HALF_LIFE_SECONDS) as service:
+        rows = (await service.get("/v1/snapshots/latest/itemsets"))["itemsets"]
+    right = {items: n for items, n in true_counts(RESPELLED).items() if n >= 5}
+    assert {tuple(row["items"]): row["count"] for row in rows} == right
+
+
+def test_a_snapshot_without_its_baskets_has_bounds_that_hold(stored):
+    folder = Folder(str(stored / "file-ids" / "history"))
+    snapshot = find_snapshots(folder, Snapshots()).jobs[-1]
+    for file in (stored / "file-ids" / "history").glob("*.parquet"):
+        file.unlink()
+    table, right = load_itemsets(folder, snapshot), true_counts(RESPELLED)
+    assert table.find([DECOMPOSED]) is not None
+    for items, count in table.to_dict().items():
+        assert count <= right[items] <= table.count_max[table.find(items)]
 
 
 @pytest.mark.parametrize("ids", ["file", "column"])
 def test_a_published_file_that_is_sent_again_counts_nothing_twice(stored, ids, start_service):
     data_dir = (stored / f"{ids}-ids").rename(stored / "data")
-    assert read_baskets(data_dir / "history").to_lists() == [sorted(each) for each in BASKETS]
+    assert read_baskets(data_dir / "history").to_lists() == RESPELLED
     service = start_service(
         "--stream", "shop", "--half-life", f"{HALF_LIFE_SECONDS}s", folder=stored
     )
@@ -75,7 +124,7 @@ def test_a_published_file_that_is_sent_again_counts_nothing_twice(stored, ids, s
     assert counts(service) == expected("half_life")
     for row in get(service, "/v1/itemsets", exact=False)["itemsets"]:
         assert row["labels"] == [f"Best {item}" for item in row["items"]]
-    assert "rebuilding" not in service.log
+    assert "not in Unicode's NFC" in service.log
 
 
 @pytest.mark.usefixtures("without_jobs")

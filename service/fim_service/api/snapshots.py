@@ -30,7 +30,7 @@ from fim_service.api.rules import RuleSelection
 from fim_service.api.selection import Selection, Sets, Share, Sliced
 from fim_service.history.snapshot_baskets import period_of
 from fim_service.history.snapshot_counts import SnapshotCounter
-from fim_service.history.snapshots import load_itemsets
+from fim_service.history.snapshot_results import load_itemsets
 from fim_service.store.history import (
     CUSTOM_REQUESTS,
     MOST_CUSTOM,
@@ -60,8 +60,9 @@ _NONE_YET = "no snapshot yet: one follows each rotation, and POST /v1/snapshots 
 
 
 @lru_cache(2)  # Two, since `changes` reads two.
-def _load(stream: Stream, name: str, catalog: Catalog) -> Itemsets:
-    return catalog.labelled(load_itemsets(stream.storage.history, name))
+def _load(stream: Stream, record: bytes, catalog: Catalog) -> Itemsets:
+    snapshot, memory = Snapshot.from_bytes(record), stream.settings.snapshot_memory
+    return catalog.labelled(load_itemsets(stream.storage.history, snapshot, memory))
 
 
 def describe_snapshot(snapshot: Snapshot) -> dict[str, Any]:
@@ -119,7 +120,7 @@ def _itemsets(stream: Stream, snapshot: Snapshot) -> Itemsets:
     if snapshot.state != "done":
         raise ProblemError(409, f"Snapshot {snapshot.id} {_outcome(snapshot)}")
     return _load(
-        stream, snapshot.name, stream.live.catalog if _has_products(snapshot) else _NO_CATALOG
+        stream, snapshot.to_bytes(), stream.live.catalog if _has_products(snapshot) else _NO_CATALOG
     )
 
 

@@ -15,6 +15,7 @@ from fim_core.errors import InputError
 from fim_core.messages.mapping import Mapping
 from fim_core.messages.options import ONLY_FILES_ARE_GROUPED, MessageOptions, flag
 from fim_core.messages.pages import Pages
+from fim_core.spelling import normal
 from fim_core.units import parse_duration, parse_share, parse_size
 from fim_service.config.addresses import is_loopback
 from fim_service.config.kafka_access import KAFKA_GROUP, TopicOptions, check_servers
@@ -232,7 +233,7 @@ class StreamSettings(MessageOptions, TopicOptions):
     @property
     def counted_with(self) -> dict[str, Any]:
         """Every setting whose change rebuilds the counter."""
-        return self.counter_options | {"ignore": sorted(self.ignore)}
+        return self.counter_options | {"ignore": sorted(map(normal, self.ignore))}
 
     def expiry(self) -> float:
         """Return the time before which files and snapshots are past retention."""

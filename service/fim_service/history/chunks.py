@@ -19,6 +19,7 @@ from fim_core.data.segments import Segment
 from fim_core.native.arrays import Int32s, Int64s, writable
 from fim_core.reading.parquet import LABELS_KEY, LINE_VALUES, segment_columns
 from fim_core.reading.retracted import numbers_in, read_list
+from fim_core.spelling import normal_keys
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import ITEMS_LEAF, checked_footer
 from fim_service.runtime.outages import UnavailableError
@@ -95,7 +96,7 @@ class _File:
             self._metadata, names = parquet.metadata, parquet.schema_arrow.names
         if self._metadata.num_rows != file.end - file.start:
             raise UnavailableError(f"History at {folder}: {file.name} has been changed")
-        self._labels = msgspec.json.decode(labels) if "labels" in columns else {}
+        self._labels = normal_keys(msgspec.json.decode(labels)) if "labels" in columns else {}
         self._segments = segment_columns(names) if "segments" in columns else []
         self._retracted = numbers_in(map(self._read_list, file.retractions), file.name)
         stored = {"items": "items", "times": "time", "ids": "id"}
@@ -142,7 +143,7 @@ class _File:
             self._labels,
             {name: segment for name, segment in segments.items() if len(segment.values)},
             line_values.flattened(values, np.diff(offsets)) if has_values else None,
-        )
+        ).respelled()
         numbers = np.arange(first, first + size)[rows]
         baskets = baskets if len(numbers) == size else baskets[rows]
         if len(self._retracted):

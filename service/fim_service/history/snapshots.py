@@ -6,10 +6,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from fim_core.errors import InputError
 from fim_core.results.itemsets import Itemsets
 from fim_service.history.folder import Folder
-from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import check_format
 from fim_service.store.history import MOST_CUSTOM, Snapshot, Snapshots
 
@@ -38,14 +36,6 @@ def save_snapshot(folder: Folder, snapshot: Snapshot, found: Itemsets) -> None:
 
 def is_saved(folder: Folder, name: str) -> bool:
     return folder.has(f"{name}.itemsets") and folder.has(f"{name}.json")
-
-
-def load_itemsets(folder: Folder, name: str) -> Itemsets:
-    with folder.open(f"{name}.itemsets") as file:
-        try:
-            return Itemsets.from_bytes(file.read())
-        except InputError as error:
-            raise UnavailableError(f"History at {folder}: {name}: {error}") from error
 
 
 def find_snapshots(folder: Folder, store_has: Snapshots) -> Snapshots:

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
@@ -120,7 +121,8 @@ async def recover(
     if checkpoint and checkpoint.settings != settings.counted_with:
         log.info("A counter setting has changed; rebuilding")
     elif checkpoint and checkpoint.counter_end >= index.journal_start:
-        counter = await _load(claim, checkpoint, "counter", DecayingCounter.from_chunks)
+        load = partial(DecayingCounter.from_chunks, respell=False)
+        counter = await _load(claim, checkpoint, "counter", load)
     if counter is None:
         counter = DecayingCounter(**settings.counter_options)
         steps = _rebuild(counter, folder, found, settings.ignore)
