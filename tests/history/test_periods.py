@@ -122,9 +122,7 @@ async def test_only_the_files_and_row_groups_that_can_hold_a_period_are_read(tmp
 
 @pytest.mark.usefixtures("without_jobs")
 @pytest.mark.parametrize("route", ["itemsets", "rules"])
-async def test_a_past_period_is_recounted_only_when_a_late_basket_joins_it(
-    tmp_path, recounts, route
-):
+async def test_a_past_period_is_recounted_only_when_its_baskets_change(tmp_path, recounts, route):
     period = {"from": day(10), "to": day(20), "min_size": 2}
     async with running(tmp_path, **SHORT_WINDOW) as service:
         await post_with_files(service)
@@ -135,6 +133,9 @@ async def test_a_past_period_is_recounted_only_when_a_late_basket_joins_it(
             assert answer["slice"]["baskets"] == first["slice"]["baskets"] + more
             assert (answer["window"]["baskets"], len(recounts)) == (len(ORDERS) + n + 1, times)
             assert more or answer[route] == first[route]
+        (await service.http.delete("/v1/baskets?id=new-2&wait=true")).raise_for_status()
+        await service.post([ORDERS[-1] | {"id": "as many as before"}])
+        assert (await service.get(f"/v1/{route}", **period))[route] == first[route]
 
 
 @pytest.mark.usefixtures("without_jobs")

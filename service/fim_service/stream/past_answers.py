@@ -6,12 +6,15 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fim_core.queries.answer import Answer, Count, Listing
+from fim_core.queries.movers import Movers
 from fim_core.results.itemsets import Itemsets
 from fim_core.sets.counted import CountedSets
 from fim_core.slices.period import Period
 from fim_core.slices.slice import Slice
 from fim_service.store.history import FileIndex
 from fim_service.stream.recent import Backed
+
+_Keepable = Answer | Count | Listing | Movers
 
 _MEMORY = 32 << 20
 # Generous for Python's objects.
@@ -32,7 +35,8 @@ class Question(NamedTuple):
         shown, path = backed
         periods = tuple(path.slicer(it).period for it in slices)
         gone = tuple(index.why_gone(period.since) for period in periods)
-        return cls(key, periods, (shown.stamp.term, tuple(path.ignored), path.catalog, gone))
+        stream = shown.stamp.term, path.retracted, tuple(path.ignored)
+        return cls(key, periods, (stream, path.catalog, gone))
 
 
 class _Kept(NamedTuple):
@@ -57,10 +61,10 @@ class PastAnswers:
         return kept.answer
 
     def put(self, question: Question, backed: Backed, answer: object) -> None:
-        # An empty slice's reason tells of the baskets outside it.
-        if not (
-            isinstance(answer, Answer | Count | Listing) and answer.slice and answer.slice.baskets
-        ):
+        if not isinstance(answer, _Keepable):
+            return
+        sides = answer.slice, getattr(answer, "base", None) or answer.slice
+        if not all(side and side.baskets for side in sides):  # Its reason tells of other baskets.
             return
         answer, nbytes = _without_baskets(answer)
         if nbytes <= _MEMORY // 2:
@@ -70,10 +74,12 @@ class PastAnswers:
             self._kept.popitem(last=False)
 
 
-def _without_baskets(answer: Answer | Count | Listing) -> tuple[Answer | Count | Listing, int]:
+def _without_baskets(answer: _Keepable) -> tuple[_Keepable, int]:
     """Return the answer without its table's way back to the baskets, and about what it holds."""
     if isinstance(answer, Count):
         return answer, _BYTES_A_LABEL * len(answer.items)
+    if isinstance(answer, Movers):
+        return answer, 10 * _BYTES_A_ROW * len(answer.rows)
     if isinstance(answer, Listing):
         return answer, _BYTES_A_ROW * sum(1 + len(row.get("values", ())) for row in answer.rows)
     rows = answer.rows
