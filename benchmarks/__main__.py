@@ -29,6 +29,7 @@ PARTS = {
     "answers": Part("answers"),
     "slices": Part("slices", only_by_name=True),
     "queries": Part("queries"),
+    "recommendations": Part("recommendations"),
     "rules": Part("rules"),
     "apriori": Part("out_of_core peers"),
     "algorithms": Part("out_of_core algorithms"),

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fim_core.mining.api import mine
     from fim_core.mining.recount import count_itemsets
     from fim_core.queries.live import LiveWindow
+    from fim_core.queries.recommender import Recommender
     from fim_core.reading.reader import read_baskets
     from fim_core.results.itemsets import Itemsets
     from fim_core.rules.rules import Rules
@@ -23,6 +24,7 @@ __all__ = [
     "InputError",
     "Itemsets",
     "LiveWindow",
+    "Recommender",
     "Rules",
     "count_itemsets",
     "mine",
@@ -37,6 +39,7 @@ _MODULES = {
     "DecayingCounter": "fim_core.window.counter",
     "Itemsets": "fim_core.results.itemsets",
     "LiveWindow": "fim_core.queries.live",
+    "Recommender": "fim_core.queries.recommender",
     "Rules": "fim_core.rules.rules",
     "count_itemsets": "fim_core.mining.recount",
     "mine": "fim_core.mining.api",

@@ -6,6 +6,7 @@ Algorithm: TypeAlias = Literal[
     "auto", "apriori", "pcy", "multistage", "multihash", "sample", "son", "toivonen", "eclat"
 ]
 Kind: TypeAlias = Literal["all", "closed", "maximal"]
+Order: TypeAlias = Literal["distinctive", "likely"]
 Source: TypeAlias = Literal["counter", "recount", "history"]
 Measure: TypeAlias = Literal[
     "support",

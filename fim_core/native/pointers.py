@@ -69,3 +69,14 @@ def at(_: Any, array: Any, index: Any) -> Any:
         return _read(context, builder, signature, (start, values[1]))
 
     return array.dtype(array, types.int64), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def pointer_at(_: Any, address: Any, length: Any, kind: Any) -> Any:
+    """Return a `Pointer` to `length` numbers at an address, which the caller keeps alive."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        start = builder.inttoptr(values[0], context.get_data_type(kind.dtype).as_pointer())
+        return cgutils.make_anonymous_struct(builder, [start, values[1]])
+
+    return Pointer(kind.dtype)(types.int64, types.int64, kind), emit

@@ -153,9 +153,7 @@ class Decayed(Chosen):
 
     @property
     def why_partial(self) -> str | None:
-        if (unread := self.unread_weight) < NEGLIGIBLE_WEIGHT:
-            return None
-        return f"older baskets that weigh up to {unread:,.3g} are no longer in the history"
+        return why_unread(self.unread_weight)
 
     def mine(self, search: Search) -> Itemsets:
         least, top, min_size, max_size, kind = search
@@ -218,3 +216,9 @@ class Plain(Chosen):
             dask=None if self._fits else self.means.dask,
             progress=self.baskets.check_time,
         )
+
+
+def why_unread(weight: float) -> str | None:
+    if weight < NEGLIGIBLE_WEIGHT:
+        return None
+    return f"older baskets that weigh up to {weight:,.3g} are no longer in the history"

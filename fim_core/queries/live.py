@@ -5,9 +5,11 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from fim_core.advice.adviser import Adviser
 from fim_core.comparing.review import review
 from fim_core.data.baskets import Item
 from fim_core.mining import eclat
+from fim_core.queries.advising import advising
 from fim_core.queries.answer import Answer, Count
 from fim_core.queries.chosen import Means
 from fim_core.queries.compare import CompareQuery, compare
@@ -15,6 +17,7 @@ from fim_core.queries.movers import MoverQuery, Movers
 from fim_core.queries.names import labelled_view
 from fim_core.queries.path import QueryPath
 from fim_core.queries.query import CountQuery, RuleQuery, SetQuery, item_names
+from fim_core.queries.recommender import wishes_of
 from fim_core.queries.trending import is_in_view, trending
 from fim_core.reading.in_memory import BasketsLike, as_baskets
 from fim_core.sets.counted import Share
@@ -27,6 +30,8 @@ from fim_core.trends.finding import Judge, find_trends
 from fim_core.trends.trends import Direction, Trends
 from fim_core.units import parse_size
 from fim_core.window.counter import DecayingCounter
+
+_SLICING = frozenset(Slice.__dataclass_fields__)
 
 
 class LiveWindow:
@@ -60,6 +65,7 @@ class LiveWindow:
         self._means = Means(parse_size(recount_memory, "recount_memory"))
         self._zone = parse_zone(timezone)
         self._path: QueryPath | None = None
+        self._advising: tuple[QueryPath, Slice, Adviser] | None = None
         self._trends = Trends()
 
     def update(self, baskets: BasketsLike) -> None:
@@ -106,6 +112,14 @@ class LiveWindow:
         """Return the sets that sell more, or less, in a slice than in its base."""
         return compare(self._now(), CompareQuery(direction=direction, **filters))
 
+    def recommend(self, cart: Iterable[Item] | Item, **options: Any) -> list[dict[str, Any]]:
+        """Return what to offer with a cart. The options are those of the HTTP route."""
+        wanted = Slice(**{name: options.pop(name) for name in _SLICING.intersection(options)})
+        path = self._now()
+        if self._advising is None or self._advising[:2] != (path, wanted):
+            self._advising = path, wanted, advising(path, wanted).adviser
+        return self._advising[2].advise(item_names(cart), wishes_of(**options)).rows
+
     def _now(self) -> QueryPath:
         self._path = self._path or self._look(find_trends)
         return self._path
@@ -124,3 +138,4 @@ def warm_up() -> None:
     window.update([["tea", "jam", "oat"]] * 2)
     window.rules(contains="tea", max_consequent=2, exact=True).to_rows()
     window.trending(exact=True)
+    window.recommend("tea")

@@ -32,7 +32,7 @@ class ItemFinder:
     """Knows the items of a catalogue, of some baskets or sets, and those that are ignored."""
 
     def __init__(self, catalog: Catalog, *tables: HasItems, ignored: Collection[str] = ()) -> None:
-        self._catalog, self._tables, self._ignored = catalog, tables, ignored
+        self._catalog, self._tables, self.ignored = catalog, tables, ignored
 
     def in_query(self, query: AnyQuery) -> AnyQuery:
         """Return the query with items in place of their display names."""
@@ -48,7 +48,7 @@ class ItemFinder:
         texts = tuple(map(item_name, typed))
         if not (self._catalog.labels or any(table.labels for table in self._tables)):
             return texts
-        others = [text for text in dict.fromkeys(texts) if text not in self._ignored]
+        others = [text for text in dict.fromkeys(texts) if text not in self.ignored]
         for table in self._tables:
             codes = find_codes(table.names, others)
             others = [text for text, code in zip(others, codes, strict=True) if code < 0]
@@ -71,7 +71,7 @@ class ItemFinder:
     @cached_property
     def _names(self) -> pa.StringArray:
         names = [table.names for table in self._tables]
-        return pa.concat_arrays([string_array(self._ignored), *names])
+        return pa.concat_arrays([string_array(self.ignored), *names])
 
     @cached_property
     def _own_labels(self) -> list[Mapping[str, str]]:

@@ -9,17 +9,17 @@ import numpy as np
 from fim_core.data.baskets import Item, find_codes, item_name
 from fim_core.errors import InputError
 from fim_core.native.arrays import Floats, Int32s, Int64s, UInt64s, kernel, writable
+from fim_core.recommend.explaining import least_confidence
 from fim_core.rules.listing import rules_of
 from fim_core.sets.counted import CountedSets
-
-# Standard errors between a rule's confidence and the confidence that it is credited with.
-_CAUTION = 2.0
 
 
 class Advice(NamedTuple):
     rows: list[dict[str, Any]]
     unknown: list[str]
     """The cart's items that the table does not know."""
+    reason: str | None = None
+    """Why there are no rows."""
 
 
 class _Sets(NamedTuple):
@@ -119,8 +119,7 @@ def _score(together: float, carts: float, usual: float) -> float:
 
     The confidence alone would favour what is popular, and the lift what was seen a few times.
     """
-    spread = _CAUTION * math.sqrt(together * max(1 - together / carts, 0) + _CAUTION**2 / 4)
-    least = (together + _CAUTION**2 / 2 - spread) / (carts + _CAUTION**2)
+    least = least_confidence(together, carts)
     # Below `usual` that curve turns up again, so its tangent takes over.
     return least * math.log(least / usual) if least > usual else least - usual
 

@@ -1,5 +1,10 @@
 """Result tables as CSV and JSON. Columns hold numbers, text, truth values or lists of text."""
 
+import io
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Literal
+
 import msgspec
 import numpy as np
 import pyarrow as pa
@@ -34,6 +39,38 @@ def to_jsonl(table: pa.Table) -> bytes:
 def to_json(table: pa.Table) -> bytes:
     """Return a JSON array with an object for each row."""
     return b"[" + to_jsonl(table)[:-1].replace(b"\n", b",\n") + b"]"
+
+
+def in_pieces(
+    tables: Iterable[pa.Table],
+    format: Literal["csv", "json", "jsonl", "parquet"],
+    metadata: Mapping[bytes, bytes] = {},
+) -> Iterator[bytes]:
+    """Yield one file of all the tables, a table at a time. Only Parquet keeps `metadata`."""
+    if format == "csv":
+        yield from (to_csv(table, header=not number) for number, table in enumerate(tables))
+    elif format == "jsonl":
+        yield from map(to_jsonl, tables)
+    elif format == "json":
+        yield b"["
+        for number, table in enumerate(filter(len, tables)):
+            yield b",\n" * bool(number) + to_json(table)[1:-1]
+        yield b"]\n"
+    else:
+        yield from _parquet_pieces(iter(tables), metadata)
+
+
+def _parquet_pieces(tables: Iterator[pa.Table], metadata: Mapping[bytes, bytes]) -> Iterator[bytes]:
+    import pyarrow.parquet as pq
+
+    first, sink = next(tables), io.BytesIO()
+    with pq.ParquetWriter(sink, first.schema, compression="zstd") as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+            yield sink.getvalue()
+            sink.truncate(sink.seek(0))  # Arrow keeps its own count of the bytes written.
+        writer.add_key_value_metadata(metadata)
+    yield sink.getvalue()
 
 
 def json_objects(batch: pa.RecordBatch, end: str = "") -> pa.StringArray:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fim_core.data.baskets import Baskets
+from fim_core.data.holders import Holders
 from fim_core.native.arrays import Floats, Int64s
 
 _PARTS_OF_ONE = 1000
@@ -36,9 +37,13 @@ class Block:
 
     @cached_property
     def nbytes(self) -> int:
-        return self.baskets.nbytes + (
-            0 if self.packed_values is None else self.packed_values.nbytes
-        )
+        """With room for `holders`, so that the budget holds whether or not anyone asks."""
+        values = 0 if self.packed_values is None else self.packed_values.nbytes
+        return self.baskets.nbytes + values + Holders.most_bytes(self.baskets)
+
+    @cached_property
+    def holders(self) -> Holders:
+        return Holders.of(self.baskets)
 
     def with_values(self) -> Baskets:
         if (values := self.packed_values) is not None and values.dtype == np.int32:

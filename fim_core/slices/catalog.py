@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -87,6 +87,12 @@ class Catalog:
             respelt = [item for item in like if self._products.codes.standing_for(item) == code]
             items += [code] if code in like else [i for i in respelt if i not in self] or [code]
         return items
+
+    def items_beyond(self, sold: Iterable[str]) -> frozenset[str]:
+        """Return the catalogue's items that none of these is a spelling or the name of."""
+        names, codes = set(sold), self._products.codes
+        named = (item for name in names for item in self._named.get(name.casefold(), ()))
+        return self._items - names - set(map(codes.standing_for, names)) - set(named)
 
     def labelled(self, table: Labelled) -> Labelled:
         """Return baskets or itemsets with the catalogue's names, which win over their own."""

@@ -10,6 +10,7 @@ from fim_core.data import columns
 from fim_core.data.baskets import Baskets, labels_of
 from fim_core.data.dictionary import Dictionary
 from fim_core.errors import TooLargeError
+from fim_core.native.arrays import Floats
 from fim_core.slices.blocks import Block
 from fim_core.slices.fading import WindowPosition
 from fim_core.slices.period import Period
@@ -68,6 +69,17 @@ class Cut:
         weights = self.position.weights(baskets, self.position.end)
         unread = float(self.position.weight_before(start, clock))
         return WeightedBaskets(baskets, weights, exact_sum(weights) + unread, unread)
+
+    def block_weights(self) -> tuple[Floats, float]:
+        """Return a weight for each basket of the blocks, and a bound on that of the older ones.
+
+        Those beyond the horizon weigh 0.
+        """
+        start, clock = self._horizon()
+        parts = (self.position.weights(block.baskets, block.end) for block in self.blocks)
+        weights = np.concatenate([np.empty(0), *parts])
+        weights[: start - self.start] = 0
+        return weights, float(self.position.weight_before(start, clock))
 
     def _horizon(self) -> tuple[int, int | None]:
         """Find it to the basket, so that it does not depend on how the stream was batched."""

@@ -19,6 +19,7 @@ _LEAST_MEMORY = 1 << 20
 _MOST_SETS = 1 << 29
 # Below this, a basket's weight would vanish in the rounding of the sum.
 _LEAST_DECAY = 1e-12
+DECAY = 1e-4
 MAX_WORK, _HIGHEST_MAX_WORK = 300, 1_000_000
 
 
@@ -55,7 +56,7 @@ class CounterSettings(msgspec.Struct, frozen=True):
         if half_life is not None:
             half_life_ms = round(parse_duration(half_life, "half_life") / timedelta(milliseconds=1))
         elif decay is None:
-            decay = 1e-4
+            decay = DECAY
         return cls(
             None if decay is None else float(decay),
             half_life_ms,

@@ -53,6 +53,7 @@ def create_api(stream: Stream) -> FastAPI:
     handle_problems(api)
     # The last one added sees a request first.
     api.add_middleware(baskets.Shortcut)
+    api.add_middleware(recommendations.Shortcut)
     api.add_middleware(Access, settings=stream.settings)
     api.add_middleware(metrics.Timed, timings=stream.timings)
     # Access does the checking; this only lets the reference page ask for a token.

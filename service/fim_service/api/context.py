@@ -13,6 +13,7 @@ class Context:
         self.bodies = Bodies()
         self.history_queries = QueryThreads(1)
         """Apart, so that a history that hangs stops no live query."""
+        self.exports = QueryThreads(1)
 
 
 def context_of(request: Request) -> Context:

@@ -25,6 +25,11 @@ _COMMANDS = {
     ),
     "top": ("top:top", "Show the service's current itemsets."),
     "compare": ("compare:compare", "Show what sells more in one period or segment than another."),
+    "recommend": ("recommend:recommend", "Show what to offer with a cart, or with every item."),
+    "evaluate": (
+        "evaluate:evaluate",
+        "Measure the recommendations on your own latest orders, beside best sellers.",
+    ),
     "simulate": ("simulate:simulate", "Feed a demo stream from the generated shop."),
     "restore": ("restore:app", "Bring a stream back from its history, into an empty store."),
 }

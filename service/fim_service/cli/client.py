@@ -89,6 +89,9 @@ class Client:
     def compare(self, query: Mapping[str, Any]) -> dict[str, Any]:
         return self._document(self.get("/v1/compare", query), "changes")
 
+    def recommendations(self, query: Mapping[str, Any]) -> dict[str, Any]:
+        return self._document(self.get("/v1/recommendations", query), "recommendations")
+
     def post_baskets(self, lines: bytes, *, wait: bool, has_ids: bool) -> dict[str, Any]:
         """Send messages, one a line, and return the receipt. Retries where that is safe."""
         request = self._http.build_request(
@@ -136,8 +139,11 @@ class Client:
 
     def _document(self, response: httpx.Response, expected: str) -> dict[str, Any]:
         if expected not in (fields := _fields(response)):
-            raise CommandError(f"what answers at {self._place} is not a fim service")
+            raise self.stranger()
         return fields
+
+    def stranger(self) -> CommandError:
+        return CommandError(f"what answers at {self._place} is not a fim service")
 
     def _unreachable(self, error: httpx.TransportError) -> Exception:
         if isinstance(error, httpx.ConnectError) and not self._has_connected:

@@ -3,13 +3,13 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 from fim_core.errors import InputError
-from fim_service.cli.output import CommandError
+from fim_service.cli.output import CommandError, for_terminal
 
 Format = Literal["table", "json", "jsonl", "csv", "parquet"]
 
@@ -40,6 +40,11 @@ class Destination:
                 raise InputError(f"cannot write {path}: {error.strerror}") from error
         elif format == "parquet" and sys.stdout.isatty():
             raise InputError("Parquet is not for a terminal; pass --output")
+
+    def write(self, pieces: Iterable[bytes]) -> None:
+        with self.open() as file:
+            for piece in pieces:
+                file.write(for_terminal(piece) if file.isatty() else piece)
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:

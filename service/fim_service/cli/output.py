@@ -16,6 +16,10 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda unsafe: ascii(unsafe[0])[1:-1], text)
 
 
+def for_terminal(lines: bytes) -> bytes:
+    return "\n".join(map(printable, lines.decode().split("\n"))).encode()
+
+
 def shown_item(name: str) -> str:
     """Return the name for a table that joins items with +, quoted if it could be taken for two."""
     return printable(f'"{name}"' if re.search(r"(^| )[+→]( |$)", name) else name)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import msgspec
@@ -17,7 +16,7 @@ from fim_core.results.itemsets import Itemsets
 from fim_core.results.report import MiningReport
 from fim_core.units import parse_share, some
 from fim_service.cli.destination import Format
-from fim_service.cli.output import printable, shown_item
+from fim_service.cli.output import for_terminal, shown_item
 
 if TYPE_CHECKING:
     from fim_core.rules.rules import Rules
@@ -79,19 +78,14 @@ class Findings:
 
     def write(self, file: BinaryIO, format: Format) -> None:
         tables = _batches(self.itemsets if self.rules is None else self.rules)
-        if format == "parquet":
-            return self._write_parquet(file, tables)
-        pieces = {
-            "table": self._table(tables),
-            "json": self._json(),
-            "jsonl": map(export.to_jsonl, tables),
-            "csv": (export.to_csv(table, header=not n) for n, table in enumerate(tables)),
-        }[format]
+        if format == "table":
+            pieces = self._table(tables)
+        elif format == "json":
+            pieces = self._json()
+        else:
+            pieces = export.in_pieces(tables, format, {b"fim.mined": self._about()})
         for piece in pieces:
-            if file.isatty():
-                piece = "\n".join(map(printable, piece.decode().split("\n"))).encode()
-            file.write(piece)
-        return None
+            file.write(for_terminal(piece) if file.isatty() else piece)
 
     def _about(self) -> bytes:
         sets, report = self.itemsets, self.report
@@ -120,15 +114,6 @@ class Findings:
                     yield b",\n" * bool(number) + export.to_json(table)[1:-1]
                 yield b"]"
         yield b"}\n"
-
-    def _write_parquet(self, file: BinaryIO, tables: Iterator[pa.Table]) -> None:
-        import pyarrow.parquet as pq
-
-        first = next(tables)
-        with pq.ParquetWriter(file, first.schema, compression="zstd") as writer:
-            for table in chain([first], tables):
-                writer.write_table(table)
-            writer.add_key_value_metadata({b"fim.mined": self._about()})
 
     def _table(self, tables: Iterable[pa.Table]) -> Iterator[bytes]:
         """Rich would take a minute over a large result, and wrap its lines in a pipe."""

@@ -30,15 +30,18 @@ function howCommon({ items, support, count_max, window }) {
   return `${share} of recent baskets hold ${items.length > 1 ? "all of these" : "this"}.`;
 }
 
+// Within two standard deviations of the count that a lift of 1 would give.
+const couldBeChance = (count, lift) => count - count / lift < 2 * Math.sqrt(count / lift);
+
 function recommendationList({ recommendations, reason }) {
   if (!recommendations.length) return empty("Nothing to suggest", reason);
-  const rows = recommendations.map(({ item, because, confidence, lift, count, score }) => {
+  const rows = recommendations.map(({ item, because, confidence, lift, count }) => {
     const causes = because.map((cause, at) => [at > 0 && " and ", h("bdi", nameOf(cause))]);
     return row(
       item,
       h(
         "div.subject",
-        h("span", h("b", h("bdi", nameOf(item))), score <= 0 && h("small.warn", " could be chance")),
+        h("span", h("b", h("bdi", nameOf(item))), couldBeChance(count, lift) && h("small.warn", " could be chance")),
         h("small", "Goes with ", causes, ` · seen together in ${plural(count, "basket")}`),
       ),
       figure(percent(confidence), "also buy it"),

@@ -1,0 +1,101 @@
+"""Finds a rule from a part of the cart to an item, with its true counts."""
+
+import math
+
+from fim_core.native.intrinsics import inlined, int64, lean_kernel, lowest_bit
+from fim_core.native.pointers import pointer
+from fim_core.recommend.layout import Records, Rules, Sales, Scratch, holders_in
+
+LONGEST_BECAUSE = 3
+ROUNDING = 1 - 1e-9
+"""A count or a lift that misses its threshold only by rounding passes."""
+# Standard errors between a rule's confidence and the confidence that it is credited with.
+_CAUTION = 2.0
+
+
+@inlined
+def least_confidence(together: float, carts: float) -> float:
+    """Return Wilson's lower bound, which distrusts a rule that was seen a few times."""
+    spread = _CAUTION * math.sqrt(together * max(1 - together / carts, 0) + _CAUTION**2 / 4)
+    return (together + _CAUTION**2 / 2 - spread) / (carts + _CAUTION**2)
+
+
+@lean_kernel
+def explain(
+    sales: Sales, rules: Rules, item: int, scratch: Scratch, patterns: Records, made: int
+) -> tuple[int, float, float]:
+    """Return the slots of the left side, or 0 if no rule passes; the rule's count; the left's.
+
+    It takes the slot that gives the surest rule, and adds others for as long as one makes it surer.
+    """
+    listed = _tally_patterns(sales, item, scratch, patterns)
+    least_count, least_share = rules.min_count * ROUNDING, rules.min_lift * ROUNDING
+    least_share *= sales.counts[item] / sales.weight
+    together, lefts = scratch.slot_counts[1], scratch.slot_counts[0]
+    chosen, count, left, rank = int64(0), 0.0, 0.0, -1.0
+    # With `across`, two items of the cart might be alike.
+    for _ in range(1 if len(rules.groups) else LONGEST_BECAUSE):
+        before, further = chosen, int64(0)
+        for at in range(listed):
+            pattern = patterns[patterns[at].listed]
+            further = _add_to_further(pattern.slots, pattern.tally, before, further, together)
+        further = _reaching(further, together, least_count)
+        if not further:
+            break
+        if before:
+            lefts, known = scratch.slot_counts[2], int64(0)
+            for at in range(made):
+                slots = patterns[at].slots & (before | further)
+                known = _add_to_further(slots, patterns[at].weight, before, known, lefts)
+        while further:
+            slot = lowest_bit(further)
+            further &= further - 1
+            carts = max(lefts[slot], together[slot])
+            # Any rule with enough lift outranks those without.
+            new = least_confidence(together[slot], carts) + (together[slot] >= least_share * carts)
+            if new * ROUNDING > rank:
+                chosen, count, left, rank = before | int64(1) << slot, together[slot], carts, new
+        if chosen == before:
+            break
+    for at in range(listed):
+        patterns[patterns[at].listed].tally = 0.0
+    return chosen if count >= least_share * left else int64(0), count, left
+
+
+@inlined
+def _tally_patterns(sales: Sales, item: int, scratch: Scratch, patterns: Records) -> int:
+    """Weigh the item's baskets by pattern, and return how many patterns that lists."""
+    weights, patterns_of = pointer(sales.weights), pointer(scratch.patterns_of)
+    stamp, listed = scratch.stamp[0], 0
+    for run in range(len(sales.runs)):
+        first, rows, length = holders_in(sales.runs, run, item)
+        for at in range(length):
+            number = max(patterns_of[first + rows[at]] - stamp, 0)
+            pattern, weight = patterns[number], weights[first + rows[at]]
+            if pattern.tally == 0 and weight:
+                patterns[listed].listed = number
+                listed += 1
+            pattern.tally += weight
+    return listed
+
+
+@inlined
+def _add_to_further(slots: int, weight: float, chosen: int, known: int, sums: Records) -> int:
+    """If `slots` has all that are chosen, add `weight` to its others. `known` have a sum so far."""
+    others = slots & ~chosen if slots & chosen == chosen else int64(0)
+    while others:
+        slot = lowest_bit(others)
+        sums[slot] = weight + (sums[slot] if known >> slot & 1 else 0.0)
+        known |= int64(1) << slot
+        others &= others - 1
+    return known
+
+
+@inlined
+def _reaching(slots: int, sums: Records, least: float) -> int:
+    reaching = int64(0)
+    while slots:
+        slot = lowest_bit(slots)
+        reaching |= int64(sums[slot] >= least) << slot
+        slots &= slots - 1
+    return reaching
