@@ -48,6 +48,8 @@ def test_schemathesis_finds_nothing(start_service, is_filled):
         *("--checks", ",".join(CHECKS), "--max-examples", EXAMPLES, "--seed", "1"),
         *("--generation-database", "none", "--suppress-health-check", "all"),
         *("--header", "Authorization: Bearer t", "--no-color"),
+        # Each upload starts a process.
+        *("--exclude-name", "POST /v1/imports"),
         *("--phases", "examples,coverage,fuzzing" if is_filled else "fuzzing"),
         *(() if is_filled else ("--exclude-path", "/v1/baskets")),
     ]

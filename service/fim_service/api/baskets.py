@@ -46,7 +46,10 @@ _FIELDS = {
 _MESSAGE = {"anyOf": [_ITEMS, {"type": "object", "required": ["items"], "properties": _FIELDS}]}
 _BODY = {
     _JSON: {"schema": _MESSAGE, "example": ["milk", "bread"]},
-    _NDJSON: {"schema": {"type": "string", "description": "One message a line."}},
+    _NDJSON: {
+        "schema": {"type": "string", "description": "One message a line."},
+        "example": '["milk", "bread"]\n{"id": "o-17", "items": ["milk", "jam"]}',
+    },
 }
 
 

@@ -1,5 +1,7 @@
 """What a route reaches through its request."""
 
+import asyncio
+
 from fastapi import Request
 
 from fim_service.api.bodies import Bodies
@@ -11,6 +13,7 @@ class Context:
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
         self.bodies = Bodies()
+        self.uploading = asyncio.Lock()
         self.history_queries = QueryThreads(1)
         """Apart, so that a history that hangs stops no live query."""
         self.exports = QueryThreads(1)

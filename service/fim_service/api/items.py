@@ -5,14 +5,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from fim_core.choices import Source
-from fim_core.data.columns import as_arrow, as_numpy, string_array
+from fim_core.data.columns import as_arrow, string_array
 from fim_core.limits import MAX_ITEM_BYTES
-from fim_core.native.arrays import Bools, Floats, Int64s
+from fim_core.native.arrays import Floats
 from fim_core.queries.answer import NO_BASKETS
 from fim_core.queries.query import SetQuery
 from fim_core.results.itemsets import Itemsets
@@ -20,6 +19,7 @@ from fim_service.api import models
 from fim_service.api.context import stream_of
 from fim_service.api.responses import describe_window, json_response, with_slice
 from fim_service.api.selection import Sliced
+from fim_service.api.spelling import closeness, folded
 
 router = APIRouter(tags=["Itemsets"])
 
@@ -29,7 +29,9 @@ _PART_ITEMS = 4096
 
 class Search(Sliced):
     q: str = Field(
-        "", max_length=MAX_ITEM_BYTES, description="Words of the item or its label, in any case."
+        "",
+        max_length=MAX_ITEM_BYTES,
+        description="Words of the item or its label. Case and accents do not count.",
     )
     limit: int = Field(10, ge=1, le=1000)
 
@@ -53,7 +55,7 @@ class Items(BaseModel):
 
 @router.get("/v1/items", response_model=Items)
 async def search_items(request: Request, search: Annotated[Search, Query()]) -> Response:
-    """Single items: the exact match, then those that start with `q`, then the rest, by count."""
+    """Single items: the exact match, then those with a word that starts so, then the rest."""
     stream = stream_of(request)
     shown, sets, about = stream.live.shown, stream.live.view.itemsets, {"source": "counter"}
     facts = None
@@ -70,7 +72,7 @@ async def search_items(request: Request, search: Annotated[Search, Query()]) -> 
 
 
 class _Index(NamedTuple):
-    """A view's single items, with the names and any labels in capitals, to be searched."""
+    """A view's single items, with the names and any labels folded, to be searched."""
 
     names: pa.StringArray
     counts: Floats
@@ -90,17 +92,16 @@ def _index_of(itemsets: Itemsets) -> _Index:
             parts = (names[at : at + _PART_ITEMS] for at in range(0, len(names), _PART_ITEMS))
             listed = (name for part in parts for name in part.to_pylist())
             texts.append(string_array(labels.get(name, name) for name in listed))
-        index = _Index(names, singles.count, singles.count_max, list(map(pc.utf8_upper, texts)))
+        index = _Index(names, singles.count, singles.count_max, list(map(folded, texts)))
         _indexes[itemsets] = index
     return index
 
 
 def _answer(itemsets: Itemsets, search: Search) -> dict[str, Any]:
     index, labels = _index_of(itemsets), itemsets.labels
-    typed = pc.utf8_upper(string_array([search.q.strip()]))[0].as_py()
-    closeness = np.maximum.reduce([_closeness(texts, typed) for texts in index.texts])
-    matches = np.flatnonzero(closeness)
-    best = matches[np.lexsort((-index.counts[matches], -closeness[matches]))[: search.limit]]
+    scores = np.maximum.reduce([closeness(texts, search.q) for texts in index.texts])
+    matches = np.flatnonzero(scores)
+    best = matches[np.lexsort((-index.counts[matches], -scores[matches]))[: search.limit]]
     rows = []
     for name, at in zip(index.names.take(as_arrow(best)).to_pylist(), best, strict=True):
         count, count_max = float(index.counts[at]), float(index.count_max[at])
@@ -114,19 +115,3 @@ def _answer(itemsets: Itemsets, search: Search) -> dict[str, Any]:
     if not rows:
         answer["reason"] = "no item matches" if itemsets.weight else NO_BASKETS
     return answer
-
-
-def _closeness(names: pa.StringArray, typed: str) -> Int64s:
-    """Return 3 where a name is what was typed, 2 where it starts so, 1 where it has the words."""
-    rows, closeness = np.arange(len(names)), np.zeros(len(names), np.int64)
-    for word in set(typed.split()):
-        found = pc.match_substring(names, word)
-        names, rows = names.filter(found), rows[_true(found)]
-    starts = _true(pc.starts_with(names, typed))
-    is_whole = as_numpy(pc.binary_length(names)) == len(typed.encode())
-    closeness[rows] = 1 + starts + (starts & is_whole)
-    return closeness
-
-
-def _true(flags: pa.BooleanArray) -> Bools:
-    return as_numpy(flags.cast(pa.int8())).astype(bool)
