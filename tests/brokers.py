@@ -149,3 +149,8 @@ def produce(address, topic, records, compression="none"):
     unsent = producer.flush(PATIENCE_SECONDS)
     assert not unsent, f"{unsent} records were not acknowledged"
     assert not failures, failures[0]
+
+
+def delete_topic(address, topic):
+    admin = AdminClient({"bootstrap.servers": address, "log_level": 3})
+    admin.delete_topics([topic])[topic].result(PATIENCE_SECONDS)

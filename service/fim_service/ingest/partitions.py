@@ -7,8 +7,10 @@ from typing import Self
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
+from msgspec.structs import replace
 
 from fim_service.kafka.merge import PartitionMerge
+from fim_service.kafka.topic_id import topic_ids
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.records import Offset
 
@@ -17,6 +19,7 @@ _POLL_RECORDS = 4000
 _HELD_BYTES_A_PARTITION = 2 << 20
 _METADATA_SECONDS = 1
 _SIGN_IN_SECONDS = 10
+_IDLE_CHECK_SECONDS = 1
 
 
 class HaltedError(Exception):
@@ -45,7 +48,8 @@ class Partitions:
         self._partitions = {number: TopicPartition(topic, number) for number in offsets}
         self._merge: PartitionMerge[ConsumerRecord] = PartitionMerge(offsets)
         self._unrecognised = {number for number, at in offsets.items() if at.timestamp is not None}
-        self._moved_at = time.time()
+        self._moved_at = self._checked_at = time.time()
+        self._checked_fetches: dict[TopicPartition, int | None] = {}
 
     @classmethod
     async def open(
@@ -55,6 +59,7 @@ class Partitions:
         partitions = await find_partitions(consumer, topic)
         if missing := stored.keys() - {partition.partition for partition in partitions}:
             raise _recreated(topic, f"partition {min(missing)} is gone")
+        topic_id = await _same_id(consumer, partitions[:1], stored)
         consumer.assign(partitions)
         consumer.pause(*partitions)
         for partition in partitions:
@@ -64,7 +69,8 @@ class Partitions:
             at = stored.get(partition.partition, Offset(first))
             if at.next < first:
                 raise GapError(partition.partition, at.next, first)
-            offsets[partition.partition] = at = at if at.last >= first else Offset(at.next)
+            at = at if at.last >= first else Offset(at.next)
+            offsets[partition.partition] = replace(at, topic_id=topic_id)
             # The last record is read again, to see that it is still the same one.
             consumer.seek(partition, at.next if at.timestamp is None else at.last)
         consumer.resume(*partitions)
@@ -86,17 +92,21 @@ class Partitions:
             fetched = await self._consumer.getmany(timeout_ms=200, max_records=_POLL_RECORDS)
         except OffsetOutOfRangeError as error:
             [(partition, offset)] = error.args[0].items()
+            await _same_id(self._consumer, [partition], self.offsets)
             first = (await self._consumer.beginning_offsets([partition]))[partition]
             if offset < first:
                 raise GapError(partition.partition, offset, first) from error
             evidence = f"partition {partition.partition} has no offset {offset}"
             raise _recreated(self._topic, evidence) from error
+        if fetched or time.time() - self._checked_at > _IDLE_CHECK_SECONDS:
+            await self._check_id(list(fetched or self._partitions.values()))
         for partition, records in fetched.items():
             self._merge.add(partition.partition, self._recognised(partition.partition, records))
         unread = {number: await self._unread(each) for number, each in self._partitions.items()}
         released = self._merge.release(number for number, left in unread.items() if left != 0)
         for number, record in {record.partition: record for record in released}.items():
-            self.offsets[number] = Offset(record.offset + 1, record.timestamp)
+            topic_id = self.offsets[number].topic_id
+            self.offsets[number] = Offset(record.offset + 1, record.timestamp, 0, topic_id)
             self._moved_at = time.time()
         for number, partition in self._partitions.items():
             await self._pass_markers(number)
@@ -108,11 +118,19 @@ class Partitions:
             )
         return released
 
+    async def _check_id(self, partitions: list[TopicPartition]) -> None:
+        """Fetches go by the topic's name, so each is followed by a look at its id."""
+        fetches = {each: self._consumer.last_poll_timestamp(each) for each in partitions}
+        unchecked = [each for each, at in fetches.items() if at != self._checked_fetches.get(each)]
+        await _same_id(self._consumer, unchecked, self.offsets)
+        self._checked_fetches |= fetches
+        self._checked_at = time.time()
+
     async def _pass_markers(self, number: int) -> None:
         """Move over transaction markers and aborted records, or deleting them would be a gap."""
         at, position = self.offsets[number], await self._consumer.position(self._partitions[number])
         if position > at.next and not self._merge.held(number):
-            self.offsets[number] = Offset(position, at.timestamp, at.passed + position - at.next)
+            self.offsets[number] = replace(at, next=position, passed=at.passed + position - at.next)
 
     def _recognised(self, number: int, records: list[ConsumerRecord]) -> list[ConsumerRecord]:
         """Drop the record that was read again, if it is the one that was counted."""
@@ -170,13 +188,26 @@ async def find_offsets(
 ) -> dict[int, Offset]:
     """Return each partition's offset for `earliest`, `latest`, or a time in epoch milliseconds."""
     partitions = await find_partitions(consumer, topic)
+    topic_id = await _same_id(consumer, partitions[:1], {})
     find = consumer.beginning_offsets if start == "earliest" else consumer.end_offsets
     # The ends come first, so that a record which arrives between the two questions is not skipped.
     offsets = await find(partitions)
     if isinstance(start, int):
         found = await consumer.offsets_for_times(dict.fromkeys(partitions, start))
         offsets |= {partition: first.offset for partition, first in found.items() if first}
-    return {partition.partition: Offset(at) for partition, at in offsets.items()}
+    return {partition.partition: Offset(at, topic_id=topic_id) for partition, at in offsets.items()}
+
+
+async def _same_id(
+    consumer: AIOKafkaConsumer, partitions: list[TopicPartition], offsets: Mapping[int, Offset]
+) -> str | None:
+    """Return the topic's id, unless it is not the one that `offsets` belong to."""
+    known = next((at.topic_id for at in offsets.values() if at.topic_id), None)
+    for found in await topic_ids(consumer, *partitions):
+        if known not in (None, found):
+            raise _recreated(partitions[0].topic, f"its id was {known}, and is now {found}")
+        known = found
+    return known
 
 
 def _recreated(topic: str, evidence: str) -> HaltedError:

@@ -19,7 +19,7 @@ from fim_service.kafka.records import RecordReader
 from fim_service.runtime.outages import Outages
 from fim_service.store.records import DeadLetter, Offset, Start
 
-ResumeFrom = Literal["earliest", "latest"]
+ResumeFrom = Literal["earliest", "latest", "stored"]
 
 _MISSES_BEFORE_FIRST_BASKET = 1000
 _HELD_BYTES_BEFORE_FIRST_BASKET = 64 << 20
@@ -155,6 +155,8 @@ class TopicFeed:
     async def _resumed_position(self, consumer: AIOKafkaConsumer) -> TopicPosition:
         assert self._resume_from
         topic, stored = self._settings.topic, self._position.offsets
+        if self._resume_from == "stored":  # A mirror has the same records, and another id.
+            return TopicPosition(topic, {n: at.in_any_topic() for n, at in stored.items()})
         offsets = await find_offsets(consumer, topic, self._resume_from)
         # After a gap, the partitions that lost nothing must not be read a second time.
         if self._resume_from == "earliest" and isinstance(self.halt, GapError | _NoBasketError):

@@ -46,10 +46,15 @@ class Offset(msgspec.Struct, frozen=True, array_like=True):
     timestamp: int | None = None
     passed: int = 0
     """The offsets since that record: transaction markers and aborted records."""
+    topic_id: str | None = None
+    """Of the topic that the offset belongs to, if the broker gives ids."""
 
     @property
     def last(self) -> int:
         return self.next - self.passed - 1
+
+    def in_any_topic(self) -> "Offset":
+        return Offset(self.next, self.timestamp, self.passed)
 
 
 class Start(msgspec.Struct, frozen=True):
