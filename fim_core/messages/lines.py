@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
+from dataclasses import fields as fields_of
 from typing import Any
 
 import msgspec
@@ -38,7 +38,9 @@ class _Reading:
         self._has_row = options.id_path not in (None, *options.group_by)
         self._zone = options.zone
         fields = [*self._keys, *filter(None, [self._quantity])]
-        self.mapping = Mapping(replace(options, keep_returns=True), tally, fields)
+        # `options` may be the service's settings, of which only a part is about messages.
+        plain = {each.name: getattr(options, each.name) for each in fields_of(MessageOptions)}
+        self.mapping = Mapping(MessageOptions.of(plain | {"keep_returns": True}), tally, fields)
         for key in self._keys:
             if key.is_list:
                 raise InputError("--group-by must lead to one value, so it cannot have []")

@@ -186,7 +186,7 @@ class Mapping:
         """Name the option for a message that seems to hold less than a basket, or more."""
         path = self._items.path
         if type(path.first_in(message)) in _PRESENT_TYPES:
-            return "; if each message of a file is one line of an order, add --group-by PATH"
+            return "; if each message is one line of an order, add --group-by PATH"
         if type(message) is not dict or self._options.baskets_path:
             return ""
         for name, value in message.items():

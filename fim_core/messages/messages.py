@@ -25,7 +25,7 @@ from fim_core.messages.decoding import (
 )
 from fim_core.messages.mapping import MARK, RETURNS, WHERE, WHOLESALE, Mapping
 from fim_core.messages.nesting import TOO_DEEP, is_too_deep
-from fim_core.messages.options import ONLY_FILES_ARE_GROUPED, MessageOptions
+from fim_core.messages.options import MessageOptions
 from fim_core.messages.paths import kind_of
 from fim_core.messages.segment_names import check_names
 from fim_core.times import parse_time
@@ -98,8 +98,7 @@ class MessageDecoder(Decoder[Message | None]):
     def __init__(self, options: MessageOptions | None = None, limit_pages: bool = True) -> None:
         options = options or MessageOptions()
         super().__init__(options, limit_pages)
-        if options.group_by:
-            raise InputError(ONLY_FILES_ARE_GROUPED)
+        assert not options.group_by
         self._zone = options.zone
         self._mapping = Mapping(options, self.tally)
         self._most_items = options.max_basket_items

@@ -15,11 +15,6 @@ from fim_core.messages.amounts import DecimalMark
 from fim_core.messages.conditions import Condition
 from fim_core.times import parse_zone
 
-ONLY_FILES_ARE_GROUPED = (
-    "--group-by reads only files so far: save the messages as JSON Lines, and pass it to "
-    "fim publish or fim mine"
-)
-
 
 @dataclass(frozen=True, kw_only=True)
 class MessageOptions:
@@ -28,7 +23,7 @@ class MessageOptions:
     baskets_path: str | None = None
     """Where a message holds several baskets, such as orders[]. Other paths start from each."""
     group_by: tuple[str, ...] = ()
-    """Where a file's messages, each one line of an order, hold its number. Repeatable."""
+    """Where messages that are one line each hold their order or session. Repeatable."""
     items_path: str | None = None
     """Where a message holds its items, such as order.line_items[].sku."""
     id_path: str | None = None

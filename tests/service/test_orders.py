@@ -186,11 +186,6 @@ async def test_a_pages_bad_order_is_a_dead_letter_that_can_be_sent_back_alone(
         assert json.loads(record.value()) == {"orders": [{"status": "paid"}]}
 
 
-def test_the_service_refuses_to_group_lines(fim):
-    refused = fim("serve", "--items-path", "sku", "--group-by", "order")
-    assert (refused.status, "--group-by reads only files" in refused.err) == (2, True)
-
-
 async def test_a_record_too_large_for_the_dead_letter_topic_is_cut(
     on_topic, mock_kafka, produce, monkeypatch
 ):

@@ -13,7 +13,9 @@ from pydantic import Field
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fim_core.limits import MAX_MESSAGE_BYTES, MAX_PAGE_BYTES, MAX_REQUEST_BYTES
-from fim_core.messages.messages import Message, MessageDecoder
+from fim_core.messages.groups import Line
+from fim_core.messages.messages import Message
+from fim_core.messages.streams import StreamDecoder, stream_decoder
 from fim_service.api import models
 from fim_service.api.bodies import Bodies
 from fim_service.api.context import context_of, stream_of
@@ -21,6 +23,7 @@ from fim_service.api.owner import SHOW_SECONDS, taking_owner
 from fim_service.api.problems import EXPECTED, RETRY_SOON, ProblemError, as_problem, documented
 from fim_service.api.responses import json_response
 from fim_service.config.settings import Settings
+from fim_service.ingest.grouping import Lines
 from fim_service.ingest.journal import Arrival
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.records import DeadLetter
@@ -55,6 +58,7 @@ _BODY = {
 
 class Accepted(models.Accepted):
     filtered: int = Field(0, description="Messages that the settings left out. Absent if none.")
+    late: int = Field(0, description="Lines whose order had closed. Absent if none.")
 
 
 class _Piece(NamedTuple):
@@ -68,13 +72,15 @@ class _Outcome:
     duplicates: int = 0
     rejected: list[dict[str, Any]] = field(default_factory=list)
     filtered: int = 0
+    late: int = 0
+    groups: set[str] = field(default_factory=set)
     has_text: bool = False
     end: int = 0
     """A view of this many baskets shows them all."""
 
     def answer(self) -> dict[str, Any]:
         told = {"accepted": self.accepted, "duplicates": self.duplicates, "rejected": self.rejected}
-        return told | {"filtered": self.filtered} if self.filtered else told
+        return told | {name: n for name in ("filtered", "late") if (n := getattr(self, name))}
 
 
 @router.post(
@@ -111,15 +117,34 @@ async def post_baskets(
         async with bodies.read(request, MAX_REQUEST_BYTES, "a request") as body:
             outcome = await _append(stream, bodies, body, _pieces(body))
     is_empty_page = has_pages and outcome.has_text and not outcome.rejected
-    if not (outcome.accepted + outcome.duplicates + outcome.filtered or is_empty_page):
+    if not (
+        outcome.accepted + outcome.duplicates + outcome.filtered + outcome.late or is_empty_page
+    ):
         reason = outcome.rejected[0]["reason"] if outcome.rejected else "the body is empty"
         raise ProblemError(422, f"No valid basket: {reason}", None, **outcome.answer())
-    if wait:
-        try:
-            await asyncio.wait_for(stream.live.show_up_to(outcome.end), SHOW_SECONDS)
-        except TimeoutError:
-            return json_response(outcome.answer(), 202)
-    return json_response(outcome.answer())
+    is_done = not wait or await _wait_until_shown(stream, outcome)
+    return json_response(outcome.answer(), 200 if is_done else 202)
+
+
+async def _wait_until_shown(stream: Stream, outcome: _Outcome) -> bool:
+    """Lines show once their groups have closed. To close them sooner would cut orders short."""
+    try:
+        async with asyncio.timeout(SHOW_SECONDS):
+            await stream.live.show_up_to(outcome.end)
+            while outcome.groups:
+                await stream.ownership.reloaded()
+                journal = taking_owner(stream).journal
+                async with journal.settled:
+                    outcome.groups = journal.grouping.open.by_key.keys() & outcome.groups
+                if not outcome.groups:
+                    await stream.live.show_up_to(journal.head.end)
+                elif stream.settings.group_gap >= SHOW_SECONDS:
+                    return False
+                else:
+                    await asyncio.sleep(0.1)
+    except (TimeoutError, UnavailableError, ProblemError):
+        return False
+    return True
 
 
 class Shortcut:
@@ -193,37 +218,43 @@ async def _wait_for_room(stream: Stream) -> None:
 
 async def _append_piece(stream: Stream, piece: _Piece, outcome: _Outcome) -> None:
     batch, filtered = _decode(_decoder_for(stream.settings), piece.lines, piece.first_line)
-    if not (batch.messages or batch.dead_letters or filtered):
+    if not (batch.messages or batch.lines.lines or batch.dead_letters or filtered):
         await asyncio.sleep(0)
         return
     async with asyncio.timeout(_CONFIRM_SECONDS):
         receipt = await taking_owner(stream).journal.append(batch)
     outcome.end = receipt.end
     outcome.filtered += filtered
+    outcome.late += receipt.late_lines
+    outcome.groups.update(line.group for line in batch.lines.lines)
     outcome.accepted += receipt.accepted
     outcome.duplicates += receipt.duplicates
     outcome.rejected += [{"line": d.line, "reason": d.reason} for d in batch.dead_letters]
 
 
 @lru_cache(maxsize=1)
-def _decoder_for(settings: Settings) -> MessageDecoder:
-    return MessageDecoder(settings)
+def _decoder_for(settings: Settings) -> StreamDecoder:
+    return stream_decoder(settings)
 
 
-def _decode(decoder: MessageDecoder, lines: list[bytes], first_line: int) -> tuple[Arrival, int]:
+def _decode(decoder: StreamDecoder, lines: list[bytes], first_line: int) -> tuple[Arrival, int]:
     """Return the batch, and the number of messages that the settings left out of it."""
     now = time.time()
     default_time = int(now * 1000)
     messages: list[Message] = []
+    to_group: list[Line] = []
     dead_letters, filtered = [], 0
     for number, line in enumerate(lines, first_line):
         if line and not line.isspace():
             for one, outcome in decoder.read(line, default_time):
                 if type(outcome) is Message:
                     messages.append(outcome)
+                elif type(outcome) is list:
+                    to_group += outcome
                 elif outcome is None:
                     filtered += 1
                 else:
                     excerpt = DeadLetter.excerpt(one)
                     dead_letters.append(DeadLetter(str(outcome), "http", now, excerpt, line=number))
-    return Arrival(messages, dead_letters, tally=decoder.take_tally()), filtered
+    stamped = Lines(to_group, [default_time] * len(to_group))
+    return Arrival(messages, dead_letters, tally=decoder.take_tally(), lines=stamped), filtered

@@ -119,6 +119,11 @@ def _ingest_metrics(head: Head, report: Report) -> Iterator[Metric]:
     yield _metric("duplicates_total", "Messages dropped for a repeated id.", head.duplicates)
     yield _metric("dead_letters_total", "Rejected messages.", head.dead_letters)
     yield _metric("future_times_total", "Times in the future, replaced.", head.future_times)
+    yield _metric("open_groups", "Baskets that wait for more lines.", head.open_groups)
+    yield _metric("late_lines_total", "Lines whose order had closed.", head.late_lines)
+    yield _metric(
+        "groups_closed_early_total", "Groups closed at a limit.", head.groups_closed_early
+    )
     yield _metric("consumer_lag_messages", "Messages in the topic and not in the journal.", lag)
     yield _metric("last_basket_age_seconds", "Time since a basket was journalled.", age)
     yield _metric("rejecting", "1 if a new stream has only rejects.", bool(report.rejecting))

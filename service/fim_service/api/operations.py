@@ -56,6 +56,9 @@ class Status(BaseModel):
         "`tombstones`; and `returned_lines`."
     )
     missing_paths: dict[str, int] = Field(description="Messages that lacked each path that is set.")
+    open_groups: int = Field(description="With `--group-by`, baskets that wait for more lines.")
+    late_lines: int = Field(description="Lines left out, since their order had closed.")
+    groups_closed_early: int = Field(description="Before their gap, since too many were open.")
     late_baskets: int = Field(description="Baskets too late to start itemsets.")
     long_baskets: int = Field(description="Baskets too long to be counted at every size.")
     future_times: int = Field(description="Times in the future, replaced by the stream clock.")
@@ -105,6 +108,9 @@ async def get_status(request: Request) -> Status:
         missing_paths={
             key.removeprefix(MISSING): n for key, n in head.tally.items() if key.startswith(MISSING)
         },
+        open_groups=head.open_groups,
+        late_lines=head.late_lines,
+        groups_closed_early=head.groups_closed_early,
         late_baskets=window.late_baskets,
         long_baskets=window.cut_baskets,
         future_times=head.future_times,

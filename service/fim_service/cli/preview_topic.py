@@ -12,6 +12,7 @@ from fim_core.data.baskets import Baskets, labels_of
 from fim_core.errors import InputError
 from fim_core.messages.batches import to_baskets
 from fim_core.messages.fields import MISSING
+from fim_core.messages.groups import Line, join_lines
 from fim_core.messages.mapping import RETURNED_LINES
 from fim_core.messages.messages import Message
 from fim_core.messages.options import MessageOptions
@@ -87,6 +88,7 @@ def _read(
 ) -> tuple[list[Message], Counter[str], dict[str, list[ConsumerRecord]]]:
     """Return the messages, the reasons for leaving records out, and the rejected ones by reason."""
     messages = []
+    groups: dict[str, list[Line]] = {}
     dropped: Counter[str] = Counter()
     rejected: dict[str, list[ConsumerRecord]] = {}
     for record in records:
@@ -95,11 +97,14 @@ def _read(
         for one, outcome in reader.read(record):
             if isinstance(outcome, Message):
                 messages.append(outcome)
+            elif isinstance(outcome, list):
+                for line in outcome:
+                    groups.setdefault(line.group, []).append(line)
             elif outcome:
                 rejected.setdefault(str(outcome), []).append(record)
             else:
                 dropped[reader.decoder.why_dropped(one)] += 1
-    return messages, dropped, rejected
+    return [*messages, *filter(None, map(join_lines, groups.values()))], dropped, rejected
 
 
 def _describe(rejected: dict[str, list[ConsumerRecord]]) -> list[str]:

@@ -12,8 +12,9 @@ from cyclopts import Group, Parameter, Token
 
 from fim_core.choices import Algorithm
 from fim_core.errors import InputError
+from fim_core.messages.lines import LineDecoder
 from fim_core.messages.mapping import Mapping
-from fim_core.messages.options import ONLY_FILES_ARE_GROUPED, MessageOptions, flag
+from fim_core.messages.options import MessageOptions, flag
 from fim_core.messages.pages import Pages
 from fim_core.spelling import normal
 from fim_core.units import parse_duration, parse_share, parse_size
@@ -25,14 +26,19 @@ def _group(title: str) -> Parameter:
     return Parameter(group=Group.create_ordered(title), negative=())
 
 
-_SERVING, _STORE, _COUNTER, _HISTORY = map(
-    _group, ("Serving", "Store", "Counter", "History and snapshots")
+_SERVING, _LINES, _STORE, _COUNTER, _HISTORY = map(
+    _group, ("Serving", "With --group-by", "Store", "Counter", "History and snapshots")
 )
 _KAFKA = Parameter(group=KAFKA_GROUP)
 # A password that ended the host early would be shown as the host or the port in an error.
 _REDIS_URL = re.compile(
     r"(rediss?|unix)://([^/?#\[\]]*@)?([\w.-]*|\[[\da-fA-F:.]+\])(:\d{1,5})?([/?][^@#]*)?", re.ASCII
 )
+
+_VISITOR = re.compile(
+    r"user|\buid\b|visitor|customer|shopper|client|member|device|anonymous|cookie"
+)
+_ONE_BASKET = re.compile(r"order|invoice|receipt|transaction|basket|cart|session|visit(?!or)")
 
 
 def _parsed(default: str | None, parse: Callable[[Any, str], float]) -> Any:
@@ -119,6 +125,13 @@ class StreamSettings(MessageOptions, TopicOptions):
     """A topic that gets an event when a set starts or stops trending."""
     dead_letter_topic: Annotated[str | None, _KAFKA] = None
     """A topic that gets each rejected record, whole, with the reason in its headers."""
+
+    group_gap: Annotated[float, _LINES, _DURATION] = _parsed("5m", _seconds)
+    """A group becomes a basket after this long without a line."""
+    group_as: Annotated[Literal["auto", "order", "visit"], _LINES] = "auto"
+    """An order counts once, and a visitor at each visit. With auto, --group-by's name tells."""
+    max_open_groups: Annotated[int, _LINES] = 100_000
+    """Past this many, the longest idle group closes early."""
 
     redis: Annotated[str | None, _STORE] = field(default=None, repr=False)
     """A Redis URL, such as redis://localhost. Without it, the store is SQLite in --data-dir."""
@@ -209,12 +222,22 @@ class StreamSettings(MessageOptions, TopicOptions):
         _require("rotate_baskets", self.rotate_baskets > 0, "must be at least 1")
         is_one = not (self.catalog and self.labels)
         _require("labels", is_one, "cannot go with --catalog; give the catalogue a column `name`")
-        if self.group_by:
-            raise InputError(ONLY_FILES_ARE_GROUPED)
+        _require("group_gap", self.group_gap >= 0.001, "must be at least 1ms")
+        _require("max_open_groups", self.max_open_groups > 0, "must be at least 1")
         # These refuse a bad path now, and not when it is first needed.
         Mapping(self, Counter())
+        if self.group_by:
+            LineDecoder(self)
         if self.baskets_path:
             Pages(self.baskets_path)
+
+    @property
+    def groups_are_visits(self) -> bool:
+        """Whether a line after its group has closed starts another basket."""
+        if self.group_as != "auto":
+            return self.group_as == "visit"
+        ends = " ".join(re.findall(r"[^.]+(?:\.id)?$", path.lower())[0] for path in self.group_by)
+        return bool(_VISITOR.search(ends)) and not _ONE_BASKET.search(ends)
 
     @property
     def counter_options(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from fim_core.errors import InputError
 from fim_service.history.folder import PARTIAL, Folder
+from fim_service.history.groups import GROUPS_PREFIX, groups_name
 from fim_service.history.rotated import Seal, range_of, read_seal
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import check_format
@@ -129,9 +130,14 @@ def _continues(seal: Seal, head: Head) -> bool:
 def remove_strays(folder: Folder, names: list[str], index: FileIndex) -> None:
     """Clear away the files among `names` that other readers of the folder would count twice."""
     recorded = {file.name for file in index.files}
+    groups = set(map(groups_name, recorded))
     for name in names:
         held = range_of(name)
-        if name.startswith(PARTIAL) or (held and held.stop <= index.start):
+        if (
+            (name.startswith(GROUPS_PREFIX) and name not in groups)
+            or name.startswith(PARTIAL)
+            or (held and held.stop <= index.start)
+        ):
             folder.delete(name)
         elif held and name not in recorded:
             # It may hold baskets that the store has lost, so it is kept under a hidden name.

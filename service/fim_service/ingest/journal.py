@@ -14,6 +14,7 @@ from fim_core.messages.batches import TOO_MANY_SEGMENTS, to_baskets
 from fim_core.messages.messages import Message
 from fim_core.messages.segment_names import SegmentNames
 from fim_service.ingest.clock import replace_future_times
+from fim_service.ingest.grouping import Grouped, Grouping, Lines
 from fim_service.ingest.known import KnownBaskets
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.progress import Progress
@@ -33,7 +34,9 @@ from fim_service.store.records import (
 
 log = logging.getLogger(__name__)
 
-_GROUP_MESSAGES = 10_000
+_WRITE_MESSAGES = 10_000
+_TICK_SECONDS = 0.1
+_NO_LINES = Lines()
 
 
 class TopicPosition(NamedTuple):
@@ -51,25 +54,30 @@ class Arrival:
     """Where the topic goes on after this arrival."""
     tally: Mapping[str, int] | None = None
     start: Start | None = None
+    lines: Lines = _NO_LINES
 
 
 class Receipt(NamedTuple):
     accepted: int
     duplicates: int
     end: int
-    """A view of this many baskets shows the arrival."""
+    """A view of this many baskets shows the arrival, but for its lines in open groups."""
+    late_lines: int = 0
 
 
 class Journal:
     """Batches that wait while a write is under way are committed together in the next."""
 
-    def __init__(self, claim: Claim, head: Head, known: KnownBaskets, timings: Timings) -> None:
+    def __init__(
+        self, claim: Claim, head: Head, known: KnownBaskets, grouping: Grouping, timings: Timings
+    ) -> None:
         self.head = head
         self.known = known
+        self.grouping = grouping
         self.timings = timings
         self.appended = Progress(head.end)
         self.settled = asyncio.Lock()
-        """While this is held, `head` and `known` agree with each other and with the store."""
+        """While this is held, `head`, `known` and `grouping` agree with the store."""
         self._claim = claim
         self._waiting: deque[tuple[Arrival, asyncio.Future[Receipt]]] = deque()
         self._has_work = asyncio.Event()
@@ -97,7 +105,7 @@ class Journal:
                 while self._waiting:
                     async with self.settled:
                         with self.timings.step("append"):
-                            receipts = await self._commit(self._next_group())
+                            receipts = await self._commit(self._next_arrivals())
                     for receipt in receipts:
                         if not (future := self._waiting.popleft()[1]).done():
                             future.set_result(receipt)
@@ -109,51 +117,79 @@ class Journal:
                         UnavailableError("This worker lost the stream before it could confirm")
                     )
 
-    def _next_group(self) -> list[Arrival]:
-        group, messages = [], 0
-        for arrival, _ in self._waiting:
-            group.append(arrival)
-            messages += len(arrival.messages)
-            if messages >= _GROUP_MESSAGES:
-                break
-        return group
+    async def close_idle_groups(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            async with self.settled:  # No time passes for a group while the store takes no lines.
+                is_due = self.grouping.wait()
+            if is_due:
+                await self.append(Arrival())
 
-    async def _commit(self, group: list[Arrival]) -> list[Receipt]:
-        # `known` runs ahead of the store here. That is safe: the write succeeds or the term ends.
+    def _next_arrivals(self) -> list[Arrival]:
+        arrivals, messages = [], 0
+        for arrival, _ in self._waiting:
+            arrivals.append(arrival)
+            messages += len(arrival.messages) + len(arrival.lines.lines)
+            if messages >= _WRITE_MESSAGES:
+                break
+        return arrivals
+
+    async def _commit(self, arrivals: list[Arrival]) -> list[Receipt]:
+        # Memory runs ahead of the store here. That is safe: the write succeeds or the term ends.
         files: FileRanges = {}
-        admitted = [self.known.admit(arrival.messages, files) for arrival in group]
-        messages = [message for some in admitted for message in some]
-        dead_letters = [letter for arrival in group for letter in arrival.dead_letters]
+        messages: list[Message] = []
+        dead_letters: list[DeadLetter] = []
+        head, receipts, offered = self.head, [], 0
+        for arrival in arrivals:
+            new = self.known.admit(arrival.messages, files)
+            grouped = self.grouping.take(arrival.lines, self.known.has_ids)
+            messages += new
+            if grouped.baskets:
+                messages += self.known.admit(grouped.baskets, files)
+            offered += len(arrival.messages) + len(grouped.baskets)
+            dead_letters += [*arrival.dead_letters, *grouped.dead_letters]
+            head = _after(head, arrival, grouped)
+            accepted = len(new) + len(arrival.lines.lines) - grouped.late_lines
+            receipts.append((accepted, len(arrival.messages) - len(new), grouped.late_lines))
         head = replace(
-            self.head,
-            duplicates=self.head.duplicates + sum(len(b.messages) for b in group) - len(messages),
+            head,
+            duplicates=head.duplicates + offered - len(messages),
+            open_groups=len(self.grouping.open.by_key),
             dead_letters=self.head.dead_letters + len(dead_letters),
         )
-        for arrival in group:
-            if arrival.position:
-                head = replace(head, topic=arrival.position.topic, offsets=arrival.position.offsets)
-            if arrival.tally:
-                head = _with_tally(head, arrival.tally)
-            if arrival.start:
-                head = replace(head, start=arrival.start)
         entries = {}
         if messages:
             head, entries[self.head.end] = _make_entry(head, messages, files)
         letters = [letter.to_bytes() for letter in dead_letters[-DEAD_LETTERS_KEPT:]]
+        groups = self.grouping.open.take_changes()
         await self._claim.write(
             Write(
                 append=entries,
+                delete=groups.delete,
                 put=head.keyed(),
-                push={DEAD_LETTERS: letters},
+                push={DEAD_LETTERS: letters} | groups.push,
                 keep_last={DEAD_LETTERS: DEAD_LETTERS_KEPT} if letters else {},
             )
         )
         self.head = head
         self.appended.advance(head.end)
-        return [
-            Receipt(len(some), len(arrival.messages) - len(some), head.end)
-            for arrival, some in zip(group, admitted, strict=True)
-        ]
+        return [Receipt(new, repeats, head.end, late) for new, repeats, late in receipts]
+
+
+def _after(head: Head, arrival: Arrival, grouped: Grouped) -> Head:
+    if arrival.position:
+        head = replace(head, topic=arrival.position.topic, offsets=arrival.position.offsets)
+    if arrival.start:
+        head = replace(head, start=arrival.start)
+    for tally in filter(None, (arrival.tally, grouped.tally)):
+        head = _with_tally(head, tally)
+    if grouped.late_lines or grouped.closed_early:
+        head = replace(
+            head,
+            late_lines=head.late_lines + grouped.late_lines,
+            groups_closed_early=head.groups_closed_early + grouped.closed_early,
+        )
+    return head
 
 
 def _make_entry(head: Head, messages: list[Message], files: FileRanges) -> tuple[Head, bytes]:

@@ -40,6 +40,10 @@ class KnownBaskets:
             and (message.id is None or self._is_new_id(message.id))
         ]
 
+    def has_ids(self, ids: Iterable[str]) -> list[bool]:
+        """Tell of each id whether a live message with it would be a repeat."""
+        return [xxh3_128_digest(each.encode()) in self._digests for each in ids]
+
     def remember(self, ids: Iterable[str], files: FileRanges) -> None:
         """Take in again what `admit` once let through."""
         for basket_id in ids:

@@ -7,16 +7,19 @@ from typing import Literal, Protocol
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord
 
+from fim_core.messages.groups import Line
 from fim_core.messages.messages import Message
 from fim_service.config.settings import Settings
 from fim_service.ingest.dead_letters import Rejection, reject
+from fim_service.ingest.grouping import Lines
 from fim_service.ingest.journal import Arrival, Journal, Receipt, TopicPosition
 from fim_service.ingest.partitions import GapError, HaltedError, Partitions, find_offsets
 from fim_service.kafka.connecting import why_shut_out
 from fim_service.kafka.consumer import consumer_for
 from fim_service.kafka.producer import KafkaRecord
-from fim_service.kafka.records import RecordReader
+from fim_service.kafka.records import RecordReader, sent_at
 from fim_service.runtime.outages import Outages
+from fim_service.store.groups import TOPIC
 from fim_service.store.records import DeadLetter, Offset, Start
 
 ResumeFrom = Literal["earliest", "latest", "stored"]
@@ -131,6 +134,7 @@ class TopicFeed:
                 if partitions.silent_seconds > REQUEST_SECONDS:
                     return
                 records = await partitions.poll()
+                self._wait(self.lag == partitions.lag == 0 and partitions.silent_seconds < 1)
                 self.lag = partitions.lag
                 if partitions.offsets != taken:
                     taken = dict(partitions.offsets)
@@ -140,6 +144,11 @@ class TopicFeed:
                 else:
                     reason = await why_shut_out(self._settings.kafka or "", self._settings)
                     self._outages.begin(_PART, reason or "Kafka: the broker does not answer")
+
+    def _wait(self, is_caught_up: bool) -> None:
+        """Between records, time passes for groups only while no line can be on its way to them."""
+        if self._last_append is None or self._last_append.done():
+            self._journal.grouping.open.sources[TOPIC].wait(is_caught_up)
 
     async def _first_offsets(self, consumer: AIOKafkaConsumer) -> dict[int, Offset]:
         """Return where `kafka_start` pointed when it was first used: `latest` must not move on."""
@@ -166,22 +175,29 @@ class TopicFeed:
     async def _take(self, records: list[ConsumerRecord], position: TopicPosition) -> None:
         await self._outages.wait_out("schema registry", lambda: self._reader.prepare(records))
         messages: list[Message] = []
+        lines: list[Line] = []
+        stamps: list[int] = []
         read, is_new_stream = self._reader.read, self._position.topic is None
         for record in records:
             for one, outcome in read(record):
                 if type(outcome) is Message:
                     messages.append(outcome)
+                elif type(outcome) is list:
+                    lines += outcome
+                    stamps += [sent_at(record)] * len(outcome)
                 elif outcome:
                     rejection = self._reject(self._reader.alone(record, one), str(outcome))
-                    if is_new_stream and not messages:
+                    if is_new_stream and not (messages or lines):
                         self._note_miss(str(outcome), rejection.copy)
-                elif is_new_stream and not messages:
+                elif is_new_stream and not (messages or lines):
                     self._note_miss(self._reader.decoder.why_dropped(one))
-        if messages or not is_new_stream:
+        if messages or lines or not is_new_stream:
             await self._deliver([each.copy for each in self._rejections if each.copy])
             letters = [each.letter for each in self._rejections]
             tally = self._reader.decoder.take_tally()
-            await self._append(Arrival(messages, letters, position, tally))
+            await self._append(
+                Arrival(messages, letters, position, tally, lines=Lines(lines, stamps, TOPIC))
+            )
             self._rejections, self.rejecting = [], None
 
     def _reject(self, record: ConsumerRecord, reason: str) -> Rejection:

@@ -8,16 +8,18 @@ from typing import Self
 from aiokafka import ConsumerRecord
 
 from fim_core.errors import InputError
+from fim_core.messages.groups import Line
 from fim_core.messages.lines import TOMBSTONES
-from fim_core.messages.messages import Message, MessageDecoder
+from fim_core.messages.messages import Message
 from fim_core.messages.options import MessageOptions
+from fim_core.messages.streams import stream_decoder
 from fim_service.config.kafka_access import TopicOptions
 from fim_service.kafka.avro import SchemaRegistry, is_framed
 
 
 class RecordReader:
     def __init__(self, options: MessageOptions, source: TopicOptions) -> None:
-        self.decoder = MessageDecoder(options)
+        self.decoder = stream_decoder(options)
         url = source.schema_registry
         self._registry = SchemaRegistry(url, source.kafka_ca_file) if url else None
 
@@ -33,7 +35,9 @@ class RecordReader:
         if self._registry:
             await self._registry.fetch_schemas(record.value for record in records)
 
-    def read(self, record: ConsumerRecord) -> Iterable[tuple[bytes, Message | InputError | None]]:
+    def read(
+        self, record: ConsumerRecord
+    ) -> Iterable[tuple[bytes, Message | list[Line] | InputError | None]]:
         """As `MessageDecoder.read`. A tombstone gives nothing."""
         value, stamp = record.value, record.timestamp
         if value is None:
@@ -46,8 +50,7 @@ class RecordReader:
                 raise InputError("not JSON, but it looks like Avro: set --schema-registry")
         except InputError as error:
             return [(value, error)]
-        # Kafka's mark for a record without a timestamp is -1.
-        return self.decoder.read(value, stamp if stamp >= 0 else int(time.time() * 1000))
+        return self.decoder.read(value, stamp if stamp >= 0 else sent_at(record))
 
     def alone(self, record: ConsumerRecord, message: bytes) -> ConsumerRecord:
         """Return the record without the rest of its page, which must not count again with it."""
@@ -55,3 +58,9 @@ class RecordReader:
         if pages is None or self._registry or message is record.value:
             return record
         return replace(record, value=pages.page_of(message))
+
+
+def sent_at(record: ConsumerRecord) -> int:
+    """Kafka's mark for a record without a timestamp is -1."""
+    stamp: int = record.timestamp
+    return stamp if stamp >= 0 else int(time.time() * 1000)

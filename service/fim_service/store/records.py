@@ -92,6 +92,9 @@ class Head(Record, frozen=True):
     """The names of all that the stream's baskets have had."""
     retracted: int = 0
     """Baskets that were taken back. They keep their sequence numbers, and are in rotated files."""
+    open_groups: int = 0
+    late_lines: int = 0
+    groups_closed_early: int = 0
 
 
 FileRanges = dict[str, list[tuple[int, int]]]

@@ -25,6 +25,7 @@ from fim_service.history.attach import (
 )
 from fim_service.history.chunks import TO_COUNT, read_chunks, read_range
 from fim_service.history.folder import Folder
+from fim_service.history.groups import read_groups
 from fim_service.history.horizon import find_horizon
 from fim_service.history.retractions import apply_retractions
 from fim_service.history.rotated import read_seal
@@ -33,6 +34,7 @@ from fim_service.ingest.known import IDS_KEPT, KnownBaskets
 from fim_service.store.base import Write
 from fim_service.store.checkpoint import Checkpoint, load_part
 from fim_service.store.claim import Claim
+from fim_service.store.groups import OPEN_GROUPS, GroupChanges, load_groups
 from fim_service.store.history import FileIndex, Snapshots
 from fim_service.store.records import STEP_BASKETS, Entry, Head, baskets_of
 from fim_service.stream.storage import Storage
@@ -52,6 +54,7 @@ class Recovered(NamedTuple):
     known: KnownBaskets
     counter: DecayingCounter
     """The journal holds every basket that it has not counted."""
+    groups: GroupChanges
 
 
 async def check_history(storage: Storage, origin: Head | None) -> Head:
@@ -67,6 +70,12 @@ async def attach(claim: Claim, folder: Folder, found: Head, expiry: float) -> At
     index = await claim.read(FileIndex.load) or FileIndex()
     head, index = await asyncio.to_thread(adopt_files, folder, found, index, expiry)
     is_overtaken, before = head is not found, index
+    groups = []
+    if is_overtaken:  # The offsets are now the last file's, and so must the open groups be.
+        groups = await asyncio.to_thread(
+            read_groups, folder, index.files[-1].name, head.open_groups
+        )
+        head = head if groups else replace(head, open_groups=0)
     index = await asyncio.to_thread(apply_retractions, folder, index)
     if has_retracted := index is not before or head.retracted != index.retracted:
         # The journal's copy of the files, and the checkpoint, still have the baskets.
@@ -81,8 +90,15 @@ async def attach(claim: Claim, folder: Folder, found: Head, expiry: float) -> At
     head = replace(head, claimed_at=max(time.time(), head.claimed_at + 0.001))
     records = head.keyed() | index.keyed() | snapshots.keyed()
     outdated = [Checkpoint.key] if is_overtaken or has_retracted else []
+    outdated += [OPEN_GROUPS] if is_overtaken else []
     await claim.write(
-        Write(is_overtaken, trim_below=index.journal_start, delete=outdated, put=records)
+        Write(
+            is_overtaken,
+            trim_below=index.journal_start,
+            delete=outdated,
+            put=records,
+            push={OPEN_GROUPS: groups},
+        )
     )
     if not found.has_marker and await asyncio.to_thread(read_marker, folder) is None:
         await asyncio.to_thread(write_marker, folder, head.store_id)
@@ -131,7 +147,7 @@ async def recover(
             tell(f"rebuilding the counter: basket {counter.baskets:,} of {total:,}")
         # It still says which slot is in use, but must not pass for a checkpoint of this counter.
         checkpoint = checkpoint and replace(checkpoint, counter_end=0)
-    return Recovered(checkpoint, known, counter)
+    return Recovered(checkpoint, known, counter, await claim.read(load_groups))
 
 
 def _rebuild(

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from fim_core.slices.fading import WindowPosition
 from fim_service.config.settings import StreamSettings
 from fim_service.history.attach import check_current, read_start, remove_strays, write_start
+from fim_service.history.groups import groups_name, packed
 from fim_service.history.horizon import find_horizon
 from fim_service.history.rotated import ROW_GROUP_BASKETS, RotatedFileBuilder
 from fim_service.ingest.journal import Journal
@@ -136,11 +137,14 @@ class Rotation:
         async with self._journal.settled:
             head = self._journal.head
             published = {name: list(taken) for name, taken in self._journal.known.files.items()}
+            groups = self._journal.grouping.open.whole().to_bytes()
         builder = RotatedFileBuilder(self.index.end, head, published)
         while builder.end < head.end:
             stop = min(builder.end + ROW_GROUP_BASKETS, head.end)
             await asyncio.to_thread(_add, builder, await self._claim.entries(builder.end, stop))
         file, data = await asyncio.to_thread(builder.finish)
+        if head.open_groups:
+            await self.write(groups_name(file.name), await asyncio.to_thread(packed, groups))
         await self.write(file.name, data)
         await self._record(replace(self.index, files=[*self.index.files, file]))
         log.info("Rotated %s baskets into %s", f"{file.end - file.start:,}", file.name)

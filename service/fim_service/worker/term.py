@@ -10,6 +10,7 @@ from fim_core.slices.survey import Survey
 from fim_service.config.settings import Settings
 from fim_service.history.retractions import Unwanted
 from fim_service.ingest.election import Election
+from fim_service.ingest.grouping import Grouping
 from fim_service.ingest.journal import Journal
 from fim_service.ingest.lag import watch_lag
 from fim_service.ingest.topic import TopicFeed
@@ -49,7 +50,8 @@ class Term:
         thread: Executor,
     ) -> None:
         settings, storage, live = stream.settings, stream.storage, stream.live
-        self.journal = journal = Journal(claim, found.head, kept.known, stream.timings)
+        grouping = Grouping(settings, kept.groups)
+        self.journal = journal = Journal(claim, found.head, kept.known, grouping, stream.timings)
         self.feed = None
         if settings.kafka:
             self.feed = TopicFeed(
@@ -89,6 +91,7 @@ class Term:
             appending = tasks.create_task(self.journal.run())
             counting = tasks.create_task(self._counting.run(lambda: (feed and feed.lag) or 0))
             duties = [self._watch(), self._rotation.run(), self._jobs.run()]
+            duties.append(self.journal.close_idle_groups())
             duties += [publisher.run() for publisher in publishers]
             duties.append(audit_rotations(claim, self.journal, live, recent, has_rotated))
             if feed:

@@ -1,0 +1,155 @@
+"""Makes baskets of lines that come a message each: a group closes once it has been idle."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+from operator import attrgetter
+from typing import NamedTuple
+
+from fim_core.limits import MAX_BASKET_ITEMS, MAX_GROUP_LINES, MAX_OPEN_GROUP_BYTES
+from fim_core.messages.groups import Line, join_lines
+from fim_core.messages.mapping import WHOLESALE
+from fim_core.messages.messages import Message
+from fim_core.times import format_time
+from fim_service.config.settings import StreamSettings
+from fim_service.ingest.open_groups import OpenGroups
+from fim_service.store.groups import POSTS, TOPIC, Group, GroupChanges
+from fim_service.store.records import DeadLetter
+
+log = logging.getLogger(__name__)
+
+# A shop's local times are less than a day ahead of ours.
+_SURELY_WRONG_MILLISECONDS = 24 * 3600 * 1000
+
+
+class Lines(NamedTuple):
+    lines: Sequence[Line] = ()
+    stamps: Sequence[int] = ()
+    """When each was sent: its record's timestamp, or the time of its POST."""
+    source: int = POSTS
+
+
+@dataclass
+class Grouped:
+    """What came of some lines, and of the time that has passed."""
+
+    baskets: list[Message] = field(default_factory=list)
+    dead_letters: list[DeadLetter] = field(default_factory=list)
+    tally: dict[str, int] = field(default_factory=dict)
+    late_lines: int = 0
+    closed_early: int = 0
+
+
+class Grouping:
+    def __init__(self, settings: StreamSettings, stored: GroupChanges) -> None:
+        self.open = OpenGroups(stored)
+        self._settings = settings
+        self._gap = round(settings.group_gap * 1000)
+        self._are_visits = settings.groups_are_visits
+        self._warned: set[str] = set()
+
+    def wait(self) -> bool:
+        """Let time pass for the POSTs' groups, and return whether any group is due to close."""
+        self.open.sources[POSTS].wait()
+        if not self._settings.kafka:  # An earlier owner may have read a topic.
+            self.open.sources[TOPIC].wait()
+        return any(idle >= self._gap for idle, _ in self.open.idlest())
+
+    def take(self, given: Lines, are_known: Callable[[list[str]], Sequence[bool]]) -> Grouped:
+        """Add the lines, and close the groups that are due. `are_known` tells baskets by id."""
+        outcome, groups = Grouped(), self.open
+        if not (given.lines or groups.by_key):
+            return outcome
+        finished: set[str] = set()
+        if not self._are_visits:
+            new = list({line.group for line in given.lines}.difference(groups.by_key))
+            finished.update(compress(new, are_known(new)))
+        closed = self._add(given, finished, outcome)
+        while groups.by_key:
+            idle, group = max(groups.idlest(), key=lambda pair: pair[0])
+            if idle < self._gap:
+                if not self._is_full():
+                    break
+                outcome.closed_early += 1
+            closed.append(groups.close(group))
+        # So that the baskets' order does not depend on how the lines fell into batches.
+        for group in sorted(closed, key=attrgetter("touched")):
+            self._join(group, outcome)
+        self._warn_once(outcome)
+        return outcome
+
+    def _add(self, given: Lines, finished: set[str], outcome: Grouped) -> list[Group]:
+        """Return the groups whose next line came too late for them."""
+        groups, gap, closed = self.open, self._gap, []
+        find, add, source = groups.by_key.get, groups.add, groups.sources[given.source]
+        is_topic, now = given.source == TOPIC, int(time.time() * 1000)
+        for line, stamp in zip(given.lines, given.stamps, strict=True):
+            if is_topic and source.clock < stamp <= now:
+                source.clock = stamp
+            # An outage delays a POST, so its time says nothing of when the line happened.
+            is_dated = (is_topic or line.time != stamp) and (
+                line.time < now + _SURELY_WRONG_MILLISECONDS
+            )
+            group = find(line.group)
+            if group and (
+                (is_dated and group.latest and line.time - group.latest >= gap)
+                or (is_topic and group.source == TOPIC and source.clock - group.touched >= gap)
+            ):
+                closed.append(groups.close(group))
+                if not self._are_visits:
+                    finished.add(group.key)
+                group = None
+            if group is None:
+                if line.group in finished:
+                    outcome.late_lines += 1
+                    continue
+                group = groups.open(line, given.source)
+            if is_dated and line.time > group.latest:
+                group.latest = line.time
+            add(group, line, given.source)
+        return closed
+
+    def _is_full(self) -> bool:
+        groups, most = self.open, self._settings.max_open_groups
+        return len(groups.by_key) > most or groups.nbytes > MAX_OPEN_GROUP_BYTES
+
+    def _join(self, group: Group, outcome: Grouped) -> None:
+        if group.size > MAX_GROUP_LINES:
+            reason = f"the group has {group.size:,} lines; the limit is {MAX_GROUP_LINES:,}"
+            outcome.dead_letters.append(_rejected(group, reason))
+            return
+        lines = group.lines()
+        if (basket := join_lines(lines)) is None:
+            return
+        most = self._settings.max_basket_items
+        if most and len({*basket.items} - {""} - {a for it in lines for a in it.attributes}) > most:
+            outcome.tally[WHOLESALE] = outcome.tally.get(WHOLESALE, 0) + 1
+        elif len(basket.items) > MAX_BASKET_ITEMS:
+            reason = (
+                f"the basket has {len(basket.items):,} items; the limit is {MAX_BASKET_ITEMS:,}"
+            )
+            outcome.dead_letters.append(_rejected(group, reason))
+        else:
+            if self._are_visits:
+                basket.id = f"{group.key}@{format_time(basket.time)}"
+            outcome.baskets.append(basket)
+
+    def _warn_once(self, outcome: Grouped) -> None:
+        warnings = {
+            "A line came after its order had closed, and is left out. If orders take longer, raise "
+            "--group-gap; if --group-by names a visitor who may come back, pass --group-as visit": (
+                outcome.late_lines
+            ),
+            f"The open groups are at --max-open-groups, or at {MAX_OPEN_GROUP_BYTES >> 20} MiB of "
+            "lines, so the longest idle close before --group-gap has passed": outcome.closed_early,
+        }
+        for warning in {text for text, count in warnings.items() if count} - self._warned:
+            self._warned.add(warning)
+            log.warning("%s", warning)
+
+
+def _rejected(group: Group, reason: str) -> DeadLetter:
+    origin = "kafka" if group.source == TOPIC else "http"
+    return DeadLetter(f"{reason}. Check --group-by", origin, time.time(), group.key)

@@ -1,0 +1,123 @@
+"""The groups that wait for more lines, and what of them the store does not have yet."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from fim_core.limits import MAX_GROUP_LINES
+from fim_core.messages.groups import Line
+from fim_service.store.groups import OPEN_GROUPS, Group, GroupChanges
+
+_LONGEST_STEP_MILLISECONDS = 500
+_STORED_BYTES_A_GROUP = 32
+_SPARE_STORED_BYTES = 256 << 10
+_pack_into = msgspec.msgpack.Encoder().encode_into
+
+
+class Source:
+    """A clock in milliseconds, and the groups that it closes: the longest idle comes first."""
+
+    def __init__(self, clock: int) -> None:
+        self.clock = clock
+        self.groups: OrderedDict[str, Group] = OrderedDict()
+        self._looked_at = _now()
+
+    def wait(self, is_listening: bool = True) -> None:
+        """Count the time since the last call, unless lines could not have come in it."""
+        before, self._looked_at = self._looked_at, _now()
+        if is_listening:
+            # After a longer step the process has stalled, and lines may be waiting for it.
+            self.clock += min(self._looked_at - before, _LONGEST_STEP_MILLISECONDS)
+
+
+class GroupWrite(NamedTuple):
+    delete: list[str]
+    push: dict[str, list[bytes]]
+
+
+class OpenGroups:
+    def __init__(self, stored: GroupChanges) -> None:
+        self.sources = Source(stored.clocks[0]), Source(stored.clocks[1])
+        self.by_key = {group.key: group for group in stored.grown}
+        self.nbytes = sum(map(_stored_bytes, stored.grown))
+        for group in sorted(stored.grown, key=lambda group: group.touched):
+            self.sources[group.source].groups[group.key] = group
+        self._closed: list[str] = []
+        # For each group that has grown, how much of it is stored. None for one that is not.
+        self._grown: dict[str, int | None] = {}
+        # Unknown at first, so that a run of short terms cannot let the list grow for ever.
+        self._list_bytes: int | None = None
+
+    def open(self, line: Line, source: int) -> Group:
+        group = Group(line.group, source, 0, 0, 0, bytearray())
+        self.by_key[group.key] = self.sources[source].groups[group.key] = group
+        self._grown[group.key] = None
+        self.nbytes += _stored_bytes(group)
+        return group
+
+    def add(self, group: Group, line: Line, source: int) -> None:
+        key, packed, queue = group.key, group.packed, self.sources[source]
+        if group.source == source:
+            queue.groups.move_to_end(key)
+        else:
+            queue.groups[key] = self.sources[group.source].groups.pop(key)
+            group.source = source
+        self._grown.setdefault(key, before := len(packed))
+        group.touched = queue.clock
+        group.size += 1
+        if group.size <= MAX_GROUP_LINES:
+            _pack_into(line, packed, -1)
+            self.nbytes += len(packed) - before
+
+    def close(self, group: Group) -> Group:
+        del self.by_key[group.key], self.sources[group.source].groups[group.key]
+        if self._grown.pop(group.key, 0) is not None:
+            self._closed.append(group.key)
+        self.nbytes -= _stored_bytes(group)
+        return group
+
+    def idlest(self) -> Iterator[tuple[int, Group]]:
+        """Yield each source's longest idle group, after how long that is."""
+        for source in self.sources:
+            if group := next(iter(source.groups.values()), None):
+                yield source.clock - group.touched, group
+
+    def whole(self) -> GroupChanges:
+        return GroupChanges(self._clocks(), grown=list(self.by_key.values()))
+
+    def take_changes(self) -> GroupWrite:
+        """Return what the next write must do to the store's list."""
+        closed, grown = self._closed, self._grown
+        if not (closed or grown):
+            return GroupWrite([], {})
+        self._closed, self._grown = [], {}
+        # Each rewrite follows at least as many bytes of changes, so it at most doubles the writing.
+        if self._list_bytes is None or self._list_bytes > 2 * self.nbytes + _SPARE_STORED_BYTES:
+            self._list_bytes, outdated, changes = 0, [OPEN_GROUPS], self.whole()
+        else:
+            groups = self.by_key
+            ends = [
+                replace(groups[key], packed=groups[key].packed[stored:]) if stored else groups[key]
+                for key, stored in grown.items()
+            ]
+            outdated, changes = [], GroupChanges(self._clocks(), closed, ends)
+        if not self.by_key:
+            self._list_bytes = 0
+            return GroupWrite([OPEN_GROUPS], {})
+        self._list_bytes += len(data := changes.to_bytes())
+        return GroupWrite(outdated, {OPEN_GROUPS: [data]})
+
+    def _clocks(self) -> tuple[int, int]:
+        return self.sources[0].clock, self.sources[1].clock
+
+
+def _stored_bytes(group: Group) -> int:
+    return _STORED_BYTES_A_GROUP + len(group.key) + len(group.packed)
+
+
+def _now() -> int:
+    return time.monotonic_ns() // 1_000_000
