@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from fim_core.mining.recount import count_itemsets
     from fim_core.queries.live import LiveWindow
     from fim_core.queries.recommender import Recommender
-    from fim_core.reading.reader import read_baskets
+    from fim_core.reading.api import read_baskets
     from fim_core.results.itemsets import Itemsets
     from fim_core.rules.rules import Rules
     from fim_core.slices.catalog import Catalog, read_catalog
@@ -43,7 +43,7 @@ _MODULES = {
     "Rules": "fim_core.rules.rules",
     "count_itemsets": "fim_core.mining.recount",
     "mine": "fim_core.mining.api",
-    "read_baskets": "fim_core.reading.reader",
+    "read_baskets": "fim_core.reading.api",
     "read_catalog": "fim_core.slices.catalog",
 }
 

@@ -24,6 +24,8 @@ class Decoder(ABC, Generic[Decoded]):
     def __init__(self, options: MessageOptions, limit_pages: bool) -> None:
         self.tally: Counter[str] = Counter()
         """What was dropped, and which paths were missing. `mapping` and `lines` name the keys."""
+        self.values_seen: dict[str, set[str]] = {}
+        """Some values of each field that `where` names."""
         self.pages = Pages(options.baskets_path, limit_pages) if options.baskets_path else None
 
     @abstractmethod

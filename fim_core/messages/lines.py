@@ -103,6 +103,7 @@ class LineDecoder(Decoder[list[Line]]):
     def __init__(self, options: MessageOptions, limit_pages: bool = True) -> None:
         super().__init__(options, limit_pages)
         self._full = _Reading(options, self.tally)
+        self.values_seen = self._full.mapping.values_seen
         self._event = None
         if row := _ROW.match(Path.parse(options.items_path or "items", "--items-path").text):
             envelope = self._envelope = row[1] or ""

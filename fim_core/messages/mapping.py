@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from fim_core.errors import InputError
+from fim_core.limits import MAX_ITEM_BYTES
 from fim_core.messages.amounts import DecimalMark
 from fim_core.messages.conditions import ColumnFilter, by_column
 from fim_core.messages.fields import Field, MoneyFields, SegmentFields, named_field, text_of
@@ -23,6 +24,7 @@ RETURNED_LINES = "returned_lines"
 MARK = 0
 """Where the value of `fim` is in what `Mapping.values` returns."""
 
+_VALUES_SEEN = 2_000
 _PRESENT_TYPES = {str, int}
 _ITEM_TYPES = {str, int, type(None)}
 
@@ -38,21 +40,36 @@ class _Condition:
 
     def __init__(self, column: ColumnFilter, mark: DecimalMark | None) -> None:
         self.field = Field(column.column, "where")
-        self.enough = set() if column.unwanted or column.comparisons else column.wanted
+        self.seen: set[str] = set()
+        """Some of its values, and among them all that a condition names and a message had."""
+        self.enough: set[str] = set()
         """Text that passes with no further look."""
         self.expects_none = "" in column.wanted | column.unwanted
         self._column, self._mark = column, mark
 
     def holds(self, value: object) -> bool:
+        text, column = text_of(value), self._column
+        if text not in self.seen:
+            self._see(text)
         try:
-            return self._column.holds(text_of(value), self._mark if type(value) is str else None)
+            return column.holds(text, self._mark if type(value) is str else None)
         except InputError as error:
             shown = repr(value[:40]) if type(value) is str else kind_of(value)
             raise InputError(f"--where: {self.field.path.text} is {shown}, which {error}") from None
 
+    def _see(self, text: str) -> None:
+        column, folded = self._column, caseless(text)
+        is_named = folded in column.wanted or folded in column.unwanted
+        if len(self.seen) < _VALUES_SEEN * (1 + is_named) and len(text) <= MAX_ITEM_BYTES:
+            self.seen.add(text)
+            if is_named and not (column.unwanted or column.comparisons):
+                self.enough.add(text)
+
     def holds_in(self, values: list[Any]) -> bool:
         """A list passes if one of its values does, and none is unwanted."""
         values = values or [None]
+        for text in set(map(text_of, values)) - self.seen:
+            self._see(text)
         texts = (caseless(text_of(value)) for value in values)
         return self._column.unwanted.isdisjoint(texts) and any(map(self.holds, values))
 
@@ -85,6 +102,8 @@ class Mapping:
         self._money = MoneyFields(options, tally) if has_money else None
         self.has_details = bool(options.segment_path or has_money)
         conditions = _conditions(options)
+        self.values_seen = {each.field.path.text: each.seen for each in conditions}
+        """For each field that has conditions."""
         lines = self._items.path.lines
         self._on_lines = [each for each in conditions if lines and each.field.path.lines == lines]
         self._on_message = [each for each in conditions if each not in self._on_lines]

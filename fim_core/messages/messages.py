@@ -101,6 +101,7 @@ class MessageDecoder(Decoder[Message | None]):
         assert not options.group_by
         self._zone = options.zone
         self._mapping = Mapping(options, self.tally)
+        self.values_seen = self._mapping.values_seen
         self._most_items = options.max_basket_items
         self._dropped_by = WHERE
         paths = (options.items_path, options.id_path, options.time_path, options.label_path)

@@ -77,6 +77,8 @@ class FileSource:
     report: Callable[[str], object] | None = None
     with_details: bool = False
     """Whether times, segments and values are read too, which takes longer."""
+    is_share: bool = False
+    """Whether it is a part of a `split`."""
 
     @property
     def nbytes(self) -> int:
@@ -85,7 +87,13 @@ class FileSource:
 
     def chunks(self, chunk_bytes: int) -> Iterator[Baskets]:
         report, self.report = self.report, None
-        reader = Reader(self.paths, self.options, chunk_bytes=chunk_bytes, memory=self.memory)
+        reader = Reader(
+            self.paths,
+            self.options,
+            chunk_bytes=chunk_bytes,
+            memory=self.memory,
+            is_share=self.is_share,
+        )
         if self.with_details:
             yield from (baskets for baskets, _ in reader.in_order(needs_times=True))
         else:
@@ -106,9 +114,10 @@ class FileSource:
                     together.append(path)
                 else:
                     sources += line_spans(file, span_bytes) or [
-                        FileSource([path], options, self.memory)
+                        FileSource([path], options, self.memory, is_share=True)
                     ]
-        return [*sources, FileSource(together, options, self.memory)] if together else sources
+        joined = FileSource(together, options, self.memory, is_share=bool(sources))
+        return [*sources, joined] if together else sources
 
 
 class SpooledSource:

@@ -3,19 +3,24 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import pyarrow as pa
 
+from fim_core.data.columns import string_array
 from fim_core.errors import InputError
 from fim_core.messages.options import flag
 from fim_core.reading.account import Account
 from fim_core.reading.census import Census
 from fim_core.reading.column_names import plain
 from fim_core.reading.details import Details
+from fim_core.reading.misses import Misses
 from fim_core.reading.options import ReadingOptions
+from fim_core.reading.order_fields import with_checks, with_first_rows
 from fim_core.reading.parts import Part
+from fim_core.reading.reuse import STORE
 from fim_core.reading.rows import Rows
-from fim_core.reading.shapes import find_shape, with_day, with_details
+from fim_core.reading.shapes import find_shape, with_details
 from fim_core.reading.titles import Titles
 
 MESSAGE_IDS = ("",)
@@ -32,6 +37,10 @@ class Context:
     has_several_files: bool = False
     titles: Titles = field(default_factory=Titles)
     census: Census = field(default_factory=Census)
+
+    @cached_property
+    def misses(self) -> Misses:
+        return Misses(self.options, self.options.ignored_items)
 
 
 class File(ABC):
@@ -71,27 +80,40 @@ class TableFile(File):
                 shape = replace(shape, details=shape.details.beside(stored))
         self._stored = stored.segments if stored else {}
         # In one file, a basket column that the user chose may well be meant to span days.
-        if self.context.has_several_files or not self.options.basket_column:
-            shape = with_day(sample, shape, self.options)
+        watches_times = self.context.has_several_files or not self.options.basket_column
+        shape = with_checks(sample, shape, self.options, watches_times)
+        shape = with_first_rows(sample, shape)
         self.refuse("_path", "_column", "columns")
         self.shape, self.key = shape, tuple(map(plain, shape.keys))
         self.account.how = f"; {shape.describe()}"
-        self.account.key_columns = tuple(shape.keys)
-        self.account.date_column = shape.times[0] if shape.times else shape.day
-        self.account.selection = shape.selection()
+        self.account.shape = shape
+        self.account.selection = shape.selection(self.options.quantity_column is not None)
         self._rows_before = 0
+        self._last: Rows | None = None
+        self.context.misses.see_items(string_array(sample.column_names * (shape.form == "flags")))
+
+    def _next_rows(self, table: pa.Table) -> Rows:
+        self._last = Rows(table, self.shape, self.options, lambda: self._last)
+        return self._last
 
     def _accept(self, rows: Rows, place: Callable[[int], str]) -> Part:
         """Account for the rows that come next. `place` says where one of them is."""
+        self.account.rows += rows.size
+        self.account.keyless_rows += rows.keyless
         for row in sorted(rows.bad):
             self.account.reject(place(row), rows.bad[row])
         self.account.tally += rows.tally
+        self.context.titles.uncoded.update(rows.uncoded)
+        for column, values in rows.values_seen.items():
+            self.context.misses.see_values(column, values)
         if rows.titles:
             self.context.titles.add(*rows.titles)
         details = self.shape.details
         asked = [name for name, column in details.segments.items() if column not in details.found]
         census = self.context.census
         baskets = census.admit(rows.part.baskets, self.account.name, asked, self._stored)
+        if rows.stores:
+            baskets = replace(baskets, segments={**baskets.segments, STORE: rows.stores})
         part = replace(rows.part, baskets=baskets, places=rows.part.places + self._rows_before)
         self._rows_before += rows.size
         return part

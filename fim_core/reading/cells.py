@@ -19,6 +19,7 @@ from fim_core.reading.dates import UNREADABLE, read_times
 
 # With three decimals, the point could lie between thousands.
 _PLAIN_NUMBER = r"^-?\d{1,15}(?:\.(?:\d\d?|\d{4,20}))?$"
+_SAMPLE_ROWS = 1_000
 
 
 class Numbers(NamedTuple):
@@ -71,6 +72,19 @@ def rows_with(column: pa.ChunkedArray, text: str) -> Bools:
 def texts_of(values: pa.Array, name: str) -> list[str]:
     """Return a few values as text."""
     return [text or "" for text in as_text(values, name).to_pylist()]
+
+
+def filled_rows(table: pa.Table, name: str) -> Bools:
+    """Tell which rows have something in the first column of this name."""
+    cells = table[table.column_names.index(name)].combine_chunks()
+    is_simple = is_text(cells.type) or pa.types.is_floating(cells.type)
+    return mask((trimmed(cells, name) if is_simple else cells).is_valid())
+
+
+def first_texts(table: pa.Table, name: str) -> list[str]:
+    """Return the trimmed cells of the first rows, in the first column of this name."""
+    cells = table[table.column_names.index(name)][:_SAMPLE_ROWS].combine_chunks()
+    return [text.strip() for text in texts_of(cells, name)]
 
 
 def is_list(kind: pa.DataType) -> bool:

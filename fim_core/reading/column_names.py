@@ -39,7 +39,8 @@ def only(found: list[str], role: str, names: list[str]) -> str:
     if len(set(found)) == 1:
         return found[0]
     hints = {
-        "item": "; a column an item must hold only 0 and 1",
+        "item": ". If each column is an item, with numbers in its cells, pass --pivot; for items "
+        "such as Sex=F, --attribute-column for each column and --item-column none",
         "basket": ", once for each if it takes several",
     }
     raise InputError(

@@ -20,17 +20,12 @@ from fim_core.reading.base import Context, TableFile
 from fim_core.reading.layout import SAMPLE_BYTES, Layout
 from fim_core.reading.parts import Part
 from fim_core.reading.rows import Rows
-from fim_core.reading.shapes import is_header
 from fim_core.reading.text import Text
 from fim_core.reading.tokens import scan_rows
 from fim_core.units import some
 
 _LONGEST_ROW = 1 << 24
 _MOST_THREADS = 8
-_UNSURE = (
-    ". Without a header, columns are numbered from 1; if each line is a basket, pass "
-    "--basket-per-line"
-)
 
 
 @dataclass(frozen=True)
@@ -67,9 +62,7 @@ class CsvFile(TableFile):
         try:
             self._find_shape(sample, context.is_in_order)
         except InputError as error:
-            raise InputError(
-                f"{error}{'' if is_header(self._names, self.options) else _UNSURE}"
-            ) from None
+            raise InputError(f"{error}{layout.hint}") from None
         self._is_ragged = self.shape.form == "cells" and len(self.shape.items) > 1
 
     def parts(self) -> Iterator[Part]:
@@ -77,7 +70,8 @@ class CsvFile(TableFile):
         waiting: deque[tuple[_Block, Future[tuple[Rows, bool]]]] = deque()
         with ThreadPoolExecutor(threads) as pool:
             for block in self._blocks():
-                waiting.append((block, pool.submit(self._read, block)))
+                before = waiting[-1][1] if waiting else None
+                waiting.append((block, pool.submit(self._read, block, before)))
                 if len(waiting) > threads:
                     yield self._finish(*waiting.popleft())
             while waiting:
@@ -142,7 +136,7 @@ class CsvFile(TableFile):
         except pa.ArrowInvalid:
             return parse(lambda _: "skip"), True
 
-    def _read(self, block: _Block) -> tuple[Rows, bool]:
+    def _read(self, block: _Block, before: Future[tuple[Rows, bool]] | None) -> tuple[Rows, bool]:
         try:
             # Without keys, it takes all cells to tell a blank row from an empty basket.
             wanted = self.shape.columns if self.shape.keys else None
@@ -154,7 +148,14 @@ class CsvFile(TableFile):
             if is_blank.any():
                 is_blank &= np.diff(text_offsets(cells.combine_chunks())) == 0
         try:
-            return Rows(table, self.shape, self.options, is_blank), has_misfits
+            rows = Rows(
+                table,
+                self.shape,
+                self.options,
+                lambda: before.result()[0] if before else None,
+                is_blank,
+            )
+            return rows, has_misfits
         except InputError as error:
             raise InputError(f"cannot read {self.account.name}: {error}") from None
 
@@ -173,6 +174,7 @@ class CsvFile(TableFile):
                 lines.append(line)
             elif "".join(cells).strip():
                 reason = f"it has {some(len(cells), 'cell')}, and the table {width:,} columns"
+                self.account.rows += 1
                 self.account.reject(f"line {line:,}", reason)
             elif cells:
                 self.account.tally[BLANK_ROWS] += 1

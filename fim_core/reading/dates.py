@@ -53,15 +53,6 @@ def read_times(column: pa.Array, zone: tzinfo = UTC) -> Int64s:
     return times.take(as_numpy(distinct.indices), axis=0)
 
 
-def days_apart(times: Int64s, others: Int64s) -> Int64s:
-    """Return the rows whose two times are half a day or more apart, however dates are read."""
-    rows = np.flatnonzero((times[:, 0] != others[:, 0]) | (times[:, 1] != others[:, 1]))
-    times, others = times[rows], others[rows]
-    are_known = (times >= 0) & (others >= 0)
-    are_near = are_known & (np.abs(times - others) < 12 * _HOUR)
-    return rows.compress(are_known.any(axis=1) & ~are_near.any(axis=1))
-
-
 def _both_ways(moments: pa.Array, zone: tzinfo) -> Int64s:
     numbers = moments.cast(pa.timestamp("ms", "UTC"), safe=False).cast(pa.int64())
     times = writable(as_numpy(numbers.fill_null(0) if numbers.null_count else numbers), np.int64)

@@ -11,7 +11,7 @@ from fim_core.limits import MAX_SEGMENTS
 from fim_core.messages.amounts import DecimalMark, find_decimal_mark
 from fim_core.messages.options import flag
 from fim_core.messages.segment_names import check_names, why_unfit
-from fim_core.reading.cells import is_list, is_numeric, is_text, texts_of
+from fim_core.reading.cells import first_texts, is_list, is_numeric, is_text
 from fim_core.reading.column_names import given_or, listed, named, only, renamed
 from fim_core.reading.options import ReadingOptions
 
@@ -25,7 +25,6 @@ _PRICE = r"(?:unit|lineitem|product)?price|price(?:each|perunit)"
 # Where several fit, the earlier wins.
 _TOTALS = (r"(?:line|lineitem|row)(?:total|amount|value)", "netsales", "grosssales")
 _MAY_BE_QUANTITY = r".*(?:quantity|qty|units|pieces).*|count|amount|weight"
-_SAMPLE_ROWS = 1_000
 _FEW = 0.1
 
 
@@ -82,7 +81,7 @@ def with_found_segments(
         is_new = column.casefold() not in taken and len(segments) < MAX_SEGMENTS
         if not is_new or why_unfit(column) or not _is_simple(table, column):
             continue
-        if _changes_within_orders(table, column, keys):
+        if changes_within_orders(table, column, keys):
             changing.append(column)
         else:
             segments[column] = column
@@ -107,7 +106,7 @@ def with_money(
     if quantities and not is_total:
         quantity = only(quantities, "quantity", table.column_names)
     cells = [
-        _sample(table, name) for name in (money, quantity) if name and _is_written(table, name)
+        first_texts(table, name) for name in (money, quantity) if name and _is_written(table, name)
     ]
     mark = options.decimal_mark or find_decimal_mark({text for its in cells for text in its})
     found = given.found | set(filter(None, () if given.money else (money, quantity)))
@@ -146,18 +145,14 @@ def _is_written(table: pa.Table, name: str) -> bool:
 
 
 def _is_filled(table: pa.Table, name: str) -> bool:
-    return _is_simple(table, name) and any(map(str.strip, _sample(table, name)))
+    return _is_simple(table, name) and any(first_texts(table, name))
 
 
-def _changes_within_orders(table: pa.Table, name: str, keys: Sequence[str]) -> bool:
+def changes_within_orders(table: pa.Table, name: str, keys: Sequence[str]) -> bool:
     """A product's country or shelf does. A single such order may be a typing slip."""
     orders: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
-    for text, *order in zip(*(_sample(table, each) for each in (name, *keys)), strict=True):
-        if keys and text.strip():
-            orders[tuple(order)].append(text.strip().casefold())
+    for text, *order in zip(*(first_texts(table, each) for each in (name, *keys)), strict=True):
+        if keys and text:
+            orders[tuple(order)].append(text.casefold())
     longer = [texts for texts in orders.values() if len(texts) > 1]
     return sum(len(set(texts)) > 1 for texts in longer) > max(1, _FEW * len(longer))
-
-
-def _sample(table: pa.Table, name: str) -> list[str]:
-    return texts_of(table[name][:_SAMPLE_ROWS].combine_chunks(), name)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from fim_core.data import columns
 from fim_core.data.baskets import Baskets, item_name
 from fim_core.errors import InputError
-from fim_core.reading.shapes import is_flag
+from fim_core.reading.one_hot import is_flag
 
 
 def whole_table(frame: Any) -> pa.Table:

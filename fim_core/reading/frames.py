@@ -12,16 +12,20 @@ from fim_core.reading.frame_columns import pandas_column, pandas_names
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.parts import Part
 from fim_core.reading.reader import Reader
-from fim_core.reading.rows import Rows, from_ticks
-from fim_core.reading.shapes import could_use
+from fim_core.reading.roles import could_use
+from fim_core.reading.rows import from_ticks
 
 
 def frame_baskets(
-    frame: Any, options: ReadingOptions, report: Callable[[str], object] | None = None
+    frame: Any,
+    options: ReadingOptions,
+    report: Callable[[str], object] | None = None,
+    finds_times: bool = False,
 ) -> Baskets:
     """Return the baskets in a pandas, Polars or Arrow table, a Series of lists, or `Baskets`.
 
-    They come in the order of their first rows, or of their times if `time_column` is given.
+    They come in the order of their first rows, or of their times if `time_column` is given or
+    `finds_times`.
     """
     source = frame if isinstance(frame, Baskets) else _converted(frame, options)
     if isinstance(source, pa.Table) and not len(source):
@@ -29,34 +33,44 @@ def frame_baskets(
     if isinstance(source, Baskets) and not options.given():
         return source
 
-    return _FrameReader(source, options).whole(report)
+    return _FrameReader(source, options, finds_times or options.time_column is not None).whole(
+        report
+    )
 
 
 class _FrameReader(Reader):
-    def __init__(self, source: Baskets | pa.Table, options: ReadingOptions) -> None:
+    def __init__(
+        self, source: Baskets | pa.Table, options: ReadingOptions, with_times: bool
+    ) -> None:
         super().__init__([], options)
-        self._source = source
+        self._source, self._with_times = source, with_times
 
     def _files(self, hashed: bool) -> Iterator[File]:
-        kind = _Listed if isinstance(self._source, Baskets) else _Frame
-        yield kind(self._source, self._context)
+        if isinstance(self._source, Baskets):
+            yield _Listed(self._source, self._context)
+        else:
+            yield _Frame(self._source, self._context, self._with_times)
 
 
 class _Frame(TableFile):
-    def __init__(self, table: pa.Table, context: Context) -> None:
+    def __init__(self, table: pa.Table, context: Context, with_times: bool) -> None:
         super().__init__("the table", context)
         self._table = table
-        self._find_shape(table, self.options.time_column is not None)
+        self._find_shape(table, with_times)
 
     def parts(self) -> Iterator[Part]:
-        rows = Rows(self._table, self.shape, self.options)
+        rows = self._next_rows(self._table)
         yield self._accept(rows, lambda row: f"row {row + 1:,}")
 
 
 class _Listed(File):
     def __init__(self, baskets: Baskets, context: Context) -> None:
         super().__init__("the baskets", context)
-        self.refuse("_column _path where separator", None, "lists of items")
+        self.refuse(
+            "_column _path where separator pivot fill_down row_numbers skip_lines",
+            None,
+            "lists of items",
+        )
         self._baskets = baskets
 
     def parts(self) -> Iterator[Part]:

@@ -1,7 +1,7 @@
 """Joining the parts of each order, wherever they lie, in bounded memory."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -15,8 +15,9 @@ from fim_core.native.intrinsics import lean_kernel, lowest_bit, prefetch
 from fim_core.native.pointers import pointer
 from fim_core.native.threads import Threads
 from fim_core.reading.account import REPEATED_IDS, SPANNING, RemarkCounts
-from fim_core.reading.dates import days_apart
 from fim_core.reading.parts import FILE_SHIFT, Part, Shelves
+from fim_core.reading.reuse import STORE, Reuse
+from fim_core.reading.shared_ids import SharedIds
 
 _SHELF_BITS = 6
 _DEEPEST = 3
@@ -29,20 +30,13 @@ class Orders:
     """Makes one basket of all that have the same id, at the place and time of the first.
 
     Past `memory` they are dealt onto shelves by their id's hash, and each shelf is joined alone.
-    With `first_wins`, the later ones' items are dropped. Otherwise `on_reuse` hears of an id whose
-    parts have different dates, and of their files.
+    With `SharedIds` to `watch`, the later ones' items are dropped, and it hears of them. `Reuse`
+    checks that the parts are indeed one order.
     """
 
-    def __init__(
-        self,
-        memory: float,
-        on_reuse: Callable[[str, int, int], None],
-        first_wins: bool = False,
-        depth: int = 0,
-    ) -> None:
-        self._on_reuse = on_reuse
+    def __init__(self, memory: float, watch: Reuse | SharedIds, depth: int = 0) -> None:
         self.tally: RemarkCounts = Counter()
-        self._memory, self._first_wins, self._depth = memory, first_wins, depth
+        self._memory, self._watch, self._depth = memory, watch, depth
         self._held: list[Part] = []
         self._held_bytes = 0
         self._shelves: Shelves | None = None
@@ -61,7 +55,7 @@ class Orders:
             return
         self._shelve()
         for shelf in self._shelves:
-            orders = Orders(self._memory, self._on_reuse, self._first_wins, self._depth + 1)
+            orders = Orders(self._memory, self._watch, self._depth + 1)
             for part in shelf:
                 orders.add(part)
             yield from orders.joined()
@@ -86,21 +80,28 @@ class Orders:
         times = None
         if any(part.times is not None for part in parts):
             times = np.concatenate([part.times_or_blanks()[rows] for part, rows in kept])
-        if self._first_wins:
+        if isinstance(self._watch, SharedIds):
             self.tally[REPEATED_IDS] += len(owners) - len(firsts)
+            # It takes two later messages to differ from each other.
+            rows = np.flatnonzero(np.bincount(owners).take(owners) > 2)
+            rows = rows[firsts[owners[rows]] != rows]
+            dropped = ids.take(columns.as_arrow(owners[rows])).to_pylist()
+            for basket_id, basket in zip(
+                dropped, items.result().take(rows).to_lists(), strict=True
+            ):
+                self._watch.add(basket_id, basket)
             return Part(replace(items.result().take(firsts), ids=ids), places, times)
         if parts[0].places.min() >> FILE_SHIFT != parts[-1].places.max() >> FILE_SHIFT:
             files = np.concatenate([part.places for part in parts]) ^ places.take(owners)
             self.tally[SPANNING] += len(np.unique(owners[files >> FILE_SHIFT != 0]))
-        if times is not None and len(firsts) < len(owners):
-            for part, at in zip(parts, starts, strict=False):
-                its = owners[at : at + len(part)]
-                rows = days_apart(part.times_or_blanks(), times.take(its, axis=0))
-                pairs = np.stack([places[its[rows]], part.places[rows]], axis=1) >> FILE_SHIFT
-                # One row stands for all: if there is any, one that lies in another file.
-                for row in np.argsort(pairs[:, 0] == pairs[:, 1], kind="stable")[:1]:
-                    self._on_reuse(ids[its[rows[row]]].as_py(), *pairs[row].tolist())
-        return Part(replace(regroup(items.result(), owners, len(firsts)), ids=ids), places, times)
+        whole = Part(replace(regroup(items.result(), owners, len(firsts)), ids=ids), places, times)
+        if len(firsts) < len(owners):
+            if stores := items.result().segments.get(STORE):
+                all_places = np.concatenate([part.places for part in parts])
+                self._watch.check_stores(stores, all_places, owners, whole, ids)
+            for part, at in zip(parts if times is not None else (), starts, strict=False):
+                self._watch.check_times(part, owners[at : at + len(part)], whole, ids)
+        return whole
 
 
 def regroup(parts: Baskets, owners: Int32s | Int64s, baskets: int) -> Baskets:

@@ -1,11 +1,11 @@
 """Baskets that a program already holds, in any form."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from fim_core.data.baskets import Baskets, Item
 from fim_core.errors import InputError
@@ -26,7 +26,7 @@ def as_baskets(source: BasketsLike, **reading_options: Any) -> Baskets:
         if isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable):
             kind = type(source).__name__
             raise InputError(f"expected a list of baskets, not {kind}; read_baskets() reads files")
-        if isinstance(source, np.ndarray) and _is_one_hot(source):
+        if _is_one_hot(source):
             raise InputError(
                 "a one-hot array does not name its items: pass DataFrame(array, columns=names)"
             )
@@ -39,6 +39,19 @@ def as_baskets(source: BasketsLike, **reading_options: Any) -> Baskets:
     return frame_baskets(source, ReadingOptions.of(reading_options), report)
 
 
-def _is_one_hot(array: NDArray[Any]) -> bool:
-    is_numbers = array.ndim == 2 and array.size > 0 and array.dtype.kind in "biuf"
-    return is_numbers and bool(((array == 0) | (array == 1)).all())
+def _is_one_hot(rows: object) -> bool:
+    if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.dtype.kind in "biuf":
+        return rows.size > 0 and bool(((rows == 0) | (rows == 1)).all())
+    if not isinstance(rows, Sequence) or not rows:
+        return False
+    seen: set[object] = set()
+    is_no_basket = False
+    for row in rows:  # Real baskets show at their first item.
+        if not isinstance(row, list | tuple | np.ndarray) or len(row) != len(rows[0]):
+            return False
+        if not all(isinstance(cell, Real | np.bool_) and cell in (0, 1) for cell in row):
+            return False
+        seen.update(row)
+        # The basket of the items 0 and 1 names each once, and as a number.
+        is_no_basket |= len(set(row)) < len(row) or any(isinstance(c, bool | np.bool_) for c in row)
+    return is_no_basket and len(seen) == 2

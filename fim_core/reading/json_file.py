@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from fim_core.errors import InputError
 from fim_core.messages import lines, mapping
 from fim_core.messages.batches import to_baskets
+from fim_core.messages.decoding import Decoder
 from fim_core.messages.fields import MISSING, named_field
 from fim_core.messages.groups import Line
 from fim_core.messages.messages import Message, MessageDecoder
@@ -58,7 +60,7 @@ def part_of(messages: Sequence[Message], places: Int64s, context: Context, name:
 class _JsonFile(File):
     def __init__(self, text: JsonText, context: Context) -> None:
         super().__init__(text.name, context)
-        self.refuse("_column", "_path", "JSON messages")
+        self.refuse("_column pivot fill_down", "_path", "JSON messages")
         self._text, options = text, self.options
         how = f", from JSON messages with items at {options.items_path or 'items'}"
         how += f" in each of {options.baskets_path}" * bool(options.baskets_path)
@@ -69,11 +71,12 @@ class _JsonFile(File):
         chosen = set(MessageOptions.__annotations__) - _NOT_CHOOSING
         self.account.selection = repr([(name, given[name]) for name in sorted(chosen & set(given))])
 
-    def _take_tally(self, tally: dict[str, int]) -> None:
-        for key, count in tally.items():
+    def _take_tally(self, decoder: Decoder[Any]) -> None:
+        for field, values in decoder.values_seen.items():
+            self.context.misses.see_values(field, sorted(values))
+        for key, count in decoder.take_tally().items():
             missing = Remark(f"{{}} lacked {key.removeprefix(MISSING)}", "message")
             self.account.tally[_REMARKS.get(key, missing)] += count
-        tally.clear()
 
 
 class _BasketsFile(_JsonFile):
@@ -97,7 +100,7 @@ class _BasketsFile(_JsonFile):
         yield self._part(messages, before)
 
     def _part(self, messages: list[Message], before: int) -> Part:
-        self._take_tally(self._decoder.tally)
+        self._take_tally(self._decoder)
         places = np.arange(len(messages)) + before
         return part_of(messages, places, self.context, self.account.name)
 
@@ -122,7 +125,7 @@ class _LinesFile(_JsonFile):
         yield self._part(found, before)
 
     def _part(self, found: list[Line], before: int) -> Part:
-        self._take_tally(self._decoder.tally)
+        self._take_tally(self._decoder)
         for line in found if self.options.separate_files else ():
             line.group = f"{self.account.name.encode(errors='replace').decode()}|{line.group}"
         return Part(to_baskets([]), np.arange(len(found)) + before, lines=found)

@@ -15,7 +15,6 @@ from fim_core.reading.base import Context, TableFile
 from fim_core.reading.json_text import JsonText
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.parts import Part
-from fim_core.reading.rows import Rows
 from fim_core.reading.text import cell_text
 
 _Row = dict[str, Any]
@@ -59,7 +58,7 @@ class JsonTable(TableFile):
                 self.account.reject(place, reason)
             self._bad.clear()
             if lines:
-                read = Rows(self._table(rows), self.shape, self.options)
+                read = self._next_rows(self._table(rows))
                 yield self._accept(read, [f"line {line:,}" for line in lines].__getitem__)
             lines, rows = self._read(self.context.chunk_bytes // 4)
 

@@ -24,12 +24,13 @@ _BYTES_WORTH_A_THREAD = 1 << 17
 class LineFile(File):
     def __init__(self, text: Text, layout: Layout, context: Context) -> None:
         super().__init__(text.name, context)
-        self.refuse("_column _path where", None, "a basket a line")
+        self.refuse("_column _path where pivot fill_down", None, "a basket a line")
         self.text, self.layout, self.labels = text, layout, layout.labels
         self.account.how = f", one a line, with {SEPARATORS[layout.separator]}s between items"
         if layout.markers:
             self.account.how += "; -1 and -2 are SPMF's markers, not items"
         self.account.selection = self.account.how
+        self.account.how += "; each line's first cell is its number" * layout.numbered
         self.account.tally[HEADING] += layout.skipped_lines
         self._lines = layout.skipped_lines
 

@@ -23,6 +23,10 @@ def parse_lines(text: memoryview, layout: Layout) -> Baskets:
     """Return a basket for each line, blank ones too."""
     if layout.wrapped:
         text = memoryview(_WRAPPED_LINE.sub(lambda line: line[1].replace(b'""', b'"'), text))
+    if layout.numbered:
+        ends = b" \t" if layout.separator == " " else re.escape(layout.separator).encode()
+        # An empty cell stays, so that a line of only a number is still a line.
+        text = memoryview(re.sub(rb"(?<![^\r\n]) *[^%b\r\n]+" % ends, b" ", text))
     offsets, codes, cells = split_lines(text, layout.separator, layout.comments)
     try:
         names = cells.cast(pa.string())

@@ -19,8 +19,14 @@ class ReadingOptions(MessageOptions):
     """The column whose rows make one basket. Repeat it for several, such as a member and a date."""
     separate_files: bool = False
     """Order numbers start again in each file. A basket's id then starts with its file's path."""
+    fill_down: bool = False
+    """A row without an order number belongs to the order above it."""
     item_column: str | None = None
-    """The column of items."""
+    """The column of items, or none if --attribute-column gives them all."""
+    pivot: bool = False
+    """Each column is an item, which a row has if its number is above 0."""
+    upper_case: bool = False
+    """Put items in capitals, so that 47566b and 47566B are one."""
     time_column: str | None = None
     """The column of times, or none."""
     label_column: str | None = None
@@ -43,6 +49,10 @@ class ReadingOptions(MessageOptions):
     """What lies between the items of a cell that is a whole basket, or none."""
     basket_per_line: bool = False
     """Read each line as a basket, however much the file looks like a table."""
+    row_numbers: bool = False
+    """Read each line as a basket, whose first cell is its number and no item."""
+    skip_lines: int = 0
+    """The number of lines to skip at the top of each file, such as a header above baskets."""
     encoding: str | None = None
     """The text's encoding, such as cp1252, if it is not UTF-8 or UTF-16 with its mark."""
     sheet: str | None = None
@@ -54,6 +64,19 @@ class ReadingOptions(MessageOptions):
         super().__post_init__()
         if self.price_column is not None and self.value_column is not None:
             raise InputError("pass --price-column or --value-column, not both")
+        if not isinstance(self.skip_lines, int) or self.skip_lines < 0:
+            raise InputError(f"--skip-lines must be 0 or more, not {self.skip_lines!r}")
+
+    @property
+    def ignored_items(self) -> list[str]:
+        return [item.upper() if self.upper_case else item for item in self.ignore]
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns that are said to give the baskets and their items."""
+        item = [self.item_column] if self.item_column and self.item_column != "none" else []
+        attributes = [text.rpartition("=")[2] for text in self.attribute_column]
+        return [*self.basket_column, *item] or attributes
 
 
 def parse_separator(name: str) -> str:

@@ -18,7 +18,7 @@ from fim_core.reading.details import Details
 from fim_core.reading.parts import Part
 from fim_core.reading.retracted import retracted_from
 from fim_core.reading.rows import Rows
-from fim_core.reading.shapes import Shape
+from fim_core.reading.shape import Shape
 from fim_core.spelling import normal_keys
 
 ROTATED_FORMAT = 2
@@ -88,7 +88,7 @@ class ParquetFile(TableFile):
                 rows, start = np.arange(start, start + len(batch)), start + len(batch)
                 if (is_retracted := np.isin(rows, self._retracted)).any():
                     batch = batch.take(as_arrow(np.flatnonzero(~is_retracted)))
-                yield Rows(self._padded(pa.table(batch)), self.shape, self.options)
+                yield self._next_rows(self._padded(pa.table(batch)))
 
 
 @contextmanager

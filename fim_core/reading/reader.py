@@ -1,20 +1,18 @@
 """The one reader behind `read_baskets`, `mine` and every command that takes files."""
 
 import math
-import os
-import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
 from dataclasses import replace
 from itertools import groupby, islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_128
 
-from fim_core.data.baskets import Baskets, labels_of
-from fim_core.data.columns import as_numpy
+from fim_core.data.baskets import Baskets, clean_names, labels_of
+from fim_core.data.columns import as_numpy, string_array
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.native.arrays import Int64s
@@ -24,37 +22,28 @@ from fim_core.reading.column_names import listed
 from fim_core.reading.files import CHUNK_BYTES, list_files, open_file
 from fim_core.reading.grouping import Orders
 from fim_core.reading.line_groups import LineGroups
+from fim_core.reading.losses import refuse_lost_rows, refuse_no_baskets
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.ordering import Timeline
 from fim_core.reading.parts import FILE_SHIFT, Part
 from fim_core.reading.products import read_labels
+from fim_core.reading.reuse import STORE, Reuse
+from fim_core.reading.shared_ids import SharedIds
 from fim_core.reading.text import FilePath
 from fim_core.results.export import join
 from fim_core.units import some
 
 _WHOLESALE_SIZES = (100, 200, 500, 1_000)
-_FEW, _MANY = 0.05, 0.2
+_FEW = 0.05
 # Joining or sorting baskets takes several times their size, and a miner needs room beside it.
 _SHARE_OF_MEMORY = 1 / 16
 
 
-def read_baskets(
-    paths: FilePath | Iterable[FilePath],
-    *,
-    report: Callable[[str], object] | None = None,
-    **options: Any,
-) -> Baskets:
-    """Read files or folders of any shape, in time order if they have times. "-" is standard input.
-
-    The options are those of `ReadingOptions`, such as `basket_column`, `items_path` or `where`.
-    `report`, such as `print`, gets lines that say how each file was read and what was left out.
-    """
-    several = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return Reader(several, ReadingOptions.of(options)).whole(report)
-
-
 class Reader:
-    """Reads its files once. With `sample`, only the first chunk of each."""
+    """Reads its files once. With `sample`, only the first chunk of each.
+
+    With `is_share`, others read more files, so these may well have no baskets.
+    """
 
     def __init__(
         self,
@@ -64,6 +53,7 @@ class Reader:
         chunk_bytes: int = CHUNK_BYTES,
         memory: float = math.inf,
         sample: bool = False,
+        is_share: bool = False,
     ) -> None:
         self.accounts: list[Account] = []
         self.digests: list[str] = []
@@ -77,6 +67,10 @@ class Reader:
         self._given_labels = read_labels(options.labels) if options.labels else {}
         self._tally: RemarkCounts = Counter()
         self._sizes = np.zeros(MAX_BASKET_ITEMS + 1, np.int64)
+        self._is_share = is_share
+        self._reuse, self._shared_ids = Reuse(self.accounts, options), SharedIds()
+        self._codes: dict[str, str] = {}
+        """For the names that stood in for a code."""
         self._doubt: str | None = None
         self._advance: Callable[[int], object] | None = None
 
@@ -136,8 +130,15 @@ class Reader:
         lines = [describe(list(run)) for _, run in groupby(self.accounts, lambda each: each.how)]
         if lines:
             lines[-1] = "; ".join([lines[-1], *remarks(self._tally)])
-        lines += self._context.census.notes
-        return lines + list(filter(None, [self._doubt, _wholesale_note(self._sizes)]))
+        lines += self._context.census.notes + self._misses + self._shared_ids.notes
+        return lines + list(
+            filter(None, [self._reuse.note, self._doubt, _wholesale_note(self._sizes)])
+        )
+
+    @property
+    def _misses(self) -> list[str]:
+        where = " in the first rows" * self.is_partial
+        return self._context.misses.notes(self.labels, where)
 
     @property
     def rejections(self) -> list[str]:
@@ -169,6 +170,8 @@ class Reader:
             self.labels.update(file.labels)
             parts = file.parts()
             for part in islice(parts, 1 if self._sample else None):
+                file.account.rows += 0 if file.account.shape else len(part)
+                file.account.stop_if_bad()
                 if self._advance:
                     self._advance(len(part))
                 if part.baskets.labels and part.baskets.labels is not file.labels:
@@ -189,15 +192,17 @@ class Reader:
                 if self._options.separate_files:
                     part = _with_file_in_ids(part, file.account.name)
                 if file.key not in orders:
-                    orders[file.key] = Orders(
-                        self._memory, self._refuse_reuse, file.key == MESSAGE_IDS
-                    )
+                    watch = self._shared_ids if file.key == MESSAGE_IDS else self._reuse
+                    orders[file.key] = Orders(self._memory, watch)
                 orders[file.key].add(part)
+            file.account.stop_if_bad()
             if self._sample:
-                tally, rejections = file.account.tally.copy(), list(file.account.rejections)
+                before = deepcopy(vars(file.account))
                 self.is_partial |= next(parts, None) is not None
-                file.account.tally, file.account.rejections = tally, rejections
+                vars(file.account).update(before)
                 del parts
+        refuse_lost_rows(self.accounts, self._options)
+        self._codes = self._context.titles.codes_of_uncoded()
         for part in groups.joined(self._context):
             self.labels.update(part.baskets.labels)
             yield from self._finished(part)
@@ -205,8 +210,11 @@ class Reader:
             for part in each.joined():
                 yield from self._finished(part)
             self._tally += each.tally
-        self._refuse_undated_reuse()
+        self._reuse.check_files(self._tally[SPANNING])
         self._refuse_unknown_segments()
+        # A sample is there to show the bad rows, and a later row may pass where these did not.
+        if not (self._is_share or self.is_partial or (self._sample and self.rejections)):
+            refuse_no_baskets(self.accounts, self._tally, self._misses)
 
     def _refuse_unknown_segments(self) -> None:
         """Only some files of a history may have a segment, but one of them must."""
@@ -217,37 +225,16 @@ class Reader:
                 them = f"only {listed(known)}" if known else "or any other"
                 raise InputError(f"--where: the history has no segment {name!r}, {them}")
 
-    def _refuse_undated_reuse(self) -> None:
-        """Cutting an export into files parts few orders. Without dates, that is all to go by."""
-        joined, files = self._tally[SPANNING], self.accounts
-        is_many = joined >= max(1, len(files), _MANY * sum(file.baskets for file in files))
-        is_dated = all(file.date_column for file in files)
-        if is_many and not (is_dated or self._options.basket_column or self._options.time_column):
-            raise InputError(
-                f"{some(joined, 'order')} are in several files. If the numbers start again in "
-                "each, pass --separate-files; if not, name their column with --basket-column"
-            )
-
-    def _refuse_reuse(self, order: str, first_file: int, other_file: int) -> None:
-        first, other = self.accounts[first_file], self.accounts[other_file]
-        if first is other and self._options.basket_column:
-            return
-        where = "" if first is other else f" in {other.name}"
-        names = filter(None, [*first.key_columns, first.date_column])
-        columns = " ".join(f"--basket-column {shlex.quote(name)}" for name in names)
-        raise InputError(
-            f"basket {order!r} has one date in {first.name} and another{where}. If the numbers "
-            f"start again each day, pass {columns}; if it is one basket, --time-column none"
-        )
-
     def _finished(self, part: Part) -> Iterator[Part]:
         """Apply what needs the whole basket, and yield what is left, if any is."""
+        part = replace(part, baskets=self._renamed(part.baskets))
+        self._context.misses.see_items(part.baskets.names)
         if most := self._options.max_basket_items:
             is_kept = _without_attributes(part.baskets, self._options).sizes <= most
             self._tally[WHOLESALE] += len(part) - int(is_kept.sum())
             part = part.take(np.flatnonzero(is_kept))
         if self._options.ignore:
-            part = replace(part, baskets=part.baskets.without(self._options.ignore))
+            part = replace(part, baskets=part.baskets.without(self._options.ignored_items))
         if not len(part):
             return
         baskets = part.baskets
@@ -266,6 +253,20 @@ class Reader:
             account.baskets += int(count)
         yield part
 
+    def _renamed(self, baskets: Baskets) -> Baskets:
+        if STORE in baskets.segments:
+            segments = {name: it for name, it in baskets.segments.items() if name != STORE}
+            baskets = replace(baskets, segments=segments)
+        if not (self._codes or self._options.upper_case):
+            return baskets
+        names = [self._codes.get(name, name) for name in baskets.names.to_pylist()]
+        for at, name in enumerate(names if self._options.upper_case else ()):
+            names[at] = name.upper()
+            if name in self.labels:
+                self.labels.setdefault(names[at], self.labels[name])
+        distinct, new_codes = clean_names(string_array(names))
+        return baskets.recoded(new_codes, distinct)
+
     def _labelled(self, baskets: Baskets) -> Baskets:
         self.labels.update(labels_of(baskets.names, self._given_labels))
         return replace(baskets, labels=self.labels)
@@ -279,6 +280,7 @@ def _with_file_in_ids(part: Part, name: str) -> Part:
 def _without_attributes(baskets: Baskets, options: ReadingOptions) -> Baskets:
     given = (*options.attribute_column, *options.attribute_path)
     starts = tuple(text.partition("=")[0].strip().replace("[]", "") + "=" for text in given)
+    starts = tuple(map(str.upper, starts)) if options.upper_case else starts
     names = baskets.names.to_pylist() if starts else []
     return baskets.without([name for name in names if name.startswith(starts)])
 

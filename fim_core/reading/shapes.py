@@ -1,119 +1,33 @@
 """Working out, from a table's columns, how it holds baskets."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import replace
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fim_core.errors import InputError
-from fim_core.messages.conditions import Condition
-from fim_core.reading.cells import is_list
-from fim_core.reading.column_names import column_of, given_or, listed, named, only, plain, renamed
+from fim_core.reading import roles
+from fim_core.reading.cells import filled_rows, is_list
+from fim_core.reading.column_names import column_of, given_or, named, only, renamed
 from fim_core.reading.dates import read_times
 from fim_core.reading.details import (
-    Details,
     check_listed_money,
     given_details,
     with_found_segments,
     with_money,
 )
+from fim_core.reading.one_hot import find_item_columns, is_flag
 from fim_core.reading.options import SEPARATORS, ReadingOptions, parse_separator
+from fim_core.reading.roles import BASKET, ITEM, QUANTITY, ROW_NUMBER, THING, USUAL
+from fim_core.reading.shape import Shape
 
-YES = {"1", "1.0", "true", "t", "yes", "y"}
-_NO = {"0", "0.0", "false", "f", "no", "n"}
-FLAGS = YES | _NO | {"", "?"}
-
-# These match a column's name in lower case, with only its letters and digits.
-_KEY = r"(?:id|no|nr|num|number|key|code)"
-_SALE = r"(?:order|invoice|transaction|trans|txn|basket|cart|receipt|bill|session)"
-_BASKET = rf"{_SALE}{_KEY}?|tid"
-_PERSON = rf"(?:customer|member|user|client){_KEY}?|id"
-_THING = r"(?:line)?(?:item|product|article|stock)"
-_ITEM_CODE = rf"{_THING}{_KEY}|{_THING}?sku{_KEY}?|barcode|ean|upc"
-_ITEM_NAME = rf"{_THING}s?(?:name|description|title)?|description|skus"
-_ITEM = f"{_ITEM_CODE}|{_ITEM_NAME}"
-_QUANTITY = rf"{_THING}?(?:quantity|qty)(?:ordered|sold)?"
-_WHEN = r"(?:date|time|datetime|timestamp)"
-# Where several fit, the earlier wins.
-_TIMES = (rf"(?:{_SALE}|purchase|sale)+{_WHEN}", "(?:created|ordered)at|datetime|timestamp", _WHEN)
-_USUAL = "|".join([_BASKET, _PERSON, _ITEM, _QUANTITY, *_TIMES, "(?:unit)?price"])
-_ROW_NUMBER = r"|index|unnamed\d+|indexlevel\d+"
-_NUMBERED = rf"(?:{_THING}|column|v)?\d+"
-
-
-@dataclass(frozen=True)
-class Shape:
-    """Where a table's items are. Rows with the same `keys` are one basket; with none, each is."""
-
-    form: Literal["lists", "cells", "flags"]
-    items: Sequence[str]
-    keys: Sequence[str] = ()
-    label: str | None = None
-    quantity: str | None = None
-    times: Sequence[str] = ()
-    """One column, or a date's and a clock's."""
-    day: str | None = None
-    """Where no times are read: the column that shows whether far rows mean the same order."""
-    id: str | None = None
-    """Names the basket of each row, where there are no keys."""
-    spells_no: bool = False
-    """Whether flags are text that says no as well as yes. A row of blanks is then no basket."""
-    item_separator: str | None = None
-    attributes: Sequence[tuple[str, str]] = ()
-    """What each one's items start with, and its column."""
-    conditions: Sequence[Condition] = ()
-    details: Details = field(default_factory=Details, repr=False)
-    """They do not decide the baskets, so they stay out of `selection`."""
-
-    @property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys([*self.needed_columns, *self.details.columns]))
-
-    @property
-    def needed_columns(self) -> list[str]:
-        """The columns without those that are only details."""
-        others = [
-            name for name in (self.label, self.quantity, self.day, self.id) if name is not None
-        ]
-        others += [name for _, name in self.attributes] + [c.column for c in self.conditions]
-        return list(dict.fromkeys([*self.items, *self.keys, *self.times, *others]))
-
-    @property
-    def is_long(self) -> bool:
-        """Whether a row is one item."""
-        return self.form == "cells" and len(self.items) == 1 and bool(self.keys)
-
-    def selection(self) -> str:
-        """Say all that decides the baskets. Published files are known by it: it must not change."""
-        conditions = {
-            (c.column, c.value.casefold(), c.operator == "=" if c.bound is None else c.operator)
-            for c in self.conditions
-        }
-        in_order: Any = sorted(conditions, key=lambda each: tuple(map(str, each)))
-        return repr(replace(self, label=None, day=None, conditions=in_order))
-
-    def describe(self) -> str:
-        if self.form == "flags":
-            parts = [f"a column for each of {len(self.items):,} items"]
-        else:
-            parts = [f"items in {listed(self.items)}"]
-        parts.append(
-            f"a basket for each {listed(self.keys, ' + ')}" if self.keys else "a basket a row"
-        )
-        if self.item_separator:
-            parts[0] += f" with {SEPARATORS[self.item_separator]}s between them"
-        parts += [f"labels in {self.label!r}"] * (self.label is not None)
-        parts += [f"times in {listed(self.times, ' + ')}"] * bool(self.times)
-        return ", ".join(parts + self.details.describe())
+_NUMBERED = rf"(?:{THING}|column|v)?\d+"
 
 
 def find_shape(table: pa.Table, options: ReadingOptions, with_times: bool = False) -> Shape:
     """Return the shape of a table, given all of it or its first rows."""
     names = table.column_names
     keys = [column_of(name, names) for name in options.basket_column]
-    item = None if options.item_column is None else column_of(options.item_column, names)
+    item = next(iter(given_or(options.item_column, names, [])), None)
     if item in keys:
         raise InputError(f"the column {item!r} cannot be both the basket and the item")
     attributes = [_attribute(text, names) for text in options.attribute_column]
@@ -121,25 +35,30 @@ def find_shape(table: pa.Table, options: ReadingOptions, with_times: bool = Fals
     conditions = [
         replace(each, column=column_of(each.column, names)) for each in options.conditions
     ]
-    roles = (options.time_column, options.label_column, options.quantity_column)
-    taken = [*keys, *(name for _, name in attributes), *(c.column for c in conditions), *roles]
+    others = (options.time_column, options.label_column, options.quantity_column)
+    taken = [*keys, *(name for _, name in attributes), *(c.column for c in conditions), *others]
     taken += details.columns
     if item is None:
         taken += options.ignore  # A one-hot table's items are its columns.
-    shape = _find_items(table, keys, item, [name for name in names if name not in taken])
+    shape = _find_items(table, keys, item, [name for name in names if name not in taken], options)
     rest = [name for name in names if name not in (*shape.items, *shape.keys)]
     if shape.is_long:
-        titles = named(rest, _ITEM_NAME) if named(shape.items, _ITEM_CODE) else []
-        label = given_or(options.label_column, names, titles if len(titles) == 1 else [])
-        shape = replace(shape, label=label[0] if label else None)
+        is_code = named(shape.items, roles.ITEM_CODE)
+        titles = roles.name_columns(table, rest, shape.keys) if is_code else []
+        if label := given_or(options.label_column, names, titles if len(titles) == 1 else []):
+            has_codes = not len(table) or filled_rows(table, shape.items[0]).any()
+            shape = replace(shape, label=label[0], has_codes=bool(has_codes))
     if shape.form != "flags" and not options.keep_returns:
-        quantities = given_or(options.quantity_column, names, named(rest, _QUANTITY))
+        quantities = _quantities(names, rest, options)
+        voids = [name for name in named(rest, roles.VOID) if is_flag(table[names.index(name)])]
         shape = replace(shape, quantity=only(quantities, "quantity", names) if quantities else None)
+        # A condition on the column says what the user wants of it.
+        shape = replace(shape, void=next((name for name in voids if name not in taken), None))
     if shape.form == "cells" and len(shape.items) == 1:
         shape = _with_item_separator(table, shape, options.item_separator)
     if with_times:
         times = given_or(options.time_column, names, []) or _find_times(table, shape, options)
-        ids = [] if shape.keys else named(rest, f"{_BASKET}|id")
+        ids = [] if shape.keys else named(rest, f"{BASKET}|id")
         shape = replace(shape, times=times, id=ids[0] if len(ids) == 1 else None)
     shape = replace(shape, attributes=attributes, conditions=conditions)
     used = shape.columns + details.columns
@@ -154,7 +73,7 @@ def with_details(table: pa.Table, shape: Shape, options: ReadingOptions) -> Shap
     free = [name for name in names if name not in (*shape.items, *options.ignore)]
     details = with_found_segments(given_details(names, options), table, free, shape.keys, options)
     if shape.is_long:
-        quantities = given_or(options.quantity_column, names, named(free, _QUANTITY))
+        quantities = _quantities(names, free, options)
         details = with_money(details, table, free, quantities, options)
     else:
         has_lists = shape.form == "lists" and not shape.item_separator
@@ -162,118 +81,68 @@ def with_details(table: pa.Table, shape: Shape, options: ReadingOptions) -> Shap
     return replace(shape, details=details)
 
 
-def with_day(table: pa.Table, shape: Shape, options: ReadingOptions) -> Shape:
-    """Add a column of dates to a shape that has keys and no times, if the table has one."""
-    if shape.times or not shape.keys:
-        return shape
-    given = given_or(options.time_column, table.column_names, [])
-    days = given or _time_columns(table, shape, options)[0]
-    is_usable = days and days[0] not in shape.keys and table.column_names.count(days[0]) == 1
-    return replace(shape, day=days[0]) if is_usable else shape
+def _quantities(names: list[str], free: list[str], options: ReadingOptions) -> list[str]:
+    found = named(free, QUANTITY) or named(free, roles.SHOPS_QUANTITY)[:1]
+    return given_or(options.quantity_column, names, found)
 
 
-def is_header(row: Sequence[str], options: ReadingOptions) -> bool:
-    """Tell whether these cells are the names of a table's columns."""
-    given = [*options.basket_column, *filter(None, [options.item_column])]
-    if given and {plain(name) for name in given} <= set(map(plain, row)):
-        return True
-    usual = named(row, _USUAL)
-    is_result = {"items", "count", "support"} <= set(row)
-    is_order_line = named(usual, _BASKET) and (named(usual, _ITEM) or named(row, rf"{_THING}1"))
-    is_padded = len(named(row, rf"{_THING}[12]")) == 2
-    return is_result or (
-        len(usual + named(row, rf"{_THING}1")) >= 2
-        and (bool(is_order_line) or (is_padded and bool(usual)) or 3 * len(usual) >= len(row))
-    )
-
-
-def could_use(column: str, options: ReadingOptions) -> bool:
-    """Tell whether a column of this name could be the basket or the item."""
-    given = (*options.basket_column, options.item_column, options.time_column)
-    return bool(named([column], f"{_BASKET}|{_ITEM}")) or column in given
-
-
-def is_flag(column: pa.Array | pa.ChunkedArray) -> bool:
-    """Tell whether the column holds only yes and no: truth values, 0 and 1, or such words."""
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        values = pc.unique(column)
-        return len(values) <= 5 and all(v in (0, 1, None) or v != v for v in values.to_pylist())
-    if pa.types.is_string(column.type):
-        values = pc.unique(column).drop_null()
-        return len(values) < 20 and {v.strip().lower() for v in values.to_pylist()} <= FLAGS
-    return bool(pa.types.is_boolean(column.type))
-
-
-def _find_items(table: pa.Table, keys: list[str], item: str | None, free: list[str]) -> Shape:
+def _find_items(
+    table: pa.Table, keys: list[str], item: str | None, free: list[str], options: ReadingOptions
+) -> Shape:
     names = table.column_names
     lists = [each.name for each in table.schema if is_list(each.type)]
     if item is not None:
-        return Shape("lists", [item], keys) if item in lists else _long(names, keys, item)
+        return Shape("lists", [item], keys) if item in lists else _long(table, keys, item)
     if {"items", "count", "support"} <= set(names):
         raise InputError("the table holds itemsets that were mined, not baskets")
-    item_like = named(free, _ITEM)
+    item_like = named(free, ITEM)
+    is_explained = not item_like and named(free, f"{USUAL}|{ROW_NUMBER}") == free
+    if options.item_column == "none" and not options.attribute_column:
+        raise InputError("--item-column none needs --attribute-column")
+    if options.item_column == "none" or (options.attribute_column and is_explained):
+        return Shape("cells", [], keys or roles.order_columns(table, free)[:1])
     if chosen := [name for name in lists if name in item_like] or (not item_like and lists):
         return Shape("lists", [only(chosen, "item", names)], keys)
-    if flags := _one_hot(table, free, keys):
-        return flags
-    cells = [name for name in free if not named([name], _ROW_NUMBER)]
-    if len(cells) > 2 and not keys and named(cells, _NUMBERED) == cells:
-        return Shape("cells", cells)
+    cells = [name for name in free if not named([name], ROW_NUMBER)]
     # Beside Item 1 and Item 2, a column named Items is their number.
-    if len(numbered := named(free, rf"{_THING}\d+")) > 1 and item_like == named(item_like, "items"):
-        return Shape("cells", numbered, keys or named(free, _BASKET)[:1])
-    return _long(names, keys, None)
-
-
-def _one_hot(table: pa.Table, free: list[str], keys: list[str]) -> Shape | None:
-    others = {
-        name
-        for name, column in zip(table.column_names, table.columns, strict=True)
-        if not is_flag(column)
-    }
-    flags = [name for name in free if name not in others]
-    rest = [name for name in free if name in others]
-    if not flags or named(rest, _ITEM) or named(flags, f"{_ITEM}|{_QUANTITY}") == flags:
-        return None
-    if named(flags, _BASKET) and named(flags, _ITEM):
-        return None  # A tiny long table, whose numbers happen to be 0 and 1.
-    known = named(rest, "|".join([_BASKET, _PERSON, *_TIMES, _ROW_NUMBER]))
-    if unknown := [name for name in rest if name not in known]:
-        if len(flags) < 2 * len(unknown):
-            return None
-        raise InputError(
-            f"a column an item must hold only 0 and 1, or yes and no, and {listed(unknown)} does "
-            "not: leave it out with --ignore, or name the column of items with --item-column"
-        )
-    orders = named(free, _BASKET)
-    ignored = {*orders, *named(flags, f"id|{_ROW_NUMBER}")}
-    items = [name for name in flags if name not in ignored]
-    texts = (
-        text
-        for name, column in zip(table.column_names, table.columns, strict=True)
-        if pa.types.is_string(column.type) and name in items
-        for text in pc.unique(column).drop_null().to_pylist()
+    numbered = named(free, rf"{THING}\d+")
+    is_padded = len(numbered) > 1 and item_like == named(item_like, "items")
+    is_all_padded = len(cells) > 2 and not keys and named(cells, _NUMBERED) == cells
+    found = find_item_columns(
+        table, free, options.pivot, may_count=not (is_padded or is_all_padded)
     )
-    spells_no = any(text.strip().lower() in _NO for text in texts)
-    return Shape("flags", items, keys or orders, spells_no=spells_no)
+    if found:
+        shape = Shape("flags", found.items, keys or found.orders, spells_no=found.spells_no)
+        return replace(shape, has_quantities=found.has_quantities)
+    if is_all_padded:
+        return Shape("cells", cells)
+    if is_padded:
+        return Shape("cells", numbered, keys or named(free, BASKET)[:1])
+    return _long(table, keys, None)
 
 
-def _long(names: list[str], keys: list[str], item: str | None) -> Shape:
-    skipped = (*keys, item, *named(names, f"{_QUANTITY}|{_ROW_NUMBER}"))
+def _long(table: pa.Table, keys: list[str], item: str | None) -> Shape:
+    names = table.column_names
+    skipped = (*keys, item, *named(names, f"{QUANTITY}|{ROW_NUMBER}"))
     free = [name for name in names if name not in skipped]
-    orders = named(free, _BASKET)
-    if not orders and named(names, "lineitemname"):
-        orders = named(free, "name")  # As Shopify calls an order's number.
+    orders = keys or roles.order_columns(table, free)
+    free = [name for name in free if name not in orders]
     if item is None:
-        unexplained = [name for name in free if not named([name], _USUAL)]
-        alone = unexplained if (keys or orders) and len(unexplained) == 1 else []
-        item = only(named(free, _ITEM_CODE) or named(free, _ITEM_NAME) or alone, "item", names)
+        found = roles.item_columns(table, free, orders)
+        if blank := not found and named(free, ITEM):
+            raise InputError(
+                f"the column {blank[0]!r} is blank: name the one that holds the items with "
+                "--item-column (item_column= in Python)"
+            )
+        unexplained = [name for name in free if not named([name], USUAL)]
+        alone = unexplained if orders and len(unexplained) == 1 else []
+        item = only(found or alone, "item", names)
     if not keys:
         # Beside a date, say, a customer's rows may be one basket or many.
         rest = [name for name in free if name != item]
         if len(rest) <= 1 and not orders:
-            orders = named(rest, _PERSON)
-        if orders or not named([item], rf"{_THING}s"):
+            orders = named(rest, roles.PERSON)
+        if orders or not named([item], rf"{THING}s"):
             keys = [only(orders, "basket", names)]
     return Shape("cells", [item], keys)
 
@@ -284,7 +153,7 @@ def _with_item_separator(table: pa.Table, shape: Shape, given: str | None) -> Sh
     if given is None:
         rows = [row for row in table.select([item, *shape.keys])[:200].to_pylist() if row[item]]
         cells = [str(row[item]) for row in rows]
-        is_plural = bool(named([item], rf"{_THING}s|skus"))
+        is_plural = bool(named([item], rf"{THING}s|skus"))
         if shape.keys and len({str([row[key] for key in shape.keys]) for row in rows}) < len(rows):
             return shape
         uses = {mark: sum(mark in cell for cell in cells) for mark in ";|,"}
@@ -292,10 +161,15 @@ def _with_item_separator(table: pa.Table, shape: Shape, given: str | None) -> Sh
         are_many = 4 * uses[best] > len(cells)
         if is_plural and are_many:
             given = best
-        elif not shape.keys or (is_plural and uses[best]) or (are_many and uses[best] > 2):
+        elif (
+            not shape.keys
+            or (is_plural and uses[best])
+            or (are_many and (uses[best] > 2 or best == "|"))
+        ):
+            between = SEPARATORS[best if uses[best] else " "]
             raise InputError(
                 f"cannot tell whether a cell of {item!r} is a whole basket: if so, pass "
-                "--item-separator, such as comma; if it is one item, --item-separator none"
+                f"--item-separator {between}; if it is one item, --item-separator none"
                 + " and --basket-column"
                 * (not shape.keys)
             )
@@ -307,16 +181,16 @@ def _with_item_separator(table: pa.Table, shape: Shape, given: str | None) -> Sh
 
 
 def _find_times(table: pa.Table, shape: Shape, options: ReadingOptions) -> list[str]:
-    days, clocks = _time_columns(table, shape, options)
+    days, clocks = time_columns(table, shape, options)
     return [only(days, "time", table.column_names), *clocks[:1]] if days else []
 
 
-def _time_columns(
+def time_columns(
     table: pa.Table, shape: Shape, options: ReadingOptions
 ) -> tuple[list[str], list[str]]:
     """Return the columns that could hold the dates, and those that could hold their clocks."""
     names = [name for name in table.column_names if name not in shape.items]
-    found = next(filter(None, (named(names, pattern) for pattern in _TIMES)), [])
+    found = next(filter(None, (named(names, pattern) for pattern in roles.TIMES)), [])
     if options.time_column is not None or not found:
         return [], []
     days = [

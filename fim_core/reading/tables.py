@@ -16,7 +16,8 @@ from fim_core.errors import InputError
 from fim_core.reading.csv_file import numbered_rows
 from fim_core.reading.files import CHUNK_BYTES, PARQUET
 from fim_core.reading.frame_columns import whole_table
-from fim_core.reading.layout import HEADING_LINES, SAMPLE_BYTES, SAMPLE_LINES
+from fim_core.reading.headings import HEADING_LINES
+from fim_core.reading.layout import SAMPLE_BYTES, SAMPLE_LINES
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.text import Text, cell_text
 from fim_core.reading.tokens import scan_rows

@@ -20,8 +20,18 @@ class Titles:
 
     def __init__(self) -> None:
         self.labels: dict[str, str] = {}
+        self.uncoded: set[str] = set()
+        """The names that stand in for a blank code."""
         self._votes: Counter[tuple[str, str]] = Counter()
         self._settled = string_array([])
+
+    def codes_of_uncoded(self) -> dict[str, str]:
+        """Return the code of each name that lacked one, if other rows give it one and no other."""
+        codes: dict[str, list[str]] = {}
+        for code, title in self.labels.items() if self.uncoded else ():
+            if title in self.uncoded and title not in self.labels:
+                codes.setdefault(title, []).append(code)
+        return {title: its[0] for title, its in codes.items() if len(its) == 1}
 
     def add(self, items: Baskets, rows: Int64s, titles: pa.ChunkedArray) -> None:
         """Count these rows, each of which has one item."""

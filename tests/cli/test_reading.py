@@ -1,6 +1,7 @@
 """One export through every command."""
 
 import json
+import shlex
 
 import httpx
 import pyarrow as pa
@@ -123,3 +124,19 @@ def test_a_preview_reads_only_the_start_of_a_long_file(fim, orders):
     done = fim("preview", orders)
     assert "Only the first rows" in done.out
     assert "Nothing was rejected" in done.out
+
+
+def test_preview_points_out_fees_and_letter_case_with_options_that_work(fim, tmp_path):
+    path = tmp_path / "orders.csv"
+    path.write_text(
+        "order,sku,description\n1,47566b,Bunting\n1,POST,POSTAGE\n1,47566B,Bunting\n2,M,Manual\n"
+        "2,47566b,Bunting\n3,BANK CHARGES,Bank Charges\n3,85168B,CARRIAGE CLOCK\n"
+    )
+    lines = fim("preview", path).out.splitlines()
+    assert "Letter case alone splits 1 item: 47566b and 47566B" in lines
+    advice = [
+        word for line in lines if line[:3] == "To " for word in shlex.split(line.split(":")[1])
+    ]
+    rows = json.loads(fim("mine", path, *advice, "--format", "json").out)["itemsets"]
+    assert counts_of(rows) == {("47566B",): 2, ("85168B",): 1}
+    assert "\nTo " not in fim("preview", path, *advice).out

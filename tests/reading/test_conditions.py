@@ -66,7 +66,8 @@ def test_dates_are_compared_once_their_order_is_known(save):
     with pytest.raises(InputError, match="--day-first or --no-day-first"):
         read_baskets(save(text), **options)
     assert len(read_baskets(save(text), day_first=True, **options)) == 1
-    assert len(read_baskets(save(text), day_first=False, **options)) == 0
+    with pytest.raises(InputError, match="no basket is left: --where left out 1 row"):
+        read_baskets(save(text), day_first=False, **options)
     assert read_baskets(save(text + "2,b,14/01/2026\n"), **options).to_lists() == [["a"]]
 
 

@@ -210,7 +210,6 @@ def test_other_shapes_give_the_same_baskets(save, text, options, encoding):
         ("order,item,order date,invoice date\n1,a,2026-01-01,2026-01-02\n", {}, "--time-column"),
         ('items,count,support\n"[""a""]",3,0.5\n"[""a"",""b""]",2,0.3\n', {}, "were mined"),
         ("tea,jam,oat\n" + "1,0,1\n" * 20 + "Printed today\n", {}, "line 22: it has 1 cell"),
-        ("tea,jam,oat\n" + "1,0,0\n0,2,1\n3,0,0\n0,0,2\n" * 3, {}, "only 0 and 1"),
         (EXPORT, {"where": "shop=a"}, "no column 'shop'"),
         (EXPORT, {"items_path": "a"}, "--items-path does not apply"),
         ("a b\n", {"where": "shop=a"}, "--where does not apply"),

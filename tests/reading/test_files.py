@@ -162,7 +162,7 @@ def test_other_shapes_are_refused_with_the_cause(save, content, complaint):
 def test_a_first_line_of_rare_items_is_a_basket_if_anything_shows_it(save):
     usual = "tea,jam\noat,tea\n" * 150
     assert len(read_baskets(save("fig\n" + usual), basket_per_line=True)) == 301
-    assert len(read_baskets(save("fig\nkiwi\n" + usual))) == 302
+    assert len(read_baskets(save("".join(f"fig{'s' * n}\n" for n in range(40)) + usual))) == 340
     assert len(read_baskets(save("fig\n" + usual + "tea,fig\n"))) == 302
 
 

@@ -80,7 +80,7 @@ def test_an_item_code_is_labelled_with_its_most_frequent_name(read):
         ({"order_id": [5], "session": [6], "item": ["a"]}, {}, "'order_id', 'session'.*basket_col"),
         ({"order_id": [5], "sku": ["a"], "product_id": [4]}, {}, "--item-column"),
         ({"a": [["x"]], "b": [["y"]]}, {}, "item_column="),
-        ({"tea": [2, 0], "jam": [1, 0], "oat": [0, 1]}, {}, "only 0 and 1"),
+        ({"age": [25, 40], "jam": [1, 0], "oat": [0, 1]}, {}, "only 0 and 1"),
         ({"0": [5, 5], "1": ["a", "b"]}, {}, "--item-column"),
         ({"order": [5, None], "item": ["a", "b"]}, {}, "row 2: the column 'order' is blank"),
         ({"order": [5], "item": ["a"], "qty": ["two"]}, {}, "--keep-returns"),

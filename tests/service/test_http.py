@@ -124,6 +124,15 @@ def test_the_reference_is_served(shop):
     assert shop.http.get("/docs").status_code == 200
 
 
+def test_the_status_names_an_id_that_different_orders_share(start_service):
+    service = start_service()
+    post(service, [{"id": "again", "items": ["a"]}] * 5)
+    assert status(service)["shared_ids"] == {}
+    for item in "abcd":
+        post(service, [{"id": "(not set)", "items": [item]}])
+    assert status(service)["shared_ids"] == {"(not set)": 3}
+
+
 def test_from_no_baskets_through_bad_lines_and_repeats(start_service):
     service = start_service()
     empty = get(service, "/v1/itemsets")

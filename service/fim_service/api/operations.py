@@ -50,6 +50,10 @@ class Status(BaseModel):
     last_basket_age_seconds: float | None
     retracted: int = Field(description="Journalled baskets that were taken back.")
     duplicates: int
+    shared_ids: dict[str, int] = Field(
+        description="Ids that different orders seem to share, such as `(not set)`, each with the "
+        "least number of different baskets that were dropped as its duplicates."
+    )
     dead_letters: int
     filtered: dict[str, int] = Field(
         description="Messages left out by `where`, as `returns`, by `max_basket_items` and as "
@@ -103,6 +107,7 @@ async def get_status(request: Request) -> Status:
         last_basket_age_seconds=head.appended_at and round(time.time() - head.appended_at, 3),
         retracted=head.retracted,
         duplicates=head.duplicates,
+        shared_ids=head.shared_ids,
         dead_letters=head.dead_letters + len(_early_rejects(stream)),
         filtered={key: n for key, n in head.tally.items() if not key.startswith(MISSING)},
         missing_paths={

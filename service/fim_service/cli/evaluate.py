@@ -75,7 +75,7 @@ def evaluate(
     share = float(parse_share(holdout, "--holdout"))
     with quick_start(), explain_compiling():
         from fim_core.queries import recommender
-        from fim_core.reading.reader import read_baskets
+        from fim_core.reading.api import read_baskets
         from fim_core.window.settings import DECAY
 
         wishes = {"limit": limit, "min_count": min_count, "min_lift": min_lift}

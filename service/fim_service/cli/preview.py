@@ -17,6 +17,7 @@ from fim_core.messages.options import MessageOptions
 from fim_core.times import format_time
 from fim_core.units import some
 from fim_service.cli.compiling import explain_compiling
+from fim_service.cli.odd_items import about_fees, about_letter_case
 from fim_service.cli.output import printable, shown_item
 from fim_service.cli.reading import Reading, ReadingFlags
 from fim_service.config.kafka_access import TopicOptions
@@ -85,11 +86,15 @@ def preview_files(files: Sequence[str], reading: Reading, limit: int) -> None:
         notes = ["Only the first rows were read."] * reader.is_partial + reader.notes
         if reader.rejections and not reading.skip_bad_rows:
             notes.append("Other commands stop at a bad row, unless they get --skip-bad-rows.")
-        show_preview(baskets, notes, reader.rejections, limit)
+        show_preview(baskets, notes, reader.rejections, limit, is_of_files=True)
 
 
 def show_preview(
-    baskets: Baskets, notes: Sequence[str], rejections: Sequence[str], limit: int = 10
+    baskets: Baskets,
+    notes: Sequence[str],
+    rejections: Sequence[str],
+    limit: int = 10,
+    is_of_files: bool = False,
 ) -> None:
     """Print the notes, the first baskets, the commonest items, and a line for each rejection."""
     console = Console(soft_wrap=True)
@@ -107,6 +112,8 @@ def show_preview(
         console.print(Text(f"\n{_summary(baskets)}"))
     for line in _details(baskets):
         console.print(Text(printable(line)))
+    for lines in filter(None, [about_fees(baskets), about_letter_case(baskets, is_of_files)]):
+        console.print(Text("\n" + "\n".join(map(printable, lines))))
     console.print(Text("\nRejected:" if rejections else "\nNothing was rejected.", "bold"))
     for line in rejections:
         console.print(Text(f"  {printable(line)}"))

@@ -16,6 +16,7 @@ from fim_core.messages.groups import Line, join_lines
 from fim_core.messages.mapping import RETURNED_LINES
 from fim_core.messages.messages import Message
 from fim_core.messages.options import MessageOptions
+from fim_core.reading.misses import Misses
 from fim_core.reading.products import read_labels
 from fim_core.units import some
 from fim_service.cli.output import CommandError
@@ -44,7 +45,8 @@ def sample_topic(
     except (UnavailableError, HaltedError) as error:
         raise CommandError(str(error)) from error
     messages, dropped, rejected = _read(records, reader)
-    new = KnownBaskets().admit(messages, {})
+    known, misses = KnownBaskets(), Misses(options, options.ignore)
+    new = known.admit(messages, {})
     notes = [f"Read {some(len(records), 'record')} of {topic}, from {source.kafka_start}."]
     notes += [f"{some(n, 'record')}: {why}" for why, n in dropped.most_common(_REASONS_SHOWN)]
     if repeats := len(messages) - len(new):
@@ -54,7 +56,12 @@ def sample_topic(
     for key, count in reader.decoder.tally.items():
         if key.startswith(MISSING):
             notes.append(f"{some(count, 'record')}: nothing at {key.removeprefix(MISSING)}")
-    baskets = to_baskets(new).without(options.ignore)
+    baskets = to_baskets(new)
+    misses.see_items(baskets.names)
+    for field, values in reader.decoder.values_seen.items():
+        misses.see_values(field, sorted(values))
+    notes += misses.notes(baskets.labels, " in these records") + known.shared_ids.notes
+    baskets = baskets.without(options.ignore)
     return (
         replace(baskets, labels={**baskets.labels, **labels_of(baskets.names, labels)}),
         notes,

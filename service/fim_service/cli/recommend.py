@@ -113,7 +113,7 @@ def recommend(
 
 def _learn(files: Sequence[str], reading: dict[str, Any], options: dict[str, Any]) -> Recommender:
     from fim_core.queries.recommender import Recommender
-    from fim_core.reading.reader import read_baskets
+    from fim_core.reading.api import read_baskets
 
     baskets = read_baskets(files, report=note, **reading)
     return Recommender(baskets, timezone=reading.get("timezone", "UTC"), **options)

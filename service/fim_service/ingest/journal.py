@@ -74,6 +74,7 @@ class Journal:
         self.head = head
         self.known = known
         self.grouping = grouping
+        known.shared_ids.counts = dict(head.shared_ids)
         self.timings = timings
         self.appended = Progress(head.end)
         self.settled = asyncio.Lock()
@@ -155,6 +156,7 @@ class Journal:
             head,
             duplicates=head.duplicates + offered - len(messages),
             open_groups=len(self.grouping.open.by_key),
+            shared_ids=dict(self.known.shared_ids.counts),
             dead_letters=self.head.dead_letters + len(dead_letters),
         )
         entries = {}

@@ -9,6 +9,7 @@ from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from fim_core.errors import InputError
 from fim_core.messages.messages import Message
+from fim_core.reading.shared_ids import SharedIds
 from fim_service.store.records import FileRanges
 
 IDS_KEPT = 1_000_000
@@ -30,15 +31,18 @@ class KnownBaskets:
         self._digests: set[bytes] = set()
         self._oldest_first = bytearray()
         self.files: FileRanges = {}
+        self.shared_ids = SharedIds()
 
     def admit(self, messages: Iterable[Message], taken: FileRanges) -> list[Message]:
         """Return and remember the new messages, and add their files' ranges to `taken`."""
-        return [
-            message
-            for message in messages
-            if (message.file is None or self._is_new_in_file(message, taken))
-            and (message.id is None or self._is_new_id(message.id))
-        ]
+        new = []
+        for message in messages:
+            if message.file is None or self._is_new_in_file(message, taken):
+                if message.id is None or self._is_new_id(message.id):
+                    new.append(message)
+                else:
+                    self.shared_ids.add(message.id, message.items)
+        return new
 
     def has_ids(self, ids: Iterable[str]) -> list[bool]:
         """Tell of each id whether a live message with it would be a repeat."""

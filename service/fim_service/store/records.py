@@ -90,6 +90,8 @@ class Head(Record, frozen=True):
     """The sum of the decoders' tallies: what was left out, and which paths were missing."""
     segments: list[str] = []
     """The names of all that the stream's baskets have had."""
+    shared_ids: dict[str, int] = {}
+    """The few ids under which the most different baskets were dropped, and how many."""
     retracted: int = 0
     """Baskets that were taken back. They keep their sequence numbers, and are in rotated files."""
     open_groups: int = 0
