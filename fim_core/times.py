@@ -21,6 +21,8 @@ def parse_time(value: str | float, zone: tzinfo = UTC) -> int:
     >>> {parse_time(each) for each in ("2026-04-21", 20260421, 1776729600, 1776729600_000_000)}
     {1776729600000}
     """
+    if (type(value) is float or type(value) is int) and _LAST_DATE < value < 1e14:
+        return round(value * 1000 if value < FIRST_MILLISECONDS else value)  # The usual, at once.
     try:
         if 0 <= (number := read_time(value, zone)) < END_OF_YEAR_9999:
             return number

@@ -34,6 +34,7 @@ Items = list[str | int | None]
 _SegmentText = Annotated[str, msgspec.Meta(max_length=MAX_SEGMENT_TEXT)]
 _LineValue = Annotated[float, msgspec.Meta(ge=-MAX_LINE_VALUE, le=MAX_LINE_VALUE)]
 
+_EXACT_FLOATS = 2**53
 _LIST = ord("[")
 _PUBLISHED = b'{"fim":1,'
 
@@ -200,6 +201,8 @@ def _message(
             order = order.strip() or None
         elif type(order) is int:
             order = str(order)
+        elif type(order) is float and order.is_integer() and abs(order) < _EXACT_FLOATS:
+            order = str(int(order))
         else:
             raise InputError(f"the id is {kind_of(order)}, not text or a whole number")
     return Message(

@@ -23,6 +23,8 @@ class JsonText:
         self.name, self._text = text.name, text
         self._mark = len(codecs.BOM_UTF8) * text.start.startswith(codecs.BOM_UTF8)
         self.start = text.start[self._mark :]
+        if re.match(rb"\s*(?:```|//|#).*\s+[\[{][ \t]*[\r\n]", self.start):
+            raise InputError("it starts with a Markdown fence or a comment; keep only the JSON")
         self._has_pages = bool(options.baskets_path)
         is_one_message = (options.baskets_path or options.items_path or "").lstrip("$.")[:1] == "["
         self._is_array = bool(re.match(rb"\s*\[\s*[\[{]", self.start)) and not is_one_message

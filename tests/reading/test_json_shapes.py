@@ -72,6 +72,19 @@ def test_baskets_are_found_in_each_shape_of_page(save, path, page):
     assert pages.split(pages.page_of(b'["a"]')) == [b'["a"]']
 
 
+def test_an_id_that_pandas_wrote_with_a_point_is_the_same_id(save):
+    page = {"orders": [{"id": 1.0, "items": ["a"]}, {"id": 1, "items": ["b"]}]}
+    file = save(json.dumps(page), "page.json")
+    assert read_baskets(file, baskets_path="orders[]").to_lists() == [["a"]]
+
+
+@pytest.mark.parametrize("first_line", ["```json", "// Monday"])
+def test_a_document_under_a_fence_or_comment_is_refused_whole(save, first_line):
+    file = save(f"{first_line}\n{(INPUTS / 'api_page.json').read_text()}", "page.json")
+    with pytest.raises(InputError, match="keep only the JSON"):
+        read_baskets(file, skip_bad_rows=True, **PAGE)
+
+
 def test_a_page_past_a_limit_is_refused_unless_it_is_in_a_file(save):
     decoder = MessageDecoder(MessageOptions(baskets_path="[]"))
     for page, limit in (([["a"]] * 10_001, "10,000"), ([["a" * 1000]] * 9000, "8,388,608")):
