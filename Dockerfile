@@ -7,9 +7,11 @@ FROM base AS base-amd64
 ENV NUMBA_CPU_NAME=x86-64-v2 NUMBA_CPU_FEATURES=""
 FROM base AS base-arm64
 ENV NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES=""
+# Only BuildKit sets TARGETARCH. Without it, the kernels are compiled for the CPU that builds them.
+FROM base AS base-native
 
 # hadolint ignore=DL3006
-FROM base-$TARGETARCH AS build
+FROM base-${TARGETARCH:-native} AS build
 WORKDIR /source
 COPY requirements/runtime.txt .
 RUN python -m venv /opt/fim && pip install --no-cache-dir --no-deps -r runtime.txt
@@ -21,7 +23,7 @@ RUN NUMBA_CACHE_DIR=/opt/fim/kernels python -c "from fim_service.process.warm_up
     && chmod -R a+rX /opt/fim/kernels
 
 # hadolint ignore=DL3006
-FROM base-$TARGETARCH
+FROM base-${TARGETARCH:-native}
 RUN useradd --uid 10001 --no-create-home fim && install -d -o fim -g fim /data
 COPY --from=build /opt/fim /opt/fim
 USER 10001

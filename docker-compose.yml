@@ -80,12 +80,13 @@ services:
       redis:
         condition: service_healthy
 
+  # `z` lets a container read a mounted folder under SELinux, and does nothing elsewhere.
   # It has no published port: it checks no Host name, so another site's page could read the itemsets.
   prometheus:
     image: prom/prometheus:v3.5.0
     restart: unless-stopped
     volumes:
-      - ./service/prometheus:/etc/prometheus:ro
+      - ./service/prometheus:/etc/prometheus:ro,z
       - prometheus:/prometheus
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
@@ -116,9 +117,9 @@ services:
       GF_SECURITY_DISABLE_GRAVATAR: "true"
       GF_SNAPSHOTS_EXTERNAL_ENABLED: "false"
     volumes:
-      - ./service/grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
-      - ./service/grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
-      - ./service/grafana/dashboards:/etc/grafana/dashboards:ro
+      - ./service/grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro,z
+      - ./service/grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro,z
+      - ./service/grafana/dashboards:/etc/grafana/dashboards:ro,z
       - grafana:/var/lib/grafana
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://localhost:3000/api/health"]

@@ -44,7 +44,8 @@ spec:
           args: [serve, --role, worker]
           env:
             # A standby gives this address in its 409, so it must be one that others can reach.
-            - name: FIM_HOST
+            # As FIM_HOST it would shut out `kubectl port-forward`, which dials localhost.
+            - name: FIM_ADVERTISED_HOST
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
           envFrom:

@@ -96,6 +96,12 @@ class MockKafka:
         """Answers that the topic is unknown, or stops doing so."""
         self._call("mock_topic_set_error", self._cluster, topic.encode(), 3 if refused else 0)
 
+    def answer_writes_with(self, *error_codes):
+        """The next writes get these codes in turn, of which 0 is success."""
+        codes = (ctypes.c_int * len(error_codes))(*error_codes)
+        count = ctypes.c_size_t(len(codes))
+        self._call("mock_push_request_errors_array", self._cluster, 0, count, codes)
+
     def down(self):
         """Drops every connection and refuses new ones; the records are kept."""
         self._call("mock_broker_set_down", self._cluster, self._BROKER_ID)

@@ -150,6 +150,18 @@ async def test_a_topic_gets_each_basket_in_order_on_one_partition(published, kaf
     assert min(record.timestamp for record in records) >= int(started * 1000)
 
 
+def test_a_basket_that_the_broker_finds_too_large_is_rejected_alone(
+    fim, mock_kafka, topic, tmp_path
+):
+    large = json.dumps([f"{number:0200}" for number in range(900)])
+    (tmp_path / "orders.jsonl").write_text(f'["tea"]\n{large}\n["jam"]\n')
+    mock_kafka.answer_writes_with(0, 10)  # MESSAGE_TOO_LARGE
+    words = "--kafka", mock_kafka.address, "--topic", topic, "--rate", "20"  # One in each batch.
+    done = fim("publish", tmp_path / "orders.jsonl", *words)
+    assert "2 accepted, 1 rejected" in done.out
+    assert "max.message.bytes" in done.err
+
+
 def test_a_missing_topic_is_named(fim, broker, orders, monkeypatch):
     monkeypatch.setattr(sending, "_TOPIC_SECONDS", 0.3)
     done = fim("publish", orders, "--kafka", broker, "--topic", "no such topic")

@@ -8,8 +8,9 @@ import time
 from contextlib import closing
 
 import pytest
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaClient, AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
+from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
 
@@ -77,6 +78,20 @@ async def test_a_producer_that_stops_with_records_in_hand_leaves_no_task(mock_ka
         asyncio.get_running_loop().call_later(1.3, mock_kafka.up)
     assert receipt.done()
     await until(lambda: asyncio.all_tasks() <= before)
+
+
+async def test_a_write_gives_the_broker_as_long_as_event_hubs_needs(mock_kafka, topic, monkeypatch):
+    send, waits = AIOKafkaClient.send, []
+
+    def send_noting(client, broker, request, **options):
+        if isinstance(request, ProduceRequest):
+            waits.append(request.prepare({request.API_KEY: (3, 3)}).timeout)
+        return send(client, broker, request, **options)
+
+    monkeypatch.setattr(AIOKafkaClient, "send", send_noting)
+    async with started_producer(producer_app(Settings(kafka=mock_kafka.address))) as producer:
+        await send_all(producer, topic, [KafkaRecord(None, b"a")])
+    assert min(waits) > 20_000
 
 
 def test_the_refusal_of_an_abandoned_request_is_no_fault_in_the_log():

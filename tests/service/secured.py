@@ -7,6 +7,7 @@ import hmac
 import ssl
 import struct
 import threading
+import time
 from contextlib import suppress
 
 import trustme
@@ -15,6 +16,7 @@ from tests.brokers import Tansu
 from tests.servers import HOST, free_port
 
 USER, PASSWORD = "shop", "made-up pass=word,"
+TOKEN = "made.up-token_1"
 _HANDSHAKE, _API_VERSIONS, _AUTHENTICATE = 17, 18, 36
 _UNSUPPORTED_MECHANISM, _AUTHENTICATION_FAILED = 33, 58
 
@@ -25,6 +27,7 @@ class SecuredKafka(Tansu):
     def __init__(self, mechanism=None, tls=True, client_certificate=False):
         super().__init__()
         self.mechanism = mechanism
+        self.token, self.greetings, self._clients = TOKEN, [], []
         self._front_port = free_port()
         self.front = f"{HOST}:{self._front_port}"
         self.ca, self.certificate, self.key = (self.folder / n for n in ("ca", "cert", "key"))
@@ -59,7 +62,15 @@ class SecuredKafka(Tansu):
         if self.mechanism:
             config |= {"security.protocol": f"SASL_{protocol}", "sasl.mechanism": self.mechanism}
             config |= {"sasl.username": USER, "sasl.password": PASSWORD}
+        if self.mechanism == "OAUTHBEARER":
+            config["oauth_cb"] = lambda _: (self.token, time.time() + 3600)
         return config
+
+    def expire_token(self, new):
+        """Like a broker, hangs up on those who came in with the old one."""
+        self.token = new
+        for client in self._clients:
+            self._loop.call_soon_threadsafe(client.transport.abort)
 
     def close(self):
         self._closing.set()
@@ -67,12 +78,14 @@ class SecuredKafka(Tansu):
         super().close()
 
     async def _serve(self):
+        self._loop = asyncio.get_running_loop()
         async with await asyncio.start_server(self._admit, HOST, self._front_port, ssl=self._tls):
             self._listening.set()
             await asyncio.to_thread(self._closing.wait)
 
     async def _admit(self, reader, writer):
         writers = [writer]
+        self._clients.append(writer)
         with suppress(OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
             broker = await asyncio.open_connection(HOST, self.port)
             writers.append(broker[1])
@@ -83,7 +96,8 @@ class SecuredKafka(Tansu):
             each.transport.abort()
 
     async def _authenticate(self, reader, writer, from_broker, to_broker):
-        exchange = _plain() if self.mechanism == "PLAIN" else _scram(self.mechanism)
+        exchanges = {"PLAIN": _plain(), "OAUTHBEARER": self._bearer()}
+        exchange = exchanges.get(self.mechanism) or _scram(self.mechanism)
         next(exchange)
         while True:
             request = await _read_frame(reader)
@@ -106,6 +120,14 @@ class SecuredKafka(Tansu):
                     return not error
             else:
                 return False
+
+    def _bearer(self):
+        """The server's side of RFC 7628: a refusal starts as a challenge, with no error code."""
+        self.greetings.append((yield).decode().split("\x01"))
+        if f"auth=Bearer {self.token}" in self.greetings[-1]:
+            yield b"", True
+        yield b'{"status":"invalid_token"}', False
+        yield None, True
 
 
 def _plain():

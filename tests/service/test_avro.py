@@ -4,11 +4,17 @@ import base64
 import io
 import json
 from datetime import UTC, datetime
+from urllib.parse import parse_qs
+from uuid import UUID
 
 import fastavro
 import pytest
+from aiokafka import ConsumerRecord
 
+from fim_core.messages.options import MessageOptions
+from fim_service.config.kafka_access import TopicOptions
 from fim_service.kafka.avro import SchemaRegistry
+from fim_service.kafka.records import RecordReader
 from fim_service.runtime.outages import UnavailableError
 from tests.service.inside import running
 from tests.stand_in import JsonHandler, serving
@@ -35,18 +41,34 @@ ANSWERS = {
     "/schemas/ids/3": {"schema": "message A {}", "schemaType": "PROTOBUF"},
     "/schemas/ids/4": {"schema": '{"type": "array", "items": "null"}'},
 }
+GUID = UUID("5f0c2a1e-0000-4000-8000-000000000001")
+ANSWERS |= {
+    f"/schemas/guids/{GUID}": ANSWERS["/schemas/ids/1"],
+    "/subjects/%3A.eu%3Aline/versions/1": {"schema": json.dumps(LINE)},
+}
+# In the context `eu`, the number 3 is another schema.
+BY_SUBJECT = {
+    ("eu-orders-value", "/schemas/ids/3"): {
+        "subject": ":.eu:eu-orders-value",
+        "schema": json.dumps(ORDER),
+        "references": [{"name": "shop.Line", "subject": "line", "version": 1}],
+    }
+}
 MAPPING = {"items_path": "lines[].sku", "quantity_path": "lines[].n", "time_path": "at"}
 
 
 class Handler(JsonHandler):
     def do_GET(self):
-        path = self.path.partition("?")[0]
-        self.server.asked.append(path)
+        path, _, query = self.path.partition("?")
+        [subject] = parse_qs(query).get("subject", [None])
+        self.server.asked.append(self.path)
         if self.headers["Authorization"] != "Basic " + base64.b64encode(b"me:hunter@2").decode():
             status, answer = 401, {"error_code": 401}
         elif self.server.is_away:
             status, answer = 503, {}
-        elif path in ANSWERS:
+        elif (subject, path) in BY_SUBJECT:
+            status, answer = 200, BY_SUBJECT[subject, path]
+        elif path in ANSWERS and not subject:
             status, answer = 200, ANSWERS[path]
         else:
             status, answer = 404, {"error_code": 40403 if path.startswith("/schemas") else 404}
@@ -68,6 +90,42 @@ def avro_order(**quantities):
     order = {"at": datetime(2026, 3, 1, tzinfo=UTC), "lines": lines}
     fastavro.schemaless_writer(body, fastavro.parse_schema(ORDER, named), order)
     return (1).to_bytes(5) + body.getvalue()
+
+
+def fetched(value, topic="orders", mark=None):
+    headers = [("__value_schema_id", mark)] if mark else []
+    return ConsumerRecord(topic, 0, 0, 1, 0, None, value, None, 0, len(value), headers)
+
+
+async def outcome_of(record, registry_url=None):
+    source = TopicOptions(schema_registry=registry_url)
+    async with RecordReader(MessageOptions(**MAPPING), source) as reader:
+        await reader.prepare([record])
+        [(_, outcome)] = reader.read(record)
+    return outcome
+
+
+BODY = avro_order(tea=1)[5:]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        fetched(BODY, mark=b"\1" + GUID.bytes),
+        fetched(BODY, mark=(1).to_bytes(5)),
+        fetched(b"\1" + GUID.bytes + BODY),
+        fetched((3).to_bytes(5) + BODY, topic="eu-orders"),
+    ],
+    ids=["guid-in-header", "number-in-header", "guid-in-value", "number-in-a-context"],
+)
+async def test_a_schema_is_found_however_the_producer_names_it(registry, record):
+    assert list((await outcome_of(record, registry.url)).items) == ["tea"]
+    assert "--schema-registry" in str(await outcome_of(record))
+
+
+async def test_json_whose_schema_is_named_in_a_header_needs_no_registry():
+    value = json.dumps({"at": 1, "lines": [{"sku": "oat", "n": 1}]}).encode()
+    assert list((await outcome_of(fetched(value, mark=b"\1" + GUID.bytes))).items) == ["oat"]
 
 
 async def test_avro_goes_through_the_mapping_beside_json(registry, kafka, produce, topic, tmp_path):
@@ -104,7 +162,7 @@ async def test_a_registry_that_is_away_is_waited_for(registry, kafka, produce, t
 async def test_a_wrong_password_or_url_is_no_fault_of_the_record(registry, before, after):
     client = SchemaRegistry(registry.url.replace(before, after) + ("" if before else "/wrong"))
     with pytest.raises(UnavailableError, match="check the URL, user and password"):
-        await client.fetch_schemas([avro_order(tea=1)])
+        await client.fetch_schemas([fetched(avro_order(tea=1))])
     await client.aclose()
 
 

@@ -72,6 +72,15 @@ async def test_every_role_serves_probes_and_a_replica_knows_when_the_owner_is_go
             await replica.until(lambda status: not status["window"]["stale"])
 
 
+async def test_a_standby_names_the_owner_by_its_advertised_host(tmp_path, redis_url):
+    async with (
+        running(tmp_path, redis=redis_url, advertised_host="fd00::7"),
+        running(tmp_path, redis=redis_url) as standby,
+    ):
+        refusal = await standby.http.post("/v1/baskets", json=["a"])
+    assert refusal.json()["owner"] == "http://[fd00::7]:8000"
+
+
 def test_of_two_embedded_processes_one_owns_the_folder(start_service):
     first = start_service()
     second = start_service(folder=first.folder)

@@ -22,7 +22,8 @@ class Access:
     def __init__(self, app: ASGIApp, settings: ProcessSettings) -> None:
         self._app = app
         self._settings = settings
-        self._hosts = [host.lower() for host in (settings.host, *settings.allowed_hosts)]
+        hosts = settings.host, settings.advertised_host, *settings.allowed_hosts
+        self._hosts = [host.lower() for host in hosts if host]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)

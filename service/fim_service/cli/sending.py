@@ -96,7 +96,7 @@ async def _produce(
     advance: Callable[[int], None],
 ) -> Published:
     from aiokafka import AIOKafkaProducer
-    from aiokafka.errors import InvalidTopicError
+    from aiokafka.errors import InvalidTopicError, MessageSizeTooLargeError
 
     from fim_service.kafka.connecting import client_options, start_client
 
@@ -127,9 +127,15 @@ async def _produce(
                 elif batch.append(key=None, value=value, timestamp=now) is None:
                     raise AssertionError("a parcel must fit in a batch")
             # One at a time: a batch that fails is never overtaken by the next.
-            if batch.record_count():
-                await (await producer.send_batch(batch, topic, partition=partition))
-            outcome.accepted += batch.record_count()
+            try:
+                if batch.record_count():
+                    await (await producer.send_batch(batch, topic, partition=partition))
+                outcome.accepted += batch.record_count()
+            except MessageSizeTooLargeError:
+                if len(parcel.lines) > 1:
+                    raise
+                # A broker counts the batch's own bytes too, so its limit is just under ours.
+                outcome.reject(parcel, 0, "too large for the topic's max.message.bytes")
             advance(len(parcel.lines))
     finally:
         await producer.stop()

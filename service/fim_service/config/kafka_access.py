@@ -13,12 +13,14 @@ from cyclopts import Group, Parameter
 from fim_core.errors import InputError
 from fim_core.messages.options import flag
 from fim_core.times import parse_time
+from fim_service.config.trust import trusting
 
 KAFKA_GROUP = Group.create_ordered("Kafka")
 _SECURITY = Group.create_ordered("Kafka security")
 _SERVER = re.compile(r"([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?", re.ASCII)
 _URL = re.compile(rf"https?://([^/@?#\s]*@)?{_SERVER.pattern}(/[^@?#\s]*)?", re.ASCII)
-Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
+_EXTENSION = re.compile(r"[A-Za-z]+=[!-~]+")
+Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
 
 
 def _variable(name: str, group: Group = _SECURITY, **more: Any) -> Parameter:
@@ -45,9 +47,17 @@ class KafkaAccess:
     )
     """The SASL password. Give it as a variable: other users of a machine can see flags."""
     kafka_sasl_mechanism: Annotated[Mechanism | None, _variable("KAFKA_SASL_MECHANISM")] = None
-    """PLAIN, unless another is set."""
+    """PLAIN with a user and OAUTHBEARER with a token, unless another is set."""
+    kafka_token_command: Annotated[str | None, _variable("KAFKA_TOKEN_COMMAND")] = field(
+        default=None, repr=False
+    )
+    """A shell command that prints a token for OAUTHBEARER. It is run again for new connections."""
+    kafka_token_file: Annotated[Path | None, _variable("KAFKA_TOKEN_FILE")] = None
+    """A file that another program keeps a valid token in. It is read for each new connection."""
+    kafka_token_extensions: Annotated[str | None, _variable("KAFKA_TOKEN_EXTENSIONS")] = None
+    """What the broker wants with a token, such as logicalCluster=lkc-1,identityPoolId=pool-1."""
     kafka_tls: Annotated[bool | None, _variable("KAFKA_TLS", negative="--no-kafka-tls")] = None
-    """Connect over TLS. This is the default once a user or a certificate is set."""
+    """Connect over TLS. This is the default once a user, a token or a certificate is set."""
     kafka_ca_file: Annotated[Path | None, _variable("KAFKA_CA_FILE")] = None
     """A PEM file of the authorities to trust, in place of the system's."""
     kafka_cert_file: Annotated[Path | None, _variable("KAFKA_CERT_FILE")] = None
@@ -63,24 +73,48 @@ class KafkaAccess:
         for name, needed in (
             ("username", "password"),
             ("password", "username"),
-            ("sasl_mechanism", "username"),
             ("key_file", "cert_file"),
             ("key_password", "cert_file"),
         ):
             if getattr(self, f"kafka_{name}") and not getattr(self, f"kafka_{needed}"):
                 raise InputError(f"{flag(f'kafka_{name}')} needs {flag(f'kafka_{needed}')}")
+        self._check_mechanism()
         if self.kafka_tls is False and (self.kafka_ca_file or self.kafka_cert_file):
             raise InputError("--no-kafka-tls cannot be set with a certificate")
         _ = self.tls_context
 
+    def _check_mechanism(self) -> None:
+        tokens, mechanism = "--kafka-token-command or --kafka-token-file", self.kafka_sasl_mechanism
+        ways = self.kafka_username, self.kafka_token_command, self.kafka_token_file
+        if sum(map(bool, ways)) > 1:
+            raise InputError(f"set only one of --kafka-username, {tokens}")
+        if mechanism == "OAUTHBEARER" and not self.has_tokens:
+            raise InputError(f"--kafka-sasl-mechanism OAUTHBEARER needs {tokens}")
+        if mechanism not in (None, "OAUTHBEARER") and not self.kafka_username:
+            raise InputError("--kafka-sasl-mechanism needs --kafka-username")
+        if self.token_extensions and not self.has_tokens:
+            raise InputError(f"--kafka-token-extensions needs {tokens}")
+
+    @property
+    def has_tokens(self) -> bool:
+        return bool(self.kafka_token_command or self.kafka_token_file)
+
+    @property
+    def token_extensions(self) -> dict[str, str]:
+        pairs = (self.kafka_token_extensions or "").replace(",", " ").split()
+        if not all(map(_EXTENSION.fullmatch, pairs)):
+            raise InputError("--kafka-token-extensions must be NAME=VALUE, with commas between")
+        return dict(pair.split("=", 1) for pair in pairs)
+
     @cached_property
     def tls_context(self) -> ssl.SSLContext | None:
-        is_implied = self.kafka_username or self.kafka_ca_file or self.kafka_cert_file
+        has_secret = self.kafka_username or self.has_tokens
+        is_implied = has_secret or self.kafka_ca_file or self.kafka_cert_file
         if not (is_implied if self.kafka_tls is None else self.kafka_tls):
             return None
         source = f"--kafka-ca-file {self.kafka_ca_file}"
         try:
-            context = ssl.create_default_context(cafile=self.kafka_ca_file)
+            context = trusting(self.kafka_ca_file)
             if self.kafka_cert_file:
                 source = f"--kafka-cert-file {self.kafka_cert_file} with its key"
                 # With no password at all, OpenSSL would ask for one on the terminal.

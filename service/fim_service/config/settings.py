@@ -81,6 +81,8 @@ class ProcessSettings:
     """The address to listen on. Beyond loopback it needs --api-token or --no-auth."""
     port: Annotated[int, _SERVING] = 8000
     """The port to listen on."""
+    advertised_host: Annotated[str | None, _SERVING] = None
+    """The host that other processes name as the owner's, if it is not --host."""
     api_token: Annotated[str | None, _SERVING] = field(default=None, repr=False)
     """The bearer token that may do everything."""
     read_token: Annotated[str | None, _SERVING] = field(default=None, repr=False)
@@ -107,7 +109,10 @@ class ProcessSettings:
 
     @property
     def url(self) -> str:
-        return f"http://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+        return self.url_at(self.host)
+
+    def url_at(self, host: str) -> str:
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,7 @@ from fim_service.runtime.outages import UnavailableError
 
 PARTIAL = "_partial-"
 _SILENCE_SECONDS = 5
+_CLOSED_TO_OTHERS = 0o770
 
 
 class Folder:
@@ -54,6 +55,8 @@ class Folder:
                 with self._files.open_output_stream(name, compression=None) as stream:
                     stream.write(data)
             else:
+                # Files hold order ids. A folder that is there already has the access it was given.
+                Path(self.location).mkdir(_CLOSED_TO_OTHERS, parents=True, exist_ok=True)
                 _write_and_sync(Path(self.location, name), data)
 
     def read(self, name: str) -> bytes | None:
@@ -105,6 +108,8 @@ def impatient(filesystem: fs.FileSystem) -> fs.FileSystem:
         case "s3":
             retries = fs.AwsStandardS3RetryStrategy(max_attempts=2)
             limits = {"request_timeout": _SILENCE_SECONDS, "retry_strategy": retries}
+            # Up to 10 MiB then go in one request. Arrow never aborts an upload in parts.
+            limits["allow_delayed_open"] = True
         case "gcs":
             limits = {"retry_time_limit": timedelta(seconds=2 * _SILENCE_SECONDS)}
         case _:

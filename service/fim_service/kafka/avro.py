@@ -1,22 +1,25 @@
 """Records in the Schema Registry's wire format, turned into JSON for the one mapping."""
 
 import io
-import ssl
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+from uuid import UUID
 
 import httpx
 import msgspec
+from aiokafka import ConsumerRecord
 
 from fim_core.errors import InputError
+from fim_service.config.trust import trusting
 from fim_service.runtime.outages import UnavailableError
 
-# A zero byte, which starts no JSON, and the schema's id in four more.
-_MAGIC, _HEADER_BYTES = b"\0", 5
+# A mark names a schema: 0 and a number in four bytes, or 1 and a GUID. Neither starts any JSON.
+_MARK_BYTES = {b"\0": 5, b"\1": 17}
+_MARK_HEADER = "__value_schema_id"
 _NO_SUCH_SCHEMA = 40403
 _SCHEMAS_KEPT = 1000
 # A replica of the registry may learn of a new schema a little late.
@@ -31,13 +34,28 @@ class _Reference(msgspec.Struct):
 
 class _Answer(msgspec.Struct, rename={"schema_type": "schemaType"}):
     schema: str | None = None
+    subject: str | None = None
     schema_type: str = "AVRO"
     references: list[_Reference] = []
     error_code: int | None = None
 
 
-def is_framed(value: bytes | None) -> bool:
-    return value is not None and value[:1] == _MAGIC and len(value) >= _HEADER_BYTES
+def unframed(record: ConsumerRecord) -> tuple[bytes | None, bytes]:
+    """Return the mark of a record's schema, from a header or the value's start, and the rest."""
+    for name, header in record.headers:
+        if name == _MARK_HEADER and (mark := _mark_of(header or b"")):
+            return mark, record.value
+    mark = _mark_of(record.value)
+    return mark, record.value[len(mark) :] if mark else record.value
+
+
+def _mark_of(data: bytes) -> bytes | None:
+    size = _MARK_BYTES.get(data[:1])
+    return data[:size] if size and len(data) >= size else None
+
+
+def _name_of(mark: bytes) -> int | UUID:
+    return UUID(bytes=mark[1:]) if mark[0] else int.from_bytes(mark)
 
 
 class SchemaRegistry:
@@ -45,7 +63,7 @@ class SchemaRegistry:
         # A user and password in the URL become basic authentication, and are never shown.
         address = httpx.URL(url)
         self._address = address.copy_with(username=None, password=None)
-        trusted = ssl.create_default_context()
+        trusted = trusting()
         if ca_file:
             trusted.load_verify_locations(ca_file)
         self._http = httpx.AsyncClient(
@@ -60,33 +78,37 @@ class SchemaRegistry:
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    async def fetch_schemas(self, values: Iterable[bytes]) -> None:
-        """Get ready for `to_json` on these values, or raise UnavailableError."""
-        headers = {value[:_HEADER_BYTES] for value in values if is_framed(value)}
+    async def fetch_schemas(self, records: Iterable[ConsumerRecord]) -> None:
+        """Get ready for `to_json` on these records, or raise UnavailableError."""
+        with_values = (record for record in records if record.value is not None)
+        topics = {mark: each.topic for each in with_values if (mark := unframed(each)[0])}
         if len(self._readers) > _SCHEMAS_KEPT:
-            self._readers = {key: read for key, read in self._readers.items() if key in headers}
-            self._unknown_since = {k: at for k, at in self._unknown_since.items() if k in headers}
-        for header in headers:
+            self._readers = {key: read for key, read in self._readers.items() if key in topics}
+            self._unknown_since = {k: at for k, at in self._unknown_since.items() if k in topics}
+        for mark, topic in topics.items():
             now = time.monotonic()
-            is_due = now - self._unknown_since.get(header, now) > _UNKNOWN_SECONDS
-            if header not in self._readers or is_due:
-                number = int.from_bytes(header)
+            is_due = now - self._unknown_since.get(mark, now) > _UNKNOWN_SECONDS
+            if mark not in self._readers or is_due:
+                name = _name_of(mark)
                 try:
-                    self._readers[header] = await self._reader(number)
-                    self._unknown_since.pop(header, None)
+                    self._readers[mark] = await self._reader(name, topic)
+                    self._unknown_since.pop(mark, None)
                 except InputError as error:
-                    self._readers[header] = partial(_refuse, f"schema {number}: {error}")
-                    self._unknown_since[header] = now
+                    self._readers[mark] = partial(_refuse, f"schema {name}: {error}")
+                    self._unknown_since[mark] = now
 
-    def to_json(self, value: bytes) -> bytes:
-        """Return a framed value as JSON, and any other as it is."""
-        read = self._readers.get(value[:_HEADER_BYTES])
-        return read(value[_HEADER_BYTES:]) if read else value
+    def to_json(self, record: ConsumerRecord) -> bytes:
+        """Return the value as JSON if it has a schema, and otherwise as it is."""
+        mark, body = unframed(record)
+        return self._readers[mark](body) if mark else body
 
-    async def _reader(self, number: int) -> Callable[[bytes], bytes]:
+    async def _reader(self, name: int | UUID, topic: str) -> Callable[[bytes], bytes]:
         from fastavro import schemaless_reader
 
-        answer = await self._get(f"schemas/ids/{number}")
+        if isinstance(name, UUID):
+            answer = await self._get(f"schemas/guids/{name}")
+        else:  # Each context numbers its own schemas, and the subject tells which is meant.
+            answer = await self._get(f"schemas/ids/{name}", subject=f"{topic}-value")
         if answer.schema_type == "JSON":
             return bytes
         if answer.schema_type != "AVRO":
@@ -103,7 +125,7 @@ class SchemaRegistry:
             # Damaged bytes can make fastavro raise nearly anything.
             except Exception as error:
                 reason = str(error)[:100] or "it ends too soon"
-                raise InputError(f"not Avro of schema {number}: {reason}") from None
+                raise InputError(f"not Avro of schema {name}: {reason}") from None
 
         return read
 
@@ -112,7 +134,8 @@ class SchemaRegistry:
         from fastavro import parse_schema
 
         for reference in answer.references:
-            path = f"subjects/{quote(reference.subject, safe='')}/versions/{reference.version}"
+            subject = _in_context_of(answer.subject or "", reference.subject)
+            path = f"subjects/{quote(subject, safe='')}/versions/{reference.version}"
             if path not in seen:
                 seen.add(path)
                 await self._parse(await self._get(path), named, seen)
@@ -121,12 +144,17 @@ class SchemaRegistry:
         except Exception as error:
             raise InputError(f"it is not valid Avro ({str(error)[:100]})") from None
 
-    async def _get(self, path: str) -> _Answer:
+    async def _get(self, path: str, **hints: str) -> _Answer:
         place = f"The schema registry at {self._address}"
         try:
-            response = await self._http.get(path, params={"deleted": "true"})
+            response = await self._http.get(path, params={"deleted": "true", **hints})
         except httpx.HTTPError as error:
             raise UnavailableError(f"{place} does not answer: {error!r}") from None
+        if hints and response.status_code in (
+            403,
+            404,
+        ):  # The producer may name its subjects otherwise.
+            return await self._get(path)
         try:
             answer = msgspec.json.decode(response.content, type=_Answer)
         except (msgspec.DecodeError, UnicodeDecodeError):
@@ -140,6 +168,13 @@ class SchemaRegistry:
                 "check the URL, user and password in --schema-registry"
             )
         return answer
+
+
+def _in_context_of(parent: str, subject: str) -> str:
+    """A subject outside the default context is written `:.CONTEXT:NAME`."""
+    if parent.startswith(":.") and not subject.startswith(":."):
+        return f":{parent.split(':')[1]}:{subject}"
+    return subject
 
 
 def _has_free_elements(schema: Any, named: dict[str, Any]) -> bool:

@@ -14,10 +14,12 @@ from aiokafka.errors import (
     UnsupportedSaslMechanismError,
 )
 from aiokafka.protocol.metadata import MetadataRequest
+from faust.auth import OAuthCredentials
 from faust.transport.drivers.aiokafka import credentials_to_aiokafka_auth
 from faust.types.auth import CredentialsT
 
 from fim_service.config.kafka_access import KafkaAccess
+from fim_service.kafka.tokens import TokenError, tokens_for
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.tasks import mark_as_seen
 
@@ -28,6 +30,8 @@ SCRAM_REFUSALS = (KeyError, ValueError)
 
 
 def credentials(access: KafkaAccess) -> CredentialsT | None:
+    if tokens := tokens_for(access):
+        return OAuthCredentials(oauth_cb=tokens, ssl_context=access.tls_context)
     if access.kafka_username:
         return faust.SASLCredentials(
             username=access.kafka_username,
@@ -52,7 +56,7 @@ async def start_client(start: Awaitable[object], servers: str, access: KafkaAcce
         raise UnavailableError(reason or f"cannot reach Kafka at {servers}") from error
 
 
-async def stop_client(stop: Awaitable[None]) -> None:
+async def stop_client(stop: Awaitable[None], extra_seconds: float = 0) -> None:
     """Wait a while for a client to stop, but never interrupt it, and drop what it raises.
 
     Half stopped, a member would keep its place in the group and a producer would go on sending.
@@ -60,11 +64,16 @@ async def stop_client(stop: Awaitable[None]) -> None:
     """
     stopping = asyncio.ensure_future(stop)
     stopping.add_done_callback(mark_as_seen)
-    await asyncio.wait([stopping], timeout=CLOSE_SECONDS)
+    await asyncio.wait([stopping], timeout=CLOSE_SECONDS + extra_seconds)
 
 
 async def why_shut_out(servers: str, access: KafkaAccess) -> str | None:
     """Connect to each bootstrap server, and say what went wrong. None if one lets us in."""
+    if tokens := tokens_for(access):
+        try:
+            await tokens.token()
+        except TokenError as error:
+            return f"no token for Kafka: {error.args[0]}"
     hosts = collect_hosts(servers, randomize=False)
     reasons = await asyncio.gather(*(_try(host, port, access) for host, port, _ in hosts))
     return f"cannot reach Kafka at {'; '.join(map(str, reasons))}" if all(reasons) else None
@@ -86,6 +95,10 @@ async def _try(host: str, port: int, access: KafkaAccess) -> str | None:
 def _explain(error: Exception, access: KafkaAccess) -> str:
     """A client's own error is the same whatever the cause."""
     mechanism = access.kafka_sasl_mechanism or "PLAIN"
+    if isinstance(error, SaslAuthenticationFailed) and access.has_tokens:
+        return "it refused the token, which may have expired, or be meant for another cluster"
+    if isinstance(error, UnsupportedSaslMechanismError) and access.has_tokens:
+        return "it does not take OAUTHBEARER: use another of its ports, or --kafka-username"
     if isinstance(error, SaslAuthenticationFailed) or type(error) in SCRAM_REFUSALS:
         return (
             f"it refused the user {access.kafka_username!r} with {mechanism}: "
@@ -103,5 +116,8 @@ def _explain(error: Exception, access: KafkaAccess) -> str:
         is_refused = isinstance(error, ConnectionRefusedError)
         return "connection refused" if is_refused else str(error)
     wishes = ["--kafka-cert-file" if access.tls_context else "--kafka-tls"]
-    wishes.append("another user or password" if access.kafka_username else "--kafka-username")
+    if access.has_tokens:
+        wishes.append("another token")
+    else:
+        wishes.append("another user or password" if access.kafka_username else "--kafka-username")
     return f"it closed the connection, and may want {' or '.join(wishes)}"

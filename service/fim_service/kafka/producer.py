@@ -15,7 +15,9 @@ from fim_service.kafka.connecting import SCRAM_REFUSALS, credentials, stop_clien
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.tasks import mark_as_seen
 
-SEND_SECONDS = 10
+_CONNECT_SECONDS = 10
+# A request may take half of this. Event Hubs can take 20 s to answer one.
+SEND_SECONDS = 60
 # So that the broker's limit decides, and not the producer's own.
 REQUEST_BYTES = 64 << 20
 
@@ -54,19 +56,21 @@ async def started_producer(app: faust.App) -> AsyncIterator[ProducerT]:
     """Yield a new producer. Leaving waits until what it holds is sent or has expired."""
     producer = app.transport.create_producer(loop=app.loop)
     try:
-        async with _within_patience():
+        async with _within(_CONNECT_SECONDS, "cannot connect to write"):
             try:
                 await producer.start()
             except SCRAM_REFUSALS as error:
                 raise KafkaError("the broker refused the user") from error
         yield producer
     finally:
-        await stop_client(producer.stop())
+        task = asyncio.current_task()
+        is_last = task and task.cancelling()  # No later records follow, so none can be overtaken.
+        await stop_client(producer.stop(), 0 if is_last else SEND_SECONDS / 2)
 
 
 async def send_all(producer: ProducerT, topic: str, records: Iterable[KafkaRecord]) -> None:
     """Return once the broker has acknowledged each record, or raise UnavailableError."""
-    async with _within_patience(f"cannot write to the topic {topic}"):
+    async with _within(SEND_SECONDS, f"cannot write to the topic {topic}"):
         await asyncio.gather(*[await _send(producer, topic, record) for record in records])
 
 
@@ -87,9 +91,9 @@ async def _send(producer: ProducerT, topic: str, record: KafkaRecord) -> Awaitab
 
 
 @asynccontextmanager
-async def _within_patience(failure: str = "cannot connect to write") -> AsyncIterator[None]:
+async def _within(seconds: float, failure: str) -> AsyncIterator[None]:
     try:
-        async with asyncio.timeout(SEND_SECONDS):
+        async with asyncio.timeout(seconds):
             yield
     except (KafkaError, ProducerSendError, TimeoutError) as error:
         raise UnavailableError(f"Kafka: {failure}: {str(error) or 'no answer in time'}") from error

@@ -14,7 +14,9 @@ from fim_core.messages.messages import Message
 from fim_core.messages.options import MessageOptions
 from fim_core.messages.streams import stream_decoder
 from fim_service.config.kafka_access import TopicOptions
-from fim_service.kafka.avro import SchemaRegistry, is_framed
+from fim_service.kafka.avro import SchemaRegistry, unframed
+
+_JSON_STARTS = (b"{", b"[")
 
 
 class RecordReader:
@@ -33,7 +35,7 @@ class RecordReader:
     async def prepare(self, records: Sequence[ConsumerRecord]) -> None:
         """Fetch what `read` needs for these records, or raise UnavailableError."""
         if self._registry:
-            await self._registry.fetch_schemas(record.value for record in records)
+            await self._registry.fetch_schemas(records)
 
     def read(
         self, record: ConsumerRecord
@@ -45,8 +47,9 @@ class RecordReader:
             return ()
         try:
             if self._registry:
-                value = self._registry.to_json(value)
-            elif is_framed(value):
+                value = self._registry.to_json(record)
+            # With a JSON Schema that is named in a header, the value is plain JSON.
+            elif value[:1] not in _JSON_STARTS and unframed(record)[0]:
                 raise InputError("not JSON, but it looks like Avro: set --schema-registry")
         except InputError as error:
             return [(value, error)]

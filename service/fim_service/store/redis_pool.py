@@ -1,6 +1,5 @@
 """The connections to Redis, which follow its address to a new primary."""
 
-import ssl
 from typing import Any, Self
 
 from redis import RedisError
@@ -8,6 +7,7 @@ from redis.asyncio import BlockingConnectionPool
 from redis.asyncio.connection import AbstractConnection
 
 from fim_core.errors import InputError
+from fim_service.config.trust import NOT_CHECKED
 
 _TIMEOUT_SECONDS = 5
 
@@ -26,8 +26,8 @@ class Pool(BlockingConnectionPool):
         options: dict[str, Any] = dict.fromkeys(
             ("socket_timeout", "socket_connect_timeout"), _TIMEOUT_SECONDS
         )
-        if url.startswith("rediss://"):  # As in `kafka_access.trusting`.
-            options["ssl_exclude_verify_flags"] = [ssl.VERIFY_X509_STRICT]
+        if url.startswith("rediss://"):
+            options["ssl_exclude_verify_flags"] = [NOT_CHECKED]
         try:
             pool = cls.from_url(url, **options)
             # It does not connect yet, but takes the URL's options.

@@ -159,6 +159,5 @@ class Term:
 
 def _address(settings: Settings) -> str:
     """Return where others can reach this worker."""
-    if settings.host in ("0.0.0.0", "::"):
-        return f"http://{socket.gethostname()}:{settings.port}"
-    return settings.url
+    own = socket.gethostname() if settings.host in ("0.0.0.0", "::") else settings.host
+    return settings.url_at(settings.advertised_host or own)
