@@ -60,7 +60,9 @@ class GroupingService(servers.Service):
 
 def rate(baskets, shape=None):
     """Messages a second, until all are durable and queries show every basket that has closed."""
-    kind, options = (partial(LineFeed, shape[0]), (*shape[1], "--group-gap", "1m")) if shape else (Feed, ())
+    kind, options = (
+        (partial(LineFeed, shape[0]), (*shape[1], "--group-gap", "1m")) if shape else (Feed, ())
+    )
     seconds = 0
     with (
         new_feed("mock", baskets, kind) as feed,
@@ -87,7 +89,7 @@ def rates(rounds):
 
 
 def memory():
-    """No gap passes, so only the limit closes groups. The baskets that they become take memory too."""
+    """No gap passes, so only the limit closes groups. Their baskets take memory too."""
     options = "--group-gap", "1d", "--recent-memory", "16MiB", "--rotate-baskets", OPEN_GROUPS
     with servers.Service(*FLAT[1], *options) as service:
         for end in range(10_000, 10 * OPEN_GROUPS + 1, 10_000):

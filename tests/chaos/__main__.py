@@ -11,13 +11,13 @@ from tests.chaos.harness import plan, run
 from tests.chaos.rig import LAYOUTS
 
 
-def run_and_report(layout, seed, faults):
+def run_and_report(layout, seed, faults, groups_lines):
     def say(line):
         print(f"{time.strftime('%X')} {layout}: {line}", flush=True)
 
     folder = tempfile.mkdtemp(prefix=f"fim-chaos-{layout}-")
     say(f"seed {seed}; logs and data are in {folder}, which is kept if the run fails")
-    outcome = run(layout, seed, plan(layout, seed, faults), folder, say)
+    outcome = run(layout, seed, plan(layout, seed, faults), folder, say, groups_lines)
     for figures in (dict(outcome.faults.most_common()), outcome.facts):
         say(", ".join(f"{name} {value:,}" for name, value in figures.items()))
     for problem, cases in outcome.problems.items():
@@ -33,10 +33,11 @@ def main():
     parser.add_argument("layouts", nargs="+", choices=LAYOUTS)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--whole", action="store_true", help="serve without --group-by")
     options = parser.parse_args()
     with ThreadPoolExecutor(len(options.layouts)) as threads:
         runs = [
-            threads.submit(run_and_report, layout, options.seed, options.faults)
+            threads.submit(run_and_report, layout, options.seed, options.faults, not options.whole)
             for layout in options.layouts
         ]
     return 0 if all(each.result() for each in runs) else 1

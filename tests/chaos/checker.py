@@ -1,139 +1,42 @@
 """Compares what a run left behind with the ledger of what was published."""
 
-import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from itertools import combinations
-from typing import NamedTuple
 
-import pyarrow.parquet as pq
+import pytest
 
 from fim_core import DecayingCounter
-from fim_core.data.baskets import Baskets
-from fim_service.history.folder import Folder
-from fim_service.history.snapshot_results import load_itemsets
-from fim_service.store.checkpoint import Checkpoint
-from fim_service.store.history import FileIndex, Snapshot, Snapshots
-from fim_service.store.records import Entry, Head
-from fim_service.store.redis import RedisStore
-from fim_service.store.sqlite import SqliteStore
-from tests.chaos.publishing import FIRST_TIME_MS, WITH_IDS
+from tests.chaos.findings import LEAST_SUPPORT, counts_of
+from tests.chaos.ledger import FIRST_TIME_MS, WITH_IDS
 from tests.chaos.rig import COUNTER
 
-_ALL = 2**40
-
-
-class Row(NamedTuple):
-    seq: int
-    number: int
-    items: list[str]
-
-
-class Counts(NamedTuple):
-    baskets: int
-    itemsets: dict
-
-
-class Stored(NamedTuple):
-    rows: list[Row]
-    """The recorded files, and then the journal up to its head."""
-    end: int
-    checkpoint: Counts
-    snapshots: Sequence[tuple[Snapshot, dict]] = ()
-    """Those that are done, each with its counts."""
-
-
-def served_by(node):
-    answer = node.http.get("/v1/itemsets?exact=false&limit=100000").raise_for_status().json()
-    itemsets = {tuple(row["items"]): row["count"] for row in answer["itemsets"]}
-    return Counts(answer["window"]["baskets"], itemsets)
-
-
-def from_store(rig, read):
-    async def run():
-        if rig.redis:
-            store = RedisStore(rig.redis.url, "default")
-        else:
-            store = SqliteStore(rig.workers[0].data_dir / "default.sqlite")
-        try:
-            return await read(store)
-        finally:
-            await store.aclose()
-
-    return asyncio.run(run())
-
-
-def rows_in_files(rig, catalog):
-    rows = []
-    for file in catalog.files:
-        table = pq.ParquetFile(rig.volume / file.name).read()
-        numbers = [time - FIRST_TIME_MS for time in table["time"].cast("int64").to_pylist()]
-        rows += map(Row, table["seq"].to_pylist(), numbers, table["items"].to_pylist())
-    return rows
-
-
-def read_stored(rig):
-    """Call it once no worker runs."""
-
-    async def read(store):
-        head, catalog = await Head.load(store), await FileIndex.load(store)
-        rows = rows_in_files(rig, catalog)
-        for entry in map(Entry.from_bytes, await store.journal(catalog.end, head.end)):
-            if entry.start < head.end:
-                baskets = Baskets.from_bytes(entry.baskets)
-                numbers = (baskets.times - FIRST_TIME_MS).tolist()
-                rows += map(Row, range(entry.start, entry.end), numbers, baskets.to_lists())
-        counter = DecayingCounter(**COUNTER)
-        if checkpoint := await Checkpoint.load(store):
-            chunks = await store.get_list(f"checkpoint:{checkpoint.slot}:counter", 0, _ALL)
-            counter = DecayingCounter.from_chunks(iter(chunks))
-        jobs, folder = (await Snapshots.load(store)).jobs, Folder(str(rig.volume))
-        snapshots = [
-            (job, load_itemsets(folder, job).to_dict()) for job in jobs if job.state == "done"
-        ]
-        return Stored(rows, head.end, _counts(counter), snapshots)
-
-    return from_store(rig, read)
+# The term that confirms a retraction may start one more job before it ends.
+_TERM_ENDS_WITHIN_SECONDS = 5
 
 
 def replay(rows):
     counter = DecayingCounter(**COUNTER)
     counter.update([row.items for row in rows])
-    return _counts(counter)
+    return counts_of(counter)
 
 
-def recount(snapshot, rows):
-    """A job takes the baskets within its span, and those not yet mined, which are the latest."""
-    earliest = snapshot.clock - snapshot.span_seconds * 1000 - FIRST_TIME_MS
-    latest_first = reversed(rows[snapshot.start : snapshot.end])
-    taken = sorted(latest_first, key=lambda row: row.number < earliest)[: snapshot.baskets]
-    counts = Counter(
-        items
-        for row in taken
-        for size in range(1, snapshot.max_size + 1)
-        for items in combinations(sorted(row.items), size)
-    )
-    return {items: count for items, count in counts.items() if count >= snapshot.min_count}
+def recount(rows, max_size, decay=0):
+    counts = Counter()
+    for age, row in enumerate(reversed(rows)):
+        for size in range(1, max_size + 1):
+            for items in combinations(sorted(row.items), size):
+                counts[items] += (1 - decay) ** age
+    return counts
 
 
-def _counts(counter):
-    return Counts(counter.baskets, counter.itemsets().to_dict())
+def check(ledger, stored, views, recounts=None):
+    """Returns what is wrong, each with its first cases.
 
-
-def check(ledger, stored, views):
-    """Returns what is wrong, each with its first cases. `views` has each process's Counts."""
-    rows = stored.rows
-    found = Counter(row.number for row in rows)
-    promised = [n for n, sent in ledger.items() if sent.is_acknowledged and not sent.may_be_lost]
-    known = [(row, ledger[row.number]) for row in rows if row.number in ledger]
-    replayed = replay(rows)
-    cases = {
-        "acknowledged, but missing": [number for number in promised if not found[number]],
-        "stored more than once": [number for number, times in found.items() if times > 1],
-        "refused, but stored": [row.number for row, sent in known if sent.is_refused],
-        "never published": [number for number in found if number not in ledger],
-        "stored with other items": [r.number for r, sent in known if sorted(r.items) != sent.items],
-        "out of order": _out_of_order(sent for _, sent in known),
+    `views` has each process's Counts, and `recounts` its Recounts.
+    """
+    rows, kept = stored.rows, stored.kept()
+    replayed = replay(kept)
+    cases = _compare(ledger, rows, kept) | {
         "sequence numbers are broken": [at for at, row in enumerate(rows) if row.seq != at]
         or list(range(*sorted([len(rows), stored.end]))),
         "counts differ from a replay": [
@@ -141,21 +44,96 @@ def check(ledger, stored, views):
             for name, counts in ({"checkpoint": stored.checkpoint} | views).items()
             if counts != replayed
         ],
+        "exact answers differ from a recount": list(_wrong_recounts(recounts or {}, kept)),
         "snapshots differ from a recount": [
             snapshot.id
             for snapshot, counts in stored.snapshots
-            if counts != recount(snapshot, rows)
+            if not _is_right(snapshot, counts, stored, ledger)
         ],
     }
     return {problem: f"{len(some)}, such as {some[:8]}" for problem, some in cases.items() if some}
 
 
+def _compare(ledger, rows, kept):
+    found, counted = (Counter(row.number for row in some) for some in (rows, kept))
+    gone = found - counted
+    promised = [n for n, sent in ledger.items() if sent.is_acknowledged and not sent.may_be_lost]
+    known = [(row, ledger[row.number]) for row in rows if row.number in ledger]
+    return {
+        "acknowledged, but missing": [number for number in promised if not found[number]],
+        "stored more than once": [
+            n for n, sent in ledger.items() if (counted if sent.may_return else found)[n] > 1
+        ],
+        "refused, but stored": [row.number for row, sent in known if sent.is_refused],
+        "never published": [number for number in found if number not in ledger],
+        "stored with other items": [row.number for row, sent in known if not _fits(row, sent)],
+        "a line counted twice": [
+            row.number for row, sent in known if sent.is_grouped and row.paid != len(row.items)
+        ],
+        "out of order": _out_of_order(sent for _, sent in known),
+        "taken back, but counted": [
+            n for n, sent in ledger.items() if sent.retracted_at and not gone[n]
+        ],
+        "taken back unasked": [n for n in gone if n in ledger and not ledger[n].may_be_retracted],
+    }
+
+
+def _fits(row, sent):
+    if not sent.is_grouped:
+        return sorted(row.items) == sent.items
+    needed = set() if sent.may_be_lost or sent.may_return else sent.in_time
+    return needed <= set(row.items) <= set(sent.items)
+
+
 def _out_of_order(stored):
-    """A POST that had no answer may land late, and so may one that is sent again."""
+    """A POST that had no answer may land late, and so may one that is sent again.
+
+    Groups are stored as they close, in no order that the ledger knows.
+    """
     latest, late = defaultdict(int), []
     for sent in stored:
-        if sent.is_acknowledged and not (sent.lane == WITH_IDS and sent.may_be_lost):
+        is_free = sent.is_grouped or (
+            sent.lane == WITH_IDS and (sent.may_be_lost or sent.may_return)
+        )
+        if sent.is_acknowledged and not is_free:
             if sent.number < latest[sent.lane]:
                 late.append(sent.number)
             latest[sent.lane] = sent.number
     return late
+
+
+def _wrong_recounts(recounts, kept):
+    weights = sum((1 - COUNTER["decay"]) ** age for age in range(len(kept)))
+    live = _frequent(recount(kept, **COUNTER), weights)
+    whole = _frequent(recount(kept, COUNTER["max_size"]), len(kept))
+    for name, answers in recounts.items():
+        if answers.live != pytest.approx(live, rel=1e-6):
+            yield f"{name}, of the window"
+        if answers.whole != whole:
+            yield f"{name}, of all time"
+
+
+def _frequent(counts, weight):
+    return {items: count for items, count in counts.items() if count >= LEAST_SUPPORT * weight}
+
+
+def _is_right(snapshot, counts, stored, ledger):
+    """It honours the retractions up to some point: at least those confirmed before it began."""
+    earliest = snapshot.clock - snapshot.span_seconds * 1000 - FIRST_TIME_MS
+    rows = [
+        row
+        for row in stored.rows[snapshot.start : snapshot.end]
+        if row.number >= earliest or row.seq >= snapshot.unmined_start
+    ]
+    before = snapshot.started_at - _TERM_ENDS_WITHIN_SECONDS
+    unwanted = {
+        n
+        for n, sent in ledger.items()
+        if (sent.retracted_at or before) < before and not sent.may_return
+    }
+    for gone in [(), *stored.retractions]:
+        rows = [row for row in rows if row.seq not in gone]
+        if len(rows) == snapshot.baskets and unwanted.isdisjoint(row.number for row in rows):
+            found, least = recount(rows, snapshot.max_size), snapshot.min_counts
+            return counts == {its: n for its, n in found.items() if n >= least[len(its) - 1]}
+    return False

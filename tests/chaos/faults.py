@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -13,10 +13,12 @@ from typing import NamedTuple
 import redis
 
 from fim_service.store.history import FileIndex
-from tests.chaos.checker import from_store, rows_in_files
+from tests.chaos.findings import from_store, rows_in_files
+from tests.chaos.proxy import Proxy
 from tests.chaos.publishing import Publisher
+from tests.chaos.retracting import retract_some
 from tests.chaos.rig import Node, Rig
-from tests.servers import wait_until
+from tests.servers import HOST, RedisServer, wait_until
 
 EVERYTHING = "everything"
 """The part of a fault that must come alone."""
@@ -173,10 +175,55 @@ if hasattr(resource, "prlimit"):  # Only Linux can limit another process.
                 scene.linger(4)
 
 
+@fault("baskets", weight=2)
+def retract(scene):
+    time.sleep(scene.chance.choice([0, 1]) * scene.chance.random())
+    retract_some(scene.owner, scene.publisher.ledger, scene.chance)
+
+
+def _acknowledged(scene):
+    return {n for n, sent in scene.publisher.ledger.copy().items() if sent.is_acknowledged}
+
+
+@fault(EVERYTHING, needs="has_redis", weight=1.5)
+def promote_replica(scene):
+    """Replication is asynchronous, so the new primary may lack the last writes, or a retraction."""
+    rig, old = scene.rig, scene.rig.redis
+    if rig.demoted:
+        rig.demoted.close()
+    new = rig.enter_context(RedisServer(tempfile.mkdtemp(prefix="redis-", dir=rig.folder)))
+    with (
+        closing(Proxy(old.port)) as link,
+        redis.Redis.from_url(old.url) as primary,
+        redis.Redis.from_url(new.url) as replica,
+    ):
+        safe = _acknowledged(scene)
+        primary.config_set("repl-diskless-sync-delay", 0)
+        replica.replicaof(*link.address.split(":"))
+        wait_until(lambda: _has_synced(replica.info()))
+        if scene.chance.random() < 0.7:
+            link.down()
+            if scene.chance.random() < 0.5:
+                retract(scene)
+            scene.linger(2)
+        if scene.chance.random() < 0.4:
+            old.kill()
+        else:  # It keeps its connections, and refuses their writes.
+            primary.replicaof(HOST, new.port)
+        _lose_posts(scene, safe)
+        replica.replicaof("NO", "ONE")
+    rig.redis, rig.demoted, rig.redis_proxy.target_port = new, old, new.port
+
+
+def _has_synced(info):
+    is_rewriting = info["aof_rewrite_in_progress"] or info["aof_rewrite_scheduled"]
+    return info["master_link_status"] == "up" and not is_rewriting
+
+
 @fault(EVERYTHING, needs="has_redis", weight=0.7)
 def roll_redis_back(scene):
     server, backup = scene.rig.redis, scene.rig.folder / "backup"
-    safe = {n for n, sent in scene.publisher.ledger.copy().items() if sent.is_acknowledged}
+    safe = _acknowledged(scene)
     server.kill()
     shutil.copytree(server.folder / "appendonlydir", backup)
     server.start()
@@ -191,12 +238,16 @@ def empty_redis(scene):
 
 
 def _replace_data(scene, backup, safe):
-    """Posted baskets that are not `safe` may go with the data. Those of the topic must not."""
     server = scene.rig.redis
     server.kill()
     shutil.rmtree(server.folder / "appendonlydir")
     if backup:
         backup.rename(server.folder / "appendonlydir")
+    _lose_posts(scene, safe)
+    server.start()
+
+
+def _lose_posts(scene, safe):
+    """Posted baskets that are not `safe` may go with the data. Those of the topic must not."""
     for number, sent in scene.publisher.ledger.copy().items():
         sent.may_be_lost |= sent.lane.startswith("POST") and number not in safe
-    server.start()

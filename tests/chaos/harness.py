@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
-from tests.chaos.checker import check, read_stored, served_by
+from tests.chaos.checker import check
 from tests.chaos.faults import EVERYTHING, FAULTS, Scene
+from tests.chaos.findings import read_stored, recounted_by, served_by
 from tests.chaos.publishing import Publisher
 from tests.chaos.rig import LAYOUTS, Rig
 from tests.servers import wait_until
@@ -36,10 +37,10 @@ def plan(layout, seed, count):
         yield names
 
 
-def run(layout, seed, rounds, folder, say=print):
+def run(layout, seed, rounds, folder, say=print, groups_lines=True):
     """The seed fixes the baskets and the faults' lengths, but not the scheduler's choices."""
     struck = Counter()
-    with Rig(layout, folder) as rig:
+    with Rig(layout, folder, groups_lines=groups_lines) as rig:
         with Publisher(rig, seed) as publisher, ThreadPoolExecutor(3) as threads:
             for number, names in enumerate(rounds):
                 owner = _working_owner(rig, publisher)
@@ -53,7 +54,7 @@ def run(layout, seed, rounds, folder, say=print):
                 list(threads.map(lambda name, scene: FAULTS[name].strike(scene), names, scenes))
                 struck.update(names)
             _working_owner(rig, publisher)
-        problems, facts = conclude(rig, publisher.ledger)
+        problems, facts = conclude(rig, publisher)
     return Outcome(problems, struck, facts)
 
 
@@ -77,9 +78,9 @@ def _await_rotation(rig, chance):
     time.sleep(chance.choice([0, 0.005, 0.02, 0.06]) * chance.random())
 
 
-def conclude(rig, ledger, patience=_RECOVERY_SECONDS):
+def conclude(rig, publisher, patience=_RECOVERY_SECONDS):
     """Lets the service settle, stops it, and returns the problems and some facts of the run."""
-    in_topic = sum(sent.lane.startswith("partition") for sent in ledger.values())
+    ledger, in_topic = publisher.ledger, publisher.records
     nodes = [node for node in rig.nodes if node.running]
 
     def is_settled():
@@ -88,7 +89,9 @@ def conclude(rig, ledger, patience=_RECOVERY_SECONDS):
             status.get("ready")
             and not status["window"]["stale"]
             and sum(status["offsets"].values()) >= in_topic
-            and status["journalled"] == status["window"]["baskets"] == statuses[0]["journalled"]
+            and not status["open_groups"]
+            and status["journalled"] - status["retracted"] == status["window"]["baskets"]
+            and status["window"]["baskets"] == statuses[0]["window"]["baskets"]
             for status in statuses
         )
 
@@ -97,12 +100,14 @@ def conclude(rig, ledger, patience=_RECOVERY_SECONDS):
         wait_until(is_settled, patience)
         problems = {}
     views = {node.name: served_by(node) for node in nodes}
+    recounts = {node.name: recounted_by(node) for node in nodes}
+    late_lines = nodes[0].status().get("late_lines", 0)
     # The owner goes last, so that its checkpoint is the one that is checked.
     for node in sorted(nodes, key=lambda node: node.is_owner()):
         if code := node.stop():
             problems[f"{node.name} did not stop cleanly"] = f"exit code {code}"
     stored = read_stored(rig)
-    problems |= check(ledger, stored, views)
+    problems |= check(ledger, stored, views, recounts)
     logs = "".join(node.log for node in rig.nodes)
     if alarms := _ALARMS.findall(logs):
         problems["alarms in the logs"] = f"{len(alarms)}, such as {alarms[0][:2000]}"
@@ -111,6 +116,11 @@ def conclude(rig, ledger, patience=_RECOVERY_SECONDS):
         "acknowledged": sum(sent.is_acknowledged for sent in ledger.values()),
         "from the topic": in_topic,
         "stored": len(stored.rows),
+        "grouped": sum(sent.is_grouped for sent in ledger.values()),
+        "with every line in time": sum(sent.in_time == set(sent.items) for sent in ledger.values()),
+        "late lines": late_lines,
+        "taken back": len(stored.rows) - len(stored.kept()),
+        "confirmed as taken back": sum(bool(sent.retracted_at) for sent in ledger.values()),
         "terms": logs.count("Owning the stream"),
         "fenced": logs.count("has another owner"),
         "rotations": logs.count("Rotated "),

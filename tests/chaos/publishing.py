@@ -1,47 +1,27 @@
 """Publishes numbered baskets, and keeps the ledger of what became of each."""
 
 import itertools
-import json
 import random
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
 import confluent_kafka
 import httpx
 
 from tests.brokers import PARTITIONS
-from tests.chaos.rig import TOPIC
+from tests.chaos.ledger import POSTED_LINES, TOPIC_LINES, WITH_IDS, WITHOUT_IDS, Sent
+from tests.chaos.rig import GAP_SECONDS, TOPIC
 from tests.servers import PATIENCE_SECONDS
 from tests.service.talk import NDJSON
 
-# A basket's number travels as its time, which no part of the service uses to drop repeats.
-FIRST_TIME_MS = 1_700_000_000_000
-WITH_IDS, WITHOUT_IDS = "POST with ids", "POST without ids"
 _PAUSE_SECONDS = 0.15
-
-
-@dataclass
-class Sent:
-    number: int
-    lane: str
-    """A partition, or a way to POST."""
-    items: list[str]
-    is_acknowledged: bool = False
-    is_refused: bool = False
-    """The service said that it took nothing."""
-    may_be_lost: bool = False
-    """It was posted to a Redis that then lost its data."""
-
-    def message(self):
-        named = {"id": f"o-{self.number}"} if self.lane == WITH_IDS else {}
-        return json.dumps({"time": FIRST_TIME_MS + self.number, "items": self.items} | named)
 
 
 class Publisher:
     def __init__(self, rig, seed):
         self.ledger = {}
-        self.acknowledged_posts = 0
+        self.acknowledged_posts = self.records = 0
         self.topic_turn = threading.Lock()
         """Held while records are under way: a retry of ours would repeat them in the topic."""
         self._rig = rig
@@ -53,6 +33,7 @@ class Publisher:
     def __enter__(self):
         lanes = [self._post_with_ids, self._post_without_ids]
         lanes += [self._produce] if self._rig.broker else []
+        lanes += [self._post_lines] if self._rig.groups_lines else []
         self._threads = ThreadPoolExecutor(len(lanes))
         self._lanes = [
             self._threads.submit(lane, random.Random(f"{self._seed}{lane.__name__}"))
@@ -77,23 +58,26 @@ class Publisher:
 
     def post(self, batch, worker=None):
         """Sends `batch` once, and returns whether it was acknowledged."""
-        worker = worker or self._target
-        body = "\n".join(sent.message() for sent in batch)
-        try:
-            code = worker.http.post(
-                "/v1/baskets", content=body, headers=NDJSON, timeout=3
-            ).status_code
-        except httpx.TransportError:
-            code = None
-        assert code in (None, 200, 409, 429, 503), f"{worker.name} answered a POST with {code}"
+        code, _ = self._send([sent.message(self._rig.groups_lines) for sent in batch], worker)
         for sent in batch:
             sent.is_acknowledged |= code == 200
             sent.is_refused = code in (409, 429) and sent.lane == WITHOUT_IDS
+        return code == 200
+
+    def _send(self, messages, worker=None):
+        """Returns the status and the answer, or None for both."""
+        worker, body = worker or self._target, "\n".join(messages)
+        try:
+            response = worker.http.post("/v1/baskets", content=body, headers=NDJSON, timeout=3)
+            code, answer = response.status_code, response.json()
+        except httpx.TransportError:
+            code = answer = None
+        assert code in (None, 200, 409, 429, 503), f"{worker.name} answered a POST with {code}"
         if code == 200:
             self.acknowledged_posts += 1
         elif len(self._rig.workers) > 1:
             self._target = self._rig.other(worker)
-        return code == 200
+        return code, answer
 
     def _post_without_ids(self, chance):
         while not self._stopping.wait(_PAUSE_SECONDS):
@@ -110,11 +94,25 @@ class Publisher:
                 done.append(batch)
                 batch = None
 
+    def _post_lines(self, chance):
+        """Sends an order a line at a time, each until it is acknowledged."""
+        for sent in iter(lambda: self.new(POSTED_LINES, 1)[0], None):
+            for item in sent.items:
+                code = None
+                while code != 200:
+                    if self._stopping.wait(chance.random() * _PAUSE_SECONDS):
+                        return
+                    code, answer = self._send([sent.line(item)])
+                if answer["accepted"]:
+                    sent.in_time.add(item)
+            sent.is_acknowledged = True
+
     def _produce(self, chance):
         options = {"max.in.flight": 1, "reconnect.backoff.max.ms": 200, "log_level": 0}
         producer = confluent_kafka.Producer(
             {"bootstrap.servers": self._rig.broker.address} | options
         )
+        begun = []
         while not self._stopping.wait(2 * _PAUSE_SECONDS):
             partition = chance.randrange(PARTITIONS)
             with self.topic_turn:
@@ -123,5 +121,34 @@ class Publisher:
                     def note(error, _, sent=sent):
                         sent.is_acknowledged = error is None
 
-                    producer.produce(TOPIC, sent.message(), partition=partition, on_delivery=note)
+                    message = sent.message(self._rig.groups_lines)
+                    producer.produce(TOPIC, message, partition=partition, on_delivery=note)
+                    self.records += 1
                 assert not producer.flush(PATIENCE_SECONDS), "the broker took no records"
+                if self._rig.groups_lines:
+                    begun += [(sent, list(sent.items), None) for sent in self.new(TOPIC_LINES, 2)]
+                    begun = self._produce_lines(producer, begun, chance)
+
+    def _produce_lines(self, producer, begun, chance):
+        """Sends each order's next line. With it come its unsent items, and when the last left."""
+        errors, now = [], time.monotonic()
+        for sent, items, _ in begun:
+            partition = chance.randrange(PARTITIONS)
+            producer.produce(
+                TOPIC,
+                sent.line(items[0]),
+                partition=partition,
+                on_delivery=lambda error, _: errors.append(error),
+            )
+            self.records += 1
+        assert not producer.flush(PATIENCE_SECONDS), "the broker took no records"
+        assert not any(errors), errors
+        going_on = []
+        for sent, (item, *rest), before in begun:
+            sent.is_acknowledged = True
+            # After a longer wait the line may be late, and so may all that follow it.
+            is_prompt = before is None or time.monotonic() - before < GAP_SECONDS / 2
+            if is_prompt and len(sent.in_time) == sent.items.index(item):
+                sent.in_time.add(item)
+            going_on += [(sent, rest, now)] if rest else []
+        return going_on

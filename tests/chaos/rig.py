@@ -27,6 +27,11 @@ OPTIONS = (
     *("--rotate-baskets", 200, "--journal-limit", "32KiB"),
     *("--snapshot-span", "1s", "--snapshot-min-support", "10%"),
 )
+GAP_SECONDS = 2
+GROUPING = (
+    *("--group-by", "order", "--group-gap", f"{GAP_SECONDS}s"),
+    *("--items-path", "sku", "--id-path", "line", "--value-path", "paid"),
+)
 
 
 class Layout(NamedTuple):
@@ -96,13 +101,16 @@ class _ProxiedTansu(brokers.Tansu):
 
 
 class Rig(ExitStack):
-    def __init__(self, layout, folder, patch=None, with_replica=True):
+    def __init__(self, layout, folder, patch=None, with_replica=True, groups_lines=False):
         super().__init__()
         self.layout = LAYOUTS[layout]
         self.folder = Path(folder).resolve()
         self.volume = self.folder / "volume"
         """Where the history really is. The service reaches it through a link."""
         self.redis = self.redis_proxy = self.broker = self.replica = None
+        self.groups_lines = groups_lines
+        self.demoted = None
+        """The Redis that was the primary before the last promotion."""
         self._patch = patch
         self._with_replica = with_replica
 
@@ -117,6 +125,7 @@ class Rig(ExitStack):
         self.volume.mkdir(parents=True)
         self.mount(self.volume)
         options = [*OPTIONS, "--history", self.folder / "history"]
+        options += GROUPING if self.groups_lines else ()
         if self.layout.has_topic:
             tansu = _ProxiedTansu(self.folder / "broker")
             self.broker = self._closing(tansu.proxy)

@@ -6,11 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.chaos.checker import Row, Stored, check, replay
+from tests.chaos.checker import check, recount, replay
 from tests.chaos.faults import FAULTS
+from tests.chaos.findings import Recounts, Row, Stored
 from tests.chaos.harness import conclude, run
-from tests.chaos.publishing import FIRST_TIME_MS, WITH_IDS, WITHOUT_IDS, Publisher, Sent
-from tests.chaos.rig import Rig
+from tests.chaos.ledger import FIRST_TIME_MS, TOPIC_LINES, WITH_IDS, WITHOUT_IDS, Sent
+from tests.chaos.publishing import Publisher
+from tests.chaos.rig import COUNTER, Rig
 from tests.chaos.unfenced import take_fencing_out
 
 
@@ -18,14 +20,14 @@ from tests.chaos.unfenced import take_fencing_out
 @pytest.mark.parametrize(
     ("layout", "rounds"),
     [
-        ("cluster", ["drop_replies fill_redis", "kill_owner restart_redis take_broker_away"]),
-        ("embedded", ["fill_disk", "kill_owner take_history_away"]),
+        ("cluster", ["drop_replies retract", "promote_replica", "kill_owner take_broker_away"]),
+        ("embedded", ["fill_disk retract", "kill_owner take_history_away"]),
     ],
     ids=["cluster", "embedded"],
 )
 def test_every_basket_counts_once_through_faults(tmp_path, layout, rounds):
     rounds = [[name for name in names.split() if name in FAULTS] for names in rounds]
-    outcome = run(layout, 1, rounds, tmp_path)
+    outcome = run(layout, 1, rounds, tmp_path, groups_lines=layout == "cluster")
     assert outcome.problems == {}
     assert outcome.facts["terms"] > 1
     assert outcome.facts["acknowledged"] > 0
@@ -47,7 +49,7 @@ def test_a_zombie_loses_baskets_only_if_fencing_is_taken_out(tmp_path, patch):
         successor.stop()
         zombie.resume()
         zombie.wait_until(lambda: publisher.post(early, zombie) or time.sleep(0.1))
-        problems, _ = conclude(rig, publisher.ledger)
+        problems, _ = conclude(rig, publisher)
     if patch is None:
         assert problems == {}
     else:
@@ -84,8 +86,39 @@ def test_the_checker_names_each_way_to_go_wrong():
 
 def test_the_checker_recounts_snapshots():
     rows = [Row(n, n, sent.items) for n, sent in LEDGER.items()]
-    mined = {"start": 0, "end": 4, "baskets": 3, "min_count": 2, "max_size": 2}
-    job = SimpleNamespace(id=1, clock=FIRST_TIME_MS + 3, span_seconds=0.001, **mined)
+    mined = {"start": 0, "end": 4, "unmined_start": 1, "baskets": 3, "min_counts": [2, 2]}
+    when = {"clock": FIRST_TIME_MS + 3, "span_seconds": 0.001, "started_at": 100}
+    job = SimpleNamespace(id=1, max_size=2, **when, **mined)
     for count, problems in [(3, []), (4, ["snapshots differ from a recount"])]:
         stored = Stored(rows, len(rows), replay(rows), [(job, {("a",): count})])
         assert list(check(LEDGER, stored, {})) == problems
+    stored = Stored(rows, len(rows), replay(rows[:1] + rows[2:]), [(job, {("a",): 3})], [{1}])
+    for retracted_at, problems in [(200, []), (50, ["snapshots differ from a recount"])]:
+        ledger = LEDGER | {1: replace(LEDGER[1], may_be_retracted=True, retracted_at=retracted_at)}
+        assert list(check(ledger, stored, {})) == problems
+
+
+def test_the_checker_lets_a_retraction_with_no_answer_go_either_way():
+    rows = [Row(n, n, sent.items) for n, sent in LEDGER.items()]
+    kept, gone = Stored(rows, 5, replay(rows)), Stored(rows, 5, replay(rows[:4]), [], [{4}])
+    unanswered = LEDGER | {4: replace(LEDGER[4], may_be_retracted=True)}
+    confirmed = LEDGER | {4: replace(unanswered[4], retracted_at=1)}
+    assert check(unanswered, kept, {}) == check(unanswered, gone, {}) == {}
+    assert check(confirmed, gone, {}) == {}
+    assert list(check(confirmed, kept, {})) == ["taken back, but counted"]
+    assert list(check(LEDGER, gone, {})) == ["taken back unasked"]
+    for some, problems in [(rows[:4], []), (rows, ["exact answers differ from a recount"])]:
+        answers = Recounts(recount(some, **COUNTER), recount(some, COUNTER["max_size"]))
+        assert list(check(confirmed, gone, {}, {"replica": answers})) == problems
+
+
+def test_the_checker_wants_each_line_that_came_in_time_once():
+    ledger = {0: Sent(0, TOPIC_LINES, ["a", "b", "c"], True, in_time={"a", "b"})}
+    for items, paid, problems in [
+        ("ab", 2, []),
+        ("abc", 3, []),
+        ("ac", 2, ["stored with other items"]),
+        ("ab", 3, ["a line counted twice"]),
+    ]:
+        rows = [Row(0, 0, list(items), paid)]
+        assert list(check(ledger, Stored(rows, 1, replay(rows)), {})) == problems

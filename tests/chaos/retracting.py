@@ -1,0 +1,41 @@
+"""Takes back baskets that the service has shown, and notes in the ledger what it answered."""
+
+import time
+from contextlib import suppress
+
+import httpx
+
+from fim_core.times import format_time, parse_time
+from tests.chaos.ledger import FIRST_TIME_MS
+
+_PERIOD_BASKETS = 8
+
+
+def retract_some(node, ledger, chance):
+    """Asks once. With no answer, or a 503, the baskets may be gone or not, now or later."""
+    with suppress(httpx.TransportError):
+        listed = node.http.get(
+            "/v1/baskets", params={"limit": chance.choice([20, 1000])}, timeout=3
+        )
+        rows = listed.json()["baskets"] if listed.status_code == 200 else []
+        stored = [ledger[parse_time(row["time"]) - FIRST_TIME_MS] for row in rows]
+        if not stored:
+            return
+        named = [sent for sent in stored if sent.id]
+        if named and chance.random() < 0.5:
+            sure = maybe = chance.sample(named, min(len(named), 5))
+            asked = {"id": [sent.id for sent in sure]}
+        else:
+            last = chance.choice(stored).number
+            period = range(max(0, last - _PERIOD_BASKETS), last + 1)
+            sure = [sent for sent in stored if sent.number in period]
+            maybe = [ledger[number] for number in period]
+            since, until = (format_time(FIRST_TIME_MS + n) for n in (period.start, period.stop))
+            asked = {"from": since, "to": until}
+        for sent in maybe:
+            sent.may_be_retracted = True
+        # So short a patience loses some answers even where nothing else goes wrong.
+        answer = node.http.delete("/v1/baskets", params=asked, timeout=chance.choice([0.05, 5, 5]))
+        assert answer.status_code in (200, 409, 503), f"{node.name} answered {answer.text}"
+        for sent in sure if answer.status_code == 200 else ():
+            sent.retracted_at = sent.retracted_at or time.time()
