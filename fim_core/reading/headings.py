@@ -16,7 +16,7 @@ Cells = list[list[str]]
 
 # A title and a header lie within this many lines of the top.
 HEADING_LINES = 5
-ID = re.compile(r"[A-Za-z#_-]{0,8}(\d{1,30})")
+ID = re.compile(r"[A-Za-z#_-]{0,8}\d{1,30}(?:\.0)?")
 
 _NUMBERS = re.compile(r"[-\d\s,;|]*")
 _ITEM_COLUMN = re.compile(
@@ -65,7 +65,7 @@ def numbered_heading(rows: Cells) -> int:
         if len(row) > 1 and named(row[:1], f"{BASKET}|id|{ROW_NUMBER}") and not any(row[2:]):
             body = [row for row in rows[number:] if any(row)]
             is_wider = 3 * sum(any(row[2:]) for row in body) > len(body)
-            if _is_item_header(row[1:]) and is_wider and have_own_ids(body):
+            if _is_item_header(row[1:]) and is_wider and len({row[0] for row in body}) == len(body):
                 return number
     return 0
 
@@ -92,7 +92,7 @@ def ask_about_row_numbers(rows: Cells) -> None:
     if len(body) < _ENOUGH_EVEN_LINES or not have_own_ids(body):
         return
     rest = {cell for row in body for cell in row[1:] if cell}
-    numbers = [int(re.sub(r"\D", "", row[0])) for row in body]
+    numbers = [int(re.sub(r"\.0$|\D", "", row[0])) for row in body]
     count_up = all(after == before + 1 for before, after in pairwise(numbers))
     are_worded = 2 * sum(not re.search(r"\d", cell) for cell in rest) > len(rest)
     come_again = not rest.isdisjoint(row[0] for row in body)

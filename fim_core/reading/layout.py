@@ -22,7 +22,7 @@ _OTHER_FORMATS = {
     rb"[^\0]*\0": "it is not text; if it is compressed, its name must end in .gz or the like",
     rb"\d+(?: \d+)+:[\d.]+:[\d. ]+[\r\n]": "it is SPMF's utility form; keep only the items",
     rb"(?i)\s*<(?:\?xml|!doctype|html)": "it is HTML or XML; save it as CSV",
-    rb"(?:.*\n){0,5}? *(?:```|~~~)\w*\s*\n": "it is Markdown; keep only what is inside the fence",
+    rb"(?:.*\n){0,5}? *(?:```|~~~)\w*\s*[\r\n]": "it is Markdown; keep only what the fence holds",
     rb"(?:.*\n){1,5}? *(?=.*\|)[|: ]*---[-|: ]*\r?\n": "it is a Markdown table; save it as CSV",
     rb"(?i)(?:%.*\n|\s)*+@relation": "it is an ARFF table; save it as CSV",
 }

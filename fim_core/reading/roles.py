@@ -115,12 +115,17 @@ def refuse_rounded(values: pa.Array, name: str, way_out: str) -> None:
         found = f"{rounded[0]:.5E}" if rounded else None
     elif pa.types.is_string(values.type) and b"+" in (data := bytes(values.buffers()[2] or b"")):
         cells = values.to_pylist() if re.search(rb"\d[Ee]\+\d\d", data) else ()
-        found = next((c for c in cells if re.fullmatch(r"\d(?:[.,]\d+)?[Ee]\+\d\d", c or "")), None)
+        found = next(filter(_lacks_digits, filter(None, cells)), None)
     if found:
         raise InputError(
             f"the numbers in {name!r} have been rounded, as a spreadsheet does ({found}), so "
             f"different ones look the same: export them again as text, or {way_out}"
         )
+
+
+def _lacks_digits(text: str) -> bool:
+    number = re.fullmatch(r"\d(?:[.,](\d+))?[Ee]\+(\d\d)", text.strip())
+    return bool(number and len(number[1] or "") < int(number[2]))
 
 
 def _refuse_line_numbers(table: pa.Table, code: str, name: str) -> None:

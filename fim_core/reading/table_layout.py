@@ -32,8 +32,9 @@ def find_header(lines: list[str], separator: str, options: ReadingOptions) -> He
     reader = csv.reader(lines, delimiter=separator)
     cells = ((list(map(str.strip, row)), reader.line_num) for row in reader)
     filled = [(row, end) for row, end in cells if any(row)]
-    while separator == "\t" and len(filled) > 2 and _is_about_types(*(r for r, _ in filled[:2])):
-        filled[:2] = [(filled[0][0], filled[1][1])]
+    for at in reversed(range(1, min(HEADING_LINES, len(filled) - 1))):
+        if _is_about_types(filled[at][0]):
+            filled[at - 1 : at + 1] = [(filled[at - 1][0], filled[at][1])]
     if not filled:
         return None
     rows, given = [row for row, _ in filled], options.named_columns
@@ -68,9 +69,8 @@ def find_header(lines: list[str], separator: str, options: ReadingOptions) -> He
     return Header(names, end, "" if headers or given else _hint(rows[at:]))
 
 
-def _is_about_types(header: list[str], row: list[str]) -> bool:
-    is_typed = len(row) == len(header) > 1 and _ORANGE.issuperset(row)
-    return is_typed and (len(set(row)) < len(row)) and _ORANGE.isdisjoint(header)
+def _is_about_types(row: list[str]) -> bool:
+    return _ORANGE.issuperset(row) and len(row) > max(2, len(set(row)))
 
 
 def _hint(rows: Cells) -> str:
@@ -89,7 +89,11 @@ def _is_table(rows: Cells, separator: str) -> bool:
     is_even = width >= 2 and even >= max(2, 0.9 * len(body))
     has_words = any(not _QUANTITY.fullmatch(cell) for row in rows[:-even] for cell in row[1:])
     full = [row for row in body if len(row) == width]
-    if is_even and (_has_ticks(full) or (has_words and _has_quantities(full))):
+    if is_even and (
+        _has_ticks(full)
+        or _has_ticks(full[-max(3, even // 2) :])
+        or (has_words and _has_quantities(full))
+    ):
         return True
     if sum(any(map(_DATE.match, row)) for row in body[:30]) >= max(2, 0.9 * len(body[:30])):
         return True

@@ -28,6 +28,10 @@ STOPS = [
     (NUMBERED, "pass … if that numbers the basket"),
     (PADDED, "a basket after its number, pass …"),
     (table("order,item", lambda at, o, i: [once(at, o), i]), "order above, pass …"),
+    (
+        table("order,sku,item", lambda at, o, i: [once(at, o), "", i], [["", "", "Total"]]),
+        "above, pass …",
+    ),
     (table("order,item", lambda _, o, i: [o, i], [["Total: 13"]]), "(… goes on"),
     (table("order,item,qty", lambda _, o, i: [o, i, -1]), "if sales, …"),
     (table("order,item,qty", lambda _, o, i: [o, i, "a few"]), "no quantity; … counts"),
@@ -84,6 +88,12 @@ def test_headers_and_row_numbers_are_no_items(name, baskets, items, with_tea):
     read = read_baskets(INPUTS / name)
     assert (len(read), len(set().union(*read.to_lists()))) == (baskets, items)
     assert pairs(read)["Jam", "Tea"] == with_tea
+
+
+@pytest.mark.parametrize(("title", "between"), [("", ","), ("", ";"), ("Sales\n\n", "\t")])
+def test_oranges_row_of_types_is_skipped_however_the_file_was_saved(save, title, between):
+    text = title + (INPUTS / "orange.tab").read_text().replace("\t", between)
+    assert read_baskets(save(text)).to_lists() == SIX[:5]
 
 
 @pytest.mark.parametrize("header", [",itemList,,\n", "TID,Items\n", "Sales\n\nid,products\n"])
