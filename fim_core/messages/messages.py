@@ -11,6 +11,7 @@ from fim_core.errors import InputError
 from fim_core.limits import (
     MAX_BASKET_ITEMS,
     MAX_ITEM_BYTES,
+    MAX_LABEL,
     MAX_LINE_VALUE,
     MAX_MESSAGE_BYTES,
     MAX_SEGMENT_TEXT,
@@ -54,6 +55,12 @@ class Message(msgspec.Struct, gc=False):
     segments: dict[str, str | None] | None = None
     values: list[float | None] | None = None
     """The money paid for each of `items`."""
+    name: str | None = None
+    """The file's name."""
+    mark: int | None = None
+    """Stands for the time in telling orders with one id apart, where the file has no times."""
+    by_mark: bool = False
+    """Whether it is a repeat only if the time or the mark is the same too."""
 
 
 class _Object(msgspec.Struct, gc=False):
@@ -72,6 +79,11 @@ class _Marked(_Object, gc=False):
     last: bool = False
     segments: dict[str, _SegmentText | None] | None = None
     values: list[_LineValue | None] | None = None
+    name: Annotated[str, msgspec.Meta(max_length=MAX_LABEL)] | None = None
+    mark: Annotated[int, msgspec.Meta(ge=0, lt=2**62)] | None = None
+    by_mark: bool = False
+    attributes: Annotated[int, msgspec.Meta(ge=0, le=MAX_BASKET_ITEMS)] = 0
+    """So many of the items are attributes."""
 
 
 class _Published(_Marked, gc=False, forbid_unknown_fields=True):
@@ -113,7 +125,7 @@ class MessageDecoder(Decoder[Message | None]):
 
     def decode(self, raw: bytes, default_time: int) -> Message | None:
         """Return the message, or None if the options drop it. InputError says why to reject it."""
-        size = len(raw)
+        size, attributes = len(raw), 0
         if size > MAX_MESSAGE_BYTES:
             raise too_large(raw)
         # The usual forms go the short way. Whatever they refuse gets its reason on the long.
@@ -121,7 +133,8 @@ class MessageDecoder(Decoder[Message | None]):
             if size and raw[0] == _LIST and not self._is_mapped:
                 message = Message(_decode_list(raw), default_time)
             elif raw[:9] == _PUBLISHED:
-                message = self._marked(_decode_published(raw), default_time)
+                marked = _decode_published(raw)
+                message, attributes = self._marked(marked, default_time), marked.attributes
             elif self._is_mapped or (value := _decode_object(raw)).fim or is_too_deep(raw):
                 return self._decode_any(raw, default_time)
             else:
@@ -129,7 +142,9 @@ class MessageDecoder(Decoder[Message | None]):
         except UNDECODABLE:
             return self._decode_any(raw, default_time)
         # A message shorter than the longest item can break no limit.
-        return self._checked(message) if size > MAX_ITEM_BYTES or self._most_items else message
+        if size > MAX_ITEM_BYTES or self._most_items:
+            return self._checked(message, included=attributes)
+        return message
 
     def why_dropped(self, raw: bytes) -> str:
         """Say why `decode` has just returned None for `raw`."""
@@ -145,7 +160,8 @@ class MessageDecoder(Decoder[Message | None]):
             if is_too_deep(raw):
                 raise InputError(TOO_DEEP)
             if values[MARK] == 1:
-                return self._checked(self._marked(_decode_marked(raw), default_time))
+                its = _decode_marked(raw)
+                return self._checked(self._marked(its, default_time), included=its.attributes)
             found = self._mapping.read(values, raw)
         except UNDECODABLE as error:
             raise refusal(error) from None
@@ -166,12 +182,17 @@ class MessageDecoder(Decoder[Message | None]):
             self._fit_names = segments.keys()
         if values is not None and len(values) != len(items):
             raise InputError(f"there are {len(values):,} values for {len(items):,} items")
-        return Message(
+        message = Message(
             items, time, order, value.file, value.n, value.labels, value.last, segments, values
         )
+        message.name, message.mark, message.by_mark = value.name, value.mark, value.by_mark
+        return message
 
-    def _checked(self, message: Message, attributes: Sequence[str] = ()) -> Message | None:
-        items, most = message.items, self._most_items
+    def _checked(
+        self, message: Message, attributes: Sequence[str] = (), included: int = 0
+    ) -> Message | None:
+        """Add `attributes`. Neither they nor those `included` count towards the most items."""
+        items, most = message.items, self._most_items and self._most_items + included
         if most and len(items) > most and len(set(map(item_name, items)) - {""}) > most:
             return self._drop(WHOLESALE)
         if attributes:

@@ -6,7 +6,8 @@ from fim_core.errors import InputError
 from fim_core.limits import MAX_SEGMENT_NAME, MAX_SEGMENTS
 
 # A segment is a column of the rotated files, beside these.
-BASKET_COLUMNS = ("seq", "time", "id", "items", "line_values")
+ORIGIN_COLUMNS = ("id_mark", "import_id", "import_place")
+BASKET_COLUMNS = ("seq", "time", "id", "items", *ORIGIN_COLUMNS, "line_values")
 # `where` could not name a segment that had one of these.
 _OPERATORS = frozenset("=!<>")
 

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from fim_core.data.columns import as_arrow
 from fim_core.errors import InputError
-from fim_core.messages.segment_names import BASKET_COLUMNS
+from fim_core.messages.segment_names import BASKET_COLUMNS, ORIGIN_COLUMNS
 from fim_core.reading.base import Context, TableFile
 from fim_core.reading.column_names import plain
 from fim_core.reading.details import Details
@@ -22,7 +22,7 @@ from fim_core.reading.shape import Shape
 from fim_core.spelling import normal_keys
 
 ROTATED_FORMAT = 2
-"""Format 1 has neither `LINE_VALUES` nor the columns after it, one for each segment."""
+"""Format 1 ends with the items. In format 2, each column after `LINE_VALUES` is a segment."""
 FORMAT_KEY, LABELS_KEY = b"fim.format", b"fim.labels"
 LINE_VALUES = BASKET_COLUMNS[-1]
 
@@ -63,7 +63,8 @@ class ParquetFile(TableFile):
             if option.endswith("_column"):
                 wanted += [value] if isinstance(value, str) else value
         mentioned = {plain(text.rpartition("=")[2]) for text in wanted}
-        hidden = [n for n in names if n in (*segments, LINE_VALUES) and plain(n) not in mentioned]
+        extra = (*ORIGIN_COLUMNS, LINE_VALUES, *segments)
+        hidden = [name for name in names if name in extra and plain(name) not in mentioned]
         money = LINE_VALUES if LINE_VALUES in names else None
         stored = Details({name: name for name in segments}, money)
         return self._padded(sample.drop_columns(hidden)), stored
@@ -131,7 +132,7 @@ def _naming(path: object) -> Iterator[None]:
 
 def segment_columns(names: list[str]) -> list[str]:
     """Return those of a rotated file's columns that are segments."""
-    return names[len(BASKET_COLUMNS) :] if LINE_VALUES in names else []
+    return names[names.index(LINE_VALUES) + 1 :] if LINE_VALUES in names else []
 
 
 def _labels(file: pq.ParquetFile) -> dict[str, str]:

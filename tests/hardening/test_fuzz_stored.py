@@ -16,10 +16,11 @@ from fim_core import Baskets, DecayingCounter
 from fim_core.data import sealing
 from fim_core.data.columns import offsets_of, string_array
 from fim_core.errors import InputError
+from fim_core.messages.messages import Message
 from fim_core.results.itemsets import Itemsets
 from fim_core.window import saved
 from fim_core.window.view import View
-from fim_service.ingest.known import KnownBaskets
+from fim_service.ingest.known import Identities, KnownBaskets, Saved
 from fim_service.store.records import Entry, Head, baskets_of
 from tests.hardening.fuzzing import assert_clear, damaged, fuzzed
 from tests.window import frames, naive
@@ -239,9 +240,9 @@ def test_stored_baskets_with_repeats_are_refused_or_harmless(runs, names):
 @fuzzed
 @given(st.data(), st.integers(0, 1))
 def test_damaged_ids_are_refused(data, at):
-    seen = KnownBaskets()
-    seen.remember(["o-1", "o-2"], {"file": [(0, 9)]})
-    chunks = list(seen.chunks())
+    seen = KnownBaskets(digests=bytes(range(32)))
+    seen.admit(Identities.of([Message([], 0, "o-1"), Message([], 0, file="file")]))
+    chunks = list(seen.saved().chunks())
     chunks[at] = data.draw(damaged([chunks[at]]))
-    if loaded := load(KnownBaskets.from_chunks, iter(chunks)):
-        assert list(loaded.chunks()) == list(seen.chunks())
+    if loaded := load(Saved.from_chunks, iter(chunks)):
+        assert loaded == seen.saved()

@@ -75,7 +75,7 @@ def test_a_file_outside_the_period_is_not_opened(history):
 
 def test_only_the_wanted_columns_are_read(history):
     folder, files, baskets = history
-    _, bare = next(read_chunks(folder, files, ["items"]))
+    bare = next(read_chunks(folder, files, ["items"])).baskets
     assert bare.to_lists() == baskets[:GROUP].to_lists()
     assert (bare.times, bare.ids, bare.values, bare.segments, bare.labels) == (
         None,
@@ -84,6 +84,6 @@ def test_only_the_wanted_columns_are_read(history):
         {},
         {},
     )
-    _, stores = next(read_chunks(folder, files, ["segments"]))
+    stores = next(read_chunks(folder, files, ["segments"])).baskets
     assert stores.to_lists() == [[]] * GROUP
     assert stores.segments["store"].to_list() == baskets[:GROUP].segments["store"].to_list()

@@ -1,60 +1,141 @@
+import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from xxhash import xxh3_128_digest
 
+from fim_core import Baskets
+from fim_core.data.hashing import hash_items, hash_texts
 from fim_core.errors import InputError
 from fim_core.messages.messages import Message
-from fim_service.ingest.known import KnownBaskets
+from fim_service.ingest.file_places import FilePlaces
+from fim_service.ingest.known import Identities, KnownBaskets, Saved
+from fim_service.ingest.recent_ids import RecentIds
+from fim_service.store.origins import ANY_MARK
 
 
 def with_ids(*ids):
-    return [Message([], 0, id=each) for each in ids]
+    return Identities.of([Message([], 0, id=each) for each in ids])
 
 
-def test_the_first_message_with_an_id_wins_and_others_always_pass():
-    messages = with_ids("a", None, "a", "b", None)
-    assert [m.id for m in KnownBaskets().admit(messages, {})] == ["a", None, "b", None]
+def from_files(places, **fields):
+    return Identities.of(
+        [Message([], 0, file=file, n=n, last=n == 12, **fields) for file, n in places]
+    )
 
 
-def test_only_the_latest_ids_are_kept():
-    seen = KnownBaskets(ids_kept=2)
-    seen.admit(with_ids("a", "b", "c"), {})
-    assert [m.id for m in seen.admit(with_ids("b", "c", "a"), {})] == ["a"]
+def plain_hash(text):
+    def mix(value):
+        value = (value + 0x9E3779B97F4A7C15) % 2**64
+        value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        value = (value ^ value >> 27) * 0x94D049BB133111EB % 2**64
+        return value ^ value >> 31
+
+    data = text.encode()
+    state = mix(len(data))
+    for at in range(0, len(data) + 1, 8):
+        state = mix(state ^ int.from_bytes(data[at : at + 8], "little"))
+    return state
+
+
+@given(st.lists(st.text(max_size=20)))
+def test_hashes_are_those_that_streams_have_stored(texts):
+    hashes = hash_texts(pa.array(["cut off", *texts])[1:]).view(np.uint64)
+    assert hashes.tolist() == list(map(plain_hash, texts))
+
+
+def test_the_hash_of_a_basket_is_the_sum_of_its_items():
+    lists = [["a", "b"], [], ["b", "a"], ["b"]]
+    hashes = hash_items(Baskets.from_lists(lists)).view(np.uint64)
+    assert hashes.tolist() == [sum(map(plain_hash, items)) % 2**64 for items in lists]
+
+
+ROWS = st.tuples(st.none() | st.integers(0, 40), st.integers(ANY_MARK, 3), st.booleans())
+
+
+@given(st.lists(st.tuples(st.lists(ROWS, max_size=60), st.booleans())), st.sampled_from([4, 36]))
+def test_ids_act_as_a_list_that_forgets_a_block_at_a_time(batches, kept):
+    ids, naive, blocks = RecentIds(kept, block_ids=4), [], {}
+
+    def is_new(id, mark, by_mark):
+        marks = {its_mark for its_id, its_mark in naive if its_id == id}
+        return not marks or (by_mark and mark != ANY_MARK and not marks & {mark, ANY_MARK})
+
+    for rows, is_reloaded in batches:
+        columns = (
+            pa.array([None if id is None else str(id) for id, _, _ in rows], pa.string()),
+            np.array([row[1] for row in rows], np.int64),
+            np.array([row[2] for row in rows], np.bool_),
+        )
+        assert ids.admit(*columns, dry_run=True).tolist() == [is_new(*row) for row in rows]
+        expected = []
+        for row in rows:
+            expected.append(is_new(*row))
+            if expected[-1] and row[0] is not None:
+                naive = [*naive[4 * (len(naive) == kept + 4) :], row[:2]]
+        assert ids.admit(*columns).tolist() == expected
+        assert len(ids) == len(naive)
+        if is_reloaded:
+            blocks = {block: ids.block(block) for block in ids.full_blocks} | blocks
+            saved, ids = ids.saved(), RecentIds(kept, block_ids=4)
+            for block in saved.blocks:
+                ids.load_block(saved, block, blocks[block])
+            ids.load(saved)
+
+
+def test_it_is_known_how_late_the_forgotten_ids_were():
+    known, horizons = KnownBaskets(RecentIds(kept=2, block_ids=2)), []
+    for id, time in zip("abcdefg", [10, 30, 20, 40, 50, 60, 70], strict=True):
+        known.admit(with_ids(id))
+        known.ids.date(time)
+        horizons.append(known.ids.forgotten_until)
+    assert horizons == [None] * 4 + [30, 30, 40]
 
 
 def test_only_the_latest_files_are_kept():
-    def from_files(names):
-        return [Message([], 0, file=name) for name in names]
-
-    seen, replayed, taken = KnownBaskets(files_kept=2), KnownBaskets(files_kept=2), {}
-    seen.admit(from_files("abc"), taken)
-    replayed.remember([], taken)
-    assert list(seen.files) == list(replayed.files) == ["b", "c"]
-    assert [m.file for m in seen.admit(from_files("bca"), {})] == ["a"]
+    known = KnownBaskets(files=FilePlaces(files_kept=2))
+    known.admit(from_files((file, 0) for file in "abc"))
+    assert known.admit(from_files((file, 0) for file in "bca")).tolist() == [False, False, True]
 
 
-@given(st.lists(st.lists(st.tuples(st.sampled_from("xy"), st.integers(0, 15)), max_size=8)))
-def test_file_ranges_act_as_a_set_and_replay_to_the_same(batches):
-    seen, replayed, naive = KnownBaskets(), KnownBaskets(), set()
-    for batch in batches:
-        taken = {}
-        admitted = seen.admit([Message([], 0, file=file, n=n) for file, n in batch], taken)
-        assert [(m.file, m.n) for m in admitted] == [
-            p for p in dict.fromkeys(batch) if p not in naive
-        ]
-        naive.update(batch)
-        replayed.remember([], taken)
-        seen = KnownBaskets.from_chunks(seen.chunks())
-    assert replayed.files == seen.files
+PLACES = st.lists(st.tuples(st.sampled_from("xy"), st.integers(0, 11)), max_size=8)
+
+
+@given(st.lists(st.tuples(PLACES, PLACES)))
+def test_places_in_files_act_as_a_set(batches):
+    known, naive = KnownBaskets(), set()
+    for batch, retracted in batches:
+        is_new = known.admit(from_files(batch)).tolist()
+        assert is_new == [it not in {*naive, *batch[:at]} for at, it in enumerate(batch)]
+        known.files.mark(None, from_files(retracted).origins, is_taken=False)
+        naive = naive.union(batch).difference(retracted)
+        known = KnownBaskets(files=FilePlaces(Saved.from_chunks(known.saved().chunks()).files))
     starts = {(file, n) for file, n in naive if (file, n - 1) not in naive}
-    assert sum(map(len, seen.files.values())) == len(starts)
+    assert sum(map(len, known.files.ranges().values())) == len(starts)
 
 
-def test_saved_ids_come_back_and_damage_is_noticed():
-    seen = KnownBaskets()
-    seen.admit(with_ids("a"), {})
-    header, digests = seen.chunks()
-    assert not KnownBaskets.from_chunks(iter([header, digests])).admit(with_ids("a"), {})
-    for chunks in ([], [header], [header, digests[::-1]], [b"\xc1", digests]):
+def test_the_last_basket_of_a_file_stands_for_all_later_ones():
+    known = KnownBaskets()
+    assert known.admit(from_files([("x", 12), ("x", 13), ("x", 3)])).tolist() == [True, False, True]
+    assert known.admit(from_files([("x", 14), ("x", 4)])).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("ids", [("a", None), (None, "a")])
+def test_a_file_counts_once_with_ids_and_without(ids):
+    known = KnownBaskets()
+    assert [known.admit(from_files([("x", 0)], id=id))[0] for id in ids] == [True, False]
+
+
+def test_ids_that_only_a_released_checkpoint_has_stay_known():
+    known = KnownBaskets(digests=xxh3_128_digest(b"b") + xxh3_128_digest(b"a"))
+    known = KnownBaskets(digests=Saved.from_chunks(known.saved().chunks()).digests)
+    assert known.admit(with_ids("a", None, "b", "c")).tolist() == [False, True, False, True]
+
+
+def test_a_block_that_is_missing_or_damaged_is_noticed():
+    known = KnownBaskets(RecentIds(block_ids=1))
+    known.admit(with_ids("a"))
+    for data in (None, known.ids.block(0)[::-1]):
         with pytest.raises(InputError, match="damaged"):
-            KnownBaskets.from_chunks(iter(chunks))
+            RecentIds(block_ids=1).load_block(known.ids.saved(), 0, data)

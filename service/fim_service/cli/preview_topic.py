@@ -46,7 +46,7 @@ def sample_topic(
         raise CommandError(str(error)) from error
     messages, dropped, rejected = _read(records, reader)
     known, misses = KnownBaskets(), Misses(options, options.ignore)
-    new = known.admit(messages, {})
+    new = known.admit_messages(messages).messages
     notes = [f"Read {some(len(records), 'record')} of {topic}, from {source.kafka_start}."]
     notes += [f"{some(n, 'record')}: {why}" for why, n in dropped.most_common(_REASONS_SHOWN)]
     if repeats := len(messages) - len(new):

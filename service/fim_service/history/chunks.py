@@ -5,11 +5,12 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fim_core.data import line_values
@@ -21,12 +22,13 @@ from fim_core.reading.parquet import LABELS_KEY, LINE_VALUES, segment_columns
 from fim_core.reading.retracted import numbers_in, read_list
 from fim_core.spelling import normal_keys
 from fim_service.history.folder import Folder
-from fim_service.history.rotated import ITEMS_LEAF, checked_footer
+from fim_service.history.rotated import IMPORT, ITEMS_LEAF, MARK, PLACE, checked_footer
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.history import RotatedFile
+from fim_service.store.origins import Origins
 
-Column = Literal["items", "labels", "times", "ids", "segments", "values"]
-EVERYTHING: tuple[Column, ...] = get_args(Column)
+Column = Literal["items", "labels", "times", "ids", "segments", "values", "origins"]
+EVERYTHING: tuple[Column, ...] = ("items", "labels", "times", "ids", "segments", "values")
 TO_COUNT: tuple[Column, ...] = ("items", "labels", "times")
 
 _TIME_COLUMN = 1
@@ -36,6 +38,7 @@ class Chunk(NamedTuple):
     numbers: Int64s
     """The baskets' sequence numbers. Those that were taken back leave gaps."""
     baskets: Baskets
+    origins: Origins | None = None
 
 
 def read_chunks(
@@ -82,14 +85,29 @@ def read_range(
     columns: Collection[Column] = (*TO_COUNT, "segments", "values"),
 ) -> Iterator[Baskets]:
     """Yield the baskets numbered from `start` up to `end` that `files` hold."""
-    return (baskets for _, baskets in read_chunks(folder, files, columns, start=start, end=end))
+    return (it.baskets for it in read_chunks(folder, files, columns, start=start, end=end))
+
+
+def read_retracted(
+    folder: Folder, file: RotatedFile, columns: Collection[Column]
+) -> Iterator[Chunk]:
+    """Yield the baskets that `read_chunks` passes over."""
+    jobs = _File(folder, file, columns, retracted=True).jobs(None, None, file.start, file.end)
+    return (job() for job in jobs)
 
 
 class _File:
     """A file's footer. Each row group is opened anew, so any thread can read it."""
 
-    def __init__(self, folder: Folder, file: RotatedFile, columns: Collection[Column]) -> None:
-        self._folder, self._file = folder, file
+    def __init__(
+        self,
+        folder: Folder,
+        file: RotatedFile,
+        columns: Collection[Column],
+        retracted: bool = False,
+    ) -> None:
+        self._folder, self._file, self._gives_retracted = folder, file, retracted
+        self._gives_origins = "origins" in columns
         with folder.open(file.name) as source:
             parquet = pq.ParquetFile(source)
             labels = checked_footer(parquet, file.name)[LABELS_KEY]
@@ -103,6 +121,11 @@ class _File:
         if "items" in columns and LINE_VALUES in names:
             stored["values"] = LINE_VALUES
         self._wanted = [stored[each] for each in stored if each in columns] + self._segments
+        self._coded = [ITEMS_LEAF, *self._segments]
+        if self._gives_origins:
+            needed = [name for name in ("time", MARK, IMPORT, PLACE) if name in names]
+            self._wanted = list(dict.fromkeys(self._wanted + needed))
+            self._coded += [IMPORT] * (IMPORT in names)
 
     def _read_list(self, name: str) -> pa.Table:
         with self._folder.open(name) as source:
@@ -124,7 +147,7 @@ class _File:
             table = pq.ParquetFile(
                 source,
                 metadata=self._metadata,
-                read_dictionary=[ITEMS_LEAF, *self._segments],
+                read_dictionary=self._coded,
                 page_checksum_verification=True,
             ).read_row_group(number, self._wanted, use_threads=False)
             cells = {name: _whole(table[name]) for name in self._wanted}
@@ -146,10 +169,19 @@ class _File:
         ).respelled()
         numbers = np.arange(first, first + size)[rows]
         baskets = baskets if len(numbers) == size else baskets[rows]
-        if len(self._retracted):
-            counts = ~np.isin(numbers, self._retracted)
-            numbers, baskets = numbers[counts], baskets.take(counts)
-        return Chunk(numbers, baskets)
+        origins = _origins(cells)[rows] if self._gives_origins else None
+        if len(self._retracted) or self._gives_retracted:
+            kept = np.isin(numbers, self._retracted, invert=not self._gives_retracted)
+            numbers, baskets, origins = numbers[kept], baskets.take(kept), origins and origins[kept]
+        return Chunk(numbers, baskets, origins)
+
+
+def _origins(cells: dict[str, pa.Array]) -> Origins:
+    times = cells["time"].cast(pa.int64())
+    if MARK not in cells:
+        return Origins.unpack(None, as_numpy(times))
+    marks, places = pc.coalesce(cells[MARK], times), cells[PLACE].fill_null(0)
+    return Origins(as_numpy(marks), _segment(cells[IMPORT]), as_numpy(places))
 
 
 def _may_hold(group: pq.RowGroupMetaData, since: int | None, until: int | None) -> bool:

@@ -56,7 +56,7 @@ def _backwards(stored: StoredBaskets, period: Period) -> Iterator[Baskets]:
         for start in reversed(range(file.start, min(file.end, stored.end), ROW_GROUP_BASKETS)):
             end = min(start + ROW_GROUP_BASKETS, stored.end)
             chunks = read_chunks(folder, [file], since=since, until=until, start=start, end=end)
-            yield from (baskets for _, baskets in reversed(list(chunks)))
+            yield from (baskets for _, baskets, _ in reversed(list(chunks)))
 
 
 def _describe(baskets: Baskets) -> Iterator[dict[str, Any]]:

@@ -54,7 +54,7 @@ class StoredBaskets:
         since, until = self.period
         folder, limits = Folder(self.location), {"end": self.end, "threads": self.threads}
         mined_end, span_start = self.mined
-        for numbers, baskets in read_chunks(
+        for numbers, baskets, _ in read_chunks(
             folder, self.files, self.columns, since=since, until=until, **limits
         ):
             if len(numbers) and numbers[0] < mined_end:

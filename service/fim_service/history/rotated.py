@@ -3,6 +3,7 @@
 import re
 import secrets
 import time
+from collections.abc import Mapping
 
 import msgspec
 import numpy as np
@@ -12,19 +13,29 @@ from xxhash import xxh3_64_hexdigest
 
 from fim_core.data import line_values
 from fim_core.data.baskets import Baskets
-from fim_core.data.columns import as_arrow, list_array
-from fim_core.messages.segment_names import BASKET_COLUMNS
+from fim_core.data.columns import as_arrow, list_array, with_nulls
+from fim_core.messages.segment_names import BASKET_COLUMNS, ORIGIN_COLUMNS
 from fim_core.reading.parquet import FORMAT_KEY, LABELS_KEY, LINE_VALUES, ROTATED_FORMAT
 from fim_service.history.folder import Folder
 from fim_service.store.base import check_format
 from fim_service.store.history import RotatedFile
+from fim_service.store.origins import Import, Origins, sum_imports
 from fim_service.store.records import FileRanges, Head
 
 ROW_GROUP_BASKETS = 50_000
 
 _TIME = pa.timestamp("ms", "UTC")
 ITEMS_LEAF = "items.list.element"
-_TYPES = (pa.int64(), _TIME, pa.string(), pa.list_(pa.string()), line_values.VALUE_LISTS)
+_ORIGIN_TYPES = (pa.int64(), pa.string(), pa.int64())
+_TYPES = (
+    pa.int64(),
+    _TIME,
+    pa.string(),
+    pa.list_(pa.string()),
+    *_ORIGIN_TYPES,
+    line_values.VALUE_LISTS,
+)
+MARK, IMPORT, PLACE = ORIGIN_COLUMNS
 _NAME = re.compile(r"baskets-(\d+)-(\d+)-[0-9a-f]+\.parquet")
 # Arrow reads no footer over 100 MB. The items that come first are the likeliest to be frequent.
 _LABEL_BYTES = 16 << 20
@@ -47,6 +58,7 @@ class RotatedFileBuilder:
         self._head = head
         self._published = published
         self._ids = 0
+        self._imports: list[Mapping[str, Import]] = []
         self._labels: dict[str, str] = {}
         self._label_bytes = 0
         self._times: list[int] = []
@@ -57,15 +69,22 @@ class RotatedFileBuilder:
             self._buffer,
             pa.schema([*zip(BASKET_COLUMNS, _TYPES, strict=True), *segments]),
             compression="zstd",
-            use_dictionary=[ITEMS_LEAF, f"{LINE_VALUES}.list.element", *head.segments],
-            column_encoding=dict.fromkeys(["seq", "time"], "DELTA_BINARY_PACKED"),
+            use_dictionary=[ITEMS_LEAF, IMPORT, f"{LINE_VALUES}.list.element", *head.segments],
+            column_encoding=dict.fromkeys(["seq", "time", PLACE], "DELTA_BINARY_PACKED"),
             write_statistics=["seq", "time"],
             write_page_checksum=True,
             store_schema=False,
         )
 
-    def add(self, baskets: Baskets) -> None:
+    def add(
+        self,
+        baskets: Baskets,
+        origins: Origins | None = None,
+        imports: Mapping[str, Import] | None = None,
+    ) -> None:
         assert baskets.times is not None
+        origins = origins or Origins.of_marks(baskets.times)
+        self._imports.append(imports or {})
         assert baskets.segments.keys() <= set(self._head.segments)
         blanks = pa.nulls(len(baskets), pa.string())
         ids = blanks if baskets.ids is None else baskets.ids
@@ -79,6 +98,9 @@ class RotatedFileBuilder:
             as_arrow(baskets.times).cast(_TIME),
             ids,
             list_array(offsets, in_order.names.take(as_arrow(in_order.codes))),
+            with_nulls(origins.marks, origins.marks == baskets.times),
+            origins.files.to_arrow(),
+            with_nulls(origins.places, origins.files.codes < 0),
             values,
             *(blanks if segment is None else segment.to_arrow() for segment in segments),
         ]
@@ -96,7 +118,9 @@ class RotatedFileBuilder:
         name = f"baskets-{self._start:012}-{self.end:012}-{secrets.token_hex(4)}.parquet"
         about = self._ids, head.clock or 0, head.bytes_appended, time.time()
         period = min(self._times, default=None), max(self._times, default=None)
-        file = RotatedFile(name, self._start, self.end, *about, *period)
+        file = RotatedFile(
+            name, self._start, self.end, *about, *period, imports=sum_imports(self._imports)
+        )
         footer = {
             FORMAT_KEY: b"%d" % ROTATED_FORMAT,
             _SEAL_KEY: msgspec.json.encode(Seal(file, head, self._published)),

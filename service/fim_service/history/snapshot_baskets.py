@@ -64,7 +64,7 @@ def _unmined_start(snapshot: Snapshot, stored: StoredBaskets) -> int:
         return snapshot.unmined_start
     left_out = snapshot.end - snapshot.start - (snapshot.baskets or 0)
     chunks = read_chunks(Folder(stored.location), stored.files, ["times"]) if left_out else ()
-    for numbers, baskets in chunks:
+    for numbers, baskets, _ in chunks:
         assert baskets.times is not None
         old = np.flatnonzero(baskets.times < snapshot.span_start)
         if len(old) >= left_out:

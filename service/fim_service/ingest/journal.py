@@ -6,6 +6,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -21,12 +22,12 @@ from fim_service.runtime.progress import Progress
 from fim_service.runtime.timings import Timings
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
+from fim_service.store.origins import Origins
 from fim_service.store.records import (
     DEAD_LETTERS,
     DEAD_LETTERS_KEPT,
     DeadLetter,
     Entry,
-    FileRanges,
     Head,
     Offset,
     Start,
@@ -137,21 +138,22 @@ class Journal:
 
     async def _commit(self, arrivals: list[Arrival]) -> list[Receipt]:
         # Memory runs ahead of the store here. That is safe: the write succeeds or the term ends.
-        files: FileRanges = {}
-        messages: list[Message] = []
+        arrived = [message for arrival in arrivals for message in arrival.messages]
+        admitted = [self.known.admit_messages(arrived)]
         dead_letters: list[DeadLetter] = []
-        head, receipts, offered = self.head, [], 0
+        head, receipts, offered = self.head, [], len(arrived)
+        are_new = iter(admitted[0].are_new)
         for arrival in arrivals:
-            new = self.known.admit(arrival.messages, files)
+            new = sum(islice(are_new, len(arrival.messages)))
             grouped = self.grouping.take(arrival.lines, self.known.has_ids)
-            messages += new
             if grouped.baskets:
-                messages += self.known.admit(grouped.baskets, files)
-            offered += len(arrival.messages) + len(grouped.baskets)
+                admitted.append(self.known.admit_messages(grouped.baskets))
+                offered += len(grouped.baskets)
             dead_letters += [*arrival.dead_letters, *grouped.dead_letters]
             head = _after(head, arrival, grouped)
-            accepted = len(new) + len(arrival.lines.lines) - grouped.late_lines
-            receipts.append((accepted, len(arrival.messages) - len(new), grouped.late_lines))
+            accepted = new + len(arrival.lines.lines) - grouped.late_lines
+            receipts.append((accepted, len(arrival.messages) - new, grouped.late_lines))
+        messages = [message for some in admitted for message in some.messages]
         head = replace(
             head,
             duplicates=head.duplicates + offered - len(messages),
@@ -161,7 +163,10 @@ class Journal:
         )
         entries = {}
         if messages:
-            head, entries[self.head.end] = _make_entry(head, messages, files)
+            head, entries[self.head.end], latest = _make_entry(
+                head, messages, Origins.concat([some.origins for some in admitted])
+            )
+            self.known.ids.date(latest)
         letters = [letter.to_bytes() for letter in dead_letters[-DEAD_LETTERS_KEPT:]]
         groups = self.grouping.open.take_changes()
         await self._claim.write(
@@ -194,8 +199,8 @@ def _after(head: Head, arrival: Arrival, grouped: Grouped) -> Head:
     return head
 
 
-def _make_entry(head: Head, messages: list[Message], files: FileRanges) -> tuple[Head, bytes]:
-    """Return the entry that follows `head`, and the head after it."""
+def _make_entry(head: Head, messages: list[Message], origins: Origins) -> tuple[Head, bytes, int]:
+    """Return the head after the entry that follows `head`, the entry, and its latest time."""
     segments = SegmentNames(head.segments)
     baskets = to_baskets(messages, segments)
     if segments.refused:
@@ -208,18 +213,19 @@ def _make_entry(head: Head, messages: list[Message], files: FileRanges) -> tuple
     assert baskets.times is not None
     now = time.time()
     future_times = replace_future_times(baskets.times, head.clock, int(now * 1000))
-    end = head.end + len(baskets)
-    entry = Entry(head.end, end, now, baskets.to_bytes(), files).to_bytes()
+    end, latest = head.end + len(baskets), int(baskets.times.max())
+    packed, imports = origins.pack(baskets.times), origins.imports(now)
+    entry = Entry(head.end, end, now, baskets.to_bytes(), {}, packed, imports).to_bytes()
     head = replace(
         head,
         end=end,
         bytes_appended=head.bytes_appended + len(entry),
-        clock=max(head.clock or 0, int(baskets.times.max())),
+        clock=max(head.clock or 0, latest),
         appended_at=now,
         future_times=head.future_times + future_times,
         segments=segments.names,
     )
-    return head, entry
+    return head, entry, latest
 
 
 def _with_tally(head: Head, tally: Mapping[str, int]) -> Head:

@@ -1,124 +1,149 @@
-"""Which baskets the journal already has: the latest ids, and ranges of the latest files."""
+"""Which baskets the journal already has: the latest ids, and places in the latest files."""
 
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from typing import Self
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import NamedTuple, Self
 
 import msgspec
+import numpy as np
+import pyarrow as pa
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
+from fim_core.data.baskets import Baskets
+from fim_core.data.columns import as_arrow, string_array
+from fim_core.data.segments import Segment
 from fim_core.errors import InputError
 from fim_core.messages.messages import Message
+from fim_core.native.arrays import Bools
 from fim_core.reading.shared_ids import SharedIds
+from fim_service.ingest.file_places import FilePlaces
+from fim_service.ingest.recent_ids import DAMAGED, RecentIds, SavedIds
+from fim_service.store.origins import Origins
 from fim_service.store.records import FileRanges
 
-IDS_KEPT = 1_000_000
-_FILES_KEPT = 100_000
-_DIGEST_BYTES = 16
+DIGEST_BYTES = 16
 _CHUNK_BYTES = 4 << 20
-_BEYOND_ANY_FILE = 1 << 62
+
+
+class Identities(NamedTuple):
+    """All that decides which baskets of a batch are repeats."""
+
+    ids: pa.StringArray | None
+    by_mark: Bools
+    """Whether the id may be that of other orders too, which have other marks."""
+    origins: Origins
+
+    @classmethod
+    def of(cls, messages: Sequence[Message]) -> Self:
+        ids, files = [it.id for it in messages], [it.file for it in messages]
+        marks = np.array([it.time if it.mark is None else it.mark for it in messages], np.int64)
+        origins = Origins.of_marks(marks)
+        if any(files):
+            places = np.array([2 * it.n + it.last for it in messages], np.int64)
+            names = {it.file: it.name for it in messages if it.file and it.name}
+            origins = Origins(marks, Segment.of(files), places, names)
+        by_mark = np.array([it.by_mark for it in messages], np.bool_)
+        return cls(pa.array(ids, pa.string()) if any(ids) else None, by_mark, origins)
+
+
+class Admitted(NamedTuple):
+    messages: list[Message]
+    origins: Origins
+    are_new: list[bool]
+    """For each message that was offered."""
 
 
 class _Header(msgspec.Struct):
     files: FileRanges
     checksum: int
+    ids: SavedIds | None = None
+    """Release 0.1.0 has only the digests, which follow the header."""
 
 
-class KnownBaskets:
-    def __init__(self, ids_kept: int = IDS_KEPT, files_kept: int = _FILES_KEPT) -> None:
-        self._ids_kept, self._files_kept = ids_kept, files_kept
-        # Digests bound the memory whatever the ids' length; at 128 bits they do not collide.
-        self._digests: set[bytes] = set()
-        self._oldest_first = bytearray()
-        self.files: FileRanges = {}
-        self.shared_ids = SharedIds()
-
-    def admit(self, messages: Iterable[Message], taken: FileRanges) -> list[Message]:
-        """Return and remember the new messages, and add their files' ranges to `taken`."""
-        new = []
-        for message in messages:
-            if message.file is None or self._is_new_in_file(message, taken):
-                if message.id is None or self._is_new_id(message.id):
-                    new.append(message)
-                else:
-                    self.shared_ids.add(message.id, message.items)
-        return new
-
-    def has_ids(self, ids: Iterable[str]) -> list[bool]:
-        """Tell of each id whether a live message with it would be a repeat."""
-        return [xxh3_128_digest(each.encode()) in self._digests for each in ids]
-
-    def remember(self, ids: Iterable[str], files: FileRanges) -> None:
-        """Take in again what `admit` once let through."""
-        for basket_id in ids:
-            self._is_new_id(basket_id)
-        for file, ranges in files.items():
-            for start, stop in ranges:
-                _add_range(self._ranges_of(file), start, stop)
-
-    def _is_new_id(self, basket_id: str) -> bool:
-        digest = xxh3_128_digest(basket_id.encode())
-        if digest in self._digests:
-            return False
-        self._digests.add(digest)
-        self._oldest_first += digest
-        if len(self._digests) > self._ids_kept:
-            self._digests.remove(bytes(self._oldest_first[:_DIGEST_BYTES]))
-            del self._oldest_first[:_DIGEST_BYTES]  # A bytearray drops its start without copying.
-        return True
-
-    def _is_new_in_file(self, message: Message, taken: FileRanges) -> bool:
-        assert message.file is not None
-        # Beside a file that shares its orders, a file has fewer baskets than it has alone.
-        stop = _BEYOND_ANY_FILE if message.last else message.n + 1
-        is_new = _add_range(self._ranges_of(message.file), message.n, stop)
-        if is_new:
-            _add_range(taken.setdefault(message.file, []), message.n, stop)
-        return is_new
-
-    def _ranges_of(self, file: str) -> list[tuple[int, int]]:
-        if file not in self.files and len(self.files) >= self._files_kept:
-            del self.files[next(iter(self.files))]
-        return self.files.setdefault(file, [])
+class Saved(NamedTuple):
+    files: FileRanges
+    ids: SavedIds | None
+    digests: bytes
 
     def chunks(self) -> Iterator[bytes]:
-        """Return the state as it is now; later changes do not show in the chunks."""
-        digests = bytes(self._oldest_first)
-        header = _Header(self.files, _checksum(self.files, digests))
-        pieces = (digests[at : at + _CHUNK_BYTES] for at in range(0, len(digests), _CHUNK_BYTES))
-        return iter([msgspec.msgpack.encode(header), *pieces])
+        yield msgspec.msgpack.encode(_Header(self.files, self._checksum(), self.ids))
+        for at in range(0, len(self.digests), _CHUNK_BYTES):
+            yield self.digests[at : at + _CHUNK_BYTES]
 
     @classmethod
     def from_chunks(cls, chunks: Iterator[bytes]) -> Self:
         try:
             header = msgspec.msgpack.decode(next(chunks, b""), type=_Header)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise InputError("the saved ids are damaged") from error
-        digests = b"".join(chunks)
-        if _checksum(header.files, digests) != header.checksum:
-            raise InputError("the saved ids are damaged")
-        known = cls()
-        known.files = header.files
-        starts = range(0, len(digests), _DIGEST_BYTES)
-        known._oldest_first = bytearray(digests)
-        known._digests = {digests[at : at + _DIGEST_BYTES] for at in starts}
-        return known
+            raise InputError(DAMAGED) from error
+        saved = cls(header.files, header.ids, b"".join(chunks))
+        if saved._checksum() != header.checksum:
+            raise InputError(DAMAGED)
+        return saved
+
+    def _checksum(self) -> int:
+        rest = msgspec.msgpack.encode((self.files, self.ids) if self.ids else self.files)
+        return xxh3_64_intdigest(self.digests, seed=xxh3_64_intdigest(rest))
 
 
-def _checksum(files: FileRanges, digests: bytes) -> int:
-    return xxh3_64_intdigest(digests, seed=xxh3_64_intdigest(msgspec.msgpack.encode(files)))
+class KnownBaskets:
+    """`digests` are ids that release 0.1.0 saved in its own way, of files that have expired."""
+
+    def __init__(
+        self, ids: RecentIds | None = None, files: FilePlaces | None = None, digests: bytes = b""
+    ) -> None:
+        self.ids = RecentIds() if ids is None else ids
+        self.files = files or FilePlaces()
+        self.shared_ids = SharedIds()
+        self._digests = np.sort(np.frombuffer(digests, f"S{DIGEST_BYTES}"))
+
+    def admit(self, batch: Identities, dry_run: bool = False) -> Bools:
+        """Return which baskets are new, and remember those. Then call `ids.date`."""
+        ids, by_mark, origins = batch
+        is_new = self.files.are_free(ids, origins)
+        if ids is not None:
+            if len(self._digests):
+                is_new &= ~self._have_digests(ids)
+            is_new = self.ids.admit(ids, origins.marks, by_mark, is_new, dry_run)
+        if len(origins.files.values) and not dry_run:
+            rows = np.flatnonzero(is_new)
+            self.files.mark(None if ids is None else ids.take(as_arrow(rows)), origins[rows])
+        return is_new
+
+    def admit_messages(self, messages: Sequence[Message]) -> Admitted:
+        is_new = self.admit(batch := Identities.of(messages))
+        for row in np.flatnonzero(~(is_new | batch.by_mark)).tolist():
+            if basket_id := messages[row].id:
+                self.shared_ids.add(basket_id, messages[row].items)
+        are_new = is_new.tolist()
+        return Admitted(list(compress(messages, are_new)), batch.origins[is_new], are_new)
+
+    def has_ids(self, ids: Sequence[str]) -> list[bool]:
+        """Tell of each id whether a live message with it would be a repeat."""
+        origins = Origins.of_marks(np.zeros(len(ids), np.int64))
+        batch = Identities(string_array(ids), np.full(len(ids), False), origins)
+        return list((~self.admit(batch, dry_run=True)).tolist())
+
+    def remember_ids(self, baskets: Baskets, origins: Origins) -> None:
+        """Take in again the ids that `admit` once let through."""
+        if baskets.ids is not None and baskets.times is not None and len(baskets):
+            self.ids.admit(baskets.ids, origins.marks, np.full(len(baskets), True))
+            self.ids.date(int(baskets.times.max()))
+
+    def saved(self) -> Saved:
+        """Return the state as it is now, but for the full blocks of `ids`."""
+        if self.ids.full_blocks.start:  # They are older than ids that have been forgotten.
+            self._digests = self._digests[:0].copy()
+        return Saved(self.files.ranges(), self.ids.saved(), self._digests.tobytes())
+
+    def _have_digests(self, ids: pa.StringArray) -> Bools:
+        digests = (xxh3_128_digest((it or "").encode()) for it in ids.to_pylist())
+        wanted = np.frombuffer(b"".join(digests), self._digests.dtype)
+        found = self._digests.take(self._digests.searchsorted(wanted), mode="clip")
+        return np.asarray(found == wanted)
 
 
-def _add_range(ranges: list[tuple[int, int]], start: int, stop: int) -> bool:
-    """Add a range to sorted, separate ones, and return whether any of it is new."""
-    # A file is published in order, so nearly every call extends the last range.
-    if ranges and ranges[-1][1] == start:
-        ranges[-1] = (ranges[-1][0], stop)
-        return True
-    first = bisect_right(ranges, start - 1, key=lambda taken: taken[1])
-    after = bisect_right(ranges, stop, key=lambda taken: taken[0])
-    touched = ranges[first:after]
-    if touched:
-        start, stop = min(start, touched[0][0]), max(stop, touched[-1][1])
-    ranges[first:after] = [(start, stop)]
-    return touched != [(start, stop)]
+def warm_up() -> None:
+    ids = RecentIds(kept=1, block_ids=1)
+    ids.admit(string_array("abc"), np.zeros(3, np.int64), np.full(3, False))
+    ids.load(ids.saved())

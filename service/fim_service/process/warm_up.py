@@ -14,6 +14,7 @@ from fim_core.reading import lines
 from fim_core.results import itemsets
 from fim_core.results.changes import Tallied, changes
 from fim_core.window.counter import DecayingCounter
+from fim_service.ingest import known
 from fim_service.runtime.parent import when_parent_ends
 from fim_service.runtime.startup import on_first_compile
 
@@ -23,6 +24,7 @@ def warm_up_live() -> None:
     itemsets.warm_up()
     Baskets.from_bytes(Baskets.from_lists([["tea"]], values=[[1]]).to_bytes())
     live.warm_up()
+    known.warm_up()
 
 
 def warm_up() -> None:

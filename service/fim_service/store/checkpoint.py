@@ -1,7 +1,7 @@
 """The checkpoint: written in chunks beside the old one, then switched to in one write."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from itertools import count
 from typing import Any, TypeVar
@@ -32,10 +32,17 @@ class Checkpoint(Record, frozen=True):
 
 PARTS = ("counter", "seen")
 _CHUNKS_AHEAD = 16
+# More than are remembered, so that a new block replaces one that no checkpoint needs.
+_ID_BLOCK_KEYS = 176
 
 
 def _list_key(slot: str, part: str) -> str:
     return f"checkpoint:{slot}:{part}"
+
+
+def id_block_key(block: int) -> str:
+    """Checkpoints share the full blocks of ids, so each is written once."""
+    return f"checkpoint:ids:{block % _ID_BLOCK_KEYS}"
 
 
 async def save_checkpoint(
@@ -44,6 +51,7 @@ async def save_checkpoint(
     parts: dict[str, Iterator[bytes]],
     thread: Executor,
     all_made: asyncio.Event,
+    id_blocks: Iterable[tuple[int, bytes]] = (),
 ) -> None:
     """Store the chunks of each part, and then switch to them.
 
@@ -65,6 +73,8 @@ async def save_checkpoint(
         await claim.write(Write(delete=[_list_key(checkpoint.slot, part) for part in PARTS]))
         while write := await made.get():
             await claim.write(write)
+    for block, data in id_blocks:
+        await claim.write(Write(put={id_block_key(block): data}))
     old_lists = [_list_key(Checkpoint.slot_beside(checkpoint), part) for part in PARTS]
     await claim.write(Write(delete=old_lists, put=checkpoint.keyed()))
 

@@ -7,6 +7,7 @@ from typing import Literal, Self
 import msgspec
 
 from fim_core.times import format_time
+from fim_service.store.origins import Import
 from fim_service.store.records import Record
 
 SNAPSHOT_REQUESTS = "snapshot-requests"
@@ -36,6 +37,8 @@ class RotatedFile(msgspec.Struct, frozen=True):
     retractions: list[str] = []
     """The lists that take some of its baskets back. Its times and its clock are without those."""
     retracted: int = 0
+    imports: dict[str, Import] = {}
+    """With the baskets that still count, which may be none."""
 
     @property
     def baskets(self) -> int:

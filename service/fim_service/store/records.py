@@ -8,6 +8,7 @@ import msgspec
 from fim_core.data.baskets import Baskets
 from fim_core.data.sealing import seal, unseal
 from fim_service.store.base import FORMAT, DamagedError, Store
+from fim_service.store.origins import Import, Origins, PackedOrigins
 
 DEAD_LETTERS = "dead-letters"
 DEAD_LETTERS_KEPT = 1000
@@ -111,6 +112,14 @@ class Entry(Record, frozen=True):
     appended_at: float
     baskets: bytes
     files: FileRanges = {}
+    """Release 0.1.0 wrote this in place of `origins`."""
+    origins: PackedOrigins | None = None
+    imports: dict[str, Import] = {}
+
+    def unpack(self) -> tuple[Baskets, Origins]:
+        baskets = Baskets.from_bytes(self.baskets)
+        assert baskets.times is not None
+        return baskets, Origins.unpack(self.origins, baskets.times)
 
 
 def baskets_of(entries: Iterable[Entry]) -> Baskets:

@@ -24,6 +24,7 @@ class Checkpointing:
         claim: Claim,
         journal: Journal,
         stored: Checkpoint | None,
+        stored_id_blocks: int,
         settings: dict[str, Any],
         thread: Executor,
     ) -> None:
@@ -34,7 +35,7 @@ class Checkpointing:
         """What counting has cost since the last checkpoint."""
         self._claim = claim
         self._journal = journal
-        self._stored = stored
+        self._stored, self._stored_id_blocks = stored, stored_id_blocks
         self._settings = settings
         self._thread = thread
         self._due_seconds = _REPLAY_SECONDS
@@ -66,11 +67,14 @@ class Checkpointing:
 
     async def _save(self, counter: DecayingCounter, copied: asyncio.Event) -> None:
         async with self._journal.settled:
-            seen_end, known = self._journal.head.end, self._journal.known.chunks()
+            seen_end, known = self._journal.head.end, self._journal.known.saved()
+            ids = self._journal.known.ids
+            blocks = ids.full_blocks
+            new = [(block, ids.block(block)) for block in blocks if block >= self._stored_id_blocks]
         slot = Checkpoint.slot_beside(self._stored)
         checkpoint = Checkpoint(slot, self._settings, self._end_of(counter), seen_end)
-        parts = {"counter": counter.chunks(), "seen": known}
+        parts = {"counter": counter.chunks(), "seen": known.chunks()}
         with self._journal.timings.step("checkpoint"):
-            await save_checkpoint(self._claim, checkpoint, parts, self._thread, copied)
-        self._stored = checkpoint
+            await save_checkpoint(self._claim, checkpoint, parts, self._thread, copied, new)
+        self._stored, self._stored_id_blocks = checkpoint, blocks.stop
         self._saved.advance(checkpoint.counter_end)

@@ -7,11 +7,10 @@ import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.slices.fading import WindowPosition
 from fim_core.window.counter import DecayingCounter
@@ -23,24 +22,23 @@ from fim_service.history.attach import (
     read_start,
     write_marker,
 )
-from fim_service.history.chunks import TO_COUNT, read_chunks, read_range
+from fim_service.history.chunks import TO_COUNT, read_range
 from fim_service.history.folder import Folder
 from fim_service.history.groups import read_groups
 from fim_service.history.horizon import find_horizon
 from fim_service.history.retractions import apply_retractions
-from fim_service.history.rotated import read_seal
 from fim_service.history.snapshots import find_snapshots
-from fim_service.ingest.known import IDS_KEPT, KnownBaskets
+from fim_service.ingest.known import KnownBaskets
 from fim_service.store.base import Write
 from fim_service.store.checkpoint import Checkpoint, load_part
 from fim_service.store.claim import Claim
 from fim_service.store.groups import OPEN_GROUPS, GroupChanges, load_groups
 from fim_service.store.history import FileIndex, Snapshots
-from fim_service.store.records import STEP_BASKETS, Entry, Head, baskets_of
+from fim_service.store.records import STEP_BASKETS, Head, baskets_of
 from fim_service.stream.storage import Storage
+from fim_service.worker.remembering import recover_known
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
 class Attached(NamedTuple):
@@ -52,6 +50,7 @@ class Attached(NamedTuple):
 class Recovered(NamedTuple):
     checkpoint: Checkpoint | None
     known: KnownBaskets
+    stored_id_blocks: int
     counter: DecayingCounter
     """The journal holds every basket that it has not counted."""
     groups: GroupChanges
@@ -132,13 +131,12 @@ async def recover(
     except InputError:
         log.warning("The checkpoint is damaged; rebuilding")
         checkpoint = None
-    known = await _recover_known(claim, folder, checkpoint, head, index)
+    known, stored_id_blocks = await recover_known(claim, folder, checkpoint, head, index)
     counter = None
     if checkpoint and checkpoint.settings != settings.counted_with:
         log.info("A counter setting has changed; rebuilding")
     elif checkpoint and checkpoint.counter_end >= index.journal_start:
-        load = partial(DecayingCounter.from_chunks, respell=False)
-        counter = await _load(claim, checkpoint, "counter", load)
+        counter = await _load_counter(claim, checkpoint)
     if counter is None:
         counter = DecayingCounter(**settings.counter_options)
         steps = _rebuild(counter, folder, found, settings.ignore)
@@ -147,7 +145,7 @@ async def recover(
             tell(f"rebuilding the counter: basket {counter.baskets:,} of {total:,}")
         # It still says which slot is in use, but must not pass for a checkpoint of this counter.
         checkpoint = checkpoint and replace(checkpoint, counter_end=0)
-    return Recovered(checkpoint, known, counter, await claim.read(load_groups))
+    return Recovered(checkpoint, known, stored_id_blocks, counter, await claim.read(load_groups))
 
 
 def _rebuild(
@@ -165,47 +163,11 @@ def _rebuild(
         yield True
 
 
-async def _recover_known(
-    claim: Claim, folder: Folder, checkpoint: Checkpoint | None, head: Head, index: FileIndex
-) -> KnownBaskets:
-    known = None
-    if checkpoint and (start := checkpoint.seen_end) >= index.journal_start:
-        known = await _load(claim, checkpoint, "seen", KnownBaskets.from_chunks)
-    if known is None:
-        known, start = await asyncio.to_thread(_known_in_files, folder, index), index.end
-    while start < head.end:
-        entries = await claim.entries(start, start + STEP_BASKETS)
-        await asyncio.to_thread(_remember, known, entries)
-        start = entries[-1].end
-    return known
-
-
-def _known_in_files(folder: Folder, index: FileIndex) -> KnownBaskets:
-    known = KnownBaskets()
-    later_ids = sum(file.ids for file in index.files)
-    for file in index.files:
-        later_ids -= file.ids
-        if file.ids and later_ids < IDS_KEPT:
-            for _, baskets in read_chunks(folder, [file], ["ids"]):
-                known.remember(
-                    [] if baskets.ids is None else baskets.ids.drop_null().to_pylist(), {}
-                )
-    if index.files:
-        known.remember([], read_seal(folder, index.files[-1].name).published)
-    return known
-
-
-def _remember(known: KnownBaskets, entries: list[Entry]) -> None:
-    for entry in entries:
-        ids = Baskets.from_bytes(entry.baskets).ids
-        known.remember([] if ids is None else ids.drop_null().to_pylist(), entry.files)
-
-
-async def _load(
-    claim: Claim, checkpoint: Checkpoint, part: str, build: Callable[[Iterator[bytes]], T]
-) -> T | None:
+async def _load_counter(claim: Claim, checkpoint: Checkpoint) -> DecayingCounter | None:
     try:
-        return await load_part(claim, checkpoint, part, build)
+        return await load_part(
+            claim, checkpoint, "counter", partial(DecayingCounter.from_chunks, respell=False)
+        )
     except InputError as error:
         # A new owner's checkpoint may have replaced the chunks, and that is no damage.
         await claim.verify()

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 from msgspec.structs import replace
 
+from fim_core.data.baskets import Baskets
 from fim_core.slices.fading import WindowPosition
 from fim_service.config.settings import StreamSettings
 from fim_service.history.attach import check_current, read_start, remove_strays, write_start
@@ -21,7 +22,8 @@ from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.history import SNAPSHOT_REQUESTS, FileIndex
-from fim_service.store.records import Entry, Start, baskets_of
+from fim_service.store.origins import Origins, sum_imports
+from fim_service.store.records import Entry, Start
 from fim_service.stream.live_view import LiveView
 from fim_service.stream.storage import Storage
 from fim_service.worker.checkpointing import Checkpointing
@@ -136,7 +138,7 @@ class Rotation:
     async def _rotate(self) -> None:
         async with self._journal.settled:
             head = self._journal.head
-            published = {name: list(taken) for name, taken in self._journal.known.files.items()}
+            published = self._journal.known.files.ranges()
             groups = self._journal.grouping.open.whole().to_bytes()
         builder = RotatedFileBuilder(self.index.end, head, published)
         while builder.end < head.end:
@@ -202,4 +204,6 @@ class Rotation:
 
 
 def _add(builder: RotatedFileBuilder, entries: list[Entry]) -> None:
-    builder.add(baskets_of(entries))
+    baskets, origins = zip(*(entry.unpack() for entry in entries), strict=True)
+    imports = sum_imports(entry.imports for entry in entries)
+    builder.add(Baskets.concat(baskets), Origins.concat(origins), imports)

@@ -57,7 +57,9 @@ class Term:
             self.feed = TopicFeed(
                 settings, journal, claim.outages, self._wait_for_room, OutputTopic
             )
-        checkpoints = Checkpointing(claim, journal, kept.checkpoint, settings.counted_with, thread)
+        checkpoints = Checkpointing(
+            claim, journal, kept.checkpoint, kept.stored_id_blocks, settings.counted_with, thread
+        )
         self._counting = Counting(
             claim, journal, kept.counter, thread, checkpoints, live, stream.recent, settings.ignore
         )

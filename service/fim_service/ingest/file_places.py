@@ -1,0 +1,99 @@
+"""Which baskets of the latest published files were taken, as ranges of their numbers.
+
+Baskets with an id are known by it, so their numbers are kept apart. Only a run that sends the same
+file without ids looks at those.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from fim_core.data.columns import as_numpy
+from fim_core.native.arrays import Bools, Int64s
+from fim_service.store.origins import Origins
+from fim_service.store.records import FileRanges
+
+_FILES_KEPT = 100_000
+_BEYOND_ANY_FILE = 1 << 62
+_WITH_IDS = " with ids"
+_NOTHING = np.empty(0, np.int64)
+
+
+class FilePlaces:
+    def __init__(self, ranges: FileRanges | None = None, files_kept: int = _FILES_KEPT) -> None:
+        self._files_kept = files_kept
+        self._edges: dict[str, Int64s] = {}
+        """Where each file's ranges start and stop, in ascending order."""
+        self.add_ranges(ranges or {})
+
+    def ranges(self) -> FileRanges:
+        listed = ((key, edges.tolist()) for key, edges in self._edges.items())
+        return {key: list(zip(it[::2], it[1::2], strict=True)) for key, it in listed}
+
+    def add_ranges(self, ranges: FileRanges) -> None:
+        for key, pairs in ranges.items():
+            self._change(key, np.array(pairs, np.int64).reshape(-1), is_taken=True)
+
+    def are_free(self, ids: pa.StringArray | None, origins: Origins) -> Bools:
+        """Return which rows have no file, or are the first to come with their number in it."""
+        are_free = np.full(len(origins.places), True)
+        for file, has_ids, rows in _groups(ids, origins):
+            numbers = origins.places[rows] >> 1
+            is_taken = _within(self._edges.get(file, _NOTHING), numbers)
+            if not has_ids:
+                is_taken |= _within(self._edges.get(file + _WITH_IDS, _NOTHING), numbers)
+                is_taken |= _came_before(origins.places[rows])
+            are_free[rows] = ~is_taken
+        return are_free
+
+    def mark(self, ids: pa.StringArray | None, origins: Origins, is_taken: bool = True) -> None:
+        """Note that these baskets were taken, or else taken back."""
+        for file, has_ids, rows in _groups(ids, origins):
+            self._change(file + _WITH_IDS * has_ids, _edges_of(origins.places[rows]), is_taken)
+
+    def _change(self, key: str, edges: Int64s, is_taken: bool) -> None:
+        if key not in self._edges and len(self._edges) >= self._files_kept:
+            del self._edges[next(iter(self._edges))]
+        old = self._edges.get(key, _NOTHING)
+        points = np.union1d(old, edges)
+        inside = np.where(_within(edges, points), is_taken, _within(old, points))
+        self._edges[key] = points[np.diff(inside, prepend=False)]
+
+
+def _groups(ids: pa.StringArray | None, origins: Origins) -> Iterator[tuple[str, bool, Int64s]]:
+    """Yield the rows of each file, those with ids apart from those without."""
+    if not len(origins.files.values):
+        return
+    kinds, files = 2 * origins.files.codes, origins.files.values.to_pylist()
+    if ids is not None:
+        kinds += as_numpy(ids.is_valid().cast(pa.int8()))
+    order = np.argsort(kinds, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1):
+        if len(rows) and (kind := int(kinds[rows[0]])) >= 0:
+            yield files[kind >> 1], bool(kind & 1), rows
+
+
+def _within(edges: Int64s, numbers: Int64s) -> Bools:
+    return (edges.searchsorted(numbers, "right") & 1).astype(np.bool_)
+
+
+def _came_before(places: Int64s) -> Bools:
+    """Tell which rows are covered by an earlier one."""
+    numbers = places >> 1
+    came = numbers > np.minimum.accumulate(np.where(places & 1, numbers, _BEYOND_ANY_FILE))
+    order = np.argsort(numbers, kind="stable")
+    came[order[1:][np.diff(numbers[order]) == 0]] = True
+    return came
+
+
+def _edges_of(places: Int64s) -> Int64s:
+    """Beside a file that shares its orders, a file has fewer baskets than it has alone.
+
+    So its last basket stands for all later numbers too.
+    """
+    places = np.sort(places)
+    starts = places >> 1
+    stops = np.maximum.accumulate(np.where(places & 1, _BEYOND_ANY_FILE, starts + 1))
+    gaps = np.flatnonzero(starts[1:] > stops[:-1])
+    return np.column_stack([starts[np.append(0, gaps + 1)], stops[np.append(gaps, -1)]]).ravel()

@@ -1,0 +1,104 @@
+"""Gives a new owner the known baskets: from the checkpoint or the files, and then the journal."""
+
+import asyncio
+import logging
+from itertools import dropwhile
+
+from fim_core.errors import InputError
+from fim_service.history.chunks import read_chunks, read_retracted
+from fim_service.history.folder import Folder
+from fim_service.history.rotated import read_seal
+from fim_service.ingest.file_places import FilePlaces
+from fim_service.ingest.known import DIGEST_BYTES, KnownBaskets, Saved
+from fim_service.ingest.recent_ids import IDS_KEPT, RecentIds, SavedIds
+from fim_service.store.checkpoint import Checkpoint, id_block_key, load_part
+from fim_service.store.claim import Claim
+from fim_service.store.history import FileIndex
+from fim_service.store.records import STEP_BASKETS, Entry, Head
+
+log = logging.getLogger(__name__)
+
+_RELEASE_IDS_KEPT = 1_000_000
+
+
+async def recover_known(
+    claim: Claim, folder: Folder, checkpoint: Checkpoint | None, head: Head, index: FileIndex
+) -> tuple[KnownBaskets, int]:
+    """Also return the number of the first block of ids that the store lacks."""
+    known, digests, stored_blocks = None, None, 0
+    if checkpoint and (start := checkpoint.seen_end) >= index.journal_start:
+        try:
+            saved = await load_part(claim, checkpoint, "seen", Saved.from_chunks)
+            if saved.ids is None:
+                digests = saved.digests
+            else:
+                ids, stored_blocks = await _load_ids(claim, saved.ids), saved.ids.blocks.stop
+                known = KnownBaskets(ids, FilePlaces(saved.files), saved.digests)
+        except InputError as error:
+            # A new owner's checkpoint may have replaced the chunks, and that is no damage.
+            await claim.verify()
+            log.warning("The checkpoint's ids cannot be used (%s); rebuilding", error)
+    if known is None:
+        seen_end, start = checkpoint.seen_end if checkpoint else 0, index.end
+        known = await asyncio.to_thread(_known_in_files, folder, index, digests, seen_end)
+    while start < head.end:
+        entries = await claim.entries(start, start + STEP_BASKETS)
+        await asyncio.to_thread(_remember, known, entries)
+        start = entries[-1].end
+    return known, stored_blocks
+
+
+async def _load_ids(claim: Claim, saved: SavedIds) -> RecentIds:
+    async def fetch(block: int) -> bytes | None:
+        return await claim.read(lambda store: store.get(id_block_key(block)))
+
+    ids = RecentIds()
+    for block in saved.blocks:
+        ids.load_block(saved, block, await fetch(block))
+    await asyncio.to_thread(ids.load, saved)
+    return ids
+
+
+def _known_in_files(
+    folder: Folder, index: FileIndex, digests: bytes | None, seen_end: int
+) -> KnownBaskets:
+    """`digests` are the ids up to `seen_end`, oldest first, from a checkpoint of release 0.1.0."""
+    of_expired = b""
+    if digests and index.start:
+        in_files = sum(file.ids for file in index.files if file.end <= seen_end)
+        of_expired = digests[: max(0, len(digests) - DIGEST_BYTES * in_files)]
+    known = KnownBaskets(files=_places_in_files(folder, index), digests=of_expired)
+    if index.start and (digests is None or len(digests) >= DIGEST_BYTES * _RELEASE_IDS_KEPT):
+        known.ids.forgotten_until = index.expired_clock or index.files[0].clock
+    later_ids = sum(file.ids - min(file.ids, file.retracted) for file in index.files)
+    for file in index.files:
+        later_ids -= file.ids - min(file.ids, file.retracted)
+        if file.ids and later_ids >= IDS_KEPT:
+            known.ids.forgotten_until = file.clock
+        elif file.ids:
+            for chunk in read_chunks(folder, [file], ["ids", "times", "origins"]):
+                assert chunk.origins
+                known.remember_ids(chunk.baskets, chunk.origins)
+    return known
+
+
+def _places_in_files(folder: Folder, index: FileIndex) -> FilePlaces:
+    """The last seal may be from before a retraction, or from after its baskets came again."""
+    places = FilePlaces(read_seal(folder, index.files[-1].name).published if index.files else {})
+    for file in dropwhile(lambda file: not file.retracted, index.files):
+        if file.imports:
+            retracted = read_retracted(folder, file, ["ids", "origins"]) if file.retracted else ()
+            counted = read_chunks(folder, [file], ["ids", "origins"])
+            for chunks, is_taken in ((retracted, False), (counted, True)):
+                for chunk in chunks:
+                    assert chunk.origins
+                    places.mark(chunk.baskets.ids, chunk.origins, is_taken)
+    return places
+
+
+def _remember(known: KnownBaskets, entries: list[Entry]) -> None:
+    for entry in entries:
+        baskets, origins = entry.unpack()
+        known.remember_ids(baskets, origins)
+        known.files.mark(baskets.ids, origins)
+        known.files.add_ranges(entry.files)
