@@ -25,6 +25,7 @@ PARTS = {
     "mining": Part("mining public weighted"),
     "mining-other": Part("mining other", needs_public_files=False),
     "details": Part("details"),
+    "grouping": Part("grouping"),
     "posts": Part("posts"),
     "answers": Part("answers"),
     "slices": Part("slices", only_by_name=True),

@@ -16,6 +16,7 @@ from tests.service.talk import NDJSON, status
 
 BACKLOGS, BACKLOG_MESSAGES = 8, 30_000
 OPEN_GROUPS = 100_000
+_POSTED_AT_ONCE = 20_000
 # A hundred orders a second of the records' time, so that 6,000 groups are open at a gap of 1m.
 _ORDER_MILLISECONDS = 10
 
@@ -88,18 +89,30 @@ def rates(rounds):
         yield name, f"{each:,.0f}/s", f"{each / whole:.0%}", "≥ 60%"
 
 
-def memory():
-    """No gap passes, so only the limit closes groups. Their baskets take memory too."""
-    options = "--group-gap", "1d", "--recent-memory", "16MiB", "--rotate-baskets", OPEN_GROUPS
-    with servers.Service(*FLAT[1], *options) as service:
-        for end in range(10_000, 10 * OPEN_GROUPS + 1, 10_000):
-            orders = range(end - 10_000, end)
-            lines = (FLAT[0] % (n, b"%d" % (n % 50 + at)) for n in orders for at in range(3))
-            body = b"\n".join(lines)
+def resident_after(orders, options, messages_of):
+    """Yields the service's MiB once each number of `orders` has been posted."""
+    with servers.Service(*options, "--recent-memory", "16MiB") as service:
+        for end in range(_POSTED_AT_ONCE, max(orders) + 1, _POSTED_AT_ONCE):
+            body = b"\n".join(map(messages_of, range(end - _POSTED_AT_ONCE, end)))
+            service.wait_until(lambda: not status(service)["uncounted"])
             service.http.post("/v1/baskets", content=body, headers=NDJSON).raise_for_status()
-            if end // OPEN_GROUPS in (1, 2, 5, 10) and not end % OPEN_GROUPS:
-                resident = psutil.Process(service.process.pid).memory_info().rss
-                yield f"{end:,}", f"{status(service)['open_groups']:,}", f"{resident >> 20} MiB"
+            if end in orders:
+                yield psutil.Process(service.process.pid).memory_info().rss >> 20
+
+
+def memory():
+    """No gap passes, so only the limit closes groups. Their baskets take memory in any case."""
+
+    def lines(order):
+        return b"\n".join(FLAT[0] % (order, b"%d" % (order % 50 + at)) for at in range(3))
+
+    def whole(order):
+        return b'{"id":"o-%d","items":[%d,%d,%d]}' % (order, *range(order % 50, order % 50 + 3))
+
+    orders = [times * OPEN_GROUPS for times in (1, 2, 5, 10)]
+    grouped = list(resident_after(orders, (*FLAT[1], "--group-gap", "1d"), lines))
+    for n, ours, plain in zip(orders, grouped, resident_after(orders, (), whole), strict=True):
+        yield f"{n:,}", f"{ours} MiB", f"{plain} MiB", f"{ours - plain} MiB"
 
 
 def main():
@@ -107,7 +120,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3, help="each rate is their median")
     rounds = parser.parse_args().rounds
     print_table(["Messages of retail.dat", "Rate", "Ratio", "Target"], rates(rounds))
-    print_table(["Groups begun within one gap", "Open", "The process's memory"], memory())
+    print_table(["Orders within one gap", "As lines", "As whole baskets", "Difference"], memory())
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ class GroupedDecoder(Decoder[Message | list[Line] | None]):
             MessageOptions(timezone=options.timezone, max_basket_items=most)
         )
         self.tally = self._baskets.tally = self._lines.tally
+        self.values_seen = self._lines.values_seen
 
     def decode(self, raw: bytes, default_time: int) -> Message | list[Line] | None:
         if raw[:7] == _PUBLISHED:
