@@ -10,8 +10,15 @@ from xxhash import xxh3_64_hexdigest
 
 from fim_core.data.baskets import item_name
 from fim_core.errors import InputError
-from fim_core.limits import MAX_MESSAGE_BYTES
-from fim_core.messages.decoding import UNDECODABLE, Decoder, check_lengths, refusal, too_large
+from fim_core.limits import MAX_ITEM_BYTES, MAX_MESSAGE_BYTES
+from fim_core.messages.decoding import (
+    SURELY_SHORT,
+    UNDECODABLE,
+    Decoder,
+    check_lengths,
+    refusal,
+    too_large,
+)
 from fim_core.messages.fields import Field, text_of
 from fim_core.messages.groups import Line
 from fim_core.messages.mapping import RETURNED_LINES, WHERE, Mapping, quantity_of
@@ -23,6 +30,7 @@ from fim_core.times import parse_time
 TOMBSTONES, REMOVALS, OTHER_EVENTS = "tombstones", "removals", "other_events"
 """The tally's keys for null messages, deletes, and change events about no row."""
 
+_NULL_BYTES = len(b" null\r\n")
 _ROW = re.compile(r"(payload\.)?after\.")
 _CREATE, _READ, _UPDATE, _DELETE = b'"c"', b'"r"', b'"u"', b'"d"'
 
@@ -57,11 +65,14 @@ class _Reading:
         segments = paid = None
         if self.mapping.has_details:
             segments, paid = self.mapping.details(values, (size, keep))
-        check_lengths("an item", [*items, *attributes])
-        lines = [
-            Line(group, item_name(item), time, None, None, None, segments, tuple(attributes), row)
-            for item in items
-        ]
+        if attributes or len(raw) > MAX_ITEM_BYTES:
+            check_lengths("an item", [*items, *attributes])
+        lines, attributes = [], tuple(attributes)
+        for item in items:
+            name = str(item) if type(item) is int else item_name(item)
+            lines.append(Line(group, name, time, None, None, None, segments, attributes, row))
+        if not (self._quantity or paid or labels):
+            return lines
         quantities = self._quantity and self.mapping.beside(size, self._quantity, values)
         if quantities and keep:
             quantities = [each for each, is_kept in zip(quantities, keep, strict=True) if is_kept]
@@ -78,14 +89,17 @@ class _Reading:
         texts = []
         for key in self._keys:
             value = values[key.at]
-            if type(value) not in (str, int, float) or not (text := text_of(value)):
+            if type(value) is int:
+                text = str(value)
+            elif type(value) not in (str, float) or not (text := text_of(value)):
                 kind = "empty" if type(value) is str else kind_of(value)
                 why = key.path.why_missing(msgspec.json.decode(raw)) or f"it is {kind}"
                 raise InputError(f"no order at {key.path.text} (--group-by): {why}")
             texts.append(text)
         if len(texts) > 1:  # As a table's several basket columns are written.
             texts = ["|".join(re.sub(r"([|\\])", r"\\\1", text) for text in texts)]
-        check_lengths("the order (--group-by)", texts)
+        if len(texts[0]) > SURELY_SHORT:
+            check_lengths("the order (--group-by)", texts)
         return texts[0]
 
 
@@ -118,7 +132,7 @@ class LineDecoder(Decoder[list[Line]]):
         """Return the message's lines, if any count. InputError says why to reject it."""
         if len(raw) > MAX_MESSAGE_BYTES:
             raise too_large(raw)
-        if len(raw) < len(b" null\r\n ") and raw.strip() == b"null":
+        if len(raw) <= _NULL_BYTES and raw.strip() == b"null":
             self.tally[TOMBSTONES] += 1
             return []
         try:
@@ -145,11 +159,7 @@ class LineDecoder(Decoder[list[Line]]):
         return lines
 
     def _changes(self, raw: bytes, time: int, *fields: msgspec.Raw | None) -> list[Line]:
-        op = bytes(fields[0] or _CREATE)
-        before, after = (
-            None if not row or bytes(row) == b"null" else xxh3_64_hexdigest(bytes(row))
-            for row in fields[1:]
-        )
+        op, before, after = bytes(fields[0] or _CREATE), _digest(fields[1]), _digest(fields[2])
         if op not in (_CREATE, _READ, _UPDATE, _DELETE):
             self.tally[OTHER_EVENTS] += 1
             return []
@@ -189,6 +199,10 @@ class LineDecoder(Decoder[list[Line]]):
             self.tally[REMOVALS] += len(removed)
             return removed
         return [*removed, *lines] if op == _UPDATE else lines
+
+
+def _digest(row: msgspec.Raw | None) -> str | None:
+    return None if not row or (text := bytes(row)) == b"null" else xxh3_64_hexdigest(text)
 
 
 def _raw_fields(*paths: str) -> Projection:

@@ -12,7 +12,7 @@ from cyclopts import Group, Parameter, Token
 
 from fim_core.choices import Algorithm
 from fim_core.errors import InputError
-from fim_core.messages.lines import LineDecoder
+from fim_core.messages.fields import Field
 from fim_core.messages.mapping import Mapping
 from fim_core.messages.options import MessageOptions, flag
 from fim_core.messages.pages import Pages
@@ -231,8 +231,9 @@ class StreamSettings(MessageOptions, TopicOptions):
         _require("max_open_groups", self.max_open_groups > 0, "must be at least 1")
         # These refuse a bad path now, and not when it is first needed.
         Mapping(self, Counter())
-        if self.group_by:
-            LineDecoder(self)
+        for path in self.group_by:
+            is_one = not Field(path, "group_by").is_list
+            _require("group_by", is_one, "must lead to one value, so it cannot have []")
         if self.baskets_path:
             Pages(self.baskets_path)
 
