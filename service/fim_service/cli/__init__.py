@@ -15,6 +15,7 @@ from fim_service.cli.output import CommandError, note
 # A command's module is imported only when it runs, so its summary is repeated here for --help.
 _COMMANDS = {
     "mine": ("mine:mine", "Find the frequent itemsets or the rules in files, without a service."),
+    "example": ("example:example", "Write a made-up shop's orders, to try the commands on."),
     "demo": ("demo:demo", "Watch a temporary service count a generated shop, or a file."),
     "serve": ("serve:app", "Run the service."),
     "publish": ("publish:publish", "Send files of baskets to the service or to a Kafka topic."),

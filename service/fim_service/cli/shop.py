@@ -1,5 +1,7 @@
 """A made-up grocery shop: staples, things that are bought together, and crazes that pass."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from fim_core.data.baskets import Baskets
@@ -52,14 +54,26 @@ class Shop:
 
     def next_baskets(self, count: int) -> Baskets:
         """Return what the next `count` shoppers buy."""
-        random, shape = self._random.random, (count, len(self._names))
-        shares = self._group_shares(np.arange(self._served, self._served + count))
+        self._served += count
+        return self._sell(self._group_shares(np.arange(self._served - count, self._served)))
+
+    def baskets_with(self, count: int, chances: Mapping[str, Floats]) -> Baskets:
+        """Sell with no crazes but these: each shopper's chance of coming for an item's group."""
+        shares = np.zeros((count, len(_MEALS) + len(_CRAZES)))
+        shares[:, : len(_MEALS)] = list(_MEALS.values())
+        for item, chance in chances.items():
+            shares[:, [item in group.split(", ") for group in (*_MEALS, *_CRAZES)].index(True)] = (
+                chance
+            )
+        return self._sell(shares)
+
+    def _sell(self, shares: Floats) -> Baskets:
+        random, shape = self._random.random, (len(shares), len(self._names))
         wanted = (random(shares.shape) < shares) @ self._in_group
         bought = wanted & (random(shape) < _FOLLOW_THROUGH) | (random(shape) < self._on_a_whim)
         # Nobody leaves with nothing.
         idle = np.flatnonzero(~bought.any(axis=1))
         bought[idle, self._random.integers(len(self._names), size=len(idle))] = True
-        self._served += count
         codes = np.nonzero(bought)[1].astype(np.int32)
         return Baskets(offsets_of(bought.sum(axis=1)), codes, self._names)
 
