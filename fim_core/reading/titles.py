@@ -22,7 +22,10 @@ class Titles:
         self.labels: dict[str, str] = {}
         self.uncoded: set[str] = set()
         """The names that stand in for a blank code."""
-        self._votes: Counter[tuple[str, str]] = Counter()
+        self._votes: dict[str, int] = {}
+        """For each item's label."""
+        self._rivals: Counter[tuple[str, str]] = Counter()
+        """The votes for its other titles, which few items have."""
         self._settled = string_array([])
 
     def codes_of_uncoded(self) -> dict[str, str]:
@@ -46,12 +49,19 @@ class Titles:
         pairs, counts = np.unique(pairs, return_counts=True)
         names = items.names.take(as_arrow(pairs >> 32)).to_pylist()
         words = texts.dictionary.take(as_arrow(pairs & 0xFFFF_FFFF)).to_pylist()
-        settled = set()
+        settled, labels, votes = set(), self.labels, self._votes
         for item, word, count in zip(names, words, counts.tolist(), strict=True):
             if title := word and word[:_MAX_CHARACTERS]:
-                votes = self._votes[item, title] = self._votes.get((item, title), 0) + count
-                if votes > self._votes[item, self.labels.setdefault(item, title)]:
-                    self.labels[item] = title
-                if votes >= _VOTES:
+                if labels.setdefault(item, title) == title:
+                    votes[item] = votes.get(item, 0) + count
+                else:
+                    self._vote_against(item, title, count)
+                if votes[item] >= _VOTES:
                     settled.add(item)
         self._settled = pa.concat_arrays([self._settled, string_array(settled)])
+
+    def _vote_against(self, item: str, title: str, count: int) -> None:
+        self._rivals[item, title] += count
+        if self._rivals[item, title] > self._votes.setdefault(item, 0):
+            self._rivals[item, self.labels[item]] = self._votes[item]
+            self.labels[item], self._votes[item] = title, self._rivals.pop((item, title))
