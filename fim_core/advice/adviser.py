@@ -9,7 +9,7 @@ import numpy as np
 
 from fim_core.advice.carts import Carts
 from fim_core.advice.wishes import Wishes
-from fim_core.data.columns import as_arrow, string_array
+from fim_core.data.columns import string_array
 from fim_core.errors import InputError
 from fim_core.recommend.from_rules import Advice
 from fim_core.recommend.layout import MOST_SLOTS, Records, Rules
@@ -66,11 +66,9 @@ class Adviser:
 
     def _rows(self, cart: Cart, found: Records) -> list[dict[str, Any]]:
         rows, labels = [], self.labels
-        names = self.model.names.take(as_arrow(found["item"])).to_pylist()
-        for item, (_, _, slots, count, confidence, lift, score) in zip(
-            names, found.tolist(), strict=True
-        ):
-            because = sorted(name for at, name in enumerate(cart.slots) if slots >> at & 1)
+        for _, code, slots, count, confidence, lift, score in found.tolist():
+            item = self.model.name(code)
+            because = [name for at, name in enumerate(cart.slots) if slots >> at & 1]
             row = {"item": item, "count": count, "confidence": confidence, "lift": lift}
             row["score"], row["because"] = score, because
             if labels:

@@ -25,7 +25,7 @@ class Carts:
 
     def codes(self, items: Sequence[str]) -> list[int]:
         """Return each item's code, or -1 if no basket has it."""
-        counts, codes = self._model.counts, self._dictionary.find(string_array(items)).tolist()
+        counts, codes = self._model.counts, self._dictionary.find_few(items).tolist()
         return [code if code >= 0 and counts[code] else -1 for code in codes]
 
     def is_new(self, code: int, min_count: float) -> bool:
@@ -43,7 +43,7 @@ class Carts:
         if len(known) > MOST_SLOTS:  # The rarest say most, if they can be in a rule at all.
             counts = self._model.counts
             known.sort(key=lambda it: (self.is_new(it[0], min_count), counts[it[0]]))
-            del known[MOST_SLOTS:]
+            known = sorted(known[:MOST_SLOTS], key=lambda it: it[1])
         slots = [number for slot, (code, _) in enumerate(known) for number in (slot, code)]
         return Cart((*slots, *barred), tuple(item for _, item in known))
 

@@ -4,6 +4,8 @@ Names are looked up a batch at a time, so that their places in the hash table ar
 way to the cache. On many names, that is several times faster than Arrow's `dictionary_encode`.
 """
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,9 +62,20 @@ class Dictionary:
 
     def find(self, names: pa.StringArray) -> Int32s:
         """Return the code of each name, or -1. Several threads may ask at once."""
-        codes, (bounds, text) = np.full(len(names), -1, np.int32), buffers_of(names)
-        if self.size:
-            _find(text, bounds, self.index._replace(batch=np.empty_like(self.index.batch)), codes)
+        return self._find(*buffers_of(names))
+
+    def find_few(self, names: Sequence[str]) -> Int32s:
+        """Like `find`, where making an Arrow array would cost more than the search."""
+        encoded = [name.encode(errors="surrogatepass") for name in names]
+        bounds = np.array([0, *accumulate(map(len, encoded))], np.int32)
+        bounds.flags.writeable = False
+        return self._find(bounds, np.frombuffer(b"".join(encoded), np.uint8))
+
+    def _find(self, bounds: Int32s, text: Bytes) -> Int32s:
+        if not self.size:
+            return np.full(len(bounds) - 1, -1, np.int32)
+        codes, batch = np.empty(len(bounds) - 1, np.int32), np.empty(3 * BATCH, np.int64)
+        _find(text, bounds, NameIndex(*self.index[:3], batch), codes)
         return codes
 
     def reserve(self, names: int, nbytes: int) -> None:

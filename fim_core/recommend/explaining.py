@@ -2,9 +2,12 @@
 
 import math
 
+import numpy as np
+
 from fim_core.native.intrinsics import inlined, int64, lean_kernel, lowest_bit
 from fim_core.native.pointers import pointer
-from fim_core.recommend.layout import Records, Rules, Sales, Scratch, holders_in
+from fim_core.recommend.layout import CLASSES, Records, Rules, Sales, Scratch, holders_in
+from fim_core.recommend.matching import pattern_of
 
 LONGEST_BECAUSE = 3
 ROUNDING = 1 - 1e-9
@@ -22,13 +25,19 @@ def least_confidence(together: float, carts: float) -> float:
 
 @lean_kernel
 def explain(
-    sales: Sales, rules: Rules, item: int, scratch: Scratch, patterns: Records, made: int
+    sales: Sales,
+    rules: Rules,
+    item: int,
+    scratch: Scratch,
+    patterns: Records,
+    matched: tuple[int, int],
 ) -> tuple[int, float, float]:
     """Return the slots of the left side, or 0 if no rule passes; the rule's count; the left's.
 
     It takes the slot that gives the surest rule, and adds others for as long as one makes it surer.
     """
-    listed = _tally_patterns(sales, item, scratch, patterns)
+    made, marked = matched
+    _tally_patterns(sales, item, scratch, patterns, marked)
     least_count, least_share = rules.min_count * ROUNDING, rules.min_lift * ROUNDING
     least_share *= sales.counts[item] / sales.weight
     together, lefts = scratch.slot_counts[1], scratch.slot_counts[0]
@@ -36,9 +45,10 @@ def explain(
     # With `across`, two items of the cart might be alike.
     for _ in range(1 if len(rules.groups) else LONGEST_BECAUSE):
         before, further = chosen, int64(0)
-        for at in range(listed):
-            pattern = patterns[patterns[at].listed]
-            further = _add_to_further(pattern.slots, pattern.tally, before, further, together)
+        for at in range(1, made):
+            if patterns[at].tally:
+                slots, tally = patterns[at].slots, patterns[at].tally
+                further = _add_to_further(slots, tally, before, further, together)
         further = _reaching(further, together, least_count)
         if not further:
             break
@@ -57,26 +67,35 @@ def explain(
                 chosen, count, left, rank = before | int64(1) << slot, together[slot], carts, new
         if chosen == before:
             break
-    for at in range(listed):
-        patterns[patterns[at].listed].tally = 0.0
+    for at in range(made):
+        patterns[at].tally = 0.0
     return chosen if count >= least_share * left else int64(0), count, left
 
 
 @inlined
-def _tally_patterns(sales: Sales, item: int, scratch: Scratch, patterns: Records) -> int:
-    """Weigh the item's baskets by pattern, and return how many patterns that lists."""
-    weights, patterns_of = pointer(sales.weights), pointer(scratch.patterns_of)
-    stamp, listed = scratch.stamp[0], 0
-    for run in range(len(sales.runs)):
-        first, rows, length = holders_in(sales.runs, run, item)
-        for at in range(length):
-            number = max(patterns_of[first + rows[at]] - stamp, 0)
-            pattern, weight = patterns[number], weights[first + rows[at]]
-            if pattern.tally == 0 and weight:
-                patterns[listed].listed = number
-                listed += 1
-            pattern.tally += weight
-    return listed
+def _tally_patterns(
+    sales: Sales, item: int, scratch: Scratch, patterns: Records, marked: int
+) -> None:
+    """Weigh the item's baskets by pattern."""
+    weights, classes = pointer(sales.weights), pointer(sales.classes)
+    of_class, stamp, bit = (
+        pointer(scratch.class_patterns),
+        scratch.stamp[0],
+        sales.staple_bits[item],
+    )
+    if not bit:
+        for run in range(len(sales.runs)):
+            first, rows, length = holders_in(sales.runs, run, item)
+            for at in range(length):
+                number = pattern_of(sales, scratch, stamp, first + rows[at])
+                patterns[np.uint64(number)].tally += weights[first + rows[at]]
+        return
+    for kind in range(CLASSES):
+        patterns[of_class[kind]].tally += sales.class_weights[kind] * (kind & bit != 0)
+    for basket in scratch.marked[:marked]:  # These have left their class's pattern.
+        weight = weights[basket] * (classes[basket] & bit != 0)
+        patterns[np.uint64(of_class[classes[basket]])].tally -= weight
+        patterns[np.uint64(pointer(scratch.patterns_of)[basket] - stamp)].tally += weight
 
 
 @inlined
@@ -96,6 +115,6 @@ def _reaching(slots: int, sums: Records, least: float) -> int:
     reaching = int64(0)
     while slots:
         slot = lowest_bit(slots)
-        reaching |= int64(sums[slot] >= least) << slot
+        reaching |= int64(sums[slot] >= least and sums[slot] > 0) << slot
         slots &= slots - 1
     return reaching

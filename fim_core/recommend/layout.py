@@ -16,13 +16,16 @@ Records: TypeAlias = NDArray[Any]
 MOST_SLOTS = 63
 """A slot is an item of the cart, or the items that stand in for a new one. Each has a bit."""
 BARRED_ITEM, BARRED_GROUP = -1, -2
+STAPLES = 8
+"""The items that count most. A basket's class has a bit for each that it holds."""
+CLASSES = 1 << STAPLES
 
 # The baskets that hold the same slots share a pattern. Number 0 has no slot.
 PATTERN = np.dtype(
     [
         *[(name, np.float64) for name in ("weight", "overlap", "tally")],
         ("slots", np.int64),
-        *[(name, np.int32) for name in ("parent", "child", "listed", "unused")],
+        *[(name, np.int32) for name in ("parent", "child")],
     ]
 )
 TALLY = np.dtype([("votes", np.float64), ("seen", np.float64)])
@@ -50,9 +53,15 @@ class Sales(NamedTuple):
     weights: Floats
     weight: float
     counts: Floats
-    """By item, like the next."""
+    """By item, like the next two."""
     usual: Floats
     """Its share of the votes if all baskets voted."""
+    staple_bits: Bytes
+    classes: Bytes
+    """By basket."""
+    class_weights: Floats
+    with_staples: Floats
+    """By item and staple: the count of the pair."""
     name_offsets: Int32s
     name_bytes: Bytes
 
@@ -79,10 +88,14 @@ class Scratch(NamedTuple):
 
     stamp: Int64s
     patterns_of: Int32s
-    """By basket: the cart's stamp plus its pattern."""
+    """By basket: the cart's stamp plus its pattern, if it is among those `marked`."""
+    marked: Int32s
+    class_patterns: Int32s
+    """That of a class's other baskets."""
     has_voted: Int32s
     tallies: Records
-    """By item, like the next three."""
+    """By item, like the next four."""
+    is_voted_for: Bytes
     is_barred: Int32s
     candidates: Int32s
     scores: Floats

@@ -13,12 +13,10 @@ import pyarrow.compute as pc
 from fim_core.choices import Order
 from fim_core.data.baskets import Baskets
 from fim_core.data.columns import as_arrow, as_numpy
-from fim_core.data.dictionary import buffers_of
 from fim_core.data.holders import MOST_BASKETS, Holders
-from fim_core.native.arrays import Floats, Int32s, Int64s, writable
-from fim_core.native.intrinsics import lean_kernel
-from fim_core.native.pointers import pointer
+from fim_core.native.arrays import Floats, Int32s
 from fim_core.recommend.layout import (
+    CLASSES,
     MOST_SLOTS,
     PATTERN,
     SUGGESTION,
@@ -26,12 +24,11 @@ from fim_core.recommend.layout import (
     Records,
     Rules,
     Run,
-    Sales,
     Scratch,
     addresses,
-    baskets_in,
 )
 from fim_core.recommend.ranking import suggest
+from fim_core.recommend.sums import add_up
 
 BEST_SELLERS = 20
 NO_CODES = np.empty(0, np.int32)
@@ -41,7 +38,7 @@ class Cart(NamedTuple):
     entries: tuple[int, ...]
     """A slot and a code in turns, by slot. In place of a slot, `BARRED_ITEM` or `BARRED_GROUP`."""
     slots: tuple[str, ...]
-    """What each slot is called."""
+    """What each slot is called, in order."""
     level: str | None = None
     """The catalogue's column, if the slots are its values."""
 
@@ -56,23 +53,19 @@ class Model:
         self.names, self.weight = names, float(weight)
         self.entries = sum(len(run.codes) for run in runs)
         self._runs = runs  # The kernels have only their addresses.
-        table, weights, sums = (
-            addresses(runs),
-            writable(weights, np.float64),
-            np.zeros((len(names), 3)),
-        )
-        all_usual, all_lately = _sum_items(table, weights, sums)
-        self.counts, usual, self._lately = np.ascontiguousarray(sums.T)
-        self._lately_share = all_lately / (weight or 1)
-        self._sales = Sales(
-            table, weights, self.weight, self.counts, usual / (all_usual or 1), *buffers_of(names)
-        )
+        self._sales, self._trend = add_up(addresses(runs), names, weights, self.weight)
+        self.counts = self._sales.counts
+        self._bounds, self._text = self._sales.name_offsets.data, self._sales.name_bytes.data
         self._spare: list[Scratch] = []
 
     @classmethod
     def of(cls, baskets: Baskets, weights: Floats, weight: float) -> Self:
         parts = (baskets[at : at + MOST_BASKETS] for at in range(0, len(baskets), MOST_BASKETS))
         return cls([run_of(it, Holders.of(it)) for it in parts], baskets.names, weights, weight)
+
+    def name(self, code: int) -> str:
+        """Several times faster than asking Arrow."""
+        return str(self._text[self._bounds[code] : self._bounds[code + 1]], "utf-8")
 
     @cached_property
     def best_sellers(self) -> Int32s:
@@ -94,7 +87,7 @@ class Model:
         best, rival_count = self.best_sellers if fill else NO_CODES, math.inf
         if sort == "likely" and len(best):
             rival_count = self.counts[best[:BEST_SELLERS][-1]].item()
-        order = (0.0, self._likely) if sort == "likely" else (1.0, self._distinctive)
+        order = self._likely if sort == "likely" else self._distinctive
         tests = min(limit, len(self.names)), float(min_count), float(min_lift)
         return Rules(*tests, excluded, groups, *order, best, rival_count)
 
@@ -115,25 +108,24 @@ class Model:
         return found[:length]
 
     @cached_property
-    def _trend(self) -> Floats:
-        return np.asarray(((self._lately + 3) / (self.counts * self._lately_share + 3)) ** 0.3)
-
-    @cached_property
-    def _likely(self) -> Floats:
+    def _likely(self) -> tuple[float, Floats]:
         # Best sellers also get votes from baskets that have little to do with the cart.
-        return np.asarray(self._trend * (self.counts + 1) ** -0.1)
+        return 0.0, self._trend / (self.counts + 1) ** 0.1
 
     @cached_property
-    def _distinctive(self) -> Floats:
-        return np.asarray(self._trend / np.sqrt(self.counts / (self.weight or 1) + 0.01))
+    def _distinctive(self) -> tuple[float, Floats]:
+        return 1.0, self._trend / np.sqrt(self.counts / (self.weight or 1) + 0.01)
 
     def _new_scratch(self) -> Scratch:
         baskets, items = len(self._sales.weights), len(self.names) + 1
         return Scratch(
             stamp=np.ones(1, np.int64),
+            marked=np.empty(baskets + 1, np.int32),
+            class_patterns=np.empty(CLASSES, np.int32),
             patterns_of=np.zeros(baskets, np.int32),
             has_voted=np.zeros(baskets, np.int32),
             tallies=np.zeros(items, TALLY),
+            is_voted_for=np.zeros(64 * (items // 64 + 1), np.uint8),
             is_barred=np.zeros(items, np.int32),
             candidates=np.empty(items, np.int32),
             scores=np.empty(items),
@@ -145,23 +137,3 @@ class Model:
 def run_of(baskets: Baskets, holders: Holders) -> Run:
     offsets = np.ascontiguousarray(baskets.offsets, np.int64)
     return Run(offsets, np.ascontiguousarray(baskets.codes, np.int32), holders)
-
-
-@lean_kernel
-def _sum_items(runs: Int64s, weights: Floats, sums: Floats) -> tuple[float, float]:
-    """Sum each item's weight, its votes if all baskets voted, and its weight in a short window.
-
-    Return the totals of the last two.
-    """
-    all_usual, all_lately, by_item = 0.0, 0.0, pointer(sums)
-    for run in range(len(runs)):
-        first, baskets, offsets, codes = baskets_in(runs, run)
-        for row in range(baskets):
-            weight, size = weights[first + row], offsets[row + 1] - offsets[row]
-            usual, lately = weight / size if size > 1 else 0.0, weight**8
-            all_usual, all_lately = all_usual + usual * size, all_lately + lately
-            for at in range(offsets[row], offsets[row + 1]):
-                by_item[3 * codes[at]] += weight
-                by_item[3 * codes[at] + 1] += usual
-                by_item[3 * codes[at] + 2] += lately
-    return all_usual, all_lately

@@ -6,7 +6,7 @@ from typing import Any
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.intrinsics import inlined, int64, lean_kernel
 from fim_core.native.pointers import pointer
-from fim_core.recommend.explaining import ROUNDING, explain
+from fim_core.recommend.explaining import explain
 from fim_core.recommend.layout import (
     BARRED_GROUP,
     BARRED_ITEM,
@@ -15,10 +15,9 @@ from fim_core.recommend.layout import (
     Sales,
     Scratch,
 )
-from fim_core.recommend.voting import match, vote
+from fim_core.recommend.matching import match
+from fim_core.recommend.voting import score_candidates
 
-PRIOR_VOTERS = 5.0
-"""An item's share of the votes is shrunk to its usual share, as if by so many more voters."""
 _LAST_STAMP = 1 << 30
 
 
@@ -37,19 +36,19 @@ def suggest(
     for number in range(len(starts) - 1):
         cart, start = carts[starts[number] : starts[number + 1]], length
         _begin(rules, cart, scratch)
-        made = match(sales, cart, scratch, patterns)
-        candidates = _score(sales, rules, cart, scratch, patterns)
-        length += _take_best(sales, rules, candidates, scratch, patterns, made, found[length:])
+        matched = match(sales, cart, scratch, patterns)
+        candidates = score_candidates(sales, rules, cart, scratch, patterns)
+        length += _take_best(sales, rules, candidates, scratch, patterns, matched, found[length:])
         for item in rules.best_sellers:
             if length - start == rules.limit:
                 break
             if not _is_barred(rules, scratch, item):
-                score = min(found[length - 1].score, 0.0) if length > start else 0.0
-                _write(sales, rules, found[length], item, (int64(0), 0.0, 0.0), score)
+                last = min(found[length - 1].score, 0.0) if length > start else 0.0
+                _write(sales, rules, found[length], item, (int64(0), 0.0, 0.0), last)
                 length += 1
         for at in range(start, length):
             found[at].cart = number
-        scratch.stamp[0] += made
+        scratch.stamp[0] += matched[0]
     return length
 
 
@@ -76,41 +75,13 @@ def _is_barred(rules: Rules, scratch: Scratch, item: int) -> bool:
 
 
 @lean_kernel
-def _score(sales: Sales, rules: Rules, cart: Int32s, scratch: Scratch, patterns: Records) -> int:
-    """List the items that may have a rule, with their scores, and clear the tallies."""
-    listed, total, squares, unheard = vote(sales, cart, scratch, patterns)
-    candidates, scores = pointer(scratch.candidates), pointer(scratch.scores)
-    counts, usual, scales = pointer(sales.counts), pointer(sales.usual), pointer(rules.scales)
-    least = max(rules.min_count * ROUNDING, 5e-324)
-    # The older baskets alone may make a rule, and a best seller needs none.
-    unvoted_least = min(least if unheard >= least else math.inf, rules.rival_count)
-    for item in range(len(sales.counts) if unvoted_least < math.inf else 0):
-        candidates[listed] = item
-        listed += (counts[item] >= unvoted_least) & (scratch.tallies[item].seen == 0)
-    voters = total * total / squares if squares else 0.0
-    per_vote = voters / (voters + PRIOR_VOTERS) / total if squares else 0.0
-    per_usual = PRIOR_VOTERS / (voters + PRIOR_VOTERS) - rules.discount
-    kept = 0
-    for at in range(listed):
-        item = candidates[at]
-        tally, count = scratch.tallies[item], counts[item]
-        candidates[kept] = item
-        scores[kept] = (per_vote * tally.votes + per_usual * usual[item]) * scales[item]
-        could_pass = (count >= least) & (tally.seen + unheard >= least)
-        could_pass &= count * rules.min_lift * ROUNDING <= sales.weight
-        kept += could_pass | (count >= rules.rival_count)
-        tally.votes = tally.seen = 0.0
-    return kept
-
-
-@lean_kernel
 def _take_best(
     sales: Sales,
     rules: Rules,
     candidates: int,
     scratch: Scratch,
     patterns: Records,
-    made: int,
+    matched: tuple[int, int],
     found: Records,
 ) -> int:
     length, wanted = 0, 2 * rules.limit + 8
@@ -125,7 +96,7 @@ def _take_best(
             _sift(sales, scratch, int64(0), heap)
             if _is_barred(rules, scratch, item):
                 continue
-            rule = explain(sales, rules, item, scratch, patterns, made)
+            rule = explain(sales, rules, item, scratch, patterns, matched)
             if rule[0] or sales.counts[item] >= rules.rival_count:
                 _write(sales, rules, found[length], item, rule, score)
                 scratch.is_barred[item] = scratch.stamp[0]

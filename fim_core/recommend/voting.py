@@ -1,70 +1,82 @@
 """The baskets that share items with a cart vote for their other items.
 
-A cart is rows of (slot, code). docs/recommendations.md has the formulas.
+docs/recommendations.md has the formulas.
 """
 
 import math
 
+import numpy as np
+
 from fim_core.native.arrays import Int32s
-from fim_core.native.intrinsics import count_bits, int64, lean_kernel
+from fim_core.native.intrinsics import (
+    bytes_equal,
+    count_bits,
+    inlined,
+    int64,
+    lean_kernel,
+    lowest_bit,
+    prefetch,
+)
 from fim_core.native.pointers import pointer
-from fim_core.recommend.layout import Records, Sales, Scratch, baskets_in, holders_in
+from fim_core.recommend.explaining import ROUNDING
+from fim_core.recommend.layout import (
+    STAPLES,
+    Records,
+    Rules,
+    Sales,
+    Scratch,
+    baskets_in,
+    holders_in,
+)
+from fim_core.recommend.matching import pattern_of, staple_bit
 
 VOTERS = 500
 """Of each item's baskets, so many of the latest vote."""
-COMMON = 20.0
-"""Added to an item's count, so that one that has hardly sold does not drown the others."""
+PRIOR_VOTERS = 5.0
+"""An item's share of the votes is shrunk to its usual share, as if by so many more voters."""
 
 
 @lean_kernel
-def match(sales: Sales, cart: Int32s, scratch: Scratch, patterns: Records) -> int:
-    """Give each basket the pattern of the slots that it holds, and return how many there are."""
-    weights, patterns_of = pointer(sales.weights), pointer(scratch.patterns_of)
-    stamp, made, first_new = scratch.stamp[0], 1, 1
-    root = patterns[0]
-    root.slots, root.child, root.overlap, root.tally = 0, 0, 0.0, 0.0
-    for entry in range(len(cart)):
-        slot, item = cart[entry, 0], cart[entry, 1]
-        for run in range(len(sales.runs) if slot >= 0 else 0):
-            first, rows, length = holders_in(sales.runs, run, item)
-            for at in range(length):
-                basket = first + rows[at]
-                old = max(patterns_of[basket] - stamp, 0)
-                if old >= first_new:  # It holds another item of this slot.
-                    continue
-                parent = patterns[old]
-                if parent.child < first_new:
-                    new, parent.child = patterns[made], made
-                    new.slots, new.parent = parent.slots | int64(1) << slot, old
-                    new.child, new.weight, new.tally = 0, 0.0, 0.0
-                    made += 1
-                patterns_of[basket] = stamp + parent.child
-                patterns[parent.child].weight += weights[basket]
-        if slot >= 0 and (entry + 1 == len(cart) or cart[entry + 1, 0] != slot):
-            count = 0.0
-            for at in range(first_new, made):
-                count += patterns[at].weight
-            for at in range(first_new, made):
-                parent = patterns[patterns[at].parent]
-                patterns[at].overlap = parent.overlap + 1 / (count + COMMON)
-                parent.weight -= patterns[at].weight
-            scratch.slot_counts[0, slot], first_new = count, made
-    return made
+def score_candidates(
+    sales: Sales, rules: Rules, cart: Int32s, scratch: Scratch, patterns: Records
+) -> int:
+    """List the items that may have a rule, with their scores, and return how many."""
+    total, squares, unheard, staples = _vote(sales, cart, scratch, patterns)
+    candidates, scores = pointer(scratch.candidates), pointer(scratch.scores)
+    counts, usual, scales = pointer(sales.counts), pointer(sales.usual), pointer(rules.scales)
+    least, flags = max(rules.min_count * ROUNDING, 5e-324), pointer(scratch.is_voted_for)
+    # The baskets that did not vote may make a rule, and a best seller needs none.
+    unvoted_least = min(least if staples or unheard >= least else math.inf, rules.rival_count)
+    for item in range(len(sales.counts) if unvoted_least < math.inf else 0):
+        flags[item] |= counts[item] >= unvoted_least
+    voters = total * total / squares if squares else 0.0
+    per_vote = voters / (voters + PRIOR_VOTERS) / total if squares else 0.0
+    per_usual = PRIOR_VOTERS / (voters + PRIOR_VOTERS) - rules.discount
+    kept = 0
+    for at in range(_list_flagged(scratch)):
+        item = candidates[at]
+        tally, count = scratch.tallies[item], counts[item]
+        candidates[kept] = item
+        scores[kept] = (per_vote * tally.votes + per_usual * usual[item]) * scales[item]
+        could_pass = max(tally.seen + unheard, _most_with(sales, staples, item)) >= least
+        could_pass &= (count >= least) & (count * rules.min_lift * ROUNDING <= sales.weight)
+        kept += could_pass | (count >= rules.rival_count)
+        tally.votes = tally.seen = 0.0
+    return kept
 
 
 @lean_kernel
-def vote(
+def _vote(
     sales: Sales, cart: Int32s, scratch: Scratch, patterns: Records
-) -> tuple[int, float, float, float]:
+) -> tuple[float, float, float, int]:
     """Tally each item's votes, and the weight of the voters that hold it.
 
-    Return how many candidates that lists, the sum of the votes and of their squares, and the most
-    weight that any slot has in baskets that did not vote.
+    Return the sum of the votes and of their squares, the most weight that any slot but a staple's
+    has in baskets that did not vote, and the bits of the cart's staples.
     """
-    weights, patterns_of = pointer(sales.weights), pointer(scratch.patterns_of)
-    has_voted, candidates = pointer(scratch.has_voted), pointer(scratch.candidates)
-    stamp, tallies = scratch.stamp[0], scratch.tallies
-    listed, total, squares, unheard, slot_unheard = 0, 0.0, 0.0, 0.0, 0.0
+    weights, has_voted = pointer(sales.weights), pointer(scratch.has_voted)
+    stamp, tallies, is_voted_for = scratch.stamp[0], scratch.tallies, pointer(scratch.is_voted_for)
+    total, squares, unheard, slot_unheard, staples = 0.0, 0.0, 0.0, 0.0, int64(0)
     for entry in range(len(cart)):
         slot, item = cart[entry, 0], cart[entry, 1]
         if slot < 0:
@@ -77,26 +89,52 @@ def vote(
             _, _, offsets, codes = baskets_in(sales.runs, run)
             taken = min(length, wanted)
             wanted -= taken
+            for at in range(length - taken, length):  # A rare item's baskets lie far apart.
+                prefetch(codes, offsets[rows[at]])
+                prefetch(codes, offsets[rows[at] + 1] - 1)
+                prefetch(has_voted, first + rows[at])
             for at in range(length - 1, length - taken - 1, -1):
                 row = int64(rows[at])
-                weight, pattern = weights[first + row], patterns[patterns_of[first + row] - stamp]
+                weight = weights[first + row]
                 heard += weight
-                shared = count_bits(pattern.slots)
-                others = offsets[row + 1] - offsets[row] - shared
                 if has_voted[first + row] == stamp or not weight:
                     continue
                 has_voted[first + row] = stamp
+                pattern = patterns[pattern_of(sales, scratch, stamp, first + row)]
+                shared = count_bits(pattern.slots)
+                others = offsets[row + 1] - offsets[row] - shared
                 say = math.sqrt(weight) * pattern.overlap * shared if others else 0.0
                 total, squares, share = total + say, squares + say * say, say / max(others, 1)
                 for place in range(offsets[row], offsets[row + 1]):
-                    code = codes[place]
-                    tally = tallies[code & 0x7FFFFFFF]  # The mask spares a test for a negative.
-                    candidates[listed] = code
-                    listed += tally.seen == 0
+                    tally = tallies[np.uint32(codes[place])]
+                    is_voted_for[codes[place]] = 1
                     tally.votes += share
                     tally.seen += weight
         if entry and cart[entry - 1, 0] != slot:
             slot_unheard = 0.0
-        slot_unheard += 0.0 if wanted else sales.counts[item] - heard
-        unheard = max(unheard, slot_unheard)
-    return listed, total, squares, unheard
+        bit = staple_bit(sales, cart, entry)
+        slot_unheard += 0.0 if wanted or bit else sales.counts[item] - heard
+        unheard, staples = max(unheard, slot_unheard), staples | bit
+    return total, squares, unheard, staples
+
+
+@inlined
+def _most_with(sales: Sales, staples: int, item: int) -> float:
+    most = 0.0
+    while staples:
+        most = max(most, pointer(sales.with_staples)[STAPLES * item + lowest_bit(staples)])
+        staples &= staples - 1
+    return most
+
+
+@inlined
+def _list_flagged(scratch: Scratch) -> int:
+    """Listing items as their votes come would make each vote wait for the one before."""
+    flags, candidates, listed = pointer(scratch.is_voted_for), pointer(scratch.candidates), 0
+    for start in range(0, len(scratch.is_voted_for), 64):
+        bits = bytes_equal(flags, start, 1)
+        while bits:
+            item = start + lowest_bit(bits)
+            candidates[listed], flags[item] = item, 0
+            listed, bits = listed + 1, bits & (bits - 1)
+    return listed

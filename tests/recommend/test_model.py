@@ -8,10 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fim_core import Baskets, LiveWindow, Recommender, read_baskets
+from fim_core.slices.fading import WindowPosition
+from fim_core.slices.recent import RecentBaskets
 from tests.public_data import public_file
 from tests.recommend.naive import Twin
 
-ITEMS = st.sampled_from("abcdefg")
+ITEMS = st.sampled_from("abcdefghijkl")  # Eight are staples, which take another way.
 
 
 def shop(baskets, items=200, seed=0):
@@ -168,3 +170,12 @@ def test_postage_comes_first_for_few_products_of_a_real_shop():
     rows = Recommender(baskets, decay=1e-4).recommend_all(limit=1)
     assert len(rows) > 2400
     assert sum(item in ("POST", "DOT") for item in rows["item"].to_pylist()) < 0.03 * len(rows)
+
+
+def test_the_recent_baskets_take_up_to_12_bytes_an_item_with_prices_and_holders():
+    baskets = read_baskets(public_file("online_retail_2011_h1.csv.gz"))
+    recent = RecentBaskets(WindowPosition(0, None, 1e-4, None), 1 << 30)
+    recent.append(baskets)
+    [block] = recent.cut().blocks
+    parts = [block.baskets, block.packed_values, *block.holders]
+    assert sum(part.nbytes for part in parts) <= block.nbytes <= 12 * len(baskets.codes)

@@ -44,7 +44,7 @@ class Wanted(Sliced):
     limit: int = Field(10, ge=0, le=MAX_PAGE_ROWS)
     min_count: Count = Field(3, description="The least count of a rule's two sides together.")
     min_lift: Count = 1
-    exclude: list[str] = Field([], description="Items never to recommend.")
+    exclude: list[str] = Field(default_factory=list, description="Items never to recommend.")
     sort: Order = Field(
         "distinctive", description="What sells with this cart more than with others, or most."
     )

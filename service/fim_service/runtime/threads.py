@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _MOST_WAITING_QUERIES = 256
+# Work this short is not worth handing to a thread, however much of it comes.
+_HANDOVER_SECONDS = 0.002
 
 
 class BusyError(Exception):
@@ -28,10 +30,12 @@ class QueryThreads:
         """
         if (started := time.monotonic()) < self._loop_is_free_at:
             return await self.run(work, *arguments)
+        used = time.thread_time()
         try:
             return work(*arguments)
         finally:
-            self._loop_is_free_at = started + 4 * (time.monotonic() - started)
+            if (used := time.thread_time() - used) > _HANDOVER_SECONDS:
+                self._loop_is_free_at = started + 4 * used
 
     async def run(self, work: Callable[..., T], *arguments: Any) -> T:
         return await self.start(work, *arguments)

@@ -70,9 +70,10 @@ class Recent:
     async def backed_view(self) -> Backed:
         """Return the view of now or a later one. Its path has no cut if none can be had."""
         shown = self._live.shown
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_WAIT_SECONDS):
-                await self._followed.reach(shown.number)
+        if self._latest.shown.number < shown.number:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_WAIT_SECONDS):
+                    await self._followed.reach(shown.number)
         if self._latest.shown.number >= shown.number:
             return self._latest
         why = self._problem or "the recent baskets are still being read"
