@@ -5,7 +5,6 @@ import json
 import pytest
 
 from fim_core import InputError, mine
-from tests.cli.conftest import fim  # noqa: F401
 
 NESTED = 2 * ["abc"] + ["ab", "a", "d"]
 LONG = 5 * [[f"item{number:03}" for number in range(300)]]
