@@ -27,6 +27,7 @@ PARTS = {
     "details": Part("details"),
     "grouping": Part("grouping"),
     "posts": Part("posts"),
+    "ids": Part("ids", needs_public_files=False),
     "answers": Part("answers"),
     "slices": Part("slices", only_by_name=True),
     "queries": Part("queries"),

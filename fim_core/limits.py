@@ -16,6 +16,8 @@ MAX_OPEN_GROUP_BYTES = 64 << 20
 MAX_JSON_DEPTH = 32
 MAX_REQUEST_BYTES = 64 << 20
 MAX_PAGE_ROWS = 100_000
+MOST_AHEAD_MILLISECONDS = 5 * 60 * 1000
+"""The service believes no time that is further in the future."""
 
 NEGLIGIBLE_WEIGHT = 0.01
 """So small a part of one basket is not told from nothing. It sets a window's horizon."""

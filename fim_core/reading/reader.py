@@ -230,7 +230,7 @@ class Reader:
         part = replace(part, baskets=self._renamed(part.baskets))
         self._context.misses.see_items(part.baskets.names)
         if most := self._options.max_basket_items:
-            is_kept = _without_attributes(part.baskets, self._options).sizes <= most
+            is_kept = without_attributes(part.baskets, self._options).sizes <= most
             self._tally[WHOLESALE] += len(part) - int(is_kept.sum())
             part = part.take(np.flatnonzero(is_kept))
         if self._options.ignore:
@@ -277,7 +277,7 @@ def _with_file_in_ids(part: Part, name: str) -> Part:
     return replace(part, baskets=replace(part.baskets, ids=ids))
 
 
-def _without_attributes(baskets: Baskets, options: ReadingOptions) -> Baskets:
+def without_attributes(baskets: Baskets, options: ReadingOptions) -> Baskets:
     given = (*options.attribute_column, *options.attribute_path)
     starts = tuple(text.partition("=")[0].strip().replace("[]", "") + "=" for text in given)
     starts = tuple(map(str.upper, starts)) if options.upper_case else starts

@@ -15,11 +15,14 @@ def orders(tmp_path):
 class ScriptedHandler(JsonHandler):
     def answer(self):
         lines = self.rfile.read(int(self.headers.get("Content-Length", 0))).splitlines()
+        if self.path == "/v1/imports/check":
+            return self.reply(200, dict.fromkeys(["clock", "half_life_seconds", "forgotten_until"]))
         self.server.requests.append((self.path, [json.loads(line) for line in lines]))
         receipt = 200, {"accepted": len(lines), "duplicates": 0, "rejected": []}
         reply = self.server.script.pop(0) if self.server.script else receipt
         if reply != "hang up":
             self.reply(*reply)
+        return None
 
     do_GET = do_POST = answer
 

@@ -59,8 +59,8 @@ def test_other_baskets_of_the_same_file_are_no_duplicates(fim, export, start_ser
     assert "1 accepted, 0 duplicates" in publish("--where", "store=leeds")
     assert "2 accepted, 0 duplicates" in publish("--where", "store=york")
     assert "0 accepted, 2 duplicates" in publish("--where", "Store=York", "--item-column", "SKU")
-    assert "1 accepted, 0 duplicates" in publish("--where", "store=leeds", "--ids", "column")
-    assert "2 accepted, 1 duplicates" in publish("--ids", "column")
+    assert "0 accepted, 3 duplicates" in publish()
+    assert "3 accepted, 0 duplicates" in publish("--ids", "file", "--ignore", "none")
 
 
 def test_files_are_sent_in_time_order_and_keep_their_ids_beside_others(fim, scripted, export):
@@ -68,7 +68,7 @@ def test_files_are_sent_in_time_order_and_keep_their_ids_beside_others(fim, scri
     times = pa.array([1_773_000_000_000, 1_773_900_000_000], pa.timestamp("ms", "UTC"))
     columns = {"seq": [0, 1], "time": times, "id": ["a", "b"], "items": [["x"], []]}
     pq.write_table(pa.table(columns), later)
-    for options in (["--ids", "column", later], [later], []):
+    for options in (["--ids", "column", later], ["--ids", "file", later], ["--ids", "file"]):
         assert fim("publish", export, "--url", scripted.url, *options).status == 0
     by_column, together, alone = (lines for _, lines in scripted.requests)
     assert [message["id"] for message in by_column] == ["2", "a", "17850", "b", "4"]

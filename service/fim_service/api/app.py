@@ -7,6 +7,7 @@ from fastapi.security import HTTPBearer
 
 from fim_service.api import (
     baskets,
+    imports,
     items,
     itemsets,
     metrics,
@@ -60,7 +61,7 @@ def create_api(stream: Stream) -> FastAPI:
     # Access does the checking; this only lets the reference page ask for a token.
     token = [Depends(HTTPBearer(auto_error=False))] if stream.settings.api_token else []
     live = itemsets, items, rules, trending, recommendations, overview
-    for routes in (baskets, uploads, retractions, *live, snapshots, operations, metrics):
+    for routes in (baskets, uploads, retractions, imports, *live, snapshots, operations, metrics):
         api.include_router(routes.router, responses=_ERRORS, dependencies=token)
     api.include_router(operations.probes)
     add_pages(api)

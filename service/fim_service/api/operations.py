@@ -65,7 +65,7 @@ class Status(BaseModel):
     groups_closed_early: int = Field(description="Before their gap, since too many were open.")
     late_baskets: int = Field(description="Baskets too late to start itemsets.")
     long_baskets: int = Field(description="Baskets too long to be counted at every size.")
-    future_times: int = Field(description="Times in the future, replaced by the stream clock.")
+    future_times: int = Field(description="Times in the future, which were replaced.")
     gate: float = Field(description="The count that a set's subsets need for it to be tracked.")
     memory_bytes: int
     memory_budget_bytes: int

@@ -12,7 +12,8 @@ from fim_service.api.owner import SHOW_SECONDS, taking_owner
 from fim_service.api.problems import ProblemError, bad_parameter, documented
 from fim_service.api.responses import json_response
 from fim_service.api.selection import Parameters
-from fim_service.history.periods import decoded, load_history
+from fim_service.history.imports import find_imports, list_imports, tail_entries
+from fim_service.history.periods import load_history
 from fim_service.history.retractions import Unwanted, find_unwanted
 from fim_service.stream.parts import Stream
 
@@ -21,6 +22,7 @@ router = APIRouter(tags=["Baskets"])
 
 class Retraction(Parameters):
     id: list[str] = Field([], description="An order's id. Repeat it for several.")
+    import_: list[str] = Field([], alias="import", description="An import's id or name.")
     from_: str | None = Field(None, alias="from", description="As in a slice.")
     to: str | None = None
     where: list[str] = Field([], max_length=100)
@@ -46,18 +48,22 @@ async def retract_baskets(request: Request, asked: Annotated[Retraction, Query()
     wanted = Slice(where=tuple(asked.where), from_=asked.from_, to=asked.to)
     if "" in ids:
         raise bad_parameter("id", "is empty")
-    if not (ids or wanted.is_sliced):
+    if not all(each.strip() for each in asked.import_):
+        raise bad_parameter("import", "is empty")
+    if not (ids or asked.import_ or wanted.is_sliced):
         raise ProblemError(422, "Say which baskets to take back: by id, import, from, to or where")
     await stream.ownership.reloaded()
     if owner := stream.ownership.owner:
         await stream.live.show_up_to(owner.journal.head.end)
     shown = stream.live.shown
-    unwanted = Unwanted(ids, shown.path.slicer(wanted))
+    slicer, queries = shown.path.slicer(wanted), context_of(request).history_queries
     async with stream.storage.reading() as store:
         history = await load_history(store, stream.storage.history, shown.path, with_ids=True)
-    search = stream.storage.history, history.index, unwanted, map(decoded, history.baskets.tail)
+    imports = await queries.run(list_imports, history) if asked.import_ else {}
+    unwanted = Unwanted(ids, tuple(find_imports(asked.import_, imports)), slicer)
+    search = stream.storage.history, history.index, unwanted, tail_entries(history)
     # Finding nothing must cost the stream no rotation.
-    _, survey = await context_of(request).history_queries.run(find_unwanted, *search)
+    _, survey = await queries.run(find_unwanted, *search)
     status = 200
     if not asked.dry_run:
         owner = taking_owner(stream, to_post=False)

@@ -35,7 +35,7 @@ _READING = {
     for option in fields(ReadingOptions)
     if option.name != "labels"
 } | {"--no-day-first": False}
-_PUBLISHING = {"--ids": True}
+_PUBLISHING = {"--ids": True, "--from": True, "--allow-late": False, "--allow-repeats": False}
 _FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 

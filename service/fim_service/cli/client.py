@@ -92,8 +92,13 @@ class Client:
     def recommendations(self, query: Mapping[str, Any]) -> dict[str, Any]:
         return self._document(self.get("/v1/recommendations", query), "recommendations")
 
+    def check_import(self, columns: Mapping[str, Any]) -> dict[str, Any]:
+        """Ask how many of these baskets are new, and where the stream stands."""
+        request = self._http.build_request("POST", "/v1/imports/check", json=columns)
+        return self._post(request, "forgotten_until", has_ids=True)
+
     def post_baskets(self, lines: bytes, *, wait: bool, has_ids: bool) -> dict[str, Any]:
-        """Send messages, one a line, and return the receipt. Retries where that is safe."""
+        """Send messages, one a line, and return the receipt."""
         request = self._http.build_request(
             "POST",
             "/v1/baskets",
@@ -101,6 +106,10 @@ class Client:
             params={"wait": "true"} if wait else None,
             headers={"Content-Type": "application/x-ndjson"},
         )
+        return self._post(request, "rejected", has_ids)
+
+    def _post(self, request: httpx.Request, expected: str, has_ids: bool) -> dict[str, Any]:
+        """Retries where that is safe."""
         deadline, has_waited = time.monotonic() + PATIENCE_SECONDS, False
         while True:
             try:
@@ -119,8 +128,10 @@ class Client:
                 self._has_connected = True
                 if response.status_code == httpx.codes.ACCEPTED:
                     note("The baskets are stored, but queries do not show them all yet.")
-                if response.is_success or "rejected" in _fields(response):
-                    return self._document(response, "rejected")
+                if response.is_success or expected in _fields(response):
+                    return self._document(response, expected)
+                if response.status_code == httpx.codes.NOT_FOUND:
+                    raise CommandError(f"{self.stranger()}, or is an older version: upgrade it")
                 failure, retry_after = (
                     self._refusal(response),
                     response.headers.get("Retry-After", ""),

@@ -1,36 +1,35 @@
-"""Baskets waiting to be published, and the messages that they become."""
+"""Baskets waiting to be published, with what the service knows each by."""
 
+import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from pathlib import PurePath
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
 from fim_core.data.baskets import Baskets
-from fim_core.data.columns import as_arrow, list_array, offsets_of, string_array, text_offsets
+from fim_core.data.columns import as_arrow, offsets_of, string_array, text_offsets
+from fim_core.data.hashing import hash_items
 from fim_core.errors import InputError
+from fim_core.limits import MAX_LABEL
 from fim_core.native.arrays import Bools, Int64s
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.parts import FILE_SHIFT, Part, Shelves, stable_order
-from fim_core.reading.reader import Reader
+from fim_core.reading.reader import Reader, without_attributes
 from fim_core.results import export
+from fim_service.cli.encoding import to_messages
 from fim_service.cli.output import note
 from fim_service.cli.progress import progress_bar
 from fim_service.runtime.startup import quick_start
 
 _MEMORY_BYTES = 1 << 30
 _ENCODED_AT_ONCE = 1 << 15
+_CHECKED_AT_ONCE = 1 << 13
 _NUMBER_IN_FILE = (1 << FILE_SHIFT) - 1
-
-
-class Origins(NamedTuple):
-    """For each basket: its file's hash, its number there, and whether it is the file's last."""
-
-    files: pa.StringArray
-    numbers: Int64s
-    are_last: Bools
+_MARK_BITS = (1 << 62) - 1
 
 
 @dataclass(frozen=True)
@@ -51,17 +50,20 @@ class Outbox:
     """Reads whole files, and holds their baskets on disk in the order of sending.
 
     So a file's hash is known before its first message, even from a pipe, and a bad line stops the
-    run before anything is sent.
+    run before anything is sent. Baskets from before `since` are left out.
     """
 
     def __init__(
         self,
         paths: Sequence[str],
         options: ReadingOptions,
-        ids: Literal["file", "column", "none"] = "file",
+        ids: Literal["auto", "file", "column", "none"] = "auto",
+        since: int | None = None,
     ) -> None:
-        self.with_ids, self._ids = ids != "none", ids
-        self.total = 0
+        self.total = self.skipped = 0
+        self.has_order_numbers = False
+        self._ids, self._options, self._since = ids, options, since
+        self._times: list[Int64s] = []
         self._waiting = Shelves()
         reader = Reader(paths, options, memory=_MEMORY_BYTES)
         with quick_start(), progress_bar("Reading", total=None) as advance:
@@ -74,11 +76,16 @@ class Outbox:
                     rows = slice(at, at + _ENCODED_AT_ONCE)
                     self._add(baskets[rows], files[rows])
         reader.tell(note)
+        self.times = np.concatenate(self._times) if self._times else None
+        """In ascending order."""
+        self._times.clear()
+        # With no ids every run counts, so each is an import of its own.
+        self.imports = [secrets.token_hex(16) if ids == "none" else it for it in self._digests]
 
     def _add(self, baskets: Baskets, files: Int64s) -> None:
-        if self._ids != "column":
+        if self._ids in ("file", "none"):
             baskets = replace(baskets, ids=None)
-        elif baskets.ids is None or baskets.ids.null_count:
+        elif self._ids == "column" and (baskets.ids is None or baskets.ids.null_count):
             row = 0 if baskets.ids is None else baskets.ids.to_pylist().index(None)
             raise InputError(
                 f"--ids column needs order numbers, and {self._names[files[row]]} has a basket "
@@ -90,63 +97,83 @@ class Outbox:
         numbers[stable_order(files)] = np.arange(len(files))
         numbers += (self._taken - offsets_of(counts)[:-1])[files]
         self._taken += counts
-        self._waiting.put(Part(baskets, files << FILE_SHIFT | numbers), 0)
-        self.total += len(baskets)
+        part = Part(baskets, files << FILE_SHIFT | numbers)
+        if self._since is not None:
+            if baskets.times is None:
+                raise InputError("--from needs times: name them with --time-column or --time-path")
+            part = part.take(np.flatnonzero(baskets.times >= self._since))
+        self._waiting.put(part, 0)
+        self._times += [] if part.baskets.times is None else [part.baskets.times]
+        self.has_order_numbers |= baskets.ids is not None
+        self.total += len(part)
+        self.skipped += len(baskets) - len(part)
+
+    def before(self, time: int) -> int:
+        """Return how many baskets are earlier than `time`. They are the first."""
+        return 0 if self.times is None else int(self.times.searchsorted(time))
 
     def pick(self, choices: int) -> int:
         """Return a number below `choices` that is the same in a rerun."""
         return int(self._digests[0], 16) % choices
 
-    def parcels(self, max_bytes: int, max_baskets: int) -> Iterator[Parcel]:
-        """Yield all messages in order. One that is over `max_bytes` has a parcel to itself."""
-        digests = string_array(self._digests)
-        for part in next(iter(self._waiting), ()):
-            baskets, origins = replace(part.baskets, labels=self._labels), None
-            if self._ids == "file":
-                files, numbers = part.places >> FILE_SHIFT, part.places & _NUMBER_IN_FILE
-                are_last = numbers + 1 == self._taken[files]
-                origins = Origins(digests.take(as_arrow(files)), numbers, are_last)
-            lines = to_messages(baskets, origins)
-            for rows in _cut(lines, max_bytes, max_baskets):
-                yield Parcel(lines[rows], part.places[rows], self._names)
+    def parcels(self, max_bytes: int, max_baskets: int, cut_at: int = 0) -> Iterator[Parcel]:
+        """Yield all messages in order. One that is over `max_bytes` has a parcel to itself.
+
+        No parcel holds baskets from both sides of number `cut_at`.
+        """
+        for start, stop in ((0, cut_at), (cut_at, self.total)):
+            for part in self._parts(start, stop, _ENCODED_AT_ONCE):
+                baskets = replace(part.baskets, labels=self._labels)
+                lines = to_messages(baskets, list(self._fields(part)))
+                for rows in _cut(lines, max_bytes, max_baskets):
+                    yield Parcel(lines[rows], part.places[rows], self._names)
+
+    def identities(self, start: int, stop: int) -> Iterator[dict[str, Any]]:
+        """Yield what tells whether the baskets with these numbers are new, some at a time."""
+        for part in self._parts(start, stop, _CHECKED_AT_ONCE):
+            baskets, (files, numbers, are_last) = part.baskets, self._places(part)
+            yield {
+                "ids": [None] * len(part) if baskets.ids is None else baskets.ids.to_pylist(),
+                "marks": (_marks(baskets) if baskets.times is None else baskets.times).tolist(),
+                "files": [self.imports[file] for file in files.tolist()],
+                "places": (2 * numbers + are_last).tolist(),
+                "by_mark": self._ids == "auto",
+            }
+
+    def _parts(self, start: int, stop: int, most: int) -> Iterator[Part]:
+        for part in next(iter(self._waiting), ()) if start < stop else ():
+            for at in range(max(start, 0), min(stop, len(part)), most):
+                rows = slice(at, min(at + most, stop))
+                yield Part(part.baskets[rows], part.places[rows])
+            start, stop = start - len(part), stop - len(part)
+            if stop <= 0:
+                return
+
+    def _places(self, part: Part) -> tuple[Int64s, Int64s, Bools]:
+        """Return each basket's file, its number there, and whether it is the file's last."""
+        files, numbers = part.places >> FILE_SHIFT, part.places & _NUMBER_IN_FILE
+        return files, numbers, numbers + 1 == self._taken[files]
+
+    def _fields(self, part: Part) -> Iterator[str | pa.StringArray]:
+        baskets, (files, numbers, are_last) = part.baskets, self._places(part)
+        yield string_array(map(_file_fields, self.imports, self._names)).take(as_arrow(files))
+        yield export.json_values(as_arrow(numbers))
+        yield string_array(["", ',"last":true']).take(as_arrow(are_last.astype(np.int8)))
+        if baskets.ids is not None and self._ids == "auto":
+            yield ',"by_mark":true'
+        if baskets.ids is not None and baskets.times is None:
+            yield from (',"mark":', export.json_values(as_arrow(_marks(baskets))))
+        if (goods := without_attributes(baskets, self._options)) is not baskets:
+            yield from (',"attributes":', export.json_values(as_arrow(baskets.sizes - goods.sizes)))
 
 
-def to_messages(baskets: Baskets, origins: Origins | None = None) -> pa.StringArray:
-    """Return a line of JSON for each basket."""
-    parts = ['{"fim":1,"items":[', _by_basket(baskets, export.json_values(baskets.names)), "]"]
-    if origins is not None:
-        numbers = export.json_values(as_arrow(origins.numbers))
-        ends = string_array(["", ',"last":true']).take(as_arrow(origins.are_last.astype(np.int8)))
-        parts += [',"file":"', origins.files, '","n":', numbers, ends]
-    if baskets.times is not None:
-        parts += [',"time":', export.json_values(as_arrow(baskets.times))]
-    if baskets.ids is not None:
-        parts += [',"id":', export.json_values(baskets.ids)]
-    for at, (name, segment) in enumerate(baskets.segments.items()):
-        key = msgspec.json.encode(name).decode()
-        texts = pa.concat_arrays([string_array(["null"]), export.json_values(segment.values)])
-        parts += [
-            f",{key}:" if at else f',"segments":{{{key}:',
-            texts.take(as_arrow(segment.codes + 1)),
-        ]
-    parts += ["}"] * bool(baskets.segments)
-    if baskets.values is not None:
-        numbers = export.json_values(as_arrow(baskets.values))
-        parts += [',"values":[', export.join_lists(list_array(baskets.offsets, numbers)), "]"]
-    if baskets.labels:
-        names = baskets.names.to_pylist()
-        pairs = string_array(
-            msgspec.json.encode({name: baskets.labels.get(name)}).decode()[1:-1] for name in names
-        )
-        unlabelled = [name for name in names if name not in baskets.labels]
-        labelled = replace(baskets, values=None).without(unlabelled)
-        parts += [',"labels":{', _by_basket(labelled, pairs), "}"]
-    return export.join(*parts, "}\n")
+def _file_fields(import_id: str, path: str) -> str:
+    name = PurePath(path).name.encode(errors="replace").decode()[:MAX_LABEL]
+    return f',"file":"{import_id}","name":{msgspec.json.encode(name).decode()},"n":'
 
 
-def _by_basket(baskets: Baskets, texts: pa.StringArray) -> pa.StringArray:
-    """Join the texts of each basket's items with commas."""
-    return export.join_lists(list_array(baskets.offsets, texts.take(as_arrow(baskets.codes))))
+def _marks(baskets: Baskets) -> Int64s:
+    return hash_items(baskets) & _MARK_BITS
 
 
 def _cut(lines: pa.StringArray, max_bytes: int, max_lines: int) -> Iterator[slice]:

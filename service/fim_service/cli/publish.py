@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter, validators
 
 from fim_core.errors import InputError
+from fim_core.times import parse_time, parse_zone
 from fim_service.cli.client import LOCAL_URL, Client, Token, Url
 from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.reading import Reading, ReadingFlags
@@ -20,7 +21,10 @@ def publish(
     kafka: str | None = None,
     topic: str | None = None,
     rate: Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1e12))] = None,
-    ids: Literal["file", "column", "none"] = "file",
+    ids: Literal["auto", "file", "column", "none"] = "auto",
+    from_: Annotated[str | None, Parameter(name="--from")] = None,
+    allow_late: Annotated[bool, Parameter(negative="")] = False,
+    allow_repeats: Annotated[bool, Parameter(negative="")] = False,
     reading: ReadingFlags = None,
     access: KafkaAccessFlags = None,
 ) -> None:
@@ -40,8 +44,15 @@ def publish(
     rate
         Send this many baskets a second, not as fast as possible.
     ids
-        With file, ids are made from each file's content, so a rerun counts nothing twice. With
-        column they are the order numbers, so a backfill may overlap a live topic.
+        What makes a basket a repeat. With auto, its order number and time (with no times, its
+        number and items), or without a number, its place in the same file. With column, its number
+        alone; with file, its place alone; with none, nothing.
+    from_
+        Send only the baskets from this date or time on.
+    allow_late
+        Send new baskets even if they are far behind the stream.
+    allow_repeats
+        Send orders even if the stream may have forgotten that it has them.
     """
     if not files:
         raise InputError("name a file to publish, or - for standard input")
@@ -51,13 +62,25 @@ def publish(
         raise InputError("--topic needs --kafka")
     # Imported here, so that --help and bad usage answer at once.
     from fim_service.cli.outbox import Outbox
+    from fim_service.cli.precautions import Precautions, note_future_times
     from fim_service.cli.sending import send_to_kafka, send_to_service
 
+    reading = reading or Reading()
+    try:
+        since = None if from_ is None else parse_time(from_, parse_zone(reading.timezone))
+    except InputError as error:
+        raise InputError(f"--from: {error}") from None
     with Client(url, token) as client, explain_compiling():
-        outbox = Outbox(files, reading or Reading(), ids)
+        outbox = Outbox(files, reading, ids, since)
+        note_future_times(outbox)
         started = time.monotonic()
         if kafka is None:
-            outcome = send_to_service(outbox, client, rate)
+            precautions = Precautions(outbox, client)
+            if not allow_repeats:
+                precautions.refuse_forgotten()
+            if not allow_late:
+                precautions.refuse_late()
+            outcome = send_to_service(outbox, client, rate, precautions.weightless)
         else:
             outcome = send_to_kafka(
                 outbox, kafka, access or KafkaAccess(), topic or "baskets", rate

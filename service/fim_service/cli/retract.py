@@ -14,6 +14,7 @@ from fim_service.cli.output import CommandError, note, printable
 def retract(
     *,
     id: list[str] | None = None,
+    import_: Annotated[list[str] | None, Parameter(name="--import")] = None,
     from_: Annotated[str | None, Parameter(name="--from")] = None,
     to: str | None = None,
     where: list[str] | None = None,
@@ -30,6 +31,8 @@ def retract(
     ----------
     id
         An order's id. Repeat it for several.
+    import_
+        A published file: its name, or its id in /v1/imports. Repeatable.
     from_
         Baskets from this date or time on, or from so long before the latest, such as 2h.
     to
@@ -41,7 +44,7 @@ def retract(
     yes
         Do not ask first.
     """
-    query = {"id": id, "from": from_, "to": to, "where": where}
+    query = {"id": id, "import": import_, "from": from_, "to": to, "where": where}
     if not any(query.values()):
         raise InputError("say which baskets to take back: --id, --import, --from, --to or --where")
     with Client(url, token) as client:

@@ -35,10 +35,18 @@ class Published:
     duplicates: int | None = None
     """Only the service knows."""
     rejected: int = 0
+    filtered: int = 0
+    """By --from, or by the service's settings."""
+    weightless: int = 0
+    """Those of the accepted that are too old to weigh anything."""
 
     def __str__(self) -> str:
         duplicates = "" if self.duplicates is None else f", {self.duplicates:,} duplicates"
         counts = f"{self.accepted:,} accepted{duplicates}, {self.rejected:,} rejected"
+        if self.filtered:
+            counts += f", {self.filtered:,} filtered"
+        if self.weightless:
+            counts += f"; of the accepted, {self.weightless:,} too old to weigh anything live"
         return f"Published to {self.destination}: {counts}"
 
     def reject(self, parcel: Parcel, index: int, reason: str) -> None:
@@ -51,16 +59,20 @@ class Published:
             raise InputError(f"{self.rejected:,} of the baskets were rejected")
 
 
-def send_to_service(outbox: Outbox, client: Client, rate: float | None = None) -> Published:
-    """POST every basket, and return once queries show them."""
-    outcome, sent = Published("the service", duplicates=0), 0
+def send_to_service(
+    outbox: Outbox, client: Client, rate: float | None = None, weightless: int = 0
+) -> Published:
+    """POST every basket, and return once queries show them. The first `weightless` are too old."""
+    outcome, sent = Published("the service", duplicates=0, filtered=outbox.skipped), 0
     with progress_bar("Publishing", outbox.total) as advance:
-        for delay, parcel in _paced(outbox, _REQUEST_BYTES, rate):
+        for delay, parcel in _paced(outbox, _REQUEST_BYTES, rate, weightless):
             time.sleep(delay)
             sent += len(parcel.lines)
             body = bytes(export.text_of(parcel.lines))
-            receipt = client.post_baskets(body, wait=sent == outbox.total, has_ids=outbox.with_ids)
+            receipt = client.post_baskets(body, wait=sent == outbox.total, has_ids=True)
             outcome.accepted += receipt.get("accepted", 0)
+            outcome.weightless = outcome.accepted if sent <= weightless else outcome.weightless
+            outcome.filtered += receipt.get("filtered", 0)
             outcome.duplicates += receipt.get("duplicates", 0)
             for rejection in receipt["rejected"]:
                 outcome.reject(parcel, rejection["line"] - 1, rejection["reason"])
@@ -117,7 +129,7 @@ async def _produce(
         except (TimeoutError, InvalidTopicError):
             raise InputError(f"there is no topic {topic!r} at {servers}") from None
         partition = partitions[outbox.pick(len(partitions))]
-        outcome = Published(f"topic {topic}, partition {partition}")
+        outcome = Published(f"topic {topic}, partition {partition}", filtered=outbox.skipped)
         for delay, parcel in _paced(outbox, _BATCH_BYTES, rate):
             await asyncio.sleep(delay)
             batch, now = producer.create_batch(), time.time_ns() // 1_000_000
@@ -142,11 +154,13 @@ async def _produce(
     return outcome
 
 
-def _paced(outbox: Outbox, max_bytes: int, rate: float | None) -> Iterator[tuple[float, Parcel]]:
+def _paced(
+    outbox: Outbox, max_bytes: int, rate: float | None, cut_at: int = 0
+) -> Iterator[tuple[float, Parcel]]:
     """Yield each parcel, with the seconds to wait before sending it."""
     most = sys.maxsize if rate is None else math.ceil(rate / _PARCELS_A_SECOND)
     due = time.monotonic()
-    for parcel in outbox.parcels(max_bytes, most):
+    for parcel in outbox.parcels(max_bytes, most, cut_at):
         now = time.monotonic()
         yield max(0.0, due - now), parcel
         if rate is not None:

@@ -37,7 +37,7 @@ def simulate(
     """
     # Imported here, so that --help and bad usage answer at once.
     from fim_core.results.export import text_of
-    from fim_service.cli.outbox import to_messages
+    from fim_service.cli.encoding import to_messages
     from fim_service.cli.shop import Shop
 
     shop = Shop()

@@ -6,6 +6,7 @@ takes baskets away, so it does no harm if a replaced owner writes one, or if two
 
 import secrets
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -26,6 +27,8 @@ from fim_service.history.chunks import Column, read_chunks
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import range_of
 from fim_service.store.history import FileIndex, RotatedFile
+from fim_service.store.origins import Origins
+from fim_service.store.records import Entry
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,15 @@ class Unwanted:
     """The baskets that pass every test given."""
 
     ids: tuple[str, ...]
+    imports: tuple[str, ...]
     slicer: Slicer
 
     @property
     def columns(self) -> list[Column]:
-        return ["times", "segments", "ids"] if self.ids else ["times", "segments"]
+        tested: dict[Column, object] = {"ids": self.ids, "origins": self.imports}
+        return ["times", "segments", *(column for column, given in tested.items() if given)]
 
-    def among(self, baskets: Baskets, survey: Survey) -> Bools:
+    def among(self, baskets: Baskets, origins: Origins | None, survey: Survey) -> Bools:
         rows = self.slicer.rows(baskets, survey)
         if self.ids:
             is_named = np.zeros(len(baskets), np.bool_)
@@ -47,10 +52,19 @@ class Unwanted:
                 found = pc.indices_nonzero(pc.is_in(baskets.ids, string_array(self.ids)))
                 is_named[as_numpy(found)] = True
             rows &= is_named
+        if self.imports:
+            assert origins
+            files = origins.files.values.to_pylist()
+            rows &= np.array([*(file in self.imports for file in files), False])[
+                origins.files.codes
+            ]
         survey.baskets += int(np.count_nonzero(rows))
         return rows
 
     def why_none(self, survey: Survey) -> str:
+        if self.imports:
+            others = "" if self.slicer.is_whole and not self.ids else " and passes the other tests"
+            return f"no basket that counts is of this import{others}; see /v1/imports"
         if self.ids:
             return (
                 f"no basket that counts has {'this id' if len(self.ids) == 1 else 'these ids'}"
@@ -66,18 +80,18 @@ class Found(NamedTuple):
 
 
 def find_unwanted(
-    folder: Folder, index: FileIndex, unwanted: Unwanted, tail: Iterable[Baskets] = ()
+    folder: Folder, index: FileIndex, unwanted: Unwanted, tail: Iterable[Entry] = ()
 ) -> Found:
     """Those in the journal's `tail` are only counted."""
     survey, tables = Survey(), [SCHEMA.empty_table()]
     since, until = unwanted.slicer.period
     for file in index.files:
         for chunk in read_chunks(folder, [file], unwanted.columns, since=since, until=until):
-            numbers = chunk.numbers[unwanted.among(chunk.baskets, survey)]
+            numbers = chunk.numbers[unwanted.among(chunk.baskets, chunk.origins, survey)]
             names = string_array([file.name]).take(as_arrow(np.zeros_like(numbers)))
             tables.append(pa.Table.from_arrays([names, as_arrow(numbers)], schema=SCHEMA))
-    for baskets in tail:
-        unwanted.among(baskets, survey)
+    for entry in tail:
+        unwanted.among(*entry.unpack(), survey)
     unwanted.slicer.check(survey)
     return Found(pa.concat_tables(tables), survey)
 
@@ -111,6 +125,20 @@ def apply_retractions(folder: Folder, index: FileIndex) -> FileIndex:
     return replace(index, files=files, retractions=retractions, retracted=index.retracted + more)
 
 
+def _recounted(folder: Folder, file: RotatedFile) -> RotatedFile:
+    columns, counts = [], Counter[str]()
+    for _, baskets, origins in read_chunks(folder, [file], ["times", "origins"]):
+        assert baskets.times is not None
+        assert origins
+        columns.append(baskets.times)
+        counts.update(origins.baskets_by_file())
+    times = np.concatenate(columns)
+    span = (int(times.min()), int(times.max())) if len(times) else (None, None)
+    imports = {id: replace(it, baskets=counts[id]) for id, it in file.imports.items()}
+    retracted = file.end - file.start - len(times)
+    return replace(file, earliest=span[0], latest=span[1], retracted=retracted, imports=imports)
+
+
 def _without_retracted(
     folder: Folder, index: FileIndex, naming: dict[str, set[str]]
 ) -> Iterator[RotatedFile]:
@@ -120,11 +148,7 @@ def _without_retracted(
         if new := [name for name, files in naming.items() if file.name in files]:
             file, has_changed = replace(file, retractions=[*file.retractions, *new]), True
         if new or (has_changed and file.latest is None):
-            chunks = [chunk.baskets.times for chunk in read_chunks(folder, [file], ["times"])]
-            times = np.concatenate([each for each in chunks if each is not None])
-            span = (int(times.min()), int(times.max())) if len(times) else (None, None)
-            retracted = file.end - file.start - len(times)
-            file = replace(file, earliest=span[0], latest=span[1], retracted=retracted)
+            file = _recounted(folder, file)
         if has_changed:
             file = replace(file, clock=max(clock, file.latest or 0))
         clock = file.clock

@@ -1,7 +1,6 @@
 """Which baskets of the latest published files were taken, as ranges of their numbers.
 
-Baskets with an id are known by it, so their numbers are kept apart. Only a run that sends the same
-file without ids looks at those.
+Baskets with an id are known by it, so their numbers are kept apart.
 """
 
 from collections.abc import Iterator
@@ -35,17 +34,17 @@ class FilePlaces:
         for key, pairs in ranges.items():
             self._change(key, np.array(pairs, np.int64).reshape(-1), is_taken=True)
 
-    def are_free(self, ids: pa.StringArray | None, origins: Origins) -> Bools:
-        """Return which rows have no file, or are the first to come with their number in it."""
-        are_free = np.full(len(origins.places), True)
+    def look_up(self, ids: pa.StringArray | None, origins: Origins) -> tuple[Bools, Bools]:
+        """Return which rows are no repeats by their place, and which places came with an id."""
+        are_free, had_ids = np.full(len(origins.places), True), np.full(len(origins.places), False)
         for file, has_ids, rows in _groups(ids, origins):
             numbers = origins.places[rows] >> 1
             is_taken = _within(self._edges.get(file, _NOTHING), numbers)
+            had_ids[rows] = _within(self._edges.get(file + _WITH_IDS, _NOTHING), numbers)
             if not has_ids:
-                is_taken |= _within(self._edges.get(file + _WITH_IDS, _NOTHING), numbers)
-                is_taken |= _came_before(origins.places[rows])
+                is_taken |= had_ids[rows] | _came_before(origins.places[rows])
             are_free[rows] = ~is_taken
-        return are_free
+        return are_free, had_ids
 
     def mark(self, ids: pa.StringArray | None, origins: Origins, is_taken: bool = True) -> None:
         """Note that these baskets were taken, or else taken back."""

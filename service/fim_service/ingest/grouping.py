@@ -14,14 +14,12 @@ from fim_core.messages.mapping import WHOLESALE
 from fim_core.messages.messages import Message
 from fim_core.times import format_time
 from fim_service.config.settings import StreamSettings
+from fim_service.ingest.clock import is_absurd
 from fim_service.ingest.open_groups import OpenGroups
 from fim_service.store.groups import POSTS, TOPIC, Group, GroupChanges
 from fim_service.store.records import DeadLetter
 
 log = logging.getLogger(__name__)
-
-# A shop's local times are less than a day ahead of ours.
-_SURELY_WRONG_MILLISECONDS = 24 * 3600 * 1000
 
 
 class Lines(NamedTuple):
@@ -89,9 +87,7 @@ class Grouping:
             if is_topic and source.clock < stamp <= now:
                 source.clock = stamp
             # An outage delays a POST, so its time says nothing of when the line happened.
-            is_dated = (is_topic or line.time != stamp) and (
-                line.time < now + _SURELY_WRONG_MILLISECONDS
-            )
+            is_dated = (is_topic or line.time != stamp) and not is_absurd(line.time, now)
             group = find(line.group)
             if group and (
                 (is_dated and group.latest and line.time - group.latest >= gap)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from fim_core.messages.batches import TOO_MANY_SEGMENTS, to_baskets
 from fim_core.messages.messages import Message
 from fim_core.messages.segment_names import SegmentNames
-from fim_service.ingest.clock import replace_future_times
+from fim_service.ingest.clock import is_absurd, replace_future_times
 from fim_service.ingest.grouping import Grouped, Grouping, Lines
 from fim_service.ingest.known import KnownBaskets
 from fim_service.runtime.outages import UnavailableError
@@ -212,7 +212,9 @@ def _make_entry(head: Head, messages: list[Message], origins: Origins) -> tuple[
         head = _with_tally(head, {TOO_MANY_SEGMENTS: segments.refused})
     assert baskets.times is not None
     now = time.time()
-    future_times = replace_future_times(baskets.times, head.clock, int(now * 1000))
+    now_ms = int(now * 1000)
+    absurd_at = now_ms if is_absurd(int(baskets.times[-1]), now_ms) else None
+    future_times = replace_future_times(baskets.times, head.clock, now_ms, head.absurd_at)
     end, latest = head.end + len(baskets), int(baskets.times.max())
     packed, imports = origins.pack(baskets.times), origins.imports(now)
     entry = Entry(head.end, end, now, baskets.to_bytes(), {}, packed, imports).to_bytes()
@@ -223,6 +225,7 @@ def _make_entry(head: Head, messages: list[Message], origins: Origins) -> tuple[
         clock=max(head.clock or 0, latest),
         appended_at=now,
         future_times=head.future_times + future_times,
+        absurd_at=absurd_at,
         segments=segments.names,
     )
     return head, entry, latest

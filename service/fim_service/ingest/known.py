@@ -100,8 +100,9 @@ class KnownBaskets:
     def admit(self, batch: Identities, dry_run: bool = False) -> Bools:
         """Return which baskets are new, and remember those. Then call `ids.date`."""
         ids, by_mark, origins = batch
-        is_new = self.files.are_free(ids, origins)
+        is_new, had_ids = self.files.look_up(ids, origins)
         if ids is not None:
+            by_mark = by_mark & ~had_ids  # The same file may be read in another time zone.
             if len(self._digests):
                 is_new &= ~self._have_digests(ids)
             is_new = self.ids.admit(ids, origins.marks, by_mark, is_new, dry_run)

@@ -86,6 +86,8 @@ class Head(Record, frozen=True):
     duplicates: int = 0
     dead_letters: int = 0
     future_times: int = 0
+    absurd_at: int | None = None
+    """When the last basket came, if its time was far in the future."""
     start: Start | None = None
     tally: dict[str, int] = {}
     """The sum of the decoders' tallies: what was left out, and which paths were missing."""

@@ -1,0 +1,99 @@
+"""What `fim publish` finds out from the service before it sends anything."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from fim_core.errors import InputError
+from fim_core.limits import MOST_AHEAD_MILLISECONDS, NEGLIGIBLE_WEIGHT
+from fim_core.times import format_time
+from fim_core.units import some
+from fim_service.cli.client import LOCAL_URL, Client
+from fim_service.cli.outbox import Outbox
+from fim_service.cli.output import note
+
+# A window that decays by baskets takes those that come last for the latest, whatever their times.
+_FAR_BEHIND_MILLISECONDS = 7 * 24 * 3600 * 1000
+_NOTICEABLE_SHARE = 0.01
+_FEWEST_TO_DISTURB = 5
+_MOST_OF_A_TEST = 100
+
+
+class Precautions:
+    def __init__(self, outbox: Outbox, client: Client) -> None:
+        self._outbox, self._client = outbox, client
+        self._stream: dict[str, Any] = client.check_import({})
+        half_life = self._stream["half_life_seconds"]
+        self._reach = half_life and math.ceil(-1000 * half_life * math.log2(NEGLIGIBLE_WEIGHT))
+
+    @property
+    def weightless(self) -> int:
+        """So many baskets, from the first on, will weigh nothing once all are sent."""
+        if not self._reach or self._outbox.times is None:
+            return 0
+        past = self._outbox.times[: self._outbox.before(_soon())]
+        clock = max(self._stream["clock"] or 0, int(past.max(initial=0)))
+        return self._outbox.before(clock - self._reach)
+
+    def refuse_forgotten(self) -> None:
+        outbox, until = self._outbox, self._stream["forgotten_until"]
+        if until is None or not outbox.has_order_numbers:
+            return
+        stop = outbox.total if outbox.times is None else outbox.before(until + 1)
+        if new := self._count_new(0, stop):
+            later = f"--from {format_time(until + 1)} sends only the later ones, and "
+            raise InputError(
+                f"the stream no longer remembers all order numbers up to {format_time(until)}, so "
+                f"{some(new, 'order')} here could count twice. Nothing was sent. "
+                f"{later * (stop < outbox.total)}--allow-repeats sends them all the same"
+            )
+
+    def refuse_late(self) -> None:
+        outbox, stream = self._outbox, self._stream
+        if outbox.times is None or stream["clock"] is None:
+            return
+        if not self._reach and stream["baskets"] < _FEWEST_TO_DISTURB:
+            return
+        stop = outbox.before(stream["clock"] - (self._reach or _FAR_BEHIND_MILLISECONDS))
+        late = self._count_new(0, stop)
+        if not late or (not self._reach and late < _NOTICEABLE_SHARE * stream["weight"]):
+            return
+        # A few stragglers in an export that is otherwise current are no mistake.
+        if late > self._count_new(stop, outbox.total):
+            raise InputError(self._why_late(late, int(outbox.times[stop - 1])))
+
+    def _why_late(self, late: int, latest: int) -> str:
+        clock = self._stream["clock"]
+        harm, otherwise = "pass for the latest", "A service with --half-life weighs them by age"
+        if self._reach:
+            harm, otherwise = "count for nothing", "They then count in slices of their period"
+        why = (
+            f"the stream is at {format_time(clock)}, so {some(late, 'new basket')} from up to "
+            f"{format_time(latest)} would {harm} in live answers. Nothing was sent. "
+            f"--allow-late sends them all the same. {otherwise}"
+        )
+        if self._stream["baskets"] <= _MOST_OF_A_TEST:
+            url = "" if self._client.url == LOCAL_URL else " and the same --url"
+            why += (
+                ". If the later baskets were only a test, first take them back with "
+                f"`fim retract --from {format_time(latest + 1000)}`{url}"
+            )
+        return why
+
+    def _count_new(self, start: int, stop: int) -> int:
+        asked = self._outbox.identities(start, stop)
+        return sum(self._client.check_import(columns)["new"] for columns in asked)
+
+
+def note_future_times(outbox: Outbox) -> None:
+    if outbox.times is not None and (ahead := int(np.count_nonzero(outbox.times > _soon()))):
+        note(
+            f"The service replaces times that are in the future, as in {some(ahead, 'basket')} "
+            "here. If they are local times, pass --timezone."
+        )
+
+
+def _soon() -> int:
+    return int(time.time() * 1000) + MOST_AHEAD_MILLISECONDS
