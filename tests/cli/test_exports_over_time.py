@@ -9,6 +9,8 @@ import pytest
 
 from fim_core import read_baskets
 from fim_core.times import format_time
+from fim_service.ingest.recent_ids import RecentIds
+from tests.forking import ForkedService
 from tests.service.talk import counts, get, post, status
 
 INPUTS = Path(__file__).parents[1] / "reading" / "inputs"
@@ -144,6 +146,26 @@ def test_one_test_basket_does_not_void_a_backfill(open_shop):
     done = shop.run("publish", backfill)
     assert "3 accepted, 0 duplicates, 0 rejected; of the accepted, 2 too old" in done.out
     assert counts(shop.service) == pytest.approx({("tea",): 1})
+
+
+def remember_few():
+    RecentIds.__init__.__defaults__ = (4, 2)
+
+
+def test_a_publish_that_reaches_past_what_is_remembered_stops(fim, start_server, tmp_path):
+    service = ForkedService()
+    service.patch = remember_few
+    shop = Shop(fim, start_server(service), tmp_path)
+    for numbers in (range(5), range(5, 9)):
+        shop.publish(shop.file("part.csv", day("2026-03-13", numbers)))
+        service.restart()
+    assert "rebuilding" not in service.log
+    grown = shop.file("grown.csv", day("2026-03-13", range(10)))
+    for ids in ("auto", "column"):
+        refusal = shop.refusal(grown, "--ids", ids)
+        assert "4 orders here could count twice" in refusal
+    assert shop.publish(grown, *re.search(r"--from \S+", refusal)[0].split()) == (1, 4)
+    assert shop.publish(shop.file("new.csv", day("2026-03-12", [50])), "--allow-repeats") == (1, 0)
 
 
 def test_the_service_filters_by_goods_alone_and_the_command_says_so(open_shop):

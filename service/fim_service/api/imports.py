@@ -82,9 +82,11 @@ async def check_import(request: Request) -> Response:
     )
     await stream.ownership.reloaded()
     journal = taking_owner(stream).journal
+    new_marks = marks[journal.known.admit(batch, dry_run=True)]
     return json_response(
         {
-            "new": int(journal.known.admit(batch, dry_run=True).sum()),
+            "new": len(new_marks),
+            "highest_mark": int(new_marks.max(initial=0)),
             "baskets": journal.head.end - journal.head.retracted,
             "clock": journal.head.clock,
             "weight": stream.live.view.window.weight,

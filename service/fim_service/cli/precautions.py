@@ -2,7 +2,7 @@
 
 import math
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,12 @@ _FAR_BEHIND_MILLISECONDS = 7 * 24 * 3600 * 1000
 _NOTICEABLE_SHARE = 0.01
 _FEWEST_TO_DISTURB = 5
 _MOST_OF_A_TEST = 100
+
+
+class _New(NamedTuple):
+    baskets: int
+    latest: int
+    """Their latest time, if they have times."""
 
 
 class Precautions:
@@ -42,7 +48,7 @@ class Precautions:
         if until is None or not outbox.has_order_numbers:
             return
         stop = outbox.total if outbox.times is None else outbox.before(until + 1)
-        if new := self._count_new(0, stop):
+        if new := self._find_new(0, stop).baskets:
             later = f"--from {format_time(until + 1)} sends only the later ones, and "
             raise InputError(
                 f"the stream no longer remembers all order numbers up to {format_time(until)}, so "
@@ -57,34 +63,35 @@ class Precautions:
         if not self._reach and stream["baskets"] < _FEWEST_TO_DISTURB:
             return
         stop = outbox.before(stream["clock"] - (self._reach or _FAR_BEHIND_MILLISECONDS))
-        late = self._count_new(0, stop)
-        if not late or (not self._reach and late < _NOTICEABLE_SHARE * stream["weight"]):
+        late = self._find_new(0, stop)
+        if not late.baskets or (not self._reach and late.baskets < _NOTICEABLE_SHARE * stream["weight"]):
             return
         # A few stragglers in an export that is otherwise current are no mistake.
-        if late > self._count_new(stop, outbox.total):
+        if late.baskets > self._find_new(stop, outbox.total).baskets:
             raise InputError(self._why_late(late, int(outbox.times[stop - 1])))
 
-    def _why_late(self, late: int, latest: int) -> str:
+    def _why_late(self, late: _New, last_behind: int) -> str:
         clock = self._stream["clock"]
         harm, otherwise = "pass for the latest", "A service with --half-life weighs them by age"
         if self._reach:
             harm, otherwise = "count for nothing", "They then count in slices of their period"
         why = (
-            f"the stream is at {format_time(clock)}, so {some(late, 'new basket')} from up to "
-            f"{format_time(latest)} would {harm} in live answers. Nothing was sent. "
+            f"the stream is at {format_time(clock)}, so {some(late.baskets, 'new basket')} from up to "
+            f"{format_time(late.latest)} would {harm} in live answers. Nothing was sent. "
             f"--allow-late sends them all the same. {otherwise}"
         )
         if self._stream["baskets"] <= _MOST_OF_A_TEST:
             url = "" if self._client.url == LOCAL_URL else " and the same --url"
             why += (
                 ". If the later baskets were only a test, first take them back with "
-                f"`fim retract --from {format_time(latest + 1000)}`{url}"
+                f"`fim retract --from {format_time(last_behind + 1000)}`{url}"
             )
         return why
 
-    def _count_new(self, start: int, stop: int) -> int:
-        asked = self._outbox.identities(start, stop)
-        return sum(self._client.check_import(columns)["new"] for columns in asked)
+    def _find_new(self, start: int, stop: int) -> _New:
+        found = list(map(self._client.check_import, self._outbox.identities(start, stop)))
+        latest = max((it["highest_mark"] for it in found), default=0)
+        return _New(sum(it["new"] for it in found), latest)
 
 
 def note_future_times(outbox: Outbox) -> None:
