@@ -64,7 +64,9 @@ class Precautions:
             return
         stop = outbox.before(stream["clock"] - (self._reach or _FAR_BEHIND_MILLISECONDS))
         late = self._find_new(0, stop)
-        if not late.baskets or (not self._reach and late.baskets < _NOTICEABLE_SHARE * stream["weight"]):
+        if not late.baskets or (
+            not self._reach and late.baskets < _NOTICEABLE_SHARE * stream["weight"]
+        ):
             return
         # A few stragglers in an export that is otherwise current are no mistake.
         if late.baskets > self._find_new(stop, outbox.total).baskets:
