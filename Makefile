@@ -27,7 +27,7 @@ demo: .venv/runtime.installed ## Run the service on a generated shop
 
 test: .venv/dev.installed ## Run the tests, then the kernels' again with bounds checks on
 	@sh tests/install_servers.sh
-	$(WARM_UP)
+	sh tests/monitoring/grafana/install.sh .venv/grafana & $(WARM_UP) && wait $$!
 	$(PYTEST)
 	$(BOUNDS_CHECKED) $(WARM_UP)
 	$(BOUNDS_CHECKED) $(PYTEST) -m "not servers" $(KERNEL_TESTS)

@@ -2,12 +2,14 @@
 
 import math
 import re
+from itertools import count
 
 import pytest
 
 from fim_core.errors import InputError
 from fim_service.cli.simulate import simulate
 from tests.monitoring.scraping import DASHBOARDS
+from tests.monitoring.tables import grafana_tables
 from tests.servers import Prometheus, wait_until
 from tests.service.talk import get, post, status
 
@@ -36,36 +38,73 @@ def streams_offered(prometheus, dashboard):
     return [labels["stream"] for labels, _ in prometheus.query(filled_in(query))]
 
 
-def check_labels(title, panel, results):
+@pytest.fixture(scope="module")
+def frames_of():
+    with grafana_tables() as transform:
+        yield transform
+
+
+def check_legends(title, panel, results):
     for target, rows in zip(panel["targets"], results, strict=True):
         expected = set(re.findall(r"\{\{(\w+)\}\}", target.get("legendFormat", "")))
-        if panel["type"] == "table":
-            options = panel["transformations"][-1]["options"]
-            columns = {*options["renameByName"], *options["excludeByName"]}
-            expected = {name for name in columns if not name.startswith(("Value", "Time"))}
         if "names" in expected:
             expected.add("itemset")
         assert all(set(labels) == expected for labels, _ in rows), (title, rows)
-        # A table is joined on its labels, so each query must give the same ones.
+
+
+def checked_table(panel, results, frames_of):
+    """Returns the rows of a table that has just the columns it names, and no cell empty."""
+    [columns] = frames_of(panel, results)
+    assert set(columns) == set(panel["transformations"][-1]["options"]["renameByName"].values())
+    styled = {each["matcher"]["options"] for each in panel["fieldConfig"]["overrides"]}
+    assert styled | {each["displayName"] for each in panel["options"]["sortBy"]} <= set(columns)
+    rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    assert len(rows) == len(results[0])
+    assert not any(None in row.values() for row in rows)
+    return rows
+
+
+def from_stores(baskets):
+    stores = ["York", "Leeds"] * (len(baskets) // 2)
+    return [{"items": items, "store": store} for items, store in zip(baskets, stores, strict=True)]
+
+
+def test_a_table_with_no_rows_has_no_columns_so_that_grafana_shows_its_message(frames_of):
+    """Grafana 12 would show bare headers. Grouping by the labels drops a frame that has none."""
+    for title, panel in PANELS.items():
         if panel["type"] == "table":
-            assert sorted(str(row) for row, _ in rows) == sorted(str(r) for r, _ in results[0])
+            assert not any(frames_of(panel, [[]] * len(panel["targets"]))), title
+            assert panel["fieldConfig"]["defaults"]["noValue"]
+
+
+def test_trends_stay_apart_when_they_share_a_name_or_lack_a_figure(frames_of):
+    one, other = ({"itemset": code, "names": "<b>Tea</b>"} for code in ("1", "2"))
+    both = [(one, 1), (other, 2)]
+    [columns] = frames_of(
+        PANELS["Trending itemsets: Rising now (table)"], [both, both, both[1:], [], both, both]
+    )
+    assert (columns["Items"], columns["Strength"]) == (["<b>Tea</b>"] * 2, [1, 2])
+    assert (columns["Ratio"], columns["Began"]) == ([None, 2], [None, None])
 
 
 def test_every_panel_has_its_rows_once_before_and_after_a_failover(
-    start_service, start_server, redis_url, tmp_path
+    start_service, start_server, redis_url, tmp_path, frames_of
 ):
     (labels := tmp_path / "labels.csv").write_text("1,Tea\n2,Jam\n5,Soup\n8,<b>Ice</b>\n")
     options = ["--redis", redis_url, "--history", tmp_path / "history", "--decay", "0.001"]
+    options += ["--segment-path", "store", "--metrics-segment", "store"]
     owner = start_service(*options, "--labels", labels)
     standby = start_service(*options, "--labels", labels, wait=False)
     replicas = [start_service(*options, "--role", "api", wait=False) for _ in range(2)]
     services = [owner, standby, *replicas]
     prometheus = start_server(Prometheus([service.address for service in services]))
-    post(owner, USUAL * 1000)
+    post(owner, from_stores(USUAL * 1000))
     assert owner.http.post("/v1/snapshots?wait=true").json()["state"] == "done"
     wait_until(lambda: prometheus.query("sum(fim_baskets_total == 4000) == 16000"))
-    post(owner, [*CRAZE * 25, b"no basket"])
+    post(owner, [*from_stores(CRAZE * 25), b"no basket"])
     wait_until(lambda: prometheus.query("sum(fim_baskets_total == 4100) == 16400"))
+
+    limits = count(1)  # A query that is new is recounted.
 
     def shown(title):
         rows = rows_of(prometheus, PANELS[title])[0]
@@ -73,7 +112,7 @@ def test_every_panel_has_its_rows_once_before_and_after_a_failover(
 
     def wait_for_rows(title):
         def has_rows():
-            get(replicas[0], "/v1/itemsets")
+            get(replicas[0], "/v1/itemsets", exact=True, limit=next(limits))
             results = rows_of(prometheus, PANELS[title])
             return all(any(not math.isnan(v) for _, v in rows) for rows in results) and results
 
@@ -81,12 +120,21 @@ def test_every_panel_has_its_rows_once_before_and_after_a_failover(
         return wait_until(has_rows, 20)
 
     def check_all_panels(roles):
+        tables = {}
         for title, panel in PANELS.items():
-            check_labels(title, panel, wait_for_rows(title))
+            if panel["type"] == "table":
+                tables[panel["title"]] = checked_table(panel, wait_for_rows(title), frames_of)
+            else:
+                check_legends(title, panel, wait_for_rows(title))
+        [rising] = tables["Rising now"]
+        assert (rising["Items"], rising["New"]) == ("<b>Ice</b>", 1)
+        assert rising["Now"] > rising["Usual"]
+        assert {row["Where"] for row in tables["Commonest values"]} == {"York", "Leeds"}
+        in_york = {"Where": "York", "Items": "Tea + Jam", "Support": pytest.approx(0.5, abs=0.01)}
+        assert in_york in tables["Top sets for each value"]
         for dashboard in DASHBOARDS:
             assert streams_offered(prometheus, dashboard) == ["default"]
         assert shown("Trending itemsets: Baskets so far (stat)") == {"": 4100}
-        assert list(shown("Trending itemsets: Rising now (table)")) == ["8 <b>Ice</b>"]
         assert list(shown("Trending itemsets: Falling now (table)")) == ["5 Soup"]
         assert shown("Trending itemsets: Rising (stat)") == {"": 1}
         pairs = shown("Trending itemsets: Top pairs (table)")

@@ -17,6 +17,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_late
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fim_core.queries.path import QueryPath
+from fim_service.api.segment_metrics import SegmentMetrics
 from fim_service.api.set_metrics import set_metrics
 from fim_service.runtime.timings import Timings
 from fim_service.store.records import Head, Report
@@ -40,6 +41,8 @@ class Exporter:
         # Scrapes take turns on a thread, apart from the queries: they must work when those queue.
         self._turn = asyncio.Lock()
         self._sets_text: WeakKeyDictionary[QueryPath, bytes] = WeakKeyDictionary()
+        segment = stream.settings.metrics_segment
+        self._segments = SegmentMetrics(segment, self._text) if segment else None
 
     async def scrape(self) -> bytes:
         stream = self._stream
@@ -59,7 +62,8 @@ class Exporter:
             _, path = await self._stream.recent.backed_view()
             if path not in self._sets_text:
                 self._sets_text[path] = await asyncio.to_thread(self._text, set_metrics(path))
-            return self._sets_text[path]
+            of_segments = await self._segments.text(path) if self._segments else b""
+            return self._sets_text[path] + of_segments
 
     def _text(self, metrics: Iterable[Metric]) -> bytes:
         return generate_latest(_OfStream(self._stream.settings.stream, metrics))

@@ -33,23 +33,23 @@ def set_metrics(path: QueryPath) -> Iterator[Metric]:
     view = path.view
     top = [row for size in range(1, len(_SIZES) + 1) for row in _top_of_size(path, size)]
     top.sort(key=lambda row: (-row["count"], len(row["items"]), row["items"]))
-    yield _gauge(
+    yield gauge(
         "itemset_support",
         f"The support of the top {_TOP} sets.",
-        ((_naming(row), row["support"]) for row in top[:_TOP]),
+        ((naming(row), row["support"]) for row in top[:_TOP]),
     )
-    yield _gauge(
+    yield gauge(
         "itemset_support_by_size",
         f"The support of the top {_TOP_OF_A_SIZE} sets of each size.",
         (
-            (_naming(row) | {"size": name}, row["support"])
+            (naming(row) | {"size": name}, row["support"])
             for size, name in enumerate(_SIZES, 1)
             for row in [r for r in top if min(len(r["items"]), len(_SIZES)) == size][
                 :_TOP_OF_A_SIZE
             ]
         ),
     )
-    trends = [(_naming(trend), trend) for trend in _strongest_trends(view)]
+    trends = [(naming(trend), trend) for trend in _strongest_trends(view)]
     for field, meaning in (
         ("z", f"The strength of the top {_TOP} trends; below 0 when falling."),
         ("ratio", "A trend's support in the short window over that in the main one."),
@@ -58,8 +58,8 @@ def set_metrics(path: QueryPath) -> Iterator[Metric]:
         ("new", "1 if a trend has a product that was not sold before, or else 0."),
     ):
         samples = ((labels, float(row[field])) for labels, row in trends if row[field] is not None)
-        yield _gauge(f"trending_{field}", meaning, samples)
-    yield _gauge(
+        yield gauge(f"trending_{field}", meaning, samples)
+    yield gauge(
         "trending_since_timestamp_seconds",
         "The stream's time when a trend began.",
         (
@@ -71,7 +71,7 @@ def set_metrics(path: QueryPath) -> Iterator[Metric]:
     rules = [(_naming_rule(rule), rule) for rule in _top_rules(path)]
     for field in ("confidence", "lift", "support"):
         samples = ((labels, rule[field]) for labels, rule in rules)
-        yield _gauge(f"rule_{field}", f"The {field} of the top {_TOP} rules.", samples)
+        yield gauge(f"rule_{field}", f"The {field} of the top {_TOP} rules.", samples)
 
 
 def _top_of_size(path: QueryPath, size: int) -> list[Row]:
@@ -79,7 +79,7 @@ def _top_of_size(path: QueryPath, size: int) -> list[Row]:
     return path.answer(SetQuery(min_size=size, max_size=max_size, limit=_TOP)).to_rows()
 
 
-def _gauge(name: str, meaning: str, samples: Iterable[tuple[Labels, float]]) -> Metric:
+def gauge(name: str, meaning: str, samples: Iterable[tuple[Labels, float]]) -> Metric:
     metric = Metric(f"fim_{name}", meaning, "gauge")
     for labels, value in samples:
         metric.add_sample(metric.name, labels, value)
@@ -104,7 +104,7 @@ def _top_rules(path: QueryPath) -> list[Row]:
     return rules.take(best[np.argsort(-rules["leverage"][best], kind="stable")[:_TOP]]).to_rows()
 
 
-def _naming(row: Row) -> Labels:
+def naming(row: Row) -> Labels:
     return {"itemset": _joined(row["items"]), "names": _joined(row.get("labels") or row["items"])}
 
 
@@ -118,10 +118,10 @@ def _naming_rule(rule: Row) -> Labels:
 
 def _joined(names: Iterable[str]) -> str:
     """Return `a + b`, in a form that no other list of names has."""
-    return " + ".join(map(_quoted_if_unclear, names))
+    return " + ".join(map(quoted_if_unclear, names))
 
 
-def _quoted_if_unclear(name: str) -> str:
+def quoted_if_unclear(name: str) -> str:
     if not (name.startswith('"') or " + " in f" {name} " or _CONTROL.search(name)):
         return name
     quoted = json.dumps(name, ensure_ascii=False)

@@ -93,11 +93,15 @@ class ProcessSettings:
     """Host names that are served without a token, beside the loopback names."""
     role: Annotated[Literal["all", "worker", "api"], _SERVING] = "all"
     """A worker consumes; an api replica only answers. Both need --redis."""
+    metrics_segment: Annotated[str | None, _SERVING] = None
+    """A segment, such as Country. /metrics then has the top sets of its ten commonest values."""
     log_format: Annotated[Literal["auto", "text", "json"], _SERVING] = "auto"
     """With auto, logs are text on a terminal and a JSON object a line elsewhere."""
 
     def __post_init__(self) -> None:
         _require("port", 0 < self.port < 65536, "must be from 1 to 65535")
+        is_name = not re.search(r"=|[!<>]\s*$|^\s+$", self.metrics_segment or "")
+        _require("metrics_segment", is_name, "must be a segment's name, such as Country")
         _require("read_token", not self.read_token or self.api_token, "needs --api-token")
         is_apart = not self.read_token or self.read_token != self.api_token
         _require("read_token", is_apart, "must differ from --api-token, or it could write")

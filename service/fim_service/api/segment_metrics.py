@@ -1,0 +1,86 @@
+"""The top sets for the commonest values of one segment. Each takes a recount, so they are paced."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from weakref import ref
+
+from prometheus_client import Metric
+
+from fim_core.errors import InputError
+from fim_core.queries.path import QueryPath
+from fim_core.queries.query import SetQuery
+from fim_core.slices.slice import Slice
+from fim_core.spelling import caseless
+from fim_service.api.set_metrics import Labels, gauge, naming, quoted_if_unclear
+
+log = logging.getLogger(__name__)
+
+_VALUES, _SETS_OF_A_VALUE = 10, 10
+WAIT_SECONDS = 1.0
+REST_TO_WORK = 9
+"""After a count, so many times its duration pass before the next."""
+
+
+class SegmentMetrics:
+    """A scrape waits briefly for a new count, and otherwise gets the last one."""
+
+    def __init__(self, segment: str, as_text: Callable[[Iterable[Metric]], bytes]) -> None:
+        self._segment = segment
+        self._as_text = as_text
+        self._text = b""
+        self._counted: Callable[[], QueryPath | None] = lambda: None
+        self._counting: asyncio.Task[None] | None = None
+        self._due_at = 0.0
+        self._has_warned = False
+
+    async def text(self, path: QueryPath) -> bytes:
+        if not self._counting and path is not self._counted() and time.monotonic() >= self._due_at:
+            self._counted, self._counting = ref(path), asyncio.create_task(self._renew(path))
+            await asyncio.wait([self._counting], timeout=WAIT_SECONDS)
+        return self._text
+
+    async def _renew(self, path: QueryPath) -> None:
+        started, text = time.monotonic(), b""
+        try:
+            text = await asyncio.to_thread(lambda: self._as_text(self._metrics(path)))
+        finally:
+            self._text, self._counting, now = text, None, time.monotonic()
+            self._due_at = now + REST_TO_WORK * (now - started)
+
+    def _metrics(self, path: QueryPath) -> list[Metric]:
+        shares: list[tuple[Labels, float]] = []
+        supports: list[tuple[Labels, float]] = []
+        for value, weight in self._weights(path).most_common(_VALUES):
+            labels = {"segment": self._segment, "value": quoted_if_unclear(value)}
+            shares.append((labels, weight / path.view.window.weight))
+            where = (f"{self._segment}={value}",)
+            with suppress(InputError):  # Too many sets tie, as in a few very large orders.
+                top = path.answer(SetQuery(where=where, min_size=2, limit=_SETS_OF_A_VALUE))
+                supports += [(labels | naming(row), row["support"]) for row in top.to_rows()]
+        about_sets = f"The support, within a value's baskets, of its top {_SETS_OF_A_VALUE} sets."
+        return [
+            gauge("segment_share", f"The window's share of the top {_VALUES} values.", shares),
+            gauge("segment_itemset_support", about_sets, supports),
+        ]
+
+    def _weights(self, path: QueryPath) -> Counter[str]:
+        """Values that `where` takes for the same are one, under the commonest spelling."""
+        weights: Counter[str] = Counter()
+        if path.cut is None or not path.view.window.weight:
+            return weights
+        segments = {row["name"]: row["values"] for row in path.segments(Slice()).rows}
+        names = [name for name in segments if caseless(name) == caseless(self._segment)]
+        if not (names or self._has_warned):
+            self._has_warned, known = True, ", ".join(segments) or "none"
+            log.warning(
+                "--metrics-segment: no recent basket has %r; they have %s", self._segment, known
+            )
+        spellings: dict[str, str] = {}
+        for row in (row for name in names for row in segments[name]):
+            if (key := caseless(row["value"])) != "null":  # In `where`, it means no value.
+                weights[spellings.setdefault(key, row["value"])] += row["weight"]
+        return +weights
