@@ -78,8 +78,8 @@ class Precautions:
         if self._reach:
             harm, otherwise = "count for nothing", "They then count in slices of their period"
         why = (
-            f"the stream is at {format_time(clock)}, so {some(late.baskets, 'new basket')} from up to "
-            f"{format_time(late.latest)} would {harm} in live answers. Nothing was sent. "
+            f"the stream is at {format_time(clock)}, so {some(late.baskets, 'new basket')} from "
+            f"up to {format_time(late.latest)} would {harm} in live answers. Nothing was sent. "
             f"--allow-late sends them all the same. {otherwise}"
         )
         if self._stream["baskets"] <= _MOST_OF_A_TEST:
