@@ -10,7 +10,7 @@ COMPILE := $(UV) pip compile pyproject.toml --quiet --universal --python-version
 WARM_UP := $(BIN)/python -c "from fim_service.process.warm_up import warm_up; warm_up()"
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 BOUNDS_CHECKED := NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$(CURDIR)/.venv/bounds-checked-kernels"
-KERNEL_TESTS := tests/window tests/mining tests/reading tests/hardening/test_fuzz_*.py tests/test_*.py
+KERNEL_TESTS := tests/window tests/mining tests/reading tests/recommend tests/hardening/test_fuzz_*.py tests/test_*.py
 
 # Tests start hundreds of processes, and each would compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
