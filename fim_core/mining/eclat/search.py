@@ -15,15 +15,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.mining.eclat.bits import extract_bits
+from fim_core.mining.eclat.bits import copy_lanes, extract_bits, prefetch_lanes
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.intrinsics import (
+    LANES,
     choose,
     count_bits,
     inlined,
+    int64,
+    lanes_below,
     lean_kernel,
     lowest_bit,
-    prefetch,
     take_number,
 )
 from fim_core.native.pointers import pointer
@@ -135,7 +137,7 @@ def lay_out(
     free = stop // 2 + 1
 
     if ends * ends / 2 * (width + 8) > 8 * pairs + 24 * (stop - start):
-        node.width, node.top = -1, free + (stop - start) // 2 + 1
+        node.width, node.top = -1, free + (stop - start + LANES) // 2 + 1
         if node.top > len(stack.words):
             return False
         by_item[items], place = 2 * free, 2 * free + 1
@@ -200,28 +202,36 @@ def _project(
     counts, touched = pointer(trail.by_item), pointer(trail.touched)
     items, start = goal.items, 2 * child.top
     bound = chosen.item if goal.kind == ALL else items
-    stop, seen, last = start, 0, chosen.stop - 1
+    stop, last = start, chosen.stop - 1
+    # A loop for each row would mispredict its end. So rows are copied whole, and if most weigh 1,
+    # that much is counted in one run over the copies.
+    usual = int64(chosen.count < 2 * (chosen.stop - chosen.start))
     for occurrence in range(chosen.start, last + 1):
-        if stop + len(trail.chosen) > len(own.cells):
+        if stop + len(trail.chosen) + LANES > len(own.cells):
             return NO_ROOM
-        prefetch(rows, rows[min(occurrence + 6, last)])
-        at: int = np.int64(rows[occurrence])  # type: ignore[assignment]
+        prefetch_lanes(rows, rows[min(occurrence + 12, last)])
+        at = int64(rows[occurrence])
         cells[stop] = rows[at]
-        weight = pointer(weights)[rows[at] - items]
-        stop, at = stop + 1, at + 1
-        while rows[at] < bound:
-            item = rows[at]
-            count = counts[item]
-            counts[item] = count + weight
-            cells[stop] = touched[seen] = item
-            stop, at = stop + 1, at + 1
-            seen += count == 0
+        size = whole = 1
+        while size == whole:
+            copy_lanes(cells, stop + whole, rows, at + whole)
+            size += lowest_bit(~lanes_below(rows, at + whole, bound))
+            whole += LANES
+        stop += size
+        rest = pointer(weights)[rows[at] - items] - usual
+        if rest:
+            for place in range(at + 1, at + size):
+                counts[rows[place]] += rest
+    for at in range(start, stop if usual else start):
+        counts[min(cells[at], items)] += 1
 
-    counts[chosen.item] = frequent = 0
-    for at in range(seen):
-        item = touched[at]
-        is_frequent = counts[item] >= goal.min_count
-        counts[item] *= is_frequent
+    # Go through the items or the cells, whichever are fewer. A listed item's count turns negative.
+    counts[items] = counts[chosen.item] = frequent = 0
+    for at in range(min(bound, stop - start)):
+        item = at if bound <= stop - start else min(cells[start + at], items)
+        count = counts[item]
+        is_frequent = count >= goal.min_count
+        counts[item] = choose(is_frequent, -count, min(count, 0))
         touched[frequent] = item
         frequent += is_frequent
     outcome = DONE
@@ -231,8 +241,8 @@ def _project(
             item = touched[at]
             if (item < chosen.item) != is_open:
                 continue
-            if counts[item] < chosen.count:
-                own.entries[child.end].item, own.entries[child.end].count = item, counts[item]
+            if -counts[item] < chosen.count:
+                own.entries[child.end].item, own.entries[child.end].count = item, -counts[item]
                 child.end += 1
             elif is_open:
                 trail.perfect[child.perfect] = item
@@ -248,14 +258,17 @@ def _project(
     for at in range(child.first, child.end):
         counts[own.entries[at].item] = 1
     cells[stop] = items
-    kept = head = start
+    left = kept = head = start
     for at in range(start, stop + 1):
+        cells[left] = cell = cells[at]
+        left += counts[min(cell, items)]
+    for at in range(start, left):
         cell = cells[at]
         is_head = cell >= items
         kept = choose(is_head & (kept - head < 3), head, kept)
         head = choose(is_head, kept, head)
         cells[kept] = cell
-        kept += counts[choose(is_head, items, cell)]
+        kept += 1
     for at in range(child.first, child.end):
         counts[own.entries[at].item] = 0
     return DONE if lay_out(items, own, child, kept - 1, weights, trail.by_item) else NO_ROOM
