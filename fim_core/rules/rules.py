@@ -205,18 +205,17 @@ class Rules:
         return self.take(np.concatenate([above, tied[is_leader.take(places)]]))
 
     def _order(self) -> Int64s:
-        rows, places = _distinct(self.splits.sets, len(self.table))
+        wholes_and_rights = np.concatenate([self.splits.sets, self.splits.consequents])
+        rows, places = _distinct(wholes_and_rights, len(self.table))
         sets = self.table.take(rows)
-        offsets, codes, _ = sets.sorted_items()
-        set_ranks = np.empty(len(sets), np.int64)
-        set_ranks[ranking.rank(offsets, codes, sets.count)] = np.arange(len(sets))
-        rows, item_places = _distinct(self.splits.consequents, len(self.table))
-        offsets, codes, _ = self.table.take(rows).sorted_items()
+        by_name = ranking.by_size_and_name(*sets.sorted_items()[:2])
+        ranks = np.empty((2, len(rows)), np.int64)
+        for ranked, first_by in zip(ranks, (sets.count, sets.sizes), strict=True):
+            ranked[ranking.reordered(by_name, first_by)] = np.arange(len(rows))
         # The shortest consequent is first, and the last by name leaves the first antecedent.
-        item_ranks = np.empty(len(rows), np.int64)
-        item_ranks[ranking.rank(offsets, codes, np.diff(offsets))] = np.arange(len(rows))
-        order = np.argsort(set_ranks.take(places) * len(rows) - item_ranks.take(item_places))
-        return order.take(ranking.highest_first(self._merit().take(order)))
+        wholes, rights = places.reshape(2, -1)
+        order = np.argsort(ranks[0].take(wholes) * len(rows) - ranks[1].take(rights))
+        return ranking.reordered(order, self._merit())
 
     def batches(self, size: int) -> Iterator[pa.Table]:
         """Yield the rows of `to_arrow` in tables of up to `size`, at least one."""
@@ -262,14 +261,14 @@ class Rules:
         for name, column in ordered._numbers().items():
             frame[name.replace("_support", " support")] = column
         frame["conviction"][np.isinf(frame["conviction"])] = np.nan
-        for side, rows in zip(("antecedent", "consequent"), ordered.splits[1:], strict=True):
-            distinct, places = _distinct(rows, len(self.table))
-            sets = self.table.take(distinct)
-            runs = sets.starts, sets.sizes, sets.codes
-            frame[f"{side}s"] = columns.frozensets(*runs, sets.names).take(places)
-            if sets.labels:
-                labels = np.fromiter(sets.item_lists()["labels"].to_pylist(), object)
-                frame[f"{side}_labels"] = labels.take(places)
+        # A set that is on both sides, or in many rules, is one object.
+        distinct, places = _distinct(np.concatenate(ordered.splits[1:]), len(self.table))
+        sets, places = self.table.take(distinct), places.reshape(2, -1)
+        sides = columns.frozensets(sets.starts, sets.sizes, sets.codes, sets.names).take(places)
+        frame["antecedents"], frame["consequents"] = sides
+        if sets.labels:
+            labels = np.fromiter(sets.item_lists()["labels"].to_pylist(), object)
+            frame["antecedent_labels"], frame["consequent_labels"] = labels.take(places)
         return pd.DataFrame(frame, copy=False)
 
     def to_polars(self) -> pl.DataFrame:

@@ -14,6 +14,10 @@ _FEW_ROWS = 500
 
 def rank(offsets: Int64s, codes: Int32s, count: NDArray[Any]) -> Int64s:
     """Return all rows in order, given runs and codes from `columns.sort_by_name`."""
+    return reordered(by_size_and_name(offsets, codes), count)
+
+
+def by_size_and_name(offsets: Int64s, codes: Int32s) -> Int64s:
     sizes = offsets[1:] - offsets[:-1]
     narrow = codes.astype(np.min_scalar_type(codes.max(initial=0)))  # 16 bits sort by radix.
     groups = [np.empty(0, np.int64)]
@@ -21,8 +25,12 @@ def rank(offsets: Int64s, codes: Int32s, count: NDArray[Any]) -> Int64s:
         rows = np.flatnonzero(sizes == size)
         last_item_first = narrow.take(offsets.take(rows) + np.arange(size)[::-1, None])
         groups.append(rows.take(np.lexsort(last_item_first)))
-    order = np.concatenate(groups)
-    return order.take(highest_first(count.take(order)))
+    return np.concatenate(groups)
+
+
+def reordered(order: Int64s, values: NDArray[Any]) -> Int64s:
+    """Return the rows with the highest values first, and equal ones as they are in `order`."""
+    return order.take(highest_first(values.take(order)))
 
 
 def highest_first(values: NDArray[Any]) -> Int64s:
