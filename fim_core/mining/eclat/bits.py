@@ -40,8 +40,8 @@ def copy_lanes(_context: Any, target: Any, to: Any, source: Any, start: Any) -> 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         lanes = ir.VectorType(ir.IntType(32), LANES).as_pointer()
         written, read = (
-            builder.bitcast(address_of(context, builder, *place, LANES), lanes)
-            for place in (arguments[:2], arguments[2:])
+            builder.bitcast(address_of(context, builder, cells, at, LANES), lanes)
+            for cells, at in (arguments[:2], arguments[2:])
         )
         builder.store(builder.load(read, align=4), written, align=4)
 
@@ -54,7 +54,7 @@ def prefetch_lanes(_context: Any, source: Any, start: Any) -> Any:
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         number = ir.IntType(32)
-        first = address_of(context, builder, *arguments, 0)
+        first = address_of(context, builder, arguments[0], arguments[1], 0)
         shape = ir.FunctionType(ir.VoidType(), [first.type, number, number, number])
         fetch = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
         for address in (first, builder.gep(first, [number(LANES)])):
