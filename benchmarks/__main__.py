@@ -21,6 +21,7 @@ class Part(NamedTuple):
 PARTS = {
     "machine": Part("machine", needs_public_files=False),
     "counter": Part("counter"),
+    "counter-guards": Part("counter guards"),
     "service": Part("service"),
     "mining": Part("mining public weighted"),
     "mining-other": Part("mining other", needs_public_files=False),

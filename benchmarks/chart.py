@@ -6,13 +6,11 @@ from benchmarks import page
 
 # A line of the chart: its label, its parts, and words that its rows hold.
 LINES = [
-    ("Counter with a gate / plain Python", ["counter"], "gate"),
-    ("Counter / plain Python", ["counter"], "default"),
+    ("Counter, from lists / plain Python", ["counter"], "lists"),
     ("Topic to HTTP with a gate / faust", ["service"], "gate"),
     ("Topic to HTTP / faust", ["service"], "default"),
     ("Rules / mlxtend", ["rules"], ""),
-    ("auto, geometric mean / fastest peer", ["mining", "mining-other"], "Geometric"),
-    ("auto, each input / fastest peer", ["mining", "mining-other"], " ms"),
+    ("Batch mining / fastest peer", ["mining", "mining-other"], " ms"),
     ("A-Priori and PCY / pyfim's apriori", ["apriori"], ""),
     ("Reading an export / pandas", ["reading"], "pandas"),
     ("Reading an export / only parsing it", ["reading"], "pyarrow"),

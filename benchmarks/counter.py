@@ -1,4 +1,7 @@
-"""The counter beside `baseline_counter.py`. Usage: python -m benchmarks.counter [FILE.dat ...]"""
+"""The counter beside `baseline_counter.py`, or what its guards hold its work and memory to.
+
+python -m benchmarks.counter [FILE.dat ... | guards]
+"""
 
 import math
 import multiprocessing
@@ -50,10 +53,11 @@ def speed_rows(path, baseline, expected, with_batches):
     coded = Baskets.from_lists(lists)
     yield f"{path.name}, baseline", f"{len(lists) / baseline:,.0f} baskets/s", "", ""
 
-    for gate, target in [(0, "≥ 100×"), (0.0025, "≥ 800×" if path.name == "retail.dat" else "")]:
+    for gate in (0, 0.0025):
         for form, baskets in (("`Baskets`", coded), ("lists", lists)):
             took, _ = timed(partial(count_in_turn, [baskets], gate), 5)
             what = f"{path.name}, {f'gate {gate}' if gate else 'default settings'}, from {form}"
+            target = "≥ 100×" if not gate and form == "lists" else ""
             yield what, f"{len(lists) / took:,.0f} baskets/s", f"{baseline / took:,.0f}×", target
 
     for size in BATCHES if with_batches else ():
@@ -126,12 +130,15 @@ def rows(named):
         baselines = list(pool.map(run_baseline, paths))
     for path, baseline in zip(paths, baselines, strict=True):
         yield from speed_rows(path, *baseline, with_batches=path == paths[0])
-    if not named:
-        for name in LARGE_ORDERS:
-            yield from large_order_rows(name)
-        yield from (budget_row(*run) for run in BUDGET_RUNS)
+
+
+def guard_rows():
+    for name in LARGE_ORDERS:
+        yield from large_order_rows(name)
+    yield from (budget_row(*run) for run in BUDGET_RUNS)
 
 
 if __name__ == "__main__":
     warm_up()
-    print_table(["Counter", "Measured", "Ratio", "Target"], rows(sys.argv[1:]))
+    chosen = guard_rows() if sys.argv[1:] == ["guards"] else rows(sys.argv[1:])
+    print_table(["Counter", "Measured", "Ratio", "Target"], chosen)

@@ -4,6 +4,8 @@ python -m benchmarks.mining [public] [other] [weighted]
 """
 
 import gc
+import multiprocessing
+import signal
 import sys
 import tempfile
 import time
@@ -26,20 +28,44 @@ PEERS = {
     "pyfim fpgrowth": lambda path, count: peers.pyfim(path, count, "fpgrowth"),
     "rusket": peers.rusket,
 }
+# A peer is stopped once a run has taken this many times as long as another peer's best.
+PATIENCE = 1.5
 
 
-def best_time(job, *arguments, seconds=0.5):
-    """The shortest of the runs that fit in `seconds`, and the length of the result."""
+def best_time(job, *arguments, seconds=0.5, limit=0):
+    """The shortest of the runs that fit in `seconds`, and the length of the result.
+
+    A first run that takes over `limit` seconds ends the process.
+    """
+    signal.setitimer(signal.ITIMER_REAL, limit)
     times = []
     while sum(times) < seconds:
         gc.disable()  # The collector would slow a peer that makes many Python objects.
         start = time.perf_counter()
         result = job(*arguments)
         times.append(time.perf_counter() - start)
+        signal.setitimer(signal.ITIMER_REAL, 0)
         length = len(result)
         del result
         gc.enable()
     return min(times), length
+
+
+def best_time_apart(job, small, path, min_count, limit=0):
+    """`best_time` in a process of its own, or None if it took over `limit` seconds."""
+    forking = multiprocessing.get_context("fork")
+    answers = forking.SimpleQueue()
+
+    def run():
+        job(small, 2)  # A first call imports modules and starts threads.
+        answers.put(best_time(job, path, min_count, limit=limit))
+
+    process = forking.Process(target=run)
+    process.start()
+    process.join()
+    if process.exitcode not in (0, -signal.SIGALRM):
+        sys.exit(f"{path.name}: a miner ended with status {process.exitcode}")
+    return None if process.exitcode else answers.get()
 
 
 def ours(path, min_count):
@@ -62,11 +88,15 @@ def other_inputs(folder):
         yield written(folder / name, draw(baskets)), min_count
 
 
-def compare(inputs):
+def compare(inputs, small):
     ratios = []
     for path, min_count in inputs:
-        seconds, itemsets = best_time(ours, path, min_count)
-        theirs = {name: best_time(peer, path, min_count) for name, peer in PEERS.items()}
+        seconds, itemsets = best_time_apart(ours, small, path, min_count)
+        theirs = {}
+        for name, peer in PEERS.items():
+            limit = PATIENCE * min(theirs.values())[0] + 0.2 if theirs else 0
+            if finished := best_time_apart(peer, small, path, min_count, limit):
+                theirs[name] = finished
         for name, (_, length) in theirs.items():
             if length != itemsets:
                 sys.exit(f"{path.name}: {name} finds {length:,} itemsets, and we {itemsets:,}")
@@ -75,8 +105,8 @@ def compare(inputs):
         peer = f"{fastest} {theirs[fastest][0] * 1e3:,.0f} ms"
         label = f"{path.name}, {min_count}"
         times = f"{seconds * 1e3:,.1f} ms", peer
-        yield label, f"{itemsets:,}", *times, f"{ratios[-1]:.1f}×", "≥ 2×"
-    yield "Geometric mean", "", "", "", f"{geometric_mean(ratios):.1f}×", "≥ 5×"
+        yield label, f"{itemsets:,}", *times, f"{ratios[-1]:.1f}×", "≥ 5×"
+    yield "Geometric mean", "", "", "", f"{geometric_mean(ratios):.1f}×", ""
 
 
 def weighted():
@@ -96,11 +126,9 @@ def main(parts):
     with tempfile.TemporaryDirectory() as scratch:
         small = written(Path(scratch) / "small", GENERATED["very sparse"].draw(1000))
         warm_up()
-        for job in (ours, *PEERS.values()):  # First calls import modules.
-            job(small, 2)
         for part, inputs in (("public", public_inputs), ("other", other_inputs)):
             if part in parts:
-                print_table(header, compare(inputs(Path(scratch))))
+                print_table(header, compare(inputs(Path(scratch)), small))
     if "weighted" in parts:
         weighted()
 
