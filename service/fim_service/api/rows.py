@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TypeAlias
+from weakref import WeakKeyDictionary
 
 import pyarrow as pa
-from msgspec import Raw
+from msgspec import Raw, json
 
 from fim_core.results.export import to_csv, to_jsonl
 from fim_core.results.itemsets import Itemsets
@@ -19,11 +20,18 @@ _MOST_BYTES = 256 << 20
 
 Page: TypeAlias = Itemsets | Rules | pa.Table
 
+# Equal queries on one view get the same page.
+_encoded: WeakKeyDictionary[Itemsets | Rules, Raw] = WeakKeyDictionary()
+
 
 def json_rows(page: Page) -> object:
     """Return what msgspec encodes as an array, with an object for each row."""
     if len(page) <= _FEW_ROWS:
-        return page.to_pylist() if isinstance(page, pa.Table) else page.to_rows()
+        if isinstance(page, pa.Table):
+            return page.to_pylist()
+        if (rows := _encoded.get(page)) is None:
+            rows = _encoded[page] = Raw(json.encode(page.to_rows()))
+        return rows
     lines = (to_jsonl(part)[:-1].replace(b"\n", b",") for part in _parts(page))
     return Raw(b"[%b]" % b",".join(_within_limit(lines)))
 

@@ -1,4 +1,4 @@
-"""Runs the query path for requests: recounts side by side, each once for all who ask it."""
+"""Runs the query path for requests: recounts side by side, and each answer once for all who ask."""
 
 import asyncio
 from collections.abc import Callable, Hashable, Sequence
@@ -51,6 +51,8 @@ class Answers:
         self._recounts, self._periods = QueryThreads(2), QueryThreads(2)
         self._kept: WeakKeyDictionary[QueryPath, dict[Hashable, asyncio.Future[Any]]]
         self._kept = WeakKeyDictionary()
+        self._settled: WeakKeyDictionary[QueryPath, dict[Hashable, asyncio.Future[Any]]]
+        self._settled = WeakKeyDictionary()
         self._past = PastAnswers()
 
     @overload
@@ -60,7 +62,7 @@ class Answers:
     async def ask(self, query: SetQuery | CountQuery) -> tuple[Shown, Answer | Count]:
         """Return the answer, and the view that it is about."""
         shown = self._live.shown
-        answer = await self._threads.run(shown.path.at_once, query)
+        answer = await self._from_counter(shown.path, query)
         if answer is None:
             try:
                 shown, answer = await self.recount(
@@ -72,6 +74,15 @@ class Answers:
                 answer = await self._threads.run(shown.path.without_recount, query, str(error))
         self._timings.answered_from(answer.source)
         return shown, answer
+
+    async def _from_counter(
+        self, path: QueryPath, query: SetQuery | CountQuery
+    ) -> Answer | Count | None:
+        kept = self._settled.setdefault(path, {})
+        if query not in kept:
+            _keep(kept, query, self._threads.start(path.at_once, query))
+        found: Answer | Count | None = await asyncio.shield(kept[query])
+        return found
 
     async def recount(
         self, key: Hashable, work: Callable[[QueryPath], T], *slices: Slice
@@ -103,11 +114,9 @@ class Answers:
             if path.why_no_cut and not all(it.has_period for it in slices):
                 raise NoRecountError(path.why_no_cut)
             if any(map(path.needs_history, slices)):
-                kept[key] = asyncio.ensure_future(self._with_history(work, path))
+                _keep(kept, key, asyncio.ensure_future(self._with_history(work, path)))
             else:
-                kept[key] = self._recounts.start(self._timed, work, path)
-            kept[key].add_done_callback(mark_as_seen)
-            kept[key].add_done_callback(lambda _: _thin(kept))
+                _keep(kept, key, self._recounts.start(self._timed, work, path))
         # One who hangs up must not cancel it for the others.
         found: T = await asyncio.shield(kept[key])
         return found
@@ -126,6 +135,14 @@ class Answers:
     def _timed(self, work: Callable[[QueryPath], T], path: QueryPath) -> T:
         with self._timings.step("recount"):
             return work(path)
+
+
+def _keep(
+    kept: dict[Hashable, asyncio.Future[Any]], key: Hashable, work: asyncio.Future[Any]
+) -> None:
+    kept[key] = work
+    work.add_done_callback(mark_as_seen)
+    work.add_done_callback(lambda _: _thin(kept))
 
 
 def _thin(kept: dict[Hashable, asyncio.Future[Any]]) -> None:
