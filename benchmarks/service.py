@@ -236,7 +236,13 @@ def compare(name, broker, rounds, baskets, settings, feed_kind=Feed):
     peer, *ours = map(median, zip(*runs, strict=True))
     yield name, "Quix Streams, only decoding", f"{peer:,.0f}/s", "", ""
     for (about, _, target), rate in zip(settings, ours, strict=True):
-        yield name, f"Topic to HTTP, {about}", f"{rate:,.0f}/s", f"{rate / peer:.1f}×", f"≥ {target}×"
+        yield (
+            name,
+            f"Topic to HTTP, {about}",
+            f"{rate:,.0f}/s",
+            f"{rate / peer:.1f}×",
+            f"≥ {target}×",
+        )
     return ours[0]
 
 
@@ -251,7 +257,10 @@ def measure_nested(broker, rounds):
 
 def measure(name, broker, rounds, seconds):
     baskets = read_public_baskets(name)
-    settings = [("default settings", (), TARGET_RATIO), (f"gate {GATE[1]}", GATE, GATED_TARGET_RATIO)]
+    settings = [
+        ("default settings", (), TARGET_RATIO),
+        (f"gate {GATE[1]}", GATE, GATED_TARGET_RATIO),
+    ]
     ours = yield from compare(name, broker, rounds, baskets, settings)
 
     freshness, *latencies = delays_under_load(broker, baskets, ours / 2, seconds)

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
@@ -18,6 +18,15 @@ Decoded = TypeVar("Decoded")
 UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 # A character takes at most four bytes.
 SURELY_SHORT = MAX_ITEM_BYTES // 4
+
+
+class Outcomes(NamedTuple, Generic[Decoded]):
+    """Columns with a row for each message, or for each that was on a page."""
+
+    rows: Sequence[int]
+    """Which of the given messages it is, or was on."""
+    raws: Sequence[bytes]
+    decoded: list[Decoded | InputError]
 
 
 class Decoder(ABC, Generic[Decoded]):
@@ -50,6 +59,25 @@ class Decoder(ABC, Generic[Decoded]):
                 yield one, self.decode(one, default_time)
             except InputError as error:
                 yield one, InputError(f"basket {number:,} of the page: {error}")
+
+    def read_all(self, raws: Sequence[bytes], default_times: Sequence[int]) -> Outcomes[Decoded]:
+        """As `read` for each message, but with no step between one and the next."""
+        decoded: list[Decoded | InputError] = []
+        if self.pages:
+            rows, ones = [], []
+            for row, page in enumerate(map(self.read, raws, default_times)):
+                for one, outcome in page:
+                    rows.append(row)
+                    ones.append(one)
+                    decoded.append(outcome)
+            return Outcomes(rows, ones, decoded)
+        rest = map(self.decode, raws, default_times)
+        while True:
+            try:
+                decoded += rest
+                return Outcomes(range(len(raws)), raws, decoded)
+            except InputError as error:  # The list keeps what came before it.
+                decoded.append(InputError(str(error)))
 
     def take_tally(self) -> dict[str, int]:
         """Return the tally so far, and start it again."""

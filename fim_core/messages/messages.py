@@ -1,6 +1,7 @@
 """Decodes JSON messages: the one way for Kafka records, POSTs and JSON files."""
 
 from collections.abc import Sequence, Set
+from contextlib import suppress
 from datetime import tzinfo
 from typing import Annotated, Any, Literal
 
@@ -20,6 +21,7 @@ from fim_core.messages.decoding import (
     SURELY_SHORT,
     UNDECODABLE,
     Decoder,
+    Outcomes,
     check_lengths,
     refusal,
     too_large,
@@ -63,10 +65,15 @@ class Message(msgspec.Struct, gc=False):
     """Whether it is a repeat only if the time or the mark is the same too."""
 
 
-class _Object(msgspec.Struct, gc=False):
+class _Plain(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    """With no other fields, it cannot be too deep."""
+
     items: Items
     id: str | int | None = None
     time: str | float | None = None
+
+
+class _Object(_Plain, gc=False, forbid_unknown_fields=False):
     fim: Any = None
 
 
@@ -93,6 +100,7 @@ class _Published(_Marked, gc=False, forbid_unknown_fields=True):
 
 
 _decode_list = msgspec.json.Decoder(Items).decode
+_decode_plain = msgspec.json.Decoder(_Plain).decode
 _decode_object = msgspec.json.Decoder(_Object).decode
 _decode_published = msgspec.json.Decoder(_Published).decode
 _decode_marked = msgspec.json.Decoder(_Marked).decode
@@ -146,8 +154,34 @@ class MessageDecoder(Decoder[Message | None]):
             return self._checked(message, included=attributes)
         return message
 
+    def read_all(
+        self, raws: Sequence[bytes], default_times: Sequence[int]
+    ) -> Outcomes[Message | None]:
+        if not (self._is_mapped or self.pages or self._most_items):
+            with suppress(InputError, *UNDECODABLE):  # Then each is read by itself.
+                return Outcomes(range(len(raws)), raws, self._all_plain(raws, default_times))
+        return super().read_all(raws, default_times)
+
+    def _all_plain(self, raws: Sequence[bytes], default_times: Sequence[int]) -> list[Any]:
+        if (longest := max(map(len, raws), default=0)) > MAX_MESSAGE_BYTES:
+            raise too_large(max(raws, key=len))
+        zone = self._zone
+        messages = [
+            _message(each.items, each.id, each.time, default_time, zone)
+            for each, default_time in zip(map(_decode_plain, raws), default_times, strict=True)
+        ]
+        if longest > MAX_ITEM_BYTES:
+            for raw, message in zip(raws, messages, strict=True):
+                if len(raw) > MAX_ITEM_BYTES:
+                    self._checked(message)
+        return messages
+
     def why_dropped(self, raw: bytes) -> str:
-        """Say why `decode` has just returned None for `raw`."""
+        """Say why `decode` returns None for `raw`."""
+        tally = self.take_tally()
+        self.decode(raw, 0)
+        self.tally.clear()
+        self.tally.update(tally)
         if self._dropped_by == WHERE:
             return f"left out by {self._mapping.why_filtered(raw)}"
         if self._dropped_by == RETURNS:
@@ -182,11 +216,20 @@ class MessageDecoder(Decoder[Message | None]):
             self._fit_names = segments.keys()
         if values is not None and len(values) != len(items):
             raise InputError(f"there are {len(values):,} values for {len(items):,} items")
-        message = Message(
-            items, time, order, value.file, value.n, value.labels, value.last, segments, values
+        return Message(
+            items,
+            time,
+            order,
+            value.file,
+            value.n,
+            value.labels,
+            value.last,
+            segments,
+            values,
+            value.name,
+            value.mark,
+            value.by_mark,
         )
-        message.name, message.mark, message.by_mark = value.name, value.mark, value.by_mark
-        return message
 
     def _checked(
         self, message: Message, attributes: Sequence[str] = (), included: int = 0

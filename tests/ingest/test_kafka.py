@@ -9,10 +9,11 @@ from contextlib import closing
 
 import pytest
 from aiokafka import AIOKafkaClient, AIOKafkaConsumer, TopicPartition
-from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
+from aiokafka.errors import CorruptRecordException
 from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
+from aiokafka.record.util import calc_crc32c
 
 from fim_service.config.kafka_access import KafkaAccess
 from fim_service.config.settings import Settings
@@ -20,6 +21,7 @@ from fim_service.ingest import election
 from fim_service.ingest import topic as feed
 from fim_service.ingest.partitions import HaltedError, Partitions, find_partitions
 from fim_service.kafka.consumer import started_consumer
+from fim_service.kafka.fetched import RUN_RECORDS, CommittedRuns
 from fim_service.kafka.producer import KafkaRecord, producer_app, send_all, started_producer
 from fim_service.runtime.outages import Outages, UnavailableError
 from fim_service.runtime.tasks import first_of
@@ -108,21 +110,54 @@ for error in (UnknownMemberIdError, CorruptRecordException, ZeroDivisionError):
     assert b"UnknownMember" not in done.stderr
 
 
-def test_a_marker_that_compaction_has_emptied_is_passed_over():
-    def batch(offset, *values):
-        builder = DefaultRecordBatchBuilder(2, 0, 1, 7, 0, 0, 1000)
-        for value in values:
-            builder.append(0, 1, None, value, [])
-        data = builder.build()
-        struct.pack_into(">q", data, 0, offset)
-        if not values:
-            data[22] |= 0x20  # A control batch.
-        return bytes(data)
+def batch(offset, *values, producer=7, is_marker=False, key=None):
+    builder = DefaultRecordBatchBuilder(2, 0, 1, producer, 0, 0, 1 << 20)
+    for number, value in enumerate(values):
+        builder.append(number, 1, key, value, [])
+    data = builder.build()
+    struct.pack_into(">q", data, 0, offset)
+    data[22] |= 0x20 * is_marker
+    struct.pack_into(">I", data, 17, calc_crc32c(bytes(data[21:])))
+    return bytes(data)
 
-    log = MemoryRecords(batch(0, b"a") + batch(1) + batch(2, b"b"))
-    partition = TopicPartition("baskets", 0)
-    records = PartitionRecords(partition, log, [], 0, None, None, False, READ_COMMITTED)
-    assert [record.value for record in records] == [b"a", b"b"]
+
+def runs_of(*batches, aborted=(), offset=0):
+    log = MemoryRecords(b"".join(batches))
+    return CommittedRuns(TopicPartition("baskets", 0), log, aborted, offset)
+
+
+def test_a_marker_that_compaction_has_emptied_is_passed_over():
+    [records] = runs_of(batch(0, b"a"), batch(1, is_marker=True), batch(2, b"b"))
+    assert records.values() == [b"a", b"b"]
+
+
+def test_an_aborted_transaction_hides_only_its_own_records_and_the_position_passes_them():
+    abort = batch(4, b"", is_marker=True, key=bytes(4))
+    others = batch(3, b"other", producer=8)
+    log = batch(0, b"old", b"new"), batch(2, b"aborted"), others, abort, batch(5, b"later")
+    runs = runs_of(*log, batch(6, b"aborted"), aborted=[(7, 6), (7, 2)], offset=1)
+    assert [records.values() for records in runs] == [[b"new", b"other", b"later"]]
+    assert runs.next_fetch_offset == 7
+
+
+def test_a_damaged_batch_is_not_read_or_passed():
+    runs = runs_of(batch(0, b"good"), batch(1, b"tea").replace(b"tea", b"jam"))
+    with pytest.raises(CorruptRecordException):
+        next(runs)
+    assert runs.next_fetch_offset == 0
+
+
+async def test_a_backlog_of_many_runs_comes_once_with_offsets_that_match_each_poll(
+    kafka, topic, produce
+):
+    now, count = int(time.time() * 1000), 30 * RUN_RECORDS
+    produce([(b"%d" % n, n % 3, now - count + n) for n in range(count)])
+    async with started_consumer(kafka, KafkaAccess()) as consumer:
+        partitions, values = await Partitions.open(consumer, topic, {}), []
+        while len(values) < count:
+            values += await first_records(partitions)
+            assert sum(at.next for at in partitions.offsets.values()) == len(values)
+    assert values == [b"%d" % n for n in range(count)]
 
 
 async def test_a_new_leader_that_lags_is_no_recreated_topic(kafka, topic, produce, monkeypatch):
@@ -133,7 +168,7 @@ async def test_a_new_leader_that_lags_is_no_recreated_topic(kafka, topic, produc
         with monkeypatch.context() as lagging:
             lagging.setattr(consumer, "highwater", lambda _: 1)
             lagging.setattr(consumer, "getmany", lambda **_: asyncio.sleep(0, {}))
-            assert await partitions.poll() == []
+            assert not await partitions.poll()
         assert await first_records(partitions) == [b"c"]
 
 

@@ -3,6 +3,7 @@ from typing import NamedTuple
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fim_service.kafka.fetched import Records
 from fim_service.kafka.merge import PartitionMerge
 
 
@@ -10,11 +11,10 @@ class Record(NamedTuple):
     timestamp: int
     partition: int
     offset: int
-    serialized_value_size: int = 10
 
 
 def fetch_in_any_order(partitions, data):
-    merge, released = PartitionMerge(range(len(partitions))), []
+    merge, released = PartitionMerge("t", range(len(partitions))), []
     unread = {
         number: [Record(time, number, offset) for offset, time in enumerate(times)]
         for number, times in enumerate(partitions)
@@ -23,11 +23,11 @@ def fetch_in_any_order(partitions, data):
     while unread:
         number = data.draw(st.sampled_from(sorted(unread)))
         size = data.draw(st.integers(1, 4))
-        merge.add(number, unread[number][:size])
+        merge.add(number, Records.of("t", number, unread[number][:size]))
         del unread[number][:size]
         if not unread[number]:
             del unread[number]
-        released += merge.release(unread)
+        released += merge.release(unread).parsed.tolist()
     return released
 
 
@@ -48,7 +48,7 @@ def test_each_partition_keeps_its_order_whatever_its_timestamps(partitions, data
 
 
 def test_a_partition_that_is_caught_up_holds_nothing_back():
-    merge = PartitionMerge([0, 1])
-    merge.add(0, [Record(5, 0, 0)])
-    assert merge.release(unread=[1]) == []
-    assert merge.release(unread=[]) == [Record(5, 0, 0)]
+    merge = PartitionMerge("t", [0, 1])
+    merge.add(0, Records.of("t", 0, [Record(5, 0, 0)]))
+    assert not merge.release(unread=[1])
+    assert merge.release(unread=[]).parsed.tolist() == [Record(5, 0, 0)]

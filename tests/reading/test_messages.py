@@ -1,10 +1,13 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fim_core.errors import InputError
 from fim_core.messages.batches import to_baskets
 from fim_core.messages.messages import MessageDecoder
+from fim_core.messages.options import MessageOptions
 from fim_core.times import format_time, parse_time
 
 MARCH = 1_772_359_200_000
@@ -91,3 +94,24 @@ def test_messages_at_the_limits_pass():
     assert decode(nested(32)).items == []
     assert decode({"items": ['\\"' + "[" * 99]}).items == ['\\"' + "[" * 99]
     assert len(to_baskets([decode(["é" * 512]), decode(list(range(10_000)))]).codes) == 10_001
+
+
+USUAL = [
+    b'{"items":["a",7]}',
+    b'{"id":" x ","items":[],"time":"2026-03-01"}',
+    b'{"id":3,"items":[]}',
+]
+ODD = [b'["a"]', b"{", b'{"items":[],"time":"soon"}', b'{"fim":1,"items":["a"],"n":2}', nested(40)]
+ODD += [b'{"items":["%b"]}' % (b"x" * 2000), b'{"items":["a","b","c"],"paid":true}']
+
+
+@given(
+    st.lists(st.sampled_from(USUAL)) | st.lists(st.sampled_from(USUAL + ODD), max_size=6),
+    st.sampled_from([{}, {"max_basket_items": 2}, {"where": ("paid=true",)}]),
+)
+def test_messages_read_together_give_what_each_gives_alone(raws, options):
+    together, alone = (MessageDecoder(MessageOptions(**options)) for _ in range(2))
+    read = together.read_all(raws, range(len(raws)))
+    expected = [(row, *pair) for row, raw in enumerate(raws) for pair in alone.read(raw, row)]
+    assert repr(list(zip(*read, strict=True))) == repr(expected)
+    assert together.tally == alone.tally

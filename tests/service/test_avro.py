@@ -11,9 +11,11 @@ import fastavro
 import pytest
 from aiokafka import ConsumerRecord
 
+from fim_core.errors import InputError
 from fim_core.messages.options import MessageOptions
 from fim_service.config.kafka_access import TopicOptions
 from fim_service.kafka.avro import SchemaRegistry
+from fim_service.kafka.fetched import Records
 from fim_service.kafka.records import RecordReader
 from fim_service.runtime.outages import UnavailableError
 from tests.service.inside import running
@@ -100,8 +102,10 @@ def fetched(value, topic="orders", mark=None):
 async def outcome_of(record, registry_url=None):
     source = TopicOptions(schema_registry=registry_url)
     async with RecordReader(MessageOptions(**MAPPING), source) as reader:
-        await reader.prepare([record])
-        [(_, outcome)] = reader.read(record)
+        await reader.prepare(records := Records.of(record.topic, 0, [record]))
+        [outcome] = reader.read(records).decoded
+        if isinstance(outcome, InputError):
+            return InputError(reader.why_rejected(record, outcome))
     return outcome
 
 

@@ -24,6 +24,7 @@ from fim_service.config.kafka_access import TopicOptions, check_servers
 from fim_service.ingest.known import KnownBaskets
 from fim_service.ingest.partitions import HaltedError, Partitions, find_offsets
 from fim_service.kafka.consumer import started_consumer
+from fim_service.kafka.fetched import Records
 from fim_service.kafka.records import RecordReader
 from fim_service.runtime.outages import UnavailableError
 
@@ -71,7 +72,7 @@ def sample_topic(
 
 async def _fetch(
     servers: str, topic: str, source: TopicOptions, reader: RecordReader, most: int
-) -> list[ConsumerRecord]:
+) -> Records:
     options = {"client_id": "fim-preview", "fetch_max_wait_ms": 100, "request_timeout_ms": 10_000}
     async with reader, started_consumer(servers, source, **options) as consumer:
         # Asking for it by name would create it, where the broker allows that.
@@ -80,10 +81,10 @@ async def _fetch(
             raise InputError(f"there is no topic {topic!r} at {servers}; it has {known}")
         offsets = await find_offsets(consumer, topic, source.start)
         partitions = await Partitions.open(consumer, topic, offsets)
-        records: list[ConsumerRecord] = []
+        records = Records.of(topic)
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while len(records) < most and time.monotonic() < deadline:
-            records += await partitions.poll()
+            records = Records.concat([records, await partitions.poll()])
             if partitions.lag == 0 and (records or source.start != "latest"):
                 break
         await reader.prepare(records[:most])
@@ -91,26 +92,26 @@ async def _fetch(
 
 
 def _read(
-    records: list[ConsumerRecord], reader: RecordReader
+    records: Records, reader: RecordReader
 ) -> tuple[list[Message], Counter[str], dict[str, list[ConsumerRecord]]]:
     """Return the messages, the reasons for leaving records out, and the rejected ones by reason."""
     messages = []
     groups: dict[str, list[Line]] = {}
     dropped: Counter[str] = Counter()
     rejected: dict[str, list[ConsumerRecord]] = {}
-    for record in records:
-        if record.value is None:
-            dropped["left out as a tombstone"] += 1
-        for one, outcome in reader.read(record):
-            if isinstance(outcome, Message):
-                messages.append(outcome)
-            elif isinstance(outcome, list):
-                for line in outcome:
-                    groups.setdefault(line.group, []).append(line)
-            elif outcome:
-                rejected.setdefault(str(outcome), []).append(record)
-            else:
-                dropped[reader.decoder.why_dropped(one)] += 1
+    if tombstones := records.values().count(None):
+        dropped["left out as a tombstone"] = tombstones
+    for row, one, outcome in zip(*reader.read(records), strict=True):
+        if isinstance(outcome, Message):
+            messages.append(outcome)
+        elif isinstance(outcome, list):
+            for line in outcome:
+                groups.setdefault(line.group, []).append(line)
+        elif outcome:
+            record = records.at(row)
+            rejected.setdefault(reader.why_rejected(record, outcome), []).append(record)
+        else:
+            dropped[reader.decoder.why_dropped(one)] += 1
     return [*messages, *filter(None, map(join_lines, groups.values()))], dropped, rejected
 
 

@@ -1,6 +1,7 @@
 """Appending to the journal: the one atomic step, after which a basket exists."""
 
 import asyncio
+import dataclasses
 import logging
 import time
 from collections import Counter, deque
@@ -11,12 +12,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from fim_core.data.baskets import Baskets, labels_of
 from fim_core.messages.batches import TOO_MANY_SEGMENTS, to_baskets
 from fim_core.messages.messages import Message
 from fim_core.messages.segment_names import SegmentNames
 from fim_service.ingest.clock import is_absurd, replace_future_times
 from fim_service.ingest.grouping import Grouped, Grouping, Lines
 from fim_service.ingest.known import KnownBaskets
+from fim_service.ingest.uncounted import Uncounted
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.progress import Progress
 from fim_service.runtime.timings import Timings
@@ -78,6 +81,7 @@ class Journal:
         known.shared_ids.counts = dict(head.shared_ids)
         self.timings = timings
         self.appended = Progress(head.end)
+        self.uncounted = Uncounted()
         self.settled = asyncio.Lock()
         """While this is held, `head`, `known` and `grouping` agree with the store."""
         self._claim = claim
@@ -93,6 +97,11 @@ class Journal:
         self._waiting.append((arrival, receipt))
         self._has_work.set()
         return receipt
+
+    @property
+    def queued(self) -> int:
+        """The baskets and lines that wait to be written."""
+        return sum(len(it.messages) + len(it.lines.lines) for it, _ in self._waiting)
 
     def close(self) -> None:
         """Take no more arrivals, and let `run` return once the queued ones are written."""
@@ -163,7 +172,7 @@ class Journal:
         )
         entries = {}
         if messages:
-            head, entries[self.head.end], latest = _make_entry(
+            head, entries[self.head.end], baskets, latest = _make_entry(
                 head, messages, Origins.concat([some.origins for some in admitted])
             )
             self.known.ids.date(latest)
@@ -178,6 +187,8 @@ class Journal:
                 keep_last={DEAD_LETTERS: DEAD_LETTERS_KEPT} if letters else {},
             )
         )
+        for start, entry in entries.items():
+            self.uncounted.add(start, baskets, len(entry))
         self.head = head
         self.appended.advance(head.end)
         return [Receipt(new, repeats, head.end, late) for new, repeats, late in receipts]
@@ -199,8 +210,10 @@ def _after(head: Head, arrival: Arrival, grouped: Grouped) -> Head:
     return head
 
 
-def _make_entry(head: Head, messages: list[Message], origins: Origins) -> tuple[Head, bytes, int]:
-    """Return the head after the entry that follows `head`, the entry, and its latest time."""
+def _make_entry(
+    head: Head, messages: list[Message], origins: Origins
+) -> tuple[Head, bytes, Baskets, int]:
+    """Return the head after the next entry, the entry, its baskets, and their latest time."""
     segments = SegmentNames(head.segments)
     baskets = to_baskets(messages, segments)
     if segments.refused:
@@ -228,7 +241,8 @@ def _make_entry(head: Head, messages: list[Message], origins: Origins) -> tuple[
         absurd_at=absurd_at,
         segments=segments.names,
     )
-    return head, entry, latest
+    stored = dataclasses.replace(baskets, labels=labels_of(baskets.names, baskets.labels))
+    return head, entry, stored, latest
 
 
 def _with_tally(head: Head, tally: Mapping[str, int]) -> Head:

@@ -5,17 +5,20 @@ import time
 from collections.abc import Mapping
 from typing import Self
 
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+import numpy as np
+from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 from msgspec.structs import replace
 
+from fim_service.kafka.fetched import Records
 from fim_service.kafka.merge import PartitionMerge
 from fim_service.kafka.topic_id import topic_ids
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.records import Offset
 
-# Few enough that a poll holds up HTTP for only some milliseconds.
-_POLL_RECORDS = 4000
+# Few enough that taking runs, or journalling a poll, holds up HTTP for only some milliseconds.
+_FETCHED_RUNS = 8
+_POLL_RECORDS, _POLL_BYTES = 4000, 8 << 20
 _HELD_BYTES_A_PARTITION = 2 << 20
 _METADATA_SECONDS = 1
 _SIGN_IN_SECONDS = 10
@@ -46,7 +49,10 @@ class Partitions:
         self._consumer = consumer
         self._topic = topic
         self._partitions = {number: TopicPartition(topic, number) for number in offsets}
-        self._merge: PartitionMerge[ConsumerRecord] = PartitionMerge(offsets)
+        self._merge = PartitionMerge(topic, offsets)
+        self._merged = Records.of(topic)
+        """Out of the merge, and yet to be returned."""
+        self._unmerged: int | None = None
         self._unrecognised = {number for number, at in offsets.items() if at.timestamp is not None}
         self._moved_at = self._checked_at = time.time()
         self._checked_fetches: dict[TopicPartition, int | None] = {}
@@ -87,9 +93,26 @@ class Partitions:
         answers = [(self._consumer.last_poll_timestamp(each) or 0) / 1000 for each in fetched]
         return time.time() - max(min(answers, default=0), self._moved_at)
 
-    async def poll(self) -> list[ConsumerRecord]:
+    async def poll(self) -> Records:
+        if not self._merged:
+            await self._fetch()
+        sizes = np.cumsum([len(each or b"") for each in self._merged[:_POLL_RECORDS].values()])
+        count = min(len(sizes), int(sizes.searchsorted(_POLL_BYTES)) + 1)
+        records, self._merged = self._merged[:count], self._merged[count:]
+        for last in records.last_of_each_partition():
+            topic_id = self.offsets[last.partition].topic_id
+            self.offsets[last.partition] = Offset(last.offset + 1, last.timestamp, 0, topic_id)
+            self._moved_at = time.time()
+        if not self._merged:
+            for number in self._partitions:
+                await self._pass_markers(number)
+        if self._unmerged is not None:
+            self.lag = self._unmerged + len(self._merged)
+        return records
+
+    async def _fetch(self) -> None:
         try:
-            fetched = await self._consumer.getmany(timeout_ms=200, max_records=_POLL_RECORDS)
+            fetched = await self._consumer.getmany(timeout_ms=200, max_records=_FETCHED_RUNS)
         except OffsetOutOfRangeError as error:
             [(partition, offset)] = error.args[0].items()
             await _same_id(self._consumer, [partition], self.offsets)
@@ -100,23 +123,18 @@ class Partitions:
             raise _recreated(self._topic, evidence) from error
         if fetched or time.time() - self._checked_at > _IDLE_CHECK_SECONDS:
             await self._check_id(list(fetched or self._partitions.values()))
-        for partition, records in fetched.items():
-            self._merge.add(partition.partition, self._recognised(partition.partition, records))
+        for partition, runs in fetched.items():
+            records = self._recognised(partition.partition, Records.concat(runs))
+            self._merge.add(partition.partition, records)
         unread = {number: await self._unread(each) for number, each in self._partitions.items()}
-        released = self._merge.release(number for number, left in unread.items() if left != 0)
-        for number, record in {record.partition: record for record in released}.items():
-            topic_id = self.offsets[number].topic_id
-            self.offsets[number] = Offset(record.offset + 1, record.timestamp, 0, topic_id)
-            self._moved_at = time.time()
+        self._merged = self._merge.release(number for number, left in unread.items() if left != 0)
         for number, partition in self._partitions.items():
-            await self._pass_markers(number)
             is_full = self._merge.held_bytes(number) > _HELD_BYTES_A_PARTITION
             (self._consumer.pause if is_full else self._consumer.resume)(partition)
         if None not in unread.values():
-            self.lag = sum(
+            self._unmerged = sum(
                 self._merge.held(number) + (left or 0) for number, left in unread.items()
             )
-        return released
 
     async def _check_id(self, partitions: list[TopicPartition]) -> None:
         """Fetches go by the topic's name, so each is followed by a look at its id."""
@@ -132,15 +150,15 @@ class Partitions:
         if position > at.next and not self._merge.held(number):
             self.offsets[number] = replace(at, next=position, passed=at.passed + position - at.next)
 
-    def _recognised(self, number: int, records: list[ConsumerRecord]) -> list[ConsumerRecord]:
+    def _recognised(self, number: int, records: Records) -> Records:
         """Drop the record that was read again, if it is the one that was counted."""
         if number not in self._unrecognised:
             return records
         self._unrecognised.remove(number)
-        stored = self.offsets[number]
-        if records[0].offset >= stored.next:  # Compaction has removed it.
+        stored, first = self.offsets[number], records.at(0)
+        if first.offset >= stored.next:  # Compaction has removed it.
             return records
-        if records[0].timestamp != stored.timestamp:
+        if first.timestamp != stored.timestamp:
             raise _recreated(
                 self._topic, f"partition {number} has another record at offset {stored.last}"
             )

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol, cast
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord
 
+from fim_core.messages.decoding import Outcomes
 from fim_core.messages.groups import Line
 from fim_core.messages.messages import Message
 from fim_service.config.settings import Settings
@@ -16,8 +17,9 @@ from fim_service.ingest.journal import Arrival, Journal, Receipt, TopicPosition
 from fim_service.ingest.partitions import GapError, HaltedError, Partitions, find_offsets
 from fim_service.kafka.connecting import why_shut_out
 from fim_service.kafka.consumer import consumer_for
+from fim_service.kafka.fetched import Records
 from fim_service.kafka.producer import KafkaRecord
-from fim_service.kafka.records import RecordReader, sent_at
+from fim_service.kafka.records import RecordReader
 from fim_service.runtime.outages import Outages
 from fim_service.store.groups import TOPIC
 from fim_service.store.records import DeadLetter, Offset, Start
@@ -61,7 +63,7 @@ class TopicFeed:
         self._dead_letter_topic: Output | None = None
         self._reader = RecordReader(settings, settings)
         self._rejections: list[Rejection] = []
-        self._misses = self._held_bytes = 0
+        self._misses = self._held_bytes = self._decoding = 0
         self._resume_from: ResumeFrom | None = None
         self._resumed = asyncio.Event()
         self._last_append: asyncio.Future[Receipt] | None = None
@@ -71,6 +73,11 @@ class TopicFeed:
     def early_rejects(self) -> list[DeadLetter]:
         """Rejected before the topic's first basket. No offset is stored for them yet."""
         return [each.letter for each in self._rejections] if self._position.topic is None else []
+
+    @property
+    def unwritten(self) -> int:
+        """The lag, and what is on its way from the feed to the store."""
+        return (self.lag or 0) + self._decoding + self._journal.queued
 
     def resume(self, start: ResumeFrom) -> None:
         """Let a halted feed go on, at the operator's word."""
@@ -138,7 +145,11 @@ class TopicFeed:
                 self.lag = partitions.lag
                 if partitions.offsets != taken:
                     taken = dict(partitions.offsets)
-                    await self._take(records, TopicPosition(topic, taken))
+                    self._decoding = len(records)
+                    try:
+                        await self._take(records, TopicPosition(topic, taken))
+                    finally:
+                        self._decoding = 0
                 if records or partitions.silent_seconds < _SILENCE_SECONDS:
                     self._outages.end(_PART)
                 else:
@@ -172,33 +183,42 @@ class TopicFeed:
             offsets |= {n: at for n, at in stored.items() if at.next >= offsets[n].next}
         return TopicPosition(topic, offsets)
 
-    async def _take(self, records: list[ConsumerRecord], position: TopicPosition) -> None:
+    async def _take(self, records: Records, position: TopicPosition) -> None:
         await self._outages.wait_out("schema registry", lambda: self._reader.prepare(records))
-        messages: list[Message] = []
-        lines: list[Line] = []
-        stamps: list[int] = []
-        read, is_new_stream = self._reader.read, self._position.topic is None
-        for record in records:
-            for one, outcome in read(record):
-                if type(outcome) is Message:
-                    messages.append(outcome)
-                elif type(outcome) is list:
-                    lines += outcome
-                    stamps += [sent_at(record)] * len(outcome)
-                elif outcome:
-                    rejection = self._reject(self._reader.alone(record, one), str(outcome))
-                    if is_new_stream and not (messages or lines):
-                        self._note_miss(str(outcome), rejection.copy)
-                elif is_new_stream and not (messages or lines):
-                    self._note_miss(self._reader.decoder.why_dropped(one))
-        if messages or lines or not is_new_stream:
+        is_new_stream = self._position.topic is None
+        outcomes = await asyncio.to_thread(self._reader.read, records)
+        messages, lines = self._sort_out(records, outcomes, is_new_stream)
+        if messages or lines.lines or not is_new_stream:
             await self._deliver([each.copy for each in self._rejections if each.copy])
             letters = [each.letter for each in self._rejections]
             tally = self._reader.decoder.take_tally()
-            await self._append(
-                Arrival(messages, letters, position, tally, lines=Lines(lines, stamps, TOPIC))
-            )
+            await self._append(Arrival(messages, letters, position, tally, lines=lines))
             self._rejections, self.rejecting = [], None
+
+    def _sort_out(
+        self, records: Records, outcomes: Outcomes[Any], is_new_stream: bool
+    ) -> tuple[list[Message], Lines]:
+        """Return the baskets and the lines, and note what was rejected."""
+        if set(map(type, outcomes.decoded)) == {Message}:
+            return cast(list[Message], outcomes.decoded), Lines(source=TOPIC)
+        messages: list[Message] = []
+        lines: list[Line] = []
+        stamps: list[int] = []
+        sent_at = records.sent_at().tolist()
+        for row, one, outcome in zip(*outcomes, strict=True):
+            if type(outcome) is Message:
+                messages.append(outcome)
+            elif type(outcome) is list:
+                lines += outcome
+                stamps += [sent_at[row]] * len(outcome)
+            elif outcome:
+                reason = self._reader.why_rejected(record := records.at(row), outcome)
+                rejection = self._reject(self._reader.alone(record, one), reason)
+                if is_new_stream and not (messages or lines):
+                    self._note_miss(reason, rejection.copy)
+            elif is_new_stream and not (messages or lines):
+                self._note_miss(self._reader.decoder.why_dropped(one))
+        return messages, Lines(lines, stamps, TOPIC)
 
     def _reject(self, record: ConsumerRecord, reason: str) -> Rejection:
         has_topic = self._dead_letter_topic is not None

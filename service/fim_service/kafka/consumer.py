@@ -5,23 +5,13 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer
-from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import KafkaError
-from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 
 from fim_service.config.kafka_access import KafkaAccess
 from fim_service.config.settings import Settings
 from fim_service.kafka.connecting import client_options, start_client, stop_client
+from fim_service.kafka.fetched import IN_RUNS
 from fim_service.runtime.outages import UnavailableError
-
-
-def _contains_abort_marker(_: PartitionRecords, batch: Any) -> bool:
-    marker = next(batch, None)
-    return marker is not None and ControlRecord.parse(marker.key) == ABORT_MARKER
-
-
-# Compaction can leave a marker's batch empty. aiokafka raises there, and would never get past it.
-PartitionRecords._contains_abort_marker = _contains_abort_marker
 
 
 def consumer_for(
@@ -43,6 +33,7 @@ async def started_consumer(
         auto_offset_reset="none",
         isolation_level="read_committed",
         metadata_max_age_ms=10_000,
+        **IN_RUNS,
         **client_options(access),
         **options,
     )

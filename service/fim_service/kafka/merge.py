@@ -1,33 +1,27 @@
 """Merges a topic's partitions by record timestamp."""
 
-from bisect import bisect_right
-from collections.abc import Iterable, Sequence
-from itertools import accumulate, chain
+from collections.abc import Iterable
 from math import inf
-from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+
+from fim_service.kafka.fetched import Records
 
 _RECORD_OVERHEAD_BYTES = 250
 
 
-class Timestamped(Protocol):
-    timestamp: int
-    serialized_value_size: int
-
-
-R = TypeVar("R", bound=Timestamped)
-
-
-class PartitionMerge(Generic[R]):
+class PartitionMerge:
     """Holds records back until no partition can still bring an earlier one.
 
     A backlog is fetched a partition at a time. Counted in that order, the window would end on one
     partition's last days and not on the shop's.
     """
 
-    def __init__(self, partitions: Iterable[int]) -> None:
-        self._records: dict[int, list[R]] = {partition: [] for partition in partitions}
+    def __init__(self, topic: str, partitions: Iterable[int]) -> None:
+        self._nothing = Records.of(topic)
+        self._records = dict.fromkeys(partitions, self._nothing)
         # The running maximum of the timestamps, so that a partition keeps its own order.
-        self._times: dict[int, list[int]] = {partition: [] for partition in self._records}
+        self._times = dict.fromkeys(self._records, self._nothing.timestamps)
         self._latest: dict[int, float] = dict.fromkeys(self._records, -inf)
 
     def held(self, partition: int) -> int:
@@ -35,32 +29,30 @@ class PartitionMerge(Generic[R]):
 
     def held_bytes(self, partition: int) -> int:
         """Estimate the memory of the records that are held, from the last of them."""
-        records = self._records[partition]
+        parsed = self._records[partition].parsed
         return sum(
-            len(records) * (last.serialized_value_size + _RECORD_OVERHEAD_BYTES)
-            for last in records[-1:]
+            len(parsed) * (len(last.value or b"") + _RECORD_OVERHEAD_BYTES) for last in parsed[-1:]
         )
 
-    def add(self, partition: int, records: Sequence[R]) -> None:
-        times = self._times[partition]
-        carried = times[-1:]
-        stamps = [record.timestamp for record in records]
-        times[len(times) - len(carried) :] = accumulate(carried + stamps, max)
-        self._records[partition] += records
-        if times:
-            self._latest[partition] = times[-1]
+    def add(self, partition: int, records: Records) -> None:
+        times = np.maximum.accumulate(np.append(self._times[partition], records.timestamps))
+        self._times[partition] = times
+        self._records[partition] = Records.concat([self._records[partition], records])
+        if len(times):
+            self._latest[partition] = int(times[-1])
 
-    def release(self, unread: Iterable[int]) -> list[R]:
+    def release(self, unread: Iterable[int]) -> Records:
         """Return, in order, what the partitions that have `unread` records cannot precede."""
         horizon = min((self._latest[partition] for partition in unread), default=inf)
         runs, run_times = [], []
         for partition, records in self._records.items():
             times = self._times[partition]
-            if cut := bisect_right(times, horizon):
+            if len(times) and (cut := times.searchsorted(horizon, "right")):
                 runs.append(records[:cut])
-                run_times += times[:cut]
-                del records[:cut], times[:cut]
-        released = list(chain.from_iterable(runs))
+                run_times.append(times[:cut])
+                # A slice would keep the released records alive.
+                self._records[partition] = records[np.arange(cut, len(times))]
+                self._times[partition] = times[cut:]
         if len(runs) < 2:
-            return released
-        return [released[at] for at in sorted(range(len(released)), key=run_times.__getitem__)]
+            return runs[0] if runs else self._nothing
+        return Records.concat(runs)[np.argsort(np.concatenate(run_times), kind="stable")]

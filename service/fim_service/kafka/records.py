@@ -1,20 +1,18 @@
 """Kafka records to messages, for the service and for `fim preview`."""
 
-import time
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 from aiokafka import ConsumerRecord
 
 from fim_core.errors import InputError
-from fim_core.messages.groups import Line
+from fim_core.messages.decoding import Outcomes
 from fim_core.messages.lines import TOMBSTONES
-from fim_core.messages.messages import Message
 from fim_core.messages.options import MessageOptions
 from fim_core.messages.streams import stream_decoder
 from fim_service.config.kafka_access import TopicOptions
 from fim_service.kafka.avro import SchemaRegistry, unframed
+from fim_service.kafka.fetched import Records
 
 _JSON_STARTS = (b"{", b"[")
 
@@ -32,28 +30,43 @@ class RecordReader:
         if self._registry:
             await self._registry.aclose()
 
-    async def prepare(self, records: Sequence[ConsumerRecord]) -> None:
+    async def prepare(self, records: Records) -> None:
         """Fetch what `read` needs for these records, or raise UnavailableError."""
         if self._registry:
             await self._registry.fetch_schemas(records)
 
-    def read(
-        self, record: ConsumerRecord
-    ) -> Iterable[tuple[bytes, Message | list[Line] | InputError | None]]:
-        """As `MessageDecoder.read`. A tombstone gives nothing."""
-        value, stamp = record.value, record.timestamp
-        if value is None:
-            self.decoder.tally[TOMBSTONES] += 1
-            return ()
+    def read(self, records: Records) -> Outcomes[Any]:
+        """As `Decoder.read_all`. A tombstone gives nothing, and `why_rejected` words an error."""
+        values: list[Any] = (
+            list(map(self._as_json, records)) if self._registry else records.values()
+        )
+        if None not in values:
+            return self.decoder.read_all(values, records.sent_at().tolist())
+        rows = [row for row, value in enumerate(values) if value is not None]
+        self.decoder.tally[TOMBSTONES] += len(values) - len(rows)
+        read = self.decoder.read_all(
+            [values[row] for row in rows], records.sent_at()[rows].tolist()
+        )
+        return read._replace(rows=[rows[row] for row in read.rows])
+
+    def _as_json(self, record: ConsumerRecord) -> bytes | None:
+        assert self._registry
         try:
-            if self._registry:
-                value = self._registry.to_json(record)
-            # With a JSON Schema that is named in a header, the value is plain JSON.
-            elif value[:1] not in _JSON_STARTS and unframed(record)[0]:
-                raise InputError("not JSON, but it looks like Avro: set --schema-registry")
-        except InputError as error:
-            return [(value, error)]
-        return self.decoder.read(value, stamp if stamp >= 0 else sent_at(record))
+            return None if record.value is None else self._registry.to_json(record)
+        except InputError:
+            return b""  # The decoder rejects this in the record's place.
+
+    def why_rejected(self, record: ConsumerRecord, error: InputError) -> str:
+        """Return the decoder's reason, unless the record failed before it was JSON."""
+        if self._registry:
+            try:
+                self._registry.to_json(record)
+            except InputError as earlier:
+                return str(earlier)
+        # With a JSON Schema that is named in a header, the value is plain JSON.
+        elif record.value[:1] not in _JSON_STARTS and unframed(record)[0]:
+            return "not JSON, but it looks like Avro: set --schema-registry"
+        return str(error)
 
     def alone(self, record: ConsumerRecord, message: bytes) -> ConsumerRecord:
         """Return the record without the rest of its page, which must not count again with it."""
@@ -61,9 +74,3 @@ class RecordReader:
         if pages is None or self._registry or message is record.value:
             return record
         return replace(record, value=pages.page_of(message))
-
-
-def sent_at(record: ConsumerRecord) -> int:
-    """Kafka's mark for a record without a timestamp is -1."""
-    stamp: int = record.timestamp
-    return stamp if stamp >= 0 else int(time.time() * 1000)

@@ -13,7 +13,7 @@ from fim_core.window.counter import DecayingCounter
 from fim_service.ingest.journal import Journal
 from fim_service.runtime.progress import Progress
 from fim_service.store.claim import Claim
-from fim_service.store.records import STEP_BASKETS, Entry, ViewStamp, baskets_of
+from fim_service.store.records import STEP_BASKETS, ViewStamp, baskets_of
 from fim_service.stream.live_view import LiveView
 from fim_service.stream.recent import Recent
 from fim_service.worker.checkpointing import Checkpointing
@@ -24,6 +24,7 @@ T = TypeVar("T")
 # A view is due once this many times its last cost has passed.
 _COST_RATIO = 12
 _LONGEST_VIEW_SECONDS = 0.3
+_BEHIND_BASKETS = 2 * STEP_BASKETS
 
 
 class Counting:
@@ -49,7 +50,7 @@ class Counting:
         self._ignore = ignore
         self._review = TrendReview(recent)
         self._view_due_at = 0.0
-        self._is_stopping = False
+        self._is_behind = self._is_stopping = False
 
     async def catch_up(self) -> None:
         """Replay the journal. The stored view is served meanwhile, so answers never go back."""
@@ -68,8 +69,10 @@ class Counting:
     async def _take_turn(self, tasks: asyncio.TaskGroup, lag: int) -> None:
         shown, counted = self._live.shown.end, self.counted.value
         is_awaited = shown < self._live.wanted <= counted
-        is_stale = shown < counted or (self._review.is_owed and counted == self._journal.head.end)
-        if is_awaited or (is_stale and time.monotonic() >= self._view_due_at):
+        is_idle = not lag and counted == self._journal.head.end
+        is_stale = shown < counted or self._review.is_owed(is_idle)
+        has_caught_up = is_idle and self._is_behind
+        if is_awaited or (is_stale and (has_caught_up or time.monotonic() >= self._view_due_at)):
             await self._show_view(lag)
             shown = counted
         if shown == counted:  # Straight after a view, so that the pause delays none.
@@ -89,29 +92,36 @@ class Counting:
 
     async def _step(self) -> Baskets:
         start = self.counted.value
-        entries = await self._claim.entries(
-            start, min(start + STEP_BASKETS, self._journal.head.end)
-        )
-        baskets, seconds = await self._on_thread(lambda: self._count(entries))
-        self.counted.advance(entries[-1].end)
+        stop = min(start + STEP_BASKETS, self._journal.head.end)
+        if batches := self._journal.uncounted.take(start, stop):
+            join = partial(Baskets.concat, batches)
+        else:
+            join = partial(baskets_of, await self._claim.entries(start, stop))
+        baskets, seconds = await self._on_thread(lambda: self._count(join))
+        self.counted.advance(start + len(baskets))
         self._checkpoints.replay_seconds += seconds
         return baskets
 
-    def _count(self, entries: list[Entry]) -> Baskets:
+    def _count(self, join: Callable[[], Baskets]) -> Baskets:
         with self._journal.timings.step("count"):
-            self._counter.update(baskets := baskets_of(entries).without(self._ignore))
+            self._counter.update(baskets := join().without(self._ignore))
         return baskets
 
     async def _show_view(self, lag: int = 0) -> None:
         head, counted = self._journal.head, self.counted.value
-        judge = await self._review.judge(head.claimed_at, counted, is_idle=counted == head.end)
+        waiting = lag + head.end - counted
+        if waiting > _BEHIND_BASKETS and not self._is_behind:
+            self._review.give_way()
+        # A backlog's last view does not wait for its trends: they follow in the next.
+        judge = await self._review.judge(head.claimed_at, counted, not (waiting or self._is_behind))
         earlier = self._live.view.trends if self._live.stamp.retracted == head.retracted else None
         look = partial(self._counter.view, earlier=earlier, judge=judge)
         with self._journal.timings.step("view"):
             view, seconds = await self._on_thread(look)
-        is_behind = lag + self._journal.head.end - self.counted.value > 2 * STEP_BASKETS
+        is_behind = lag + self._journal.head.end - self.counted.value > _BEHIND_BASKETS
         stamp = ViewStamp(time.time(), is_behind, self._ignore, head.claimed_at, head.retracted)
         self._live.show(view, stamp)
+        self._is_behind = is_behind
         longest = 2 * _LONGEST_VIEW_SECONDS if is_behind else _LONGEST_VIEW_SECONDS
         self._view_due_at = time.monotonic() + min(_COST_RATIO * seconds, longest)
 

@@ -91,7 +91,7 @@ class Term:
             publishers.append(TopPublisher(live, recent, claim))
         async with asyncio.TaskGroup() as tasks:
             appending = tasks.create_task(self.journal.run())
-            counting = tasks.create_task(self._counting.run(lambda: (feed and feed.lag) or 0))
+            counting = tasks.create_task(self._counting.run(lambda: feed.unwritten if feed else 0))
             duties = [self._watch(), self._rotation.run(), self._jobs.run()]
             duties.append(self.journal.close_idle_groups())
             duties += [publisher.run() for publisher in publishers]

@@ -16,6 +16,7 @@ _COST_RATIO = 20
 # While no basket waits it may come so much earlier, so that the last view of a burst has one.
 _CREDIT_SECONDS = 10
 _WAIT_SECONDS = 1
+_BACKLOG_SECONDS = 2
 
 
 class TrendReview:
@@ -24,10 +25,13 @@ class TrendReview:
         self._due_at = 0.0
         self._is_put_off = False
 
-    @property
-    def is_owed(self) -> bool:
+    def is_owed(self, is_idle: bool) -> bool:
         """Whether the last view kept the trends of the one before, and it is time for its own."""
-        return self._is_put_off and self._is_due(is_idle=True)
+        return self._is_put_off and self._is_due(is_idle)
+
+    def give_way(self) -> None:
+        """Let a backlog be counted first, if that is soon done."""
+        self._due_at = max(self._due_at, time.monotonic() + _BACKLOG_SECONDS)
 
     async def judge(self, term: float, end: int, is_idle: bool) -> Judge:
         """Return what finds the trends of a view of `end` baskets."""
