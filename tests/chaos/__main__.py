@@ -17,7 +17,9 @@ def run_and_report(layout, seed, faults, groups_lines):
 
     folder = tempfile.mkdtemp(prefix=f"fim-chaos-{layout}-")
     say(f"seed {seed}; logs and data are in {folder}, which is kept if the run fails")
-    outcome = run(layout, seed, plan(layout, seed, faults), folder, say, groups_lines)
+    outcome = run(
+        layout, seed, plan(layout, seed, faults), folder, say, groups_lines, ends_with_snapshot=True
+    )
     for figures in (dict(outcome.faults.most_common()), outcome.facts):
         say(", ".join(f"{name} {value:,}" for name, value in figures.items()))
     for problem, cases in outcome.problems.items():

@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
+from fim_service.store.history import Snapshots
 from tests.chaos.checker import check
 from tests.chaos.faults import EVERYTHING, FAULTS, Scene
-from tests.chaos.findings import read_stored, recounted_by, served_by
+from tests.chaos.findings import from_store, read_stored, recounted_by, served_by
 from tests.chaos.publishing import Publisher
 from tests.chaos.rig import LAYOUTS, Rig
 from tests.servers import wait_until
@@ -37,7 +38,7 @@ def plan(layout, seed, count):
         yield names
 
 
-def run(layout, seed, rounds, folder, say=print, groups_lines=True):
+def run(layout, seed, rounds, folder, say=print, groups_lines=True, ends_with_snapshot=False):
     """The seed fixes the baskets and the faults' lengths, but not the scheduler's choices."""
     struck = Counter()
     with Rig(layout, folder, groups_lines=groups_lines) as rig:
@@ -54,6 +55,8 @@ def run(layout, seed, rounds, folder, say=print, groups_lines=True):
                 list(threads.map(lambda name, scene: FAULTS[name].strike(scene), names, scenes))
                 struck.update(names)
             _working_owner(rig, publisher)
+        if ends_with_snapshot:
+            _await_snapshot(rig)
         problems, facts = conclude(rig, publisher)
     return Outcome(problems, struck, facts)
 
@@ -76,6 +79,19 @@ def _await_rotation(rig, chance):
     while before.issuperset(rig.volume.iterdir()) and time.monotonic() < deadline:
         time.sleep(0.003)
     time.sleep(chance.choice([0, 0.005, 0.02, 0.06]) * chance.random())
+
+
+def _await_snapshot(rig):
+    """Faults end most jobs, so this may be the only one that follows all the retractions."""
+    owner = wait_until(rig.owner, _RECOVERY_SECONDS)
+    end = wait_until(owner.status, _RECOVERY_SECONDS)["journalled"]
+    owner.http.post("/v1/snapshots").raise_for_status()
+
+    def is_done():
+        jobs = from_store(rig, Snapshots.load).jobs
+        return any(job.state == "done" and job.end >= end for job in jobs) or time.sleep(0.5)
+
+    wait_until(is_done, _RECOVERY_SECONDS)
 
 
 def conclude(rig, publisher, patience=_RECOVERY_SECONDS):

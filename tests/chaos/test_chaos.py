@@ -20,7 +20,7 @@ from tests.chaos.unfenced import take_fencing_out
 @pytest.mark.parametrize(
     ("layout", "rounds"),
     [
-        ("cluster", ["drop_replies retract", "promote_replica", "kill_owner take_broker_away"]),
+        ("cluster", ["promote_replica", "kill_owner drop_replies retract take_broker_away"]),
         ("embedded", ["fill_disk retract", "kill_owner take_history_away"]),
     ],
     ids=["cluster", "embedded"],
