@@ -90,6 +90,8 @@ class Listing:
     source: Source
     slice: Facts
     reason: str | None
+    span: tuple[int, int] | None = None
+    """With segments, the least and the greatest time of the slice's baskets."""
 
 
 def why_ignored(item: str) -> str:

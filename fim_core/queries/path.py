@@ -107,7 +107,8 @@ class QueryPath:
         chosen = self.choose(wanted)
         rows = list_segments(chosen)
         why = None if rows else chosen.survey.name_segments()
-        return Listing(rows, chosen.source, chosen.facts(), self._reason(chosen, why))
+        reason = self._reason(chosen, why)
+        return Listing(rows, chosen.source, chosen.facts(), reason, chosen.survey.span)
 
     def series(self, wanted: Slice, items: Sequence[str], step: str | timedelta) -> Listing:
         """Count a set in each step of the slice's period, which by default is all time."""

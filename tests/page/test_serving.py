@@ -34,14 +34,26 @@ def prefixed_url(shop):
         proxy.shutdown()
 
 
+@pytest.mark.asyncio(loop_scope="module")
 async def test_the_page_and_the_reference_work_behind_a_prefix(prefixed_url, visit):
-    page = await visit(prefixed_url)
-    await expect(page.locator("#top li")).to_have_count(15)
+    page = await visit(prefixed_url, "/#view=map", real_clock=True)
+    await expect(page.locator("fim-network canvas").first).to_be_visible()
     await page.get_by_role("link", name="API reference").click()
     await page.get_by_text("/v1/status", exact=True).click()
     await page.get_by_role("button", name="Try it out").click()
     await page.get_by_role("button", name="Execute").click()
     await expect(page.locator(".live-responses-table")).to_contain_text('"role": "owner"')
+
+
+@pytest.mark.asyncio(loop_scope="module")
+async def test_the_references_example_of_ndjson_is_accepted(start_service, visit):
+    page = await visit(start_service().url, "/docs", real_clock=True)
+    route = page.locator(".opblock-post", has=page.get_by_text("/v1/baskets", exact=True))
+    await route.get_by_text("/v1/baskets", exact=True).click()
+    await route.get_by_role("button", name="Try it out").click()
+    await route.get_by_label("Request content type").select_option("application/x-ndjson")
+    await route.get_by_role("button", name="Execute").click()
+    await expect(route.locator(".live-responses-table")).to_contain_text('"rejected": []')
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,8 @@ class CatalogStatus(BaseModel):
 
 class Status(BaseModel):
     window: models.Window
+    known: bool = Field(description="False until the store has answered: the zeros mean nothing.")
+    version: str = Field(description="Changes whenever this process's live answers may have.")
     ready: bool
     waiting_for: list[str] = Field(description="What keeps this process or the owner from working.")
     damaged: list[str] = Field(description="Records of the history that the store cannot give.")
@@ -41,6 +43,7 @@ class Status(BaseModel):
     role: Literal["owner", "standby", "api"]
     owner: str | None = Field(description="The address of the worker that takes baskets.")
     store: Literal["redis", "sqlite"]
+    timezone: str = Field(description="Where the days of `from`, `to` and `step` begin.")
     topic: str | None
     offsets: dict[int, int] = Field(description="The next offset of each partition.")
     lag: int | None = Field(description="Messages in the topic that are not yet journalled.")
@@ -91,6 +94,8 @@ async def get_status(request: Request) -> Status:
     jobs = stream.storage.records.snapshots.regular
     return Status(
         window=models.Window(**describe_window(stream)),
+        known=stream.ownership.head is not None and stream.live.has_view,
+        version=f"{stream.live.stamp.made_at}-{stream.live.shown.number}",
         ready=not stream.readiness.why_not(),
         waiting_for=list(dict.fromkeys(stream.readiness.why_not() + report.waiting_for)),
         damaged=list(stream.storage.records.damaged),
@@ -98,6 +103,7 @@ async def get_status(request: Request) -> Status:
         role=stream.ownership.role,
         owner=report.owner or None,
         store="redis" if stream.settings.redis else "sqlite",
+        timezone=str(stream.live.shown.path.zone),
         topic=stream.settings.topic if stream.settings.kafka else head.topic,
         offsets={partition: at.next for partition, at in head.offsets.items()},
         lag=report.lag,

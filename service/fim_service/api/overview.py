@@ -11,6 +11,7 @@ from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.queries.answer import Listing
 from fim_core.queries.path import QueryPath, over_all_time
 from fim_core.queries.query import item_names
+from fim_core.times import format_time
 from fim_service.api import models
 from fim_service.api.context import context_of, stream_of
 from fim_service.api.responses import describe_window, json_response, with_slice
@@ -44,6 +45,8 @@ class Segment(BaseModel):
 class Segments(About):
     segments: list[Segment]
     levels: list[str] = Field(description="The catalogue's columns, for `level` and `across`.")
+    earliest: str | None = Field(description="The least time of these baskets.")
+    latest: str | None = Field(description="The greatest.")
 
 
 class Step(BaseModel):
@@ -97,8 +100,9 @@ async def list_segments(request: Request, asked: Annotated[Sliced, Query()]) -> 
     stream, wanted = stream_of(request), asked.slice()
     work = partial(QueryPath.segments, wanted=wanted)
     shown, found = await stream.answers.recount(("segments", wanted), work, wanted)
-    levels = {"levels": list(shown.path.catalog.levels)}
-    return json_response(_describe(stream, shown, "segments", found) | levels)
+    earliest, latest = map(format_time, found.span) if found.span else (None, None)
+    extent = {"levels": list(shown.path.catalog.levels), "earliest": earliest, "latest": latest}
+    return json_response(_describe(stream, shown, "segments", found) | extent)
 
 
 @router.get("/v1/series", response_model=Series)

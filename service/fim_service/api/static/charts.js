@@ -1,45 +1,73 @@
-// Small charts. Each repeats figures that stand beside it, so screen readers skip them.
+// Lines and bars, drawn by Chart.js.
 
+import "./vendor/chart-4.6.5.min.js";
 import { h } from "./dom.js";
+import { Drawing } from "./drawing.js";
+import { percent, whole } from "./words.js";
 
-const MOST_POINTS = 90;
-const MOST_SERIES = 2000;
-const series = new Map();
+const { Chart } = globalThis;
+Object.assign(Chart.defaults, { animation: false, maintainAspectRatio: false });
+Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
 
-const canvas = (kind, height, ...shapes) =>
-  h(`svg.${kind}`, { viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none", "aria-hidden": true }, shapes);
+export const chart = (selector, title, spec) =>
+  h(`fim-chart${selector}`, { role: "img", "aria-label": title, title: spec.kind === "spark" && title, "data-spec": JSON.stringify(spec) });
 
-/** A bar up to `low`, and a paler one on to `high`. */
-export function bar(low, high, full) {
-  const part = (kind, size) => h(`rect.${kind}`, { width: (100 * size) / (full || 1), height: 1 });
-  return canvas("bar", 1, part("doubt", high), part("sure", low));
+const line = (data, borderColor, more) =>
+  ({ type: "line", data, borderColor, borderWidth: 1.75, pointRadius: 0, spanGaps: true, ...more });
+
+function spark({ shares, usual }, colour) {
+  const datasets = [line(shares, colour(), { fill: "origin", backgroundColor: colour(null, 0.12) })];
+  if (usual) datasets.push(line(shares.map(() => usual), colour("quiet"), { borderWidth: 1, borderDash: [2, 3] }));
+  return {
+    data: { labels: shares.map(() => ""), datasets },
+    options: {
+      events: [],
+      layout: { padding: 1 },
+      // From zero, so that a steady set looks steady.
+      scales: { x: { display: false }, y: { display: false, min: 0, bounds: "data" } },
+      plugins: { legend: { display: false } },
+    },
+  };
 }
 
-/** Note a value, once for each state of the window, and return those noted so far. */
-export function track(key, baskets, value) {
-  const { points = [], at } = series.get(key) ?? {};
-  if (at !== baskets) points.push(value);
-  series.delete(key);
-  series.set(key, { points: points.slice(-MOST_POINTS), at: baskets });
-  if (series.size > MOST_SERIES) series.delete(series.keys().next().value);
-  return points;
+function sales({ labels, counts, shares }, colour) {
+  const color = colour("quiet");
+  const share = { label: "Share of all baskets", yAxisID: "share", backgroundColor: colour("warn"), pointRadius: shares.length < 40 ? 2 : 0 };
+  const bars = { type: "bar", label: "Baskets", data: counts, backgroundColor: colour("accent", 0.55), borderRadius: 3, maxBarThickness: 64 };
+  const label = ({ dataset, raw }) => `${dataset.label}: ${dataset.type === "bar" ? whole(raw) : percent(raw ?? 0)}`;
+  return {
+    data: { labels, datasets: [line(shares, colour("warn"), share), bars] },
+    options: {
+      interaction: { mode: "index", intersect: false },
+      scales: {
+        x: { grid: { display: false }, ticks: { color, maxRotation: 0, autoSkipPadding: 24 } },
+        y: { min: 0, grid: { color: colour("line") }, ticks: { color, precision: 0 } },
+        share: {
+          min: 0,
+          position: "right",
+          grid: { display: false },
+          ticks: { color: colour("warn"), format: { style: "percent", maximumFractionDigits: 2, minimumFractionDigits: 0 } },
+        },
+      },
+      plugins: { legend: { align: "end", reverse: true, labels: { color, boxWidth: 12 } }, tooltip: { callbacks: { label } } },
+    },
+  };
 }
 
-/** A line through `points`. With `usual`, it sets out from a dashed line at that level. */
-export function sparkline(points, usual) {
-  const hasUsual = usual !== undefined;
-  const values = hasUsual ? [usual, ...points] : [points[0], ...points];
-  const [low, high] = [Math.min(...values), Math.max(...values)];
-  // A steady set must look steady, so noise is not stretched to the full height.
-  const span = Math.max(high - low, high / 5) || 1;
-  const y = (value) => (15 - (26 * (value - (low + high) / 2)) / span).toFixed(1);
-  const line = values.map((value, at) => `${((100 * at) / points.length).toFixed(1)},${y(value)}`);
-  const floor = hasUsual ? y(usual) : 30;
-  return canvas(
-    "spark",
-    30,
-    h("polygon", { points: `0,${floor} ${line.join(" ")} 100,${floor}` }),
-    hasUsual && h("line", { x1: 0, x2: 100, y1: floor, y2: floor }),
-    h("polyline", { points: line.join(" ") }),
-  );
+class ChartElement extends Drawing {
+  #chart = null;
+
+  draw(spec) {
+    const config = { spark, sales }[spec.kind](spec, this.colour.bind(this));
+    if (this.#chart) Object.assign(this.#chart, config).update();
+    else this.#chart = new Chart(this.appendChild(h("canvas")), config);
+  }
+
+  erase() {
+    this.#chart?.destroy();
+    this.#chart = null;
+    this.replaceChildren();
+  }
 }
+
+customElements.define("fim-chart", ChartElement);

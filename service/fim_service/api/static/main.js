@@ -1,146 +1,123 @@
-// Keeps the chosen view up to date, and passes on what the user does.
+// The frame of the page. It draws the chosen view again whenever anything changes.
 //
-// A view has `load(status)`, which fetches and returns the function that draws, and may have
-// `actions`, `downloads` and `isSearchable`.
+// A view has a `title`, and a `draw()` that builds it from the address and the answers so far.
 
-import { calm, outage, troubles, welcome, windowInWords } from "./condition.js";
-import { byId, fill, h } from "./dom.js";
-import { Picker } from "./picker.js";
+import { drawWithAnswers, isLocked, poll, pollAfresh, service } from "./answers.js";
+import { condition, troubleNotices } from "./condition.js";
+import { button, dismissOutcome, outcomeNotice } from "./controls.js";
+import { byId, fill, h, redraw } from "./dom.js";
+import { empty } from "./panel.js";
 import * as place from "./place.js";
-import { ServiceError, download, get, hasToken, keepToken } from "./service.js";
+import { forgetToken, hasToken, keepToken } from "./service.js";
 import * as cart from "./views/cart.js";
+import * as compare from "./views/compare.js";
 import * as health from "./views/health.js";
+import * as upload from "./views/import.js";
+import * as map from "./views/map.js";
 import * as now from "./views/now.js";
+import * as product from "./views/product.js";
 import * as rules from "./views/rules.js";
 import * as snapshots from "./views/snapshots.js";
-import { sentence, visible } from "./words.js";
+import { plural } from "./words.js";
 
-const REFRESH_MS = 2000;
-const VIEWS = { now, rules, cart, snapshots, health };
+const VIEWS = { now, product, rules, map, compare, cart, snapshots, import: upload, health };
 
-const pickers = [...document.querySelectorAll(".picker")].map((box) => new Picker(box));
 const viewName = () => (Object.hasOwn(VIEWS, place.value("view")) ? place.value("view") : "now");
 
-let status = null;
-let lastSeen = null;
-/** Why the last refresh failed, and why the last thing that the user asked for did. */
-let failure = null;
-let refusal = null;
-let isPaused = false;
-let turn = 0;
-let timer;
-
-const isLocked = () => failure?.status === 401;
-const isEmpty = () => status?.ready && !status.journalled && viewName() !== "health";
-
-async function refresh() {
-  clearTimeout(timer);
-  const mine = ++turn;
-  if (document.hidden) return;
-  try {
-    const latest = await get("status");
-    if (mine !== turn) return;
-    status = latest;
-    const draw = isEmpty() ? null : await VIEWS[viewName()].load(latest);
-    if (mine !== turn) return;
-    draw?.();
-    [failure, lastSeen] = [null, Date.now()];
-  } catch (error) {
-    if (mine !== turn) return;
-    if (!(error instanceof ServiceError)) reportError(error);
-    failure = error;
-  }
-  drawFrame();
-  if (isLocked()) askForToken();
-  else if (!isPaused || failure) timer = setTimeout(refresh, REFRESH_MS);
+function content() {
+  const { status } = service;
+  if (isLocked()) return signIn();
+  if (!status) return null;
+  if (viewName() === "health") return health.draw();
+  if (!status.known) return h("section.card", empty("Unknown until the store answers", "the page fills in by itself once it does"));
+  return status.journalled ? VIEWS[viewName()].draw() : upload.draw();
 }
 
-function askForToken() {
-  byId("refused").hidden = !hasToken();
-  byId("token").focus();
+function signIn() {
+  function onsubmit(event) {
+    event.preventDefault();
+    keepToken(byId("token").value.trim());
+    event.target.reset();
+    pollAfresh();
+  }
+  const box = h("input", { id: "token", type: "password", autocomplete: "off", required: true });
+  return h(
+    "form.card.narrow",
+    { id: "sign-in", onsubmit },
+    h("h2", "This service needs a token"),
+    h("p.quiet", "Enter its API token or its read token. It is kept until you close this tab."),
+    h("div.controls", h("label.grow", "Token", box), h("button.primary", "Open")),
+    hasToken() && h("p.bad", { role: "alert" }, "That token was not accepted."),
+  );
 }
 
-function drawFrame() {
-  const name = viewName();
-  byId("sign-in").hidden = !isLocked();
-  byId("welcome").hidden = isLocked() || !isEmpty();
-  if (isEmpty()) fill(byId("welcome"), welcome(status));
-  byId("views").hidden = isLocked() || isEmpty() || !status;
-  byId("views").classList.toggle("outdated", Boolean(failure));
-  byId("search").hidden = !VIEWS[name].isSearchable;
-  byId("window").textContent = status && name !== "snapshots" ? windowInWords(status) : "";
-  for (const other in VIEWS) byId(other).hidden = other !== name;
-  for (const link of document.querySelectorAll("a[data-view]")) {
-    link.href = place.linkTo({ view: link.dataset.view });
-    link.ariaCurrent = link.closest("nav") && link.dataset.view === name ? "page" : null;
-  }
-  for (const menu of document.querySelectorAll("select")) {
-    if (menu.value !== place.choice(menu.name)) menu.value = place.choice(menu.name);
-  }
-  for (const picker of pickers) picker.draw();
-  document.title = `${document.querySelector("[aria-current=page]").textContent} · fim-stream`;
-  drawCondition();
+function signOut() {
+  forgetToken();
+  // Nothing that the token has fetched is left behind.
+  location.reload();
 }
 
-function drawCondition() {
-  let found = status ? troubles(status) : [];
-  if (failure) found = [isLocked() ? ["idle", "Locked"] : outage(failure, lastSeen)];
-  const [tone, word] = found[0] ?? (isPaused ? ["idle", "Paused"] : status ? calm(status) : ["idle", "Connecting"]);
-  Object.assign(byId("condition"), { className: `condition ${tone}`, textContent: word });
-  if (refusal) found.push(["bad", "", `That did not work. ${sentence(refusal.message)}`]);
-  fill(byId("notices"), found.map(([tone, , text]) => text && h(`p.notice.${tone}`, visible(text))));
+function togglePause() {
+  service.isPaused = !service.isPaused;
+  pollAfresh();
 }
 
-const ACTIONS = {
-  search: (item) => place.add("item", item),
-  more: () => place.go({ rows: place.rowsWanted() * 3 }),
-  download: (name) => download(...VIEWS[viewName()].downloads[name]()),
-};
+function tools() {
+  const [tone, word] = condition();
+  return [
+    h(`a.condition.${tone}`, { id: "condition", href: place.linkTo({ view: "health" }) }, word),
+    button("", togglePause, {}, service.isPaused ? "Resume" : "Pause"),
+    hasToken() && !isLocked() && button("", signOut, { title: "Forget the token, or enter another" }, "Sign out"),
+  ];
+}
 
-document.addEventListener("click", async ({ target }) => {
-  const button = target.closest("[data-action]");
-  const act = { ...ACTIONS, ...VIEWS[viewName()].actions }[button?.dataset.action];
-  if (!act || button.ariaDisabled) return;
-  refusal = null;
-  button.ariaDisabled = true;
-  try {
-    await act(button.dataset.value);
-  } catch (error) {
-    if (!(error instanceof ServiceError)) throw error;
-    refusal = error;
-    scrollTo(0, 0);
-  } finally {
-    button.ariaDisabled = null;
-    drawCondition();
-  }
+function footer() {
+  const { status, failure } = service;
+  const facts = status?.known && !failure && `${plural(status.window.baskets, "basket")} counted · Their times are in ${status.timezone} · `;
+  return [facts, h("a", { href: "docs" }, "API reference")];
+}
+
+function draw() {
+  const tab = ([view, { title }]) => h("a", { href: place.linkTo({ view }), "aria-current": view === viewName() && "page" }, title);
+  fill(byId("views"), Object.entries(VIEWS).map(tab));
+  fill(byId("tools"), tools());
+  fill(byId("notices"), troubleNotices());
+  fill(byId("outcome"), outcomeNotice());
+  fill(byId("footer"), footer());
+  const wasLocked = Boolean(byId("token"));
+  drawWithAnswers(() => fill(byId("view"), content()));
+  if (!wasLocked) byId("token")?.focus();
+  document.title = `${VIEWS[viewName()].title} · fim-stream`;
+}
+
+let isDrawDue = false;
+addEventListener("redraw", () => {
+  if (isDrawDue) return;
+  isDrawDue = true;
+  queueMicrotask(() => {
+    isDrawDue = false;
+    draw();
+  });
 });
 
-document.addEventListener("change", ({ target }) => {
-  if (target.matches("select")) place.go({ [target.name]: target.value });
-});
-
-byId("pause").addEventListener("click", ({ target }) => {
-  isPaused = !isPaused;
-  target.textContent = isPaused ? "Resume" : "Pause";
-  refresh();
-});
-
-byId("sign-in").addEventListener("submit", (event) => {
-  event.preventDefault();
-  keepToken(byId("token").value.trim());
-  event.target.reset();
-  refresh();
-});
-
-document.addEventListener("visibilitychange", () => {
-  if (!isPaused) refresh();
-});
+const subject = () => JSON.stringify([viewName(), place.list("of")]);
+let lastSubject = subject();
 
 addEventListener("popstate", () => {
-  refusal = null;
-  drawFrame();
-  refresh();
+  if (subject() !== lastSubject) scrollTo(0, 0);
+  lastSubject = subject();
+  dismissOutcome();
+  pollAfresh();
 });
 
-drawFrame();
-refresh();
+// The first click of two changes the page, so the second would land on something else.
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest("main a, main button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+addEventListener("click", ignoreSecondClick, { capture: true });
+document.addEventListener("visibilitychange", () => (service.isPaused ? redraw() : poll()));
+
+pollAfresh();

@@ -1,31 +1,44 @@
 // A box that suggests items as one types, and keeps the chosen ones in the address.
 
-import { action, fill, h } from "./dom.js";
-import { nameOf } from "./labels.js";
+import { ask } from "./answers.js";
+import { fill, h } from "./dom.js";
+import { labelOf, nameOf } from "./labels.js";
 import * as place from "./place.js";
-import { ServiceError, get } from "./service.js";
-import { percent, sentence, visible } from "./words.js";
+import { asFailure, get } from "./service.js";
+import { removable } from "./slice.js";
+import { percent, sentence, visible, whole } from "./words.js";
 
-const SUGGESTIONS = 8;
+const SUGGESTIONS = 30;
 const TYPING_PAUSE_MS = 100;
 
-export class Picker {
-  #found = [];
+/** The items under `name` in the address, and a box to add more. */
+export function picker(name, label) {
+  const chosen = place.list(name);
+  // For their names, which no other answer on the screen may have.
+  if (chosen.length && !place.value("level")) ask("itemset", { item: chosen, exact: false }, { version: null });
+  const chip = (item) =>
+    removable(nameOf(item), ({ currentTarget }) => {
+      currentTarget.parentNode.querySelector("input").focus();
+      place.remove(name, item);
+    });
+  return h("div.picker", { "data-key": name }, chosen.map(chip), h("fim-search", { "data-list": name, "data-label": label }));
+}
+
+class Search extends HTMLElement {
+  #answer = { items: [] };
   #active = 0;
   #asked = 0;
   #timer;
   /** The text that the open list answers. */
   #answered = null;
 
-  constructor(box) {
-    this.name = box.dataset.list;
-    this.chosen = box.querySelector(".chosen");
-    this.input = box.querySelector("input");
-    this.menu = h("ul.menu", { id: `${this.name}-menu`, role: "listbox", "aria-label": "Items", tabindex: -1 });
-    box.append(this.menu);
-    Object.assign(this.input, { role: "combobox", ariaAutoComplete: "list", autocomplete: "off" });
-    Object.assign(this.input, { spellcheck: false, autocapitalize: "off", maxLength: 200 });
-    this.input.setAttribute("aria-controls", this.menu.id);
+  connectedCallback() {
+    const { list, label } = this.dataset;
+    this.menu = h("ul.menu", { id: `${list}-menu`, role: "listbox", "aria-label": "Items", tabindex: -1 });
+    const typing = { autocomplete: "off", autocapitalize: "off", spellcheck: "false", maxlength: 200 };
+    const roles = { role: "combobox", "aria-label": label, "aria-autocomplete": "list", "aria-controls": this.menu.id };
+    this.input = h("input", { placeholder: label, ...typing, ...roles });
+    this.replaceChildren(this.input, this.menu);
     this.#close();
 
     this.input.addEventListener("input", () => {
@@ -37,19 +50,6 @@ export class Picker {
     this.input.addEventListener("keydown", (event) => this.#press(event));
     // The input must keep the focus, or the list would close before the click lands.
     this.menu.addEventListener("mousedown", (event) => event.preventDefault());
-    this.menu.addEventListener("click", ({ target }) => this.#choose(target.closest("li")?.dataset.key));
-    this.chosen.addEventListener("click", ({ target }) => {
-      const button = target.closest("button");
-      if (!button) return;
-      this.input.focus();
-      place.remove(this.name, button.dataset.value);
-    });
-  }
-
-  draw() {
-    const chip = (item) =>
-      action(".chip", "", item, { "aria-label": `Remove ${nameOf(item)}` }, h("bdi", nameOf(item)), " ×");
-    fill(this.chosen, place.list(this.name).map(chip));
   }
 
   async #press(event) {
@@ -58,46 +58,47 @@ export class Picker {
     if (step) {
       event.preventDefault();
       if (this.menu.hidden) return this.#suggest();
-      this.#active = (this.#active + step + this.#found.length) % this.#found.length;
+      const { length } = this.#answer.items;
+      this.#active = (this.#active + step + length) % length;
       this.#open();
     } else if (event.key === "Enter" && (this.input.value || !this.menu.hidden)) {
       if (this.#answered !== this.input.value) await this.#suggest();
-      if (this.#answered === this.input.value) this.#choose(this.#found[this.#active]?.item);
+      if (this.#answered === this.input.value) this.#choose(this.#answer.items[this.#active]?.item);
     } else if (event.key === "Escape") {
       this.#close();
     } else if (event.key === "Backspace" && !this.input.value && !event.repeat) {
-      const last = place.list(this.name).at(-1);
-      if (last) place.remove(this.name, last);
+      const last = place.list(this.dataset.list).at(-1);
+      if (last) place.remove(this.dataset.list, last);
     }
   }
 
   async #suggest() {
     clearTimeout(this.#timer);
-    const [turn, q, taken] = [++this.#asked, this.input.value, place.list(this.name)];
-    const answer = await get("items", { q, limit: SUGGESTIONS + taken.length }).catch((error) => {
-      if (!(error instanceof ServiceError)) throw error;
-      return { items: [], reason: error.message };
-    });
+    const [turn, q] = [++this.#asked, this.input.value];
+    const outcome = await get("items", { q, limit: SUGGESTIONS, level: place.value("level") }).catch(asFailure);
     if (turn !== this.#asked) return;
-    this.#found = answer.items.filter(({ item }) => !taken.includes(item)).slice(0, SUGGESTIONS);
-    this.#answered = q;
-    this.#active = 0;
-    this.#open(answer.reason);
+    this.#answer = outcome instanceof Error ? { items: [], reason: outcome.message } : outcome;
+    [this.#answered, this.#active] = [q, 0];
+    this.#open();
   }
 
-  #open(reason = "no other item matches") {
-    const option = ({ item, label, support }, at) =>
+  #open() {
+    const { items, total, reason } = this.#answer;
+    const taken = place.list(this.dataset.list);
+    const option = ({ item, support }, at) =>
       h(
         "li",
-        { role: "option", id: `${this.menu.id}-${at}`, "data-key": item, "aria-selected": at === this.#active },
-        h("span", h("bdi", nameOf(item)), label && h("small", " ", visible(item))),
-        h("small", percent(support)),
+        { role: "option", id: `${this.menu.id}-${at}`, "aria-selected": `${at === this.#active}`, onclick: () => this.#choose(item) },
+        h("span", h("bdi", visible(labelOf(item))), labelOf(item) !== item && h("small", " ", visible(item))),
+        h("small", taken.includes(item) ? "already chosen" : percent(support)),
       );
-    const nothing = h("li.quiet", { role: "option", "aria-disabled": true }, sentence(reason));
-    fill(this.menu, this.#found.length ? this.#found.map(option) : nothing);
+    const remark = items.length ? total > items.length && `the first ${items.length} of ${whole(total)} matches: type more to narrow them` : reason;
+    fill(this.menu, items.map(option), remark && h("li.remark.quiet", { role: "option", "aria-disabled": true }, sentence(remark)));
     this.menu.hidden = false;
     this.input.ariaExpanded = true;
-    this.input.setAttribute("aria-activedescendant", this.menu.children[this.#active]?.id ?? "");
+    const active = this.menu.children[this.#active];
+    this.input.setAttribute("aria-activedescendant", active?.id ?? "");
+    active?.scrollIntoView({ block: "nearest" });
   }
 
   #close() {
@@ -113,6 +114,8 @@ export class Picker {
     if (item === undefined) return;
     this.input.value = "";
     this.#close();
-    place.add(this.name, item);
+    place.add(this.dataset.list, item);
   }
 }
+
+customElements.define("fim-search", Search);

@@ -1,25 +1,28 @@
 // The view and its filters live in the address, so that links, reloads and Back all work.
 
-const PAGE_ROWS = 15;
+export const MOST_ROWS_SHOWN = 1000;
+const ROWS = "rows-";
+
+/** `{a: [1, 2], b: null}` gives `a=1&a=2`. */
+export const searchParams = (parameters) =>
+  new URLSearchParams(
+    Object.entries(parameters).flatMap(([name, values]) => [values ?? []].flat().map((value) => [name, value])),
+  );
+
 const current = () => new URLSearchParams(location.hash.slice(1));
 
-export const value = (name) => current().get(name);
-export const list = (name) => current().getAll(name);
-export const rowsWanted = () => Math.min(Math.max(parseInt(value("rows")) || 0, PAGE_ROWS), 1000);
+export const value = (name) => current().get(name) || null;
+export const list = (name) => current().getAll(name).filter(Boolean);
 
-/** The value of the menu of this name: its first, unless the address holds another of its own. */
-export function choice(name) {
-  const options = [...document.querySelector(`select[name=${name}]`).options];
-  return (options.find((option) => option.value === value(name)) ?? options[0]).value;
-}
+/** How many rows this panel is to list. */
+export const rows = (panel, atFirst) =>
+  Math.min(Math.max(parseInt(value(ROWS + panel)) || 0, atFirst), MOST_ROWS_SHOWN);
 
+/** The address with these changes. Lists go back to their first length, unless one is lengthened. */
 export function linkTo(changes) {
-  const place = current();
-  for (const [name, values] of Object.entries({ rows: [], ...changes })) {
-    place.delete(name);
-    for (const each of new Set([values].flat())) place.append(name, each);
-  }
-  return `#${place}`;
+  const isLengthened = Object.keys(changes).some((name) => name.startsWith(ROWS));
+  const stays = ([name]) => !Object.hasOwn(changes, name) && (isLengthened || !name.startsWith(ROWS));
+  return `#${new URLSearchParams([...[...current()].filter(stays), ...searchParams(changes)])}`;
 }
 
 export function go(changes) {
@@ -28,5 +31,6 @@ export function go(changes) {
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
-export const add = (name, item) => go({ [name]: [...list(name), item] });
+export const add = (name, item) => list(name).includes(item) || go({ [name]: [...list(name), item] });
 export const remove = (name, item) => go({ [name]: list(name).filter((each) => each !== item) });
+export const showRows = (panel, count) => go({ [ROWS + panel]: count });

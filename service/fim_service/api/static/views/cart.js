@@ -1,53 +1,54 @@
 // A cart to try, and what the service recommends for it.
 
-import { action, byId, fill, h } from "../dom.js";
+import { ask } from "../answers.js";
+import { button, choice } from "../controls.js";
+import { h } from "../dom.js";
 import { nameOf } from "../labels.js";
+import { empty, footnote, heading, panel, result } from "../panel.js";
+import { picker } from "../picker.js";
 import * as place from "../place.js";
-import { chip, empty, figure, row } from "../rows.js";
-import { get } from "../service.js";
-import { percent, plural, range, times } from "../words.js";
+import { partnerList, partnerTable } from "../rows.js";
+import { slice, sliceBar } from "../slice.js";
+import { percent, range } from "../words.js";
 
-export const actions = { add: (item) => place.add("cart", item) };
+export const title = "Cart";
 
-export async function load() {
+const SORTS = [["What it makes likelier", null], ["What is likeliest", "likely"]];
+
+export function draw() {
   const item = place.list("cart");
-  if (!item.length) return invite(await get("itemsets", { max_size: 1, limit: 8 }));
-  const [answer, cart] = await Promise.all([get("recommendations", { item }), get("itemset", { item })]);
-  return () => {
-    fill(byId("cart-facts"), cart.listed && h("p.footnote", howCommon(cart)));
-    fill(byId("recommendations"), recommendationList(answer));
-  };
+  const cart = h(
+    "section.card",
+    { id: "cart" },
+    heading("Try a cart", "See what a storefront would suggest."),
+    picker("cart", "Add an item to the cart"),
+    item.length ? result(ask("itemset", { ...slice(), item }), howCommon) : bestSellers(),
+  );
+  const invitation = h("section.card", empty("The cart is empty", "add an item to see what goes with it"));
+  return [h("div.toolbar", sliceBar()), h("div.columns.aside", cart, item.length ? suggestions(item) : invitation)];
 }
 
-const invite = ({ itemsets }) => () => {
-  const popular = h("div.chips", itemsets.map(({ items }) => chip(items[0], "add")));
-  fill(byId("cart-facts"), h("p.footnote", "Or start with a best seller:"), popular);
-  fill(byId("recommendations"), empty("The cart is empty", "add an item to see what goes with it"));
-};
+function bestSellers() {
+  const adder = ({ items: [item] }) => button(".chip", () => place.add("cart", item), { "data-key": item }, nameOf(item));
+  return result(ask("itemsets", { ...slice(), max_size: 1, limit: 8 }), ({ itemsets, reason }) =>
+    itemsets.length ? [h("p.footnote", "Or start with a best seller:"), h("div.chips", itemsets.map(adder))] : footnote(reason),
+  );
+}
 
-function howCommon({ items, support, count_max, window }) {
+function howCommon({ items, listed, support, count_max, window }) {
+  if (!listed) return null;
   const share = range(support, count_max / window.weight, percent);
-  return `${share} of recent baskets hold ${items.length > 1 ? "all of these" : "this"}.`;
+  return footnote(`${share} of baskets hold ${items.length > 1 ? "all of these" : "this"}`);
 }
 
-// Within two standard deviations of the count that a lift of 1 would give.
-const couldBeChance = (count, lift) => count - count / lift < 2 * Math.sqrt(count / lift);
-
-function recommendationList({ recommendations, reason }) {
-  if (!recommendations.length) return empty("Nothing to suggest", reason);
-  const rows = recommendations.map(({ item, because, confidence, lift, count }) => {
-    const causes = because.map((cause, at) => [at > 0 && " and ", h("bdi", nameOf(cause))]);
-    return row(
-      item,
-      h(
-        "div.subject",
-        h("span", h("b", h("bdi", nameOf(item))), couldBeChance(count, lift) && h("small.warn", " could be chance")),
-        h("small", "Goes with ", causes, ` · seen together in ${plural(count, "basket")}`),
-      ),
-      figure(percent(confidence), "also buy it"),
-      figure(times(lift), "the usual rate"),
-      action("", "add", item, { "aria-label": `Add ${nameOf(item)}` }, "Add"),
-    );
-  });
-  return h("ol.rows.rules", rows);
+function suggestions(item) {
+  const sort = choice("Suggest", "suggest", SORTS);
+  const question = ask("recommendations", { ...slice(), item, sort: sort.value, fill: sort.value && true, limit: 10 });
+  const adder = (item) => button("", () => place.add("cart", item), { "aria-label": `Add ${nameOf(item)}` }, "Add");
+  const head = { id: "suggestions", title: "Goes well with it", tools: sort.menu, csv: ["suggestions", partnerTable] };
+  return panel(head, question, (answer) => [
+    answer.unknown.length > 0 &&
+      h("p.footnote.warn", `Passed over, since none of these baskets has it: ${answer.unknown.map(nameOf).join(", ")}.`),
+    partnerList(answer, item, adder),
+  ]);
 }

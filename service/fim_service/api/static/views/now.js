@@ -1,70 +1,77 @@
 // What is rising, what is falling, and what sells together most.
 
-import { sparkline, track } from "../charts.js";
-import { byId, fill, h } from "../dom.js";
+import { ask } from "../answers.js";
+import { choice } from "../controls.js";
+import { itemColumns, percentage } from "../csv.js";
+import { h } from "../dom.js";
+import { empty, footnote, paging, panel } from "../panel.js";
 import * as place from "../place.js";
-import { chip, empty, figure, itemsetList, row } from "../rows.js";
-import { get } from "../service.js";
-import { moment, percent, times, whole } from "../words.js";
+import { MOST_LINES, caption, change, chips, itemsetList, itemsetTable, row } from "../rows.js";
+import { sparkline } from "../series.js";
+import { basis, hasPeriod, slice } from "../slice.js";
+import { toolbar } from "../toolbar.js";
+import { moment, percent } from "../words.js";
 
-const TRENDS_SHOWN = 5;
-const RELATED_SHOWN = 3;
+export const title = "Now";
 
-export const isSearchable = true;
+const SIZES = [["2 or more", null], ["1", "1-1"], ["2", "2-2"], ["3", "3-3"], ["4 or more", "4-"]];
+const RANKS = [["Baskets", null], ["Money paid", "value"]];
 
-function topQuery() {
-  const [min_size, max_size] = place.choice("size").split("-");
-  return { min_size, max_size: max_size || null, contains: place.list("item") };
-}
+export const draw = () => [
+  toolbar(),
+  h("div.columns", trends("rising", "up", "▲", "Rising", "more"), trends("falling", "down", "▼", "Falling", "fewer")),
+  topSets(),
+];
 
-const trendQuery = (direction) => ({ direction, contains: place.list("item") });
-
-export const downloads = {
-  top: () => ["itemsets", "itemsets", topQuery()],
-  rising: () => ["rising", "trending", trendQuery("up")],
-  falling: () => ["falling", "trending", trendQuery("down")],
-};
-
-export async function load() {
-  const [top, up, down] = await Promise.all([
-    get("itemsets", { ...topQuery(), limit: place.rowsWanted() }),
-    get("trending", { ...trendQuery("up"), limit: TRENDS_SHOWN }),
-    get("trending", { ...trendQuery("down"), limit: TRENDS_SHOWN }),
-  ]);
-  return () => {
-    fill(byId("top"), itemsetList(top));
-    fill(byId("rising"), trendList(up, "up", "Nothing is rising"));
-    fill(byId("falling"), trendList(down, "down", "Nothing is falling"));
+function topSets() {
+  const [size, rank] = [choice("Items in a set", "size", SIZES), choice("Rank by", "rank", RANKS)];
+  const [min_size, max_size] = (size.value ?? "2-").split("-");
+  const filters = { min_size, max_size: max_size || null, sort: rank.value, contains: place.list("item") };
+  const question = ask("itemsets", { ...slice(), ...filters, limit: place.rows("top", 15) });
+  const head = {
+    id: "top",
+    title: max_size === "1" ? "Bought most" : "Bought together most",
+    about: question.answer && basis(question.answer),
+    tools: [size.menu, rank.menu],
+    csv: ["top sets", itemsetTable],
   };
+  return panel(head, question, (answer) => itemsetList("top", answer, rank.value === "value"));
 }
 
-function trendList({ trending, total, reason, window }, direction, nothing) {
-  if (!trending.length) return empty(/^warming up/.test(reason) ? "Too early to tell" : nothing, reason);
-  const rows = trending.map(({ items, support_now: now, support_before: usual, ratio, since, related }) => {
-    const facts = `In ${percent(now)} of baskets, ${direction} from ${percent(usual)}`;
+function trends(id, direction, arrow, name, more) {
+  const question = ask("trending", { ...slice(), direction, contains: place.list("item"), limit: place.rows(id, 4) });
+  const head = {
+    id,
+    title: [h(`span.${direction}`, { "aria-hidden": true }, arrow), ` ${name}`],
+    about: `In ${more} baskets than usual${hasPeriod() ? " at the period's end" : ""}, beyond what chance explains.`,
+    csv: [`${id} sets`, trendTable],
+  };
+  return panel(head, question, (answer) => trendList(id, answer));
+}
+
+function trendList(id, answer) {
+  const { trending, direction, reason } = answer;
+  if (!trending.length) return empty(/^(warming up|too little)/.test(reason) ? "Too early to tell" : `Nothing is ${id}`, reason);
+  const rows = trending.map((trend, at) => {
+    const { items, support_now: now, support_before: usual, ratio, since } = trend;
     return row(
       items,
-      subject(items, related),
-      sparkline(track(JSON.stringify([direction, items]), window.baskets, now), usual),
-      change(ratio),
-      h("small", `${facts}, since\u00a0${moment(since)}`),
+      chips(items),
+      at < MOST_LINES ? sparkline(items, usual) : h("span.spark"),
+      change(ratio, "usual"),
+      caption(trend, `In ${percent(now)} of baskets, ${direction} from ${percent(usual)}, since ${moment(since)}`),
     );
   });
-  const others = total - trending.length;
-  return [
-    h(`ol.rows.trend.${direction}`, rows),
-    others > 0 && h("p.footnote", `The CSV has ${whole(others)} more.`),
-  ];
+  return [h(`ol.rows.trend.${direction}`, rows), footnote(reason), answer.total > rows.length && paging(id, rows.length, answer)];
 }
 
-function subject(items, related) {
-  const others = related.slice(0, RELATED_SHOWN).map((item) => chip(item));
-  const rest = related.length - others.length;
-  const along = others.length > 0 && [h("small", "along with"), others];
-  return h("div.chips", items.map((item) => chip(item)), along, rest > 0 && h("small", `and ${whole(rest)} more`));
-}
-
-function change(ratio) {
-  if (ratio >= 2) return figure(times(ratio), "the usual");
-  return figure(`${ratio < 1 ? "−" : "+"}${whole(Math.abs(ratio - 1) * 100)}%`, "vs. usual");
-}
+const trendTable = ({ trending }) =>
+  trending.map((trend) => ({
+    ...itemColumns("Items", trend.items),
+    "% of baskets now": percentage(trend.support_now),
+    "% of baskets usually": percentage(trend.support_before),
+    "Times the usual": trend.ratio,
+    Since: new Date(trend.since),
+    New: trend.new ? "yes" : null,
+    ...itemColumns("Along with", trend.related),
+  }));

@@ -1,124 +1,94 @@
 // The snapshots that are kept, and one of them in full.
 
-import { action, byId, fill, h } from "../dom.js";
+import { ask, service } from "../answers.js";
+import { choice, task } from "../controls.js";
+import { h } from "../dom.js";
+import { empty, footnote, heading, panel } from "../panel.js";
 import * as place from "../place.js";
-import { chips, empty, figure, itemsetList, row, ruleList } from "../rows.js";
-import { get, post } from "../service.js";
-import { moment, percent, plural, sentence, whole } from "../words.js";
+import { itemsetList, itemsetTable, ruleList, ruleTable } from "../rows.js";
+import { post } from "../service.js";
+import { isSliced, slice, sliceInWords } from "../slice.js";
+import { toolbar } from "../toolbar.js";
+import { localTime, plural, whole } from "../words.js";
+import { TELLING } from "./rules.js";
+import { changeLists, changeTable, coverage } from "./snapshot_changes.js";
 
-const CHANGES = { appeared: ["Appeared", "up"], rose: ["Rose", "up"], fell: ["Fell", "down"], vanished: ["Vanished", "down"] };
-const CHANGES_SHOWN = 6;
-const QUERIES = {
-  itemsets: { min_size: 2 },
-  rules: { sort: "leverage", min_lift: 1, include_redundant: false },
-  changes: { min_size: 2 },
-};
+export const title = "Snapshots";
 
-export const isSearchable = true;
+const PARTS = [["Top sets", "itemsets"], ["Rules", "rules"], ["What changed", "changes"]];
 
-let shownId = null;
-/** A snapshot never changes, so the same question is not asked twice in a row. */
-let last = {};
+const isDone = ({ state }) => state === "done";
+const isRegular = (snapshot) => isDone(snapshot) && !snapshot.slice;
 
-const query = (part) => ({ ...QUERIES[part], contains: place.list("item") });
-
-export const downloads = {
-  snapshot() {
-    const part = place.choice("part");
-    return [`snapshot-${shownId}-${part}`, `snapshots/${shownId}/${part}`, query(part)];
-  },
-};
-
-export const actions = {
-  open: (id) => place.go({ snapshot: id }),
-  async take() {
-    byId("take").textContent = "Taking…";
-    try {
-      const { id } = await post("snapshots", { wait: true });
-      place.go({ snapshot: id ?? [] });
-    } finally {
-      byId("take").textContent = "Take one now";
-    }
-  },
-};
-
-export async function load() {
-  const { snapshots } = await get("snapshots");
-  const done = snapshots.filter(({ state, slice }) => state === "done" && !slice);
-  const chosen = snapshots.find(({ id }) => `${id}` === place.value("snapshot")) ?? done[0] ?? snapshots[0];
-  const part = place.choice("part");
-  const content = chosen && (await contentOf(chosen, part, done.some(({ id }) => id < chosen.id)));
-  return () => {
-    shownId = chosen?.id;
-    fill(byId("snapshot-list"), snapshotList(snapshots));
-    byId("snapshot-card").hidden = !chosen;
-    if (!chosen) return;
-    byId("snapshot-csv").hidden = part === "changes" || chosen.state !== "done";
-    fill(byId("snapshot-title"), h("h2", `Snapshot ${chosen.id}`), h("p.quiet", summary(chosen)));
-    fill(byId("snapshot"), content, chosen.notes.map((note) => h("p.footnote", sentence(note))));
-  };
+export function draw() {
+  const question = ask("snapshots", {}, { version: service.readings });
+  const all = question.answer?.snapshots ?? [];
+  const wanted = place.value("snapshot");
+  const listed = wanted ? all.find(({ id }) => `${id}` === wanted) : (all.find(isRegular) ?? all[0]);
+  // It may be newer than the list, so only the service can say that there is none.
+  const unlisted = wanted && question.answer && !listed && ask(`snapshots/${encodeURIComponent(wanted)}`);
+  const chosen = listed ?? unlisted?.answer;
+  const texts = { name: "take", selector: ".primary", text: isSliced() ? "Take one of this slice" : "Take one now", busyText: "Taking…" };
+  const about = "Stored counts, in which every basket weighs the same. The slice above applies only to a new one.";
+  const list = panel({ id: "snapshots", title, about, tools: task(texts, take) }, question, () => entries(all, chosen));
+  const missing = unlisted && panel({ id: "snapshot", title: `Snapshot ${wanted}` }, unlisted, () => null);
+  return [toolbar(), h("div.columns.aside", list, chosen ? details(chosen, all) : missing)];
 }
 
-async function contentOf({ id, state, error, started_at }, part, hasEarlier) {
-  if (state === "running") return empty("Still running", "it will show here when it is done");
-  if (state === "failed") return empty("This snapshot failed", error);
-  if (part === "changes" && !hasEarlier) {
-    return empty("Nothing to compare it with", "no earlier result is kept");
-  }
-  const parameters = { ...query(part), limit: part === "changes" ? CHANGES_SHOWN : place.rowsWanted() };
-  const key = JSON.stringify([id, started_at, part, parameters]);
-  if (last.key !== key) last = { key, answer: await get(`snapshots/${id}/${part}`, parameters) };
-  return { itemsets: itemsetList, rules: ruleList, changes: changeLists }[part](last.answer);
+async function take() {
+  const { id } = await post("snapshots", { ...slice(), wait: true });
+  if (id === undefined) return "The snapshot has been asked for, and will be listed once it starts.";
+  place.go({ snapshot: id, since: null });
 }
 
-function sliceWords({ where, from, to, level, across }) {
-  const period = [from && `from ${moment(from)}`, to && `before ${moment(to)}`];
-  return [...where, ...period, level && `by ${level}`, across && `across ${across}`].filter(Boolean).join(", ");
-}
-
-function summary({ state, baskets, as_of, slice, min_counts, started_at }) {
-  if (state !== "done") return `Started ${moment(started_at)}`;
-  const raised = min_counts.flatMap((count, smaller) =>
-    count > min_counts[smaller - 1] ? `, ${whole(count)} from ${smaller + 1} items` : [],
-  );
-  const thresholds = `sets in at least ${whole(min_counts[0])} of them${raised.join("")}`;
-  const which = slice ? `· ${sliceWords(slice)}` : `up to ${moment(as_of)}`;
-  return `${plural(baskets, "basket")} ${which} · ${thresholds}`;
-}
-
-function snapshotList(snapshots) {
+function entries(snapshots, chosen) {
   if (!snapshots.length) return empty("No snapshots yet", "the service takes them as it goes, or take one now");
-  const entry = ({ id, state, started_at, baskets }) =>
-    action(
-      "",
-      "open",
-      id,
-      { "aria-current": id === shownId },
-      h("span", h("b", `#${id}`), " ", moment(started_at)),
-      h(state === "failed" ? "small.bad" : "small", state === "done" ? plural(baskets, "basket") : state),
+  const entry = (snapshot) =>
+    h(
+      "a",
+      { href: place.linkTo({ snapshot: snapshot.id, since: null }), "data-key": snapshot.id, "aria-current": snapshot === chosen },
+      h("span", h("b", `#${snapshot.id}`), ` taken ${localTime(snapshot.started_at)}`),
+      h(snapshot.state === "failed" ? "small.bad" : "small", isDone(snapshot) ? contents(snapshot) : snapshot.state),
     );
   return h("div.entries", snapshots.map(entry));
 }
 
-function changeLists(answer) {
-  const share = (support) => (support === null ? "rare" : percent(support));
-  const line = ({ items, support_before: before, support_after: after }) =>
-    row(items, chips(items), figure(share(after), `was ${share(before)}`));
-  const lists = Object.entries(CHANGES)
-    .filter(([name]) => answer[name].length)
-    .map(([name, [title, direction]]) =>
-      h(
-        "section",
-        h("h3", title, " ", h("small", plural(answer.totals[name], "set"))),
-        h(`ol.rows.${direction}`, answer[name].map(line)),
-      ),
-    );
-  const period = ({ baskets, earliest, latest }) =>
-    plural(baskets, "basket") + (earliest ? ` from ${moment(earliest)} to ${moment(latest)}` : "");
-  const since = `snapshot ${answer.since.id}: ${period(answer.snapshot)} against ${period(answer.since)}`;
-  const leftOut = answer.uncertain
-    ? `, leaving out ${plural(answer.uncertain, "set")} that cannot be counted in one of the two`
-    : "";
-  if (!lists.length) return empty("Nothing changed", `compared with ${since}${leftOut}`);
-  return [h("p.footnote", `Share of baskets, compared with ${since}${leftOut}.`), h("div.columns", lists)];
+function contents(snapshot) {
+  const which = snapshot.slice && sliceInWords({ ...snapshot.slice, from: null, to: null });
+  return [coverage(snapshot), which].filter(Boolean).join(" · ");
+}
+
+function leftOut({ min_counts: least, max_size, ignore, missing }) {
+  const raised = least.flatMap((count, smaller) => (count > least[smaller - 1] ? `, or ${whole(count)} from ${smaller + 1} items on` : []));
+  const rare = `sets in fewer than ${plural(least[0], "basket")}${raised.join("")}`;
+  const parts = ["all other baskets", rare, `sets of over ${plural(max_size, "item")}`, ignore.length > 0 && `the items ${ignore.join(", ")}`];
+  return [footnote(`it leaves out ${parts.filter(Boolean).join("; ")}`), footnote(missing)];
+}
+
+function details(snapshot, all) {
+  const { id, state, error, started_at, notes } = snapshot;
+  const name = `Snapshot ${id}`;
+  const card = (...content) => h("section.card", { id: "snapshot" }, content);
+  if (state === "running") return card(heading(name), empty("Still running", "it will show here when it is done"));
+  if (state === "failed") return card(heading(name), empty("This snapshot failed", error));
+
+  const part = choice("Show", "part", PARTS);
+  const show = (filters, table, list, ...tools) => {
+    const parameters = { ...filters, contains: place.list("item") };
+    const version = [started_at, service.status.catalog?.read_at].join();
+    const question = ask(`snapshots/${id}/${part.value}`, parameters, { version });
+    const head = { id: "snapshot", title: name, about: contents(snapshot), tools: [part.menu, tools], csv: [`snapshot ${id} ${part.value}`, table] };
+    return panel(head, question, (answer) => [list("snapshot", answer), leftOut(snapshot), notes.map(footnote)]);
+  };
+  if (part.value === "itemsets") return show({ min_size: 2, limit: place.rows("snapshot", 15) }, itemsetTable, itemsetList);
+  if (part.value === "rules") return show({ ...TELLING, limit: place.rows("snapshot", 15) }, ruleTable, ruleList);
+
+  const others = all.filter((other) => other.id !== id && isDone(other) && other.slice?.level == snapshot.slice?.level);
+  const before = others.find((other) => other.id < id && isRegular(other)) ?? others[0];
+  const since = place.value("since") ?? (before && `${before.id}`);
+  if (!since) return card(heading(name, contents(snapshot), part.menu), empty("Nothing to compare it with", "no other snapshot of its level is kept"));
+  const options = others.map((other) => [`#${other.id} · ${contents(other)}`, `${other.id}`]);
+  if (!options.some(([, id]) => id === since)) options.push([`#${since}`, since]);
+  const baseline = choice("Against", "since", options.toSorted(([, a], [, b]) => (b === since) - (a === since)));
+  return show({ since, min_size: 2, limit: place.rows("snapshot", 6) }, changeTable, changeLists, baseline.menu);
 }
