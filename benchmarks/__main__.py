@@ -1,4 +1,4 @@
-"""Runs the benchmarks, and writes each one's tables into docs/performance.md as soon as it ends."""
+"""Runs the benchmarks. Those with a place in docs/performance.md are written there as they end."""
 
 import argparse
 import subprocess
@@ -75,9 +75,9 @@ def main():
         start = time.monotonic()
         if (output := output_of(PARTS[name])) is None:
             failed.append(name)
-        else:
+        elif page.has_part(name):
             page.write_part(name, output)
-        outcome = "failed" if output is None else "written"
+        outcome = "failed" if output is None else "done"
         print(f"{name}: {outcome} after {time.monotonic() - start:.0f} s\n", flush=True)
         chart.draw()
     if failed:

@@ -11,10 +11,6 @@ LINES = [
     ("Topic to HTTP / faust", ["service"], "default"),
     ("Rules / mlxtend", ["rules"], ""),
     ("Batch mining / fastest peer", ["mining", "mining-other"], " ms"),
-    ("A-Priori and PCY / pyfim's apriori", ["apriori"], ""),
-    ("Reading an export / pandas", ["reading"], "pandas"),
-    ("Reading an export / only parsing it", ["reading"], "pyarrow"),
-    ("Mapping messages / only decoding them", ["messages"], ""),
 ]
 MET, MISSED, INK = "#2a6fb0", "#d9600f", "#333333"
 

@@ -12,6 +12,10 @@ def _split(name):
     return text[:start], text[start:stop], text[stop:]
 
 
+def has_part(name):
+    return f"<!-- {name} -->" in PAGE.read_text(encoding="utf-8")
+
+
 def write_part(name, output):
     before, _, after = _split(name)
     PAGE.write_text(f"{before}\n\n{output.strip()}\n\n{after}", encoding="utf-8")
