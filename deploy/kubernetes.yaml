@@ -40,7 +40,7 @@ spec:
             matchLabels: {app: fim, component: worker}
       containers:
         - name: fim
-          image: fim-stream:0.1.0
+          image: fim-stream:0.2.0
           args: [serve, --role, worker]
           env:
             # A standby gives this address in its 409, so it must be one that others can reach.
@@ -98,7 +98,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: fim
-          image: fim-stream:0.1.0
+          image: fim-stream:0.2.0
           args: [serve, --role, api]
           envFrom:
             - configMapRef: {name: fim}

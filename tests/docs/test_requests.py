@@ -21,7 +21,12 @@ CURL.add_argument("-X", dest="method")
 def service():
     server = servers.Service()
     try:
-        yield server.start(True)
+        server.start(True)
+        for store, day in (("Bath", "2026-03-02"), ("York", "2026-03-03")):
+            order = {"fim": 1, "items": ["pasta", "basil"], "time": f"{day}T10:00:00Z"}
+            order["segments"] = {"store": store}
+            server.http.post("/v1/baskets?wait=true", json=order).raise_for_status()
+        yield server
     finally:
         server.close()
 
