@@ -28,7 +28,7 @@ PEERS = {
     "pyfim fpgrowth": lambda path, count: peers.pyfim(path, count, "fpgrowth"),
     "rusket": peers.rusket,
 }
-# A peer is stopped once a run has taken this many times as long as another peer's best.
+# A peer is stopped once its first run has taken this many times the best so far, and a second more.
 PATIENCE = 1.5
 
 
@@ -94,7 +94,7 @@ def compare(inputs, small):
         seconds, itemsets = best_time_apart(ours, small, path, min_count)
         theirs = {}
         for name, peer in PEERS.items():
-            limit = PATIENCE * min(theirs.values())[0] + 0.2 if theirs else 0
+            limit = PATIENCE * min(theirs.values())[0] + 1 if theirs else 0
             if finished := best_time_apart(peer, small, path, min_count, limit):
                 theirs[name] = finished
         for name, (_, length) in theirs.items():

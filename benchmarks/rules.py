@@ -76,13 +76,6 @@ def command_row(options):
     return label, f"{timed(run, 5)[0]:.2f} s", "" if options else "≤ 0.4 s"
 
 
-def imports_row():
-    """What no command on these libraries can beat."""
-    command = [sys.executable, "-c", "import cyclopts, numba, pyarrow.compute"]
-    seconds, _ = timed(lambda: subprocess.run(command, check=True), 5)
-    return "Python that only imports Cyclopts, Numba and Arrow", f"{seconds:.2f} s", ""
-
-
 def main(parts):
     if rows := PEER_ROWS * ("peer" in parts) + [MILLIONS_ROW] * ("millions" in parts):
         header = [

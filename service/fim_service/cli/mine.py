@@ -146,7 +146,6 @@ def mine(
         from fim_core.rules.rules import check_lifts
         from fim_core.slices.catalog import Catalog, read_catalog
         from fim_service.cli.results import Findings
-        from fim_service.cli.rule_search import RuleSearch
 
         check_lifts(min_lift, max_lift)
         started = time.monotonic()
@@ -186,6 +185,8 @@ def mine(
 
             chosen = None
             if wants_rules:
+                from fim_service.cli.rule_search import RuleSearch
+
                 search = RuleSearch(
                     find, rule_filters, sort or "confidence", memory, products or Catalog()
                 )
