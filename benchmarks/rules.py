@@ -91,9 +91,7 @@ def main(parts):
     if "live" in parts:
         print_table(["A page of 100 on the view of", "Rules", *PAGES], map(live_row, STREAM_FILES))
     if "command" in parts:
-        print_table(
-            ["Command", "Wall time", "Target"], [*map(command_row, COMMANDS), imports_row()]
-        )
+        print_table(["Command", "Wall time", "Target"], map(command_row, COMMANDS))
 
 
 if __name__ == "__main__":
