@@ -2,10 +2,10 @@
 
 python -m benchmarks.matrix [INPUT ...]
 
-A cell is `tenth → whole`, at the same share of support, and ⚠ marks a cost that grew over twice as
-fast as the input. A command's time and memory are those of its whole process. In the library, memory
-is the rise during the call; for a service, the rise since its start. On long baskets, and on those
-that a service gets several times over, the job itself outgrows the input: the tracked sets do.
+A cell is `tenth → whole`, at the same share of support, and ⚠ marks a cost that grew over twice
+as fast as the input. A command's time and memory are those of its whole process. In the library,
+memory is the rise during the call; for a service, the rise since its start. On long baskets, and
+on those that a service gets several times over, the job itself outgrows the input.
 """
 
 import ctypes

@@ -1,6 +1,6 @@
 """Reads a generated order export into baskets, beside pyarrow's parser alone and pandas.
 
-Ours gives ids, times and labels too, in the best of two runs; pandas' `groupby` keeps only the items.
+Ours gives ids, times and labels too, in the best of two runs. pandas keeps only the items.
 
 python -m benchmarks.reading [--rows 10000000] [--forms sorted shuffled quoted] [--pandas FORM ...]
 """
