@@ -1,6 +1,7 @@
 """Decoded messages to baskets, a batch at a time."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -53,6 +54,11 @@ def _tidy_labels(found: Iterable[dict[Any, Any]]) -> dict[str, str]:
     labels: dict[Any, Any] = {}
     for some in found:
         labels |= some
+    with suppress(TypeError):  # Tidy text needs no Python step for a label.
+        names, texts = list(map(str.strip, labels)), list(map(str.strip, labels.values()))
+        is_tidy = all(names) and all(texts) and "".join(names).isascii()
+        if is_tidy and max(map(len, texts), default=0) <= MAX_LABEL:
+            return dict(zip(names, texts, strict=True))
     return {
         name: text
         for item, label in labels.items()

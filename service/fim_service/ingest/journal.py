@@ -7,6 +7,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -39,6 +40,8 @@ from fim_service.store.records import (
 log = logging.getLogger(__name__)
 
 _WRITE_MESSAGES = 10_000
+# Up to so many, the work on the event loop is less than that of waking a thread.
+_FEW_MESSAGES = 200
 _TICK_SECONDS = 0.1
 _NO_LINES = Lines()
 
@@ -170,14 +173,14 @@ class Journal:
             shared_ids=dict(self.known.shared_ids.counts),
             dead_letters=self.head.dead_letters + len(dead_letters),
         )
-        entries = {}
+        entries, groups = {}, self.grouping.open.take_changes()
         if messages:
-            head, entries[self.head.end], baskets, latest = _make_entry(
-                head, messages, Origins.concat([some.origins for some in admitted])
-            )
+            origins = Origins.concat([some.origins for some in admitted])
+            make = partial(_make_entry, head, messages, origins)
+            made = await asyncio.to_thread(make) if len(messages) > _FEW_MESSAGES else make()
+            head, entries[self.head.end], baskets, latest = made
             self.known.ids.date(latest)
         letters = [letter.to_bytes() for letter in dead_letters[-DEAD_LETTERS_KEPT:]]
-        groups = self.grouping.open.take_changes()
         await self._claim.write(
             Write(
                 append=entries,

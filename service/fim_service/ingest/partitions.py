@@ -5,7 +5,6 @@ import time
 from collections.abc import Mapping
 from typing import Self
 
-import numpy as np
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 from msgspec.structs import replace
@@ -20,6 +19,7 @@ from fim_service.store.records import Offset
 _FETCHED_RUNS = 8
 _POLL_RECORDS, _POLL_BYTES = 4000, 8 << 20
 _HELD_BYTES_A_PARTITION = 2 << 20
+_GATHER_SECONDS = 0.2
 _METADATA_SECONDS = 1
 _SIGN_IN_SECONDS = 10
 _IDLE_CHECK_SECONDS = 1
@@ -95,9 +95,10 @@ class Partitions:
 
     async def poll(self) -> Records:
         if not self._merged:
-            await self._fetch()
-        sizes = np.cumsum([len(each or b"") for each in self._merged[:_POLL_RECORDS].values()])
-        count = min(len(sizes), int(sizes.searchsorted(_POLL_BYTES)) + 1)
+            await self._gather()
+        count = _POLL_RECORDS
+        while count > 1 and self._merged[:count].value_bytes() > _POLL_BYTES:
+            count //= 2
         records, self._merged = self._merged[:count], self._merged[count:]
         for last in records.last_of_each_partition():
             topic_id = self.offsets[last.partition].topic_id
@@ -110,7 +111,16 @@ class Partitions:
             self.lag = self._unmerged + len(self._merged)
         return records
 
-    async def _fetch(self) -> None:
+    async def _gather(self) -> None:
+        """Each poll costs a write, and a backlog may come in small fetches."""
+        until = time.monotonic() + _GATHER_SECONDS
+        while await self._fetch() and self._unmerged:
+            is_enough = len(self._merged) >= _POLL_RECORDS or time.monotonic() > until
+            if is_enough or self._merged.value_bytes() >= _POLL_BYTES:
+                return
+
+    async def _fetch(self) -> bool:
+        """Return whether any record came."""
         try:
             fetched = await self._consumer.getmany(timeout_ms=200, max_records=_FETCHED_RUNS)
         except OffsetOutOfRangeError as error:
@@ -127,7 +137,8 @@ class Partitions:
             records = self._recognised(partition.partition, Records.concat(runs))
             self._merge.add(partition.partition, records)
         unread = {number: await self._unread(each) for number, each in self._partitions.items()}
-        self._merged = self._merge.release(number for number, left in unread.items() if left != 0)
+        released = self._merge.release(number for number, left in unread.items() if left != 0)
+        self._merged = Records.concat([self._merged, released])
         for number, partition in self._partitions.items():
             is_full = self._merge.held_bytes(number) > _HELD_BYTES_A_PARTITION
             (self._consumer.pause if is_full else self._consumer.resume)(partition)
@@ -135,6 +146,7 @@ class Partitions:
             self._unmerged = sum(
                 self._merge.held(number) + (left or 0) for number, left in unread.items()
             )
+        return bool(fetched)
 
     async def _check_id(self, partitions: list[TopicPartition]) -> None:
         """Fetches go by the topic's name, so each is followed by a look at its id."""

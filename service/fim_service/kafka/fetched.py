@@ -66,6 +66,9 @@ class Records:
         """Return each record's bytes, or None for a tombstone."""
         return [each.value for each in self.parsed.tolist()]
 
+    def value_bytes(self) -> int:
+        return sum(map(len, filter(None, self.values())))
+
     def sent_at(self) -> Int64s:
         return np.where(self.timestamps >= 0, self.timestamps, int(time.time() * 1000))
 
@@ -99,8 +102,10 @@ class CommittedRuns:
             if not batch.validate_crc():
                 raise CorruptRecordException(f"Invalid CRC - {self._partition}")
             if self._is_committed_data(batch):
-                # A fetch brings whole batches, so the first may begin before the offset.
-                run += batch if run else (each for each in batch if each.offset >= offset)
+                run += batch
+            # A fetch brings whole batches, so the first may begin before the offset.
+            if run and run[0].offset < self.next_fetch_offset:
+                run = [each for each in run if each.offset >= self.next_fetch_offset]
             offset = max(offset, batch.next_offset)
         self.next_fetch_offset = offset
         if not run:
