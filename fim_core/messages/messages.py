@@ -93,10 +93,10 @@ class _Marked(_Object, gc=False):
     """So many of the items are attributes."""
 
 
-class _Published(_Marked, gc=False, forbid_unknown_fields=True):
+class _Published(_Marked, gc=False, kw_only=True, forbid_unknown_fields=True):
     """With no other fields, it cannot be too deep."""
 
-    fim: Literal[1] = 1
+    fim: Literal[1]
 
 
 _decode_list = msgspec.json.Decoder(Items).decode
@@ -157,19 +157,22 @@ class MessageDecoder(Decoder[Message | None]):
     def read_all(
         self, raws: Sequence[bytes], default_times: Sequence[int]
     ) -> Outcomes[Message | None]:
-        if not (self._is_mapped or self.pages or self._most_items):
+        may_be_usual = raws and (raws[0].startswith(_PUBLISHED) or not self._is_mapped)
+        if may_be_usual and not (self.pages or self._most_items):
             with suppress(InputError, *UNDECODABLE):  # Then each is read by itself.
-                return Outcomes(range(len(raws)), raws, self._all_plain(raws, default_times))
+                return Outcomes(range(len(raws)), raws, self._all_usual(raws, default_times))
         return super().read_all(raws, default_times)
 
-    def _all_plain(self, raws: Sequence[bytes], default_times: Sequence[int]) -> list[Any]:
-        if (longest := max(map(len, raws), default=0)) > MAX_MESSAGE_BYTES:
+    def _all_usual(self, raws: Sequence[bytes], default_times: Sequence[int]) -> list[Any]:
+        if (longest := max(map(len, raws))) > MAX_MESSAGE_BYTES:
             raise too_large(max(raws, key=len))
-        zone = self._zone
-        messages = [
-            _message(each.items, each.id, each.time, default_time, zone)
-            for each, default_time in zip(map(_decode_plain, raws), default_times, strict=True)
-        ]
+        if raws[0].startswith(_PUBLISHED):
+            messages = list(map(self._marked, map(_decode_published, raws), default_times))
+        else:
+            messages = [
+                _message(each.items, each.id, each.time, default_time, self._zone)
+                for each, default_time in zip(map(_decode_plain, raws), default_times, strict=True)
+            ]
         if longest > MAX_ITEM_BYTES:
             for raw, message in zip(raws, messages, strict=True):
                 if len(raw) > MAX_ITEM_BYTES:

@@ -103,10 +103,12 @@ USUAL = [
 ]
 ODD = [b'["a"]', b"{", b'{"items":[],"time":"soon"}', b'{"fim":1,"items":["a"],"n":2}', nested(40)]
 ODD += [b'{"items":["%b"]}' % (b"x" * 2000), b'{"items":["a","b","c"],"paid":true}']
+PUBLISHED = [b'{"fim":1,"items":["a"],"n":2,"id":" 5"}', b'{"fim":1,"items":["a"],"values":[]}']
+PUBLISHED += [b'{"items":["a"],"file":"f"}', b'{"items":["a"],"n":1,"fim":1}']
 
 
 @given(
-    st.lists(st.sampled_from(USUAL)) | st.lists(st.sampled_from(USUAL + ODD), max_size=6),
+    st.one_of(st.lists(st.sampled_from(it), max_size=5) for it in (USUAL, PUBLISHED, USUAL + ODD)),
     st.sampled_from([{}, {"max_basket_items": 2}, {"where": ("paid=true",)}]),
 )
 def test_messages_read_together_give_what_each_gives_alone(raws, options):

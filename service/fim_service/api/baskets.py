@@ -244,17 +244,17 @@ def _decode(decoder: StreamDecoder, lines: list[bytes], first_line: int) -> tupl
     messages: list[Message] = []
     to_group: list[Line] = []
     dead_letters, filtered = [], 0
-    for number, line in enumerate(lines, first_line):
-        if line and not line.isspace():
-            for one, outcome in decoder.read(line, default_time):
-                if type(outcome) is Message:
-                    messages.append(outcome)
-                elif type(outcome) is list:
-                    to_group += outcome
-                elif outcome is None:
-                    filtered += 1
-                else:
-                    excerpt = DeadLetter.excerpt(one)
-                    dead_letters.append(DeadLetter(str(outcome), "http", now, excerpt, line=number))
+    filled = [at for at, line in enumerate(lines) if line and not line.isspace()]
+    read = decoder.read_all([lines[at] for at in filled], [default_time] * len(filled))
+    for row, one, outcome in zip(read.rows, read.raws, read.decoded, strict=True):
+        if type(outcome) is Message:
+            messages.append(outcome)
+        elif type(outcome) is list:
+            to_group += outcome
+        elif outcome is None:
+            filtered += 1
+        else:
+            excerpt, number = DeadLetter.excerpt(one), first_line + filled[row]
+            dead_letters.append(DeadLetter(str(outcome), "http", now, excerpt, line=number))
     stamped = Lines(to_group, [default_time] * len(to_group))
     return Arrival(messages, dead_letters, tally=decoder.take_tally(), lines=stamped), filtered
