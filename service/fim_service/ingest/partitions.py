@@ -15,7 +15,7 @@ from fim_service.kafka.topic_id import topic_ids
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.records import Offset
 
-# Few enough that taking runs, or journalling a poll, holds up HTTP for only some milliseconds.
+# Few enough that taking runs, or admitting a poll, holds up HTTP for only some milliseconds.
 _FETCHED_RUNS = 8
 _POLL_RECORDS, _POLL_BYTES = 4000, 8 << 20
 _HELD_BYTES_A_PARTITION = 2 << 20
@@ -96,7 +96,8 @@ class Partitions:
     async def poll(self) -> Records:
         if not self._merged:
             await self._gather()
-        count = _POLL_RECORDS
+        # A small rest goes along, since it would cost a write of its own.
+        count = _POLL_RECORDS if len(self._merged) >= 2 * _POLL_RECORDS else len(self._merged)
         while count > 1 and self._merged[:count].value_bytes() > _POLL_BYTES:
             count //= 2
         records, self._merged = self._merged[:count], self._merged[count:]

@@ -50,7 +50,7 @@ class Counting:
         self._ignore = ignore
         self._review = TrendReview(recent)
         self._view_due_at = 0.0
-        self._is_behind = self._is_stopping = False
+        self._has_backlog = self._is_stopping = False
 
     async def catch_up(self) -> None:
         """Replay the journal. The stored view is served meanwhile, so answers never go back."""
@@ -71,7 +71,10 @@ class Counting:
         is_awaited = shown < self._live.wanted <= counted
         is_idle = not lag and counted == self._journal.head.end
         is_stale = shown < counted or self._review.is_owed(is_idle)
-        has_caught_up = is_idle and self._is_behind
+        if not self._has_backlog and lag + self._journal.head.end - counted > _BEHIND_BASKETS:
+            self._has_backlog = True
+            self._review.give_way()
+        has_caught_up = is_idle and self._has_backlog
         if is_awaited or (is_stale and (has_caught_up or time.monotonic() >= self._view_due_at)):
             await self._show_view(lag)
             shown = counted
@@ -110,10 +113,10 @@ class Counting:
     async def _show_view(self, lag: int = 0) -> None:
         head, counted = self._journal.head, self.counted.value
         waiting = lag + head.end - counted
-        if waiting > _BEHIND_BASKETS and not self._is_behind:
-            self._review.give_way()
         # A backlog's last view does not wait for its trends: they follow in the next.
-        judge = await self._review.judge(head.claimed_at, counted, not (waiting or self._is_behind))
+        judge = await self._review.judge(
+            head.claimed_at, counted, not (waiting or self._has_backlog)
+        )
         earlier = self._live.view.trends if self._live.stamp.retracted == head.retracted else None
         look = partial(self._counter.view, earlier=earlier, judge=judge)
         with self._journal.timings.step("view"):
@@ -121,7 +124,7 @@ class Counting:
         is_behind = lag + self._journal.head.end - self.counted.value > _BEHIND_BASKETS
         stamp = ViewStamp(time.time(), is_behind, self._ignore, head.claimed_at, head.retracted)
         self._live.show(view, stamp)
-        self._is_behind = is_behind
+        self._has_backlog &= waiting > 0
         longest = 2 * _LONGEST_VIEW_SECONDS if is_behind else _LONGEST_VIEW_SECONDS
         self._view_due_at = time.monotonic() + min(_COST_RATIO * seconds, longest)
 
