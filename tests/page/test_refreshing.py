@@ -45,7 +45,7 @@ async def test_after_a_slow_answer_the_page_rests_and_says_how_old_its_rows_are(
     request = await held.get()
     await page.clock.fast_forward(1000)
     await request.continue_()
-    assert "rules" not in await later(page, 14)
+    assert "rules" not in await later(page, 19)
     await expect(page.locator("#rules .stamp")).to_contain_text("As of 12:00:02")
     assert "rules" in await later(page)
     await expect(page.locator(".stamp")).to_have_count(0)

@@ -7,25 +7,35 @@ import pytest
 from playwright.async_api import expect
 
 from tests.servers import HOST
-from tests.service.talk import get
+from tests.service.talk import get, post
 
 pytestmark = pytest.mark.servers
 
 
 @pytest.fixture
-def prefixed_url(shop):
-    """The address of a proxy that serves the shop under /fim, and nothing elsewhere."""
+def prefixed_url(start_service):
+    """The address of a proxy that serves a small shop under /fim, and nothing elsewhere."""
+    service = start_service()
+    post(service, [["gin", "tonic"], ["tea"]] * 5)
 
     class Proxy(BaseHTTPRequestHandler):
         def do_GET(self):
             if not self.path.startswith("/fim/"):
                 return self.send_error(404)
-            answer = shop.http.get(self.path.removeprefix("/fim"))
+            answer = service.http.request(
+                self.command,
+                self.path.removeprefix("/fim"),
+                headers=dict(self.headers),
+                content=self.rfile.read(int(self.headers.get("content-length", 0))),
+            )
             self.send_response(answer.status_code)
             for name, value in answer.headers.items():
                 self.send_header(name, value)
             self.end_headers()
             return self.wfile.write(answer.content)
+
+        def do_POST(self):
+            self.do_GET()
 
     with ThreadingHTTPServer((HOST, 0), Proxy) as proxy:
         proxy.socket.listen(64)  # Past the default of 5, the browser's connections wait a second.
@@ -35,25 +45,16 @@ def prefixed_url(shop):
 
 
 @pytest.mark.asyncio(loop_scope="module")
-async def test_the_page_and_the_reference_work_behind_a_prefix(prefixed_url, visit):
+async def test_the_page_and_the_references_ndjson_example_work_behind_a_prefix(prefixed_url, visit):
     page = await visit(prefixed_url, "/#view=map", real_clock=True)
     await expect(page.locator("fim-network canvas").first).to_be_visible()
     await page.get_by_role("link", name="API reference").click()
-    await page.get_by_text("/v1/status", exact=True).click()
-    await page.get_by_role("button", name="Try it out").click()
-    await page.get_by_role("button", name="Execute").click()
-    await expect(page.locator(".live-responses-table")).to_contain_text('"role": "owner"')
-
-
-@pytest.mark.asyncio(loop_scope="module")
-async def test_the_references_example_of_ndjson_is_accepted(start_service, visit):
-    page = await visit(start_service().url, "/docs", real_clock=True)
-    route = page.locator(".opblock-post", has=page.get_by_text("/v1/baskets", exact=True))
-    await route.get_by_text("/v1/baskets", exact=True).click()
-    await route.get_by_role("button", name="Try it out").click()
-    await route.get_by_label("Request content type").select_option("application/x-ndjson")
-    await route.get_by_role("button", name="Execute").click()
-    await expect(route.locator(".live-responses-table")).to_contain_text('"rejected": []')
+    route = page.locator(".opblock-post:has([data-path='/v1/baskets'])")
+    await route.locator(".opblock-summary-control").click()
+    await route.locator(".try-out__btn").click()
+    await route.locator(".body-param-content-type select").select_option("application/x-ndjson")
+    await route.locator(".execute").click()
+    await expect(route.locator(".live-responses-table")).to_contain_text('"accepted": 2')
 
 
 @pytest.mark.parametrize(

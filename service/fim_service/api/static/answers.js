@@ -16,10 +16,7 @@ const OLD_AFTER_MS = 5000;
 
 // Recounts take their time from ingest. So for each second that answers took, the page rests for
 // `rest` seconds before it asks again.
-const PACES = {
-  list: { atOnce: 4, rest: 15, restsUntil: 0 },
-  detail: { atOnce: 1, rest: 30, restsUntil: 0 },
-};
+const PACES = { list: { atOnce: 4, rest: 20, restsUntil: 0 }, detail: { atOnce: 1, rest: 60, restsUntil: 0 } };
 
 export const service = {
   status: null,

@@ -10,14 +10,33 @@ Object.assign(Chart.defaults, { animation: false, maintainAspectRatio: false });
 Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
 
 export const chart = (selector, title, spec) =>
-  h(`fim-chart${selector}`, { role: "img", "aria-label": title, title: spec.kind === "spark" && title, "data-spec": JSON.stringify(spec) });
+  h(`fim-chart${selector}`, {
+    role: "img",
+    "aria-label": title,
+    title: spec.kind === "spark" && title,
+    "data-spec": JSON.stringify(spec),
+  });
 
-const line = (data, borderColor, more) =>
-  ({ type: "line", data, borderColor, borderWidth: 1.75, pointRadius: 0, spanGaps: true, ...more });
+const line = (data, borderColor, more) => ({
+  type: "line",
+  data,
+  borderColor,
+  borderWidth: 1.75,
+  pointRadius: 0,
+  spanGaps: true,
+  ...more,
+});
 
 function spark({ shares, usual }, colour) {
   const datasets = [line(shares, colour(), { fill: "origin", backgroundColor: colour(null, 0.12) })];
-  if (usual) datasets.push(line(shares.map(() => usual), colour("quiet"), { borderWidth: 1, borderDash: [2, 3] }));
+  if (usual)
+    datasets.push(
+      line(
+        shares.map(() => usual),
+        colour("quiet"),
+        { borderWidth: 1, borderDash: [2, 3] },
+      ),
+    );
   return {
     data: { labels: shares.map(() => ""), datasets },
     options: {
@@ -32,8 +51,20 @@ function spark({ shares, usual }, colour) {
 
 function sales({ labels, counts, shares }, colour) {
   const color = colour("quiet");
-  const share = { label: "Share of all baskets", yAxisID: "share", backgroundColor: colour("warn"), pointRadius: shares.length < 40 ? 2 : 0 };
-  const bars = { type: "bar", label: "Baskets", data: counts, backgroundColor: colour("accent", 0.55), borderRadius: 3, maxBarThickness: 64 };
+  const share = {
+    label: "Share of all baskets",
+    yAxisID: "share",
+    backgroundColor: colour("warn"),
+    pointRadius: shares.length < 40 ? 2 : 0,
+  };
+  const bars = {
+    type: "bar",
+    label: "Baskets",
+    data: counts,
+    backgroundColor: colour("accent", 0.55),
+    borderRadius: 3,
+    maxBarThickness: 64,
+  };
   const label = ({ dataset, raw }) => `${dataset.label}: ${dataset.type === "bar" ? whole(raw) : percent(raw ?? 0)}`;
   return {
     data: { labels, datasets: [line(shares, colour("warn"), share), bars] },
@@ -46,10 +77,16 @@ function sales({ labels, counts, shares }, colour) {
           min: 0,
           position: "right",
           grid: { display: false },
-          ticks: { color: colour("warn"), format: { style: "percent", maximumFractionDigits: 2, minimumFractionDigits: 0 } },
+          ticks: {
+            color: colour("warn"),
+            format: { style: "percent", maximumFractionDigits: 2, minimumFractionDigits: 0 },
+          },
         },
       },
-      plugins: { legend: { align: "end", reverse: true, labels: { color, boxWidth: 12 } }, tooltip: { callbacks: { label } } },
+      plugins: {
+        legend: { align: "end", reverse: true, labels: { color, boxWidth: 12 } },
+        tooltip: { callbacks: { label } },
+      },
     },
   };
 }

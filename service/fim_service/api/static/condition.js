@@ -22,14 +22,21 @@ function troubles() {
   const behind = uncounted + (lag ?? 0);
   return [
     loss && ["bad", "Baskets lost", lossInWords(loss), dismissLoss],
-    audit?.broken_bounds > 0 &&
-      ["bad", "Audit failed", `The audit found ${plural(audit.broken_bounds, "set")} outside their bounds.`],
+    audit?.broken_bounds > 0 && [
+      "bad",
+      "Audit failed",
+      `The audit found ${plural(audit.broken_bounds, "set")} outside their bounds.`,
+    ],
     window.stale && ["bad", "Stale", `These counts may be missing recent baskets. ${why}`],
     damaged.length > 0 && ["bad", "Damaged", damaged.map(sentence).join(" ")],
     !window.stale && why && ["warn", "Waiting", `The service is not ready yet. ${why}`],
     rejecting && ["warn", "Rejecting", `The topic has given no basket so far. ${sentence(rejecting)}`],
-    window.catching_up && !why &&
-      ["warn", "Catching up", `Catching up: ${behind ? whole(behind) : "some"} baskets are still to be counted.`],
+    window.catching_up &&
+      !why && [
+        "warn",
+        "Catching up",
+        `Catching up: ${behind ? whole(behind) : "some"} baskets are still to be counted.`,
+      ],
     catalog?.problem && ["warn", "Old catalogue", `The last good catalogue is in use. ${sentence(catalog.problem)}`],
   ].filter(Boolean);
 }

@@ -27,7 +27,13 @@ export function menu(label, options, otherwise = 0) {
 /** A menu for one part of the address, from `[text, value]`, and its value: by default the first. */
 export function choice(label, name, options) {
   const [, value] = options.find(([, value]) => value === place.value(name)) ?? options[0];
-  return { value, menu: menu(label, options.map(([text, value]) => [text, { [name]: value }])) };
+  return {
+    value,
+    menu: menu(
+      label,
+      options.map(([text, value]) => [text, { [name]: value }]),
+    ),
+  };
 }
 
 const running = new Set();

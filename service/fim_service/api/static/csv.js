@@ -32,7 +32,13 @@ function cell(value) {
 
 function fileName(name, { contains, item, where, level, across, from, to }) {
   const items = [contains ?? item ?? []].flat().map(labelOf);
-  const slice = [where, level && `by ${level}`, across && `across ${across}`, from && `from ${from}`, to && `before ${to}`];
+  const slice = [
+    where,
+    level && `by ${level}`,
+    across && `across ${across}`,
+    from && `from ${from}`,
+    to && `before ${to}`,
+  ];
   const words = [name, items, slice].flat(2).filter(Boolean).join(" ");
   const today = new Date().toLocaleDateString("sv");
   return `${words.replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, 100)}_${today}.csv`;

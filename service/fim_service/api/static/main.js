@@ -29,7 +29,8 @@ function content() {
   if (isLocked()) return signIn();
   if (!status) return null;
   if (viewName() === "health") return health.draw();
-  if (!status.known) return h("section.card", empty("Unknown until the store answers", "the page fills in by itself once it does"));
+  if (!status.known)
+    return h("section.card", empty("Unknown until the store answers", "the page fills in by itself once it does"));
   return status.journalled ? VIEWS[viewName()].draw() : upload.draw();
 }
 
@@ -73,12 +74,16 @@ function tools() {
 
 function footer() {
   const { status, failure } = service;
-  const facts = status?.known && !failure && `${plural(status.window.baskets, "basket")} counted · Their times are in ${status.timezone} · `;
+  const facts =
+    status?.known &&
+    !failure &&
+    `${plural(status.window.baskets, "basket")} counted · Their times are in ${status.timezone} · `;
   return [facts, h("a", { href: "docs" }, "API reference")];
 }
 
 function draw() {
-  const tab = ([view, { title }]) => h("a", { href: place.linkTo({ view }), "aria-current": view === viewName() && "page" }, title);
+  const tab = ([view, { title }]) =>
+    h("a", { href: place.linkTo({ view }), "aria-current": view === viewName() && "page" }, title);
   fill(byId("views"), Object.entries(VIEWS).map(tab));
   fill(byId("tools"), tools());
   fill(byId("notices"), troubleNotices());

@@ -26,7 +26,11 @@ function arrangeGroup(group) {
   const startAngle = ring === 2 ? 0 : -Math.PI / 2;
   const boundingBox = { x1: -1, y1: -1, w: 2, h: 2 };
   hub?.position({ x: 0, y: 0 });
-  group.nodes().difference(hub).layout({ name: "circle", radius, startAngle, boundingBox, transform, avoidOverlap: false, fit: false }).run();
+  group
+    .nodes()
+    .difference(hub)
+    .layout({ name: "circle", radius, startAngle, boundingBox, transform, avoidOverlap: false, fit: false })
+    .run();
 }
 
 /** How to move boxes so that they fill rows of this width, and the room that they then take. */
@@ -52,7 +56,12 @@ class NetworkElement extends Drawing {
     const before = new Set(graph.nodes().map((node) => node.id()));
     const elements = [
       ...nodes.map(({ item, ...data }) => ({ ...data, id: idOf(item), items: [item] })),
-      ...links.map((link) => ({ ...link, id: idOf(...link.items), source: idOf(link.items[0]), target: idOf(link.items[1]) })),
+      ...links.map((link) => ({
+        ...link,
+        id: idOf(...link.items),
+        source: idOf(link.items[0]),
+        target: idOf(link.items[1]),
+      })),
     ];
     graph.json({ elements: elements.map((data) => ({ data })) });
     graph.style(this.#style());
@@ -69,7 +78,10 @@ class NetworkElement extends Drawing {
     const container = h("div");
     this.replaceChildren(container);
     // The wheel scrolls the page. With Ctrl, or in a pinch, it zooms.
-    this.addEventListener("wheel", (event) => event.ctrlKey || event.stopPropagation(), { capture: true, passive: true });
+    this.addEventListener("wheel", (event) => event.ctrlKey || event.stopPropagation(), {
+      capture: true,
+      passive: true,
+    });
     const graph = cytoscape({ container, minZoom: 0.2, maxZoom: 3, boxSelectionEnabled: false, autounselectify: true });
     graph.on("tap", "node, edge", ({ target }) => place.go({ view: "product", of: target.data("items") }));
     graph.on("mouseover", "node, edge", ({ target }) => {
@@ -115,7 +127,11 @@ class NetworkElement extends Drawing {
       "text-valign": "bottom",
       "text-wrap": "wrap",
     };
-    const edge = { width: "mapData(width, 0, 1, 1, 8)", "line-color": (edge) => hue(edge.source()), "line-opacity": 0.4 };
+    const edge = {
+      width: "mapData(width, 0, 1, 1, 8)",
+      "line-color": (edge) => hue(edge.source()),
+      "line-opacity": 0.4,
+    };
     return Object.entries({ node, edge, ".far": { opacity: 0.15 } }).map(([selector, style]) => ({ selector, style }));
   }
 }

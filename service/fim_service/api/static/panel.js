@@ -11,7 +11,15 @@ export const footnote = (text) => text && h("p.footnote", sentence(text));
 
 /** `about` is a line, or several. */
 export const heading = (title, about, ...tools) =>
-  h("div.heading", h("div", h("h2", title), [about].flat().map((line) => line && h("p.quiet", line))), h("div.controls", tools));
+  h(
+    "div.heading",
+    h(
+      "div",
+      h("h2", title),
+      [about].flat().map((line) => line && h("p.quiet", line)),
+    ),
+    h("div.controls", tools),
+  );
 
 /** `draw(answer)` gives the content. `csv` is `[name, table]`, as `saveCsv` takes them. */
 export function panel({ id, title, about, tools, csv }, question, draw) {

@@ -21,7 +21,12 @@ export function picker(name, label) {
       currentTarget.parentNode.querySelector("input").focus();
       place.remove(name, item);
     });
-  return h("div.picker", { "data-key": name }, chosen.map(chip), h("fim-search", { "data-list": name, "data-label": label }));
+  return h(
+    "div.picker",
+    { "data-key": name },
+    chosen.map(chip),
+    h("fim-search", { "data-list": name, "data-label": label }),
+  );
 }
 
 class Search extends HTMLElement {
@@ -88,12 +93,23 @@ class Search extends HTMLElement {
     const option = ({ item, support }, at) =>
       h(
         "li",
-        { role: "option", id: `${this.menu.id}-${at}`, "aria-selected": `${at === this.#active}`, onclick: () => this.#choose(item) },
+        {
+          role: "option",
+          id: `${this.menu.id}-${at}`,
+          "aria-selected": `${at === this.#active}`,
+          onclick: () => this.#choose(item),
+        },
         h("span", h("bdi", visible(labelOf(item))), labelOf(item) !== item && h("small", " ", visible(item))),
         h("small", taken.includes(item) ? "already chosen" : percent(support)),
       );
-    const remark = items.length ? total > items.length && `the first ${items.length} of ${whole(total)} matches: type more to narrow them` : reason;
-    fill(this.menu, items.map(option), remark && h("li.remark.quiet", { role: "option", "aria-disabled": true }, sentence(remark)));
+    const remark = items.length
+      ? total > items.length && `the first ${items.length} of ${whole(total)} matches: type more to narrow them`
+      : reason;
+    fill(
+      this.menu,
+      items.map(option),
+      remark && h("li.remark.quiet", { role: "option", "aria-disabled": true }, sentence(remark)),
+    );
     this.menu.hidden = false;
     this.input.ariaExpanded = true;
     const active = this.menu.children[this.#active];

@@ -22,10 +22,22 @@ export function addressOf(items, level = place.value("level")) {
 export const chip = (item, level) =>
   h("a.chip", { href: addressOf([item], level), title: visible(item), "data-key": item }, nameOf(item));
 
-export const chips = (items, level) => h("div.chips", items.map((item) => chip(item, level)));
+export const chips = (items, level) =>
+  h(
+    "div.chips",
+    items.map((item) => chip(item, level)),
+  );
 
 export const opener = (items, level) =>
-  h("a.opener", { href: addressOf(items, level), "aria-label": `Open ${items.map(nameOf).join(" + ")}`, title: "Sales and orders of this set" }, "›");
+  h(
+    "a.opener",
+    {
+      href: addressOf(items, level),
+      "aria-label": `Open ${items.map(nameOf).join(" + ")}`,
+      title: "Sales and orders of this set",
+    },
+    "›",
+  );
 
 export const row = (key, ...cells) => h("li", { "data-key": JSON.stringify(key) }, cells);
 
@@ -35,7 +47,9 @@ export const bar = (value, max) => h("progress.bar", { value, max: max || 1, "ar
 
 /** The last line of a trend or a change: its `facts`, and the other items of the same craze. */
 export function caption({ related, new: isNew }, facts) {
-  const others = related.slice(0, RELATED_SHOWN).map((item, at) => [at > 0 && ", ", h("a", { href: addressOf([item]) }, nameOf(item))]);
+  const others = related
+    .slice(0, RELATED_SHOWN)
+    .map((item, at) => [at > 0 && ", ", h("a", { href: addressOf([item]) }, nameOf(item))]);
   const rest = related.length - others.length;
   const along = others.length > 0 && [". Along with ", others, rest > 0 && ` and ${whole(rest)} more`];
   return h("small", isNew && [h("span.badge", "new"), " "], facts, along);
@@ -126,7 +140,9 @@ export function partnerList({ recommendations, reason }, cart, act) {
   const rows = recommendations.map(({ item, because, confidence, lift, count, fill: isFiller }) => {
     const causes = because.map((cause, at) => [at > 0 && " and ", h("bdi", nameOf(cause))]);
     const isPlain = cart.length === 1 && because[0] === cart[0];
-    const why = isFiller ? "A best seller" : [isPlain ? "Together" : ["With ", causes], ` in ${plural(count, "basket")}`];
+    const why = isFiller
+      ? "A best seller"
+      : [isPlain ? "Together" : ["With ", causes], ` in ${plural(count, "basket")}`];
     return row(
       item,
       h("div.subject", chips([item]), h("small", why)),

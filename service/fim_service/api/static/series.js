@@ -37,13 +37,18 @@ function reach() {
 }
 
 /** The steps of which the period has at most `most`, the shortest first. */
-export const stepsWithin = (most) => STEPS.filter((step) => (reach()?.seconds ?? 0) / step.seconds <= most || step === STEPS.at(-1));
+export const stepsWithin = (most) =>
+  STEPS.filter((step) => (reach()?.seconds ?? 0) / step.seconds <= most || step === STEPS.at(-1));
 
 /** The question for these items' series. Until the period's length is known, the one for that. */
 export function askSeries(item, step, pace, stepKey = null) {
   const known = reach();
   if (!known) return extent();
-  return ask("series", { ...slice(), from: known.from, item, step: step.code }, { pace, key: [slice(), item, stepKey] });
+  return ask(
+    "series",
+    { ...slice(), from: known.from, item, step: step.code },
+    { pace, key: [slice(), item, stepKey] },
+  );
 }
 
 const shares = (series) => series.map(({ baskets, support }) => (baskets ? support : null));
@@ -61,5 +66,10 @@ export function salesChart(series, step) {
   const best = series.reduce((best, row) => (row.count > best.count ? row : best));
   const most = `${whole(best.count)} baskets, ${percent(best.support)} of all, from ${shopTime(best.start, step.format)}`;
   const counts = series.map(({ count }) => count);
-  return chart(".sales", `Sales over time. The most: ${most}`, { kind: "sales", labels, counts, shares: shares(series) });
+  return chart(".sales", `Sales over time. The most: ${most}`, {
+    kind: "sales",
+    labels,
+    counts,
+    shares: shares(series),
+  });
 }

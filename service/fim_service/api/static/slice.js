@@ -83,7 +83,9 @@ export function segmentControls(name, noCondition) {
   const menus = (extent().answer?.segments ?? []).map((segment) => {
     const prefix = `${segment.name}=`;
     const values = segment.values.map(({ value }) => value).filter((value) => !chosen.includes(prefix + value));
-    const options = values.sort(Intl.Collator().compare).map((value) => [visible(value), { [name]: [...chosen, prefix + value] }]);
+    const options = values
+      .sort(Intl.Collator().compare)
+      .map((value) => [visible(value), { [name]: [...chosen, prefix + value] }]);
     const first = chosen.some((condition) => condition.startsWith(segment.name)) ? "Add another…" : noCondition;
     return menu(visible(segment.name), [[first, {}], ...options]);
   });
@@ -102,7 +104,9 @@ function levelMenu(levels) {
     ...levels.map((level) => [`By ${visible(level)}`, at(level, null)]),
     ...levels.map((level) => [`Products that differ in ${visible(level)}`, at(null, level)]),
   ];
-  const chosen = options.findIndex(([, it]) => it.level === place.value("level") && it.across === place.value("across"));
+  const chosen = options.findIndex(
+    ([, it]) => it.level === place.value("level") && it.across === place.value("across"),
+  );
   return menu("Level", options, Math.max(chosen, 0));
 }
 
@@ -131,6 +135,7 @@ export function basis({ slice: facts, window }) {
   if (!window) return null;
   const which = facts && sliceInWords({ ...slice(), ...facts });
   const fading = !hasPeriod() && halfLife(window) && `a basket's weight halves after ${halfLife(window)}`;
-  const leftOut = facts?.items_left_out && `leaves out ${plural(facts.items_left_out, "item")} that the catalogue does not place`;
+  const leftOut =
+    facts?.items_left_out && `leaves out ${plural(facts.items_left_out, "item")} that the catalogue does not place`;
   return [plural((facts ?? window).baskets, "basket"), which, fading, leftOut].filter(Boolean).join(" · ");
 }

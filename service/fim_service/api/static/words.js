@@ -9,7 +9,10 @@ export const money = format({ minimumFractionDigits: 2, maximumFractionDigits: 2
 export const times = (ratio) => `${ratio < 9.95 ? ratio.toFixed(1) : whole(ratio)}×`;
 export const megabytes = (bytes) => `${number(bytes / 2 ** 20)} MiB`;
 export const plural = (count, noun) => `${whole(count)} ${noun}${whole(count) === "1" ? "" : "s"}`;
-export const sentence = (text) => visible(text).replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
+export const sentence = (text) =>
+  visible(text)
+    .replace(/^./, (first) => first.toUpperCase())
+    .replace(/\.?$/, ".");
 
 const oneDecimal = format({ style: "percent", minimumFractionDigits: 1, maximumFractionDigits: 1 });
 const tiny = format({ style: "percent", minimumSignificantDigits: 2, maximumSignificantDigits: 2 });
@@ -22,11 +25,14 @@ export function percent(share) {
 /** Whether two bounds are far enough apart to be worth the reader's time. */
 export const areApart = (low, high, show) => high > low * 1.01 && show(low) !== show(high);
 
-export const range = (low, high, show) =>
-  areApart(low, high, show) ? `${show(low)}–${show(high)}` : show(low);
+export const range = (low, high, show) => (areApart(low, high, show) ? `${show(low)}–${show(high)}` : show(low));
 
 export function duration(seconds) {
-  const units = [[86400, "day"], [3600, "hour"], [60, "minute"]];
+  const units = [
+    [86400, "day"],
+    [3600, "hour"],
+    [60, "minute"],
+  ];
   const [size, unit] = units.find(([size]) => seconds >= 1.5 * size) ?? [1, "second"];
   return plural(seconds / size, unit);
 }
@@ -35,7 +41,10 @@ export function duration(seconds) {
 export function localTime(time) {
   const date = new Date(time);
   const isToday = date.toDateString() === new Date().toDateString();
-  return date.toLocaleString(undefined, isToday ? { timeStyle: "medium" } : { dateStyle: "medium", timeStyle: "short" });
+  return date.toLocaleString(
+    undefined,
+    isToday ? { timeStyle: "medium" } : { dateStyle: "medium", timeStyle: "short" },
+  );
 }
 
 let timeZone = "UTC";

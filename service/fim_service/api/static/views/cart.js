@@ -13,7 +13,10 @@ import { percent, range } from "../words.js";
 
 export const title = "Cart";
 
-const SORTS = [["What it makes likelier", null], ["What is likeliest", "likely"]];
+const SORTS = [
+  ["What it makes likelier", null],
+  ["What is likeliest", "likely"],
+];
 
 export function draw() {
   const item = place.list("cart");
@@ -29,9 +32,12 @@ export function draw() {
 }
 
 function bestSellers() {
-  const adder = ({ items: [item] }) => button(".chip", () => place.add("cart", item), { "data-key": item }, nameOf(item));
+  const adder = ({ items: [item] }) =>
+    button(".chip", () => place.add("cart", item), { "data-key": item }, nameOf(item));
   return result(ask("itemsets", { ...slice(), max_size: 1, limit: 8 }), ({ itemsets, reason }) =>
-    itemsets.length ? [h("p.footnote", "Or start with a best seller:"), h("div.chips", itemsets.map(adder))] : footnote(reason),
+    itemsets.length
+      ? [h("p.footnote", "Or start with a best seller:"), h("div.chips", itemsets.map(adder))]
+      : footnote(reason),
   );
 }
 
@@ -48,7 +54,10 @@ function suggestions(item) {
   const head = { id: "suggestions", title: "Goes well with it", tools: sort.menu, csv: ["suggestions", partnerTable] };
   return panel(head, question, (answer) => [
     answer.unknown.length > 0 &&
-      h("p.footnote.warn", `Passed over, since none of these baskets has it: ${answer.unknown.map(nameOf).join(", ")}.`),
+      h(
+        "p.footnote.warn",
+        `Passed over, since none of these baskets has it: ${answer.unknown.map(nameOf).join(", ")}.`,
+      ),
     partnerList(answer, item, adder),
   ]);
 }

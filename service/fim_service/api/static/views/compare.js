@@ -15,31 +15,56 @@ export const title = "Compare";
 
 const VALUES_OFFERED = 4;
 
-const base = () => ({ base_from: place.value("base_from"), base_to: place.value("base_to"), base_where: place.list("base_where") });
+const base = () => ({
+  base_from: place.value("base_from"),
+  base_to: place.value("base_to"),
+  base_where: place.list("base_where"),
+});
 
 export function draw() {
   const { from, where } = slice();
   const hasBase = Object.values(base()).flat().some(Boolean);
   if (!(from || where.length || hasBase)) return [toolbar(), invitation()];
   const questions = ["up", "down"].map((direction) =>
-    ask("compare", { ...slice(), ...base(), direction, contains: place.list("item"), limit: place.rows(direction, 10) }),
+    ask("compare", {
+      ...slice(),
+      ...base(),
+      direction,
+      contains: place.list("item"),
+      limit: place.rows(direction, 10),
+    }),
   );
   const lists = [changes("up", "▲", "more", questions[0]), changes("down", "▼", "less", questions[1])];
   return [toolbar(), sides(questions[0].answer), h("div.columns", lists)];
 }
 
 function invitation() {
-  const periods = [7, 30].map((days) => link(".chip", { from: `${days}d`, to: null }, `The last ${days} days against those before`));
+  const periods = [7, 30].map((days) =>
+    link(".chip", { from: `${days}d`, to: null }, `The last ${days} days against those before`),
+  );
   const segments = (extent().answer?.segments ?? []).map(({ name, values }) =>
-    values.slice(0, VALUES_OFFERED).map(({ value }) => link(".chip", { where: `${name}=${value}` }, `${visible(value)} against the rest`)),
+    values
+      .slice(0, VALUES_OFFERED)
+      .map(({ value }) => link(".chip", { where: `${name}=${value}` }, `${visible(value)} against the rest`)),
   );
   const about = "Choose a period or a segment above, or start from one of these.";
-  return h("section.card", { id: "invitation" }, heading("Compare two periods or segments", about), h("div.chips.result", periods, segments));
+  return h(
+    "section.card",
+    { id: "invitation" },
+    heading("Compare two periods or segments", about),
+    h("div.chips.result", periods, segments),
+  );
 }
 
 function sides(answer) {
   const side = (name, facts, words, ...controls) =>
-    h("section.card", h("h2.label", name), h("p.headline", facts ? words || "Now" : "…"), h("p.quiet", facts && plural(facts.baskets, "basket")), controls);
+    h(
+      "section.card",
+      h("h2.label", name),
+      h("p.headline", facts ? words || "Now" : "…"),
+      h("p.quiet", facts && plural(facts.baskets, "basket")),
+      controls,
+    );
   const against = answer && (answer.base.others ? "All other baskets" : sliceInWords(answer.base));
   const usualPeriod = hasPeriod() && !place.list("base_where").length ? "As long, just before" : "The same";
   const usualSegment = hasPeriod() || base().base_from || !slice().where.length ? "The same" : "All others";
@@ -71,7 +96,10 @@ function changes(direction, arrow, more, question) {
         set.items,
         chips(set.items),
         set.ratio === null ? figure("Only here", "") : change(set.ratio, "base"),
-        caption({ related: set.related }, `In ${percent(set.support)} of baskets, against ${percent(set.base_support)}`),
+        caption(
+          { related: set.related },
+          `In ${percent(set.support)} of baskets, against ${percent(set.base_support)}`,
+        ),
       ),
     );
     return [h(`ol.rows.trend.${direction}`, rows), footnote(answer.reason), paging(direction, rows.length, answer)];

@@ -18,20 +18,42 @@ const FILTERS = {
   tombstones: "Left out as tombstones",
   returned_lines: "Returned lines left out",
 };
-const ROLES = { owner: "Owner: it takes baskets", standby: "Standby: it takes over if the owner stops", api: "Replica: it only answers queries" };
+const ROLES = {
+  owner: "Owner: it takes baskets",
+  standby: "Standby: it takes over if the owner stops",
+  api: "Replica: it only answers queries",
+};
 
 export function draw() {
   const { status, failure, seenAt } = service;
-  const unknown = (name) => card(name, headline("Unknown", "idle"), {}, h("p.footnote", "The store has not answered yet."));
-  const cards = Object.entries({ Intake: intake, Counter: counter, Audit: audit, History: history, "Irregular input": setAside });
-  const tiles = h("div.tiles.content", cards.map(([name, make]) => (status.known ? card(name, ...make(status)) : unknown(name))), worker(status));
-  return [h(`div.health${failure ? ".old" : ""}`, failure && h("p.stamp", `As of ${localTime(seenAt)}.`), tiles), rejections()];
+  const unknown = (name) =>
+    card(name, headline("Unknown", "idle"), {}, h("p.footnote", "The store has not answered yet."));
+  const cards = Object.entries({
+    Intake: intake,
+    Counter: counter,
+    Audit: audit,
+    History: history,
+    "Irregular input": setAside,
+  });
+  const tiles = h(
+    "div.tiles.content",
+    cards.map(([name, make]) => (status.known ? card(name, ...make(status)) : unknown(name))),
+    worker(status),
+  );
+  return [
+    h(`div.health${failure ? ".old" : ""}`, failure && h("p.stamp", `As of ${localTime(seenAt)}.`), tiles),
+    rejections(),
+  ];
 }
 
 const factList = (facts) =>
-  h("dl", Object.entries(facts).map(([name, value]) => value && h("div", h("dt", visible(name)), h("dd", visible(value)))));
+  h(
+    "dl",
+    Object.entries(facts).map(([name, value]) => value && h("div", h("dt", visible(name)), h("dd", visible(value)))),
+  );
 
-const card = (title, headline, facts, ...rest) => h("section.card", { "data-key": title }, h("h2.label", title), headline, factList(facts), rest);
+const card = (title, headline, facts, ...rest) =>
+  h("section.card", { "data-key": title }, h("h2.label", title), headline, factList(facts), rest);
 const headline = (text, tone = "plain") => h(`p.headline.${tone}`, text);
 const ifAny = (count) => count > 0 && whole(count);
 
@@ -59,14 +81,22 @@ const counter = ({ window, memory_bytes: used, memory_budget_bytes: budget, gate
 ];
 
 function audit({ audit }) {
-  if (!audit) return [headline("Not run yet"), {}, h("p.footnote", "Each snapshot brings a check of the live counts against exact ones.")];
-  if (audit.broken_bounds === null) return [headline("Could not run", "warn"), { Tried: localTime(audit.at) }, h("p.footnote", sentence(audit.reason))];
+  if (!audit)
+    return [
+      headline("Not run yet"),
+      {},
+      h("p.footnote", "Each snapshot brings a check of the live counts against exact ones."),
+    ];
+  if (audit.broken_bounds === null)
+    return [headline("Could not run", "warn"), { Tried: localTime(audit.at) }, h("p.footnote", sentence(audit.reason))];
   const sizes = audit.sizes.map(({ size, recall, frequent, min_count }) => [
-    `Sets of ${size} from ${number(min_count)} baskets`,
+    `Sets of ${size}, in ${number(min_count)}+`,
     `${percent(recall)} of ${whole(frequent)} found`,
   ]);
   return [
-    audit.broken_bounds ? headline(plural(audit.broken_bounds, "broken bound"), "bad") : headline("All bounds held", "good"),
+    audit.broken_bounds
+      ? headline(plural(audit.broken_bounds, "broken bound"), "bad")
+      : headline("All bounds held", "good"),
     {
       Checked: `${localTime(audit.at)}, at ${plural(audit.baskets, "basket")}`,
       ...Object.fromEntries(sizes),
@@ -128,5 +158,12 @@ export function rejections() {
 
 function rejection({ reason, origin, at, message, partition, offset, line }) {
   const where = origin === "kafka" ? `partition ${partition}, offset ${offset}` : `line ${line} of a POST`;
-  return row([at, where], h("div.subject", h("p", h("b", sentence(reason)), h("small", ` ${localTime(at)}, ${where}`)), h("pre", visible(message))));
+  return row(
+    [at, where],
+    h(
+      "div.subject",
+      h("p", h("b", sentence(reason)), h("small", ` ${localTime(at)}, ${where}`)),
+      h("pre", visible(message)),
+    ),
+  );
 }

@@ -24,9 +24,12 @@ async function send(file, options, isDryRun) {
   redraw();
   const outcome =
     file.size > MOST_BYTES
-      ? new Error(`it has ${megabytes(file.size)}, and the page takes ${megabytes(MOST_BYTES)}: compress it, or use fim publish`)
+      ? new Error(
+          `it has ${megabytes(file.size)}, and the page takes ${megabytes(MOST_BYTES)}: compress it, or use fim publish`,
+        )
       : await post("imports", { name: file.name, options: options || null, dry_run: isDryRun }, file).catch(asFailure);
-  if (outcome instanceof Error) Object.assign(mine, { step: isDryRun ? "refused" : "stopped", problem: outcome.message });
+  if (outcome instanceof Error)
+    Object.assign(mine, { step: isDryRun ? "refused" : "stopped", problem: outcome.message });
   else Object.assign(mine, { step: isDryRun ? "read" : "published", answer: outcome });
   pollAfresh();
 }
@@ -57,7 +60,10 @@ export function draw() {
     h(
       "label.drop",
       h("b", "Drop an export of your orders here, or choose a file"),
-      h("small", `CSV, Excel, JSON or Parquet, up to ${megabytes(MOST_BYTES)}. You see how it is read before anything is counted.`),
+      h(
+        "small",
+        `CSV, Excel, JSON or Parquet, up to ${megabytes(MOST_BYTES)}. You see how it is read before anything is counted.`,
+      ),
       h("input", { type: "file", onchange }),
     ),
     upload ? progress(upload) : otherWays(),
@@ -67,7 +73,11 @@ export function draw() {
 
 function publishedFiles() {
   const file = ({ id, name, baskets, at }) =>
-    row(id, h("div.subject", h("b", visible(name ?? id)), h("small", localTime(at))), figure(whole(baskets), "baskets"));
+    row(
+      id,
+      h("div.subject", h("b", visible(name ?? id)), h("small", localTime(at))),
+      figure(whole(baskets), "baskets"),
+    );
   return panel({ id: "files", title: "Published files" }, ask("imports", {}, { pace: "detail" }), ({ imports }) =>
     imports.length ? h("ol.rows", imports.toReversed().map(file)) : empty("No file has baskets in the stream"),
   );
@@ -77,7 +87,11 @@ function whyNone(status) {
   const leftOut = Object.entries(filteredFacts(status)).filter(([, count]) => count);
   return [
     status.topic && h("p", "The service is reading the topic ", h("code", visible(status.topic)), "."),
-    status.dead_letters > 0 && h("p.warn", `Messages have come, but ${whole(status.dead_letters)} ${status.dead_letters > 1 ? "were" : "was"} rejected. The reasons are below.`),
+    status.dead_letters > 0 &&
+      h(
+        "p.warn",
+        `Messages have come, but ${whole(status.dead_letters)} ${status.dead_letters > 1 ? "were" : "was"} rejected. The reasons are below.`,
+      ),
     leftOut.map(([what, count]) => h("p.warn", `${visible(what)}: ${count}.`)),
   ];
 }
@@ -101,9 +115,14 @@ function progress({ file, options, step, answer, problem }) {
     { id: "upload", "aria-live": "polite" },
     h("h3", HEADINGS[step](visible(file.name))),
     problem && h("p.notice.bad", { role: "alert" }, lines(problem)),
-    answer && [h("ul.notes", answer.notes.map((note) => h("li", visible(note)))), h("pre.report", lines(answer.report))],
-    (problem || step === "read") && optionsForm(options, () => send(file, typed(), true)),
+    answer &&
+      h(
+        "ul.notes",
+        answer.notes.map((note) => h("li", visible(note))),
+      ),
     step === "read" && button(".primary", publish, {}, "Publish"),
+    answer && h("pre.report", lines(answer.report)),
+    (problem || step === "read") && optionsForm(options, () => send(file, typed(), true)),
     step === "published" && link(".button.primary", { view: "now" }, "See what sells together"),
   );
 }
@@ -113,7 +132,13 @@ function optionsForm(value, readAgain) {
     event.preventDefault();
     readAgain();
   }
-  const box = h("input", { id: "options", value, placeholder: "--basket-column Order", spellcheck: "false", autocapitalize: "off" });
+  const box = h("input", {
+    id: "options",
+    value,
+    placeholder: "--basket-column Order",
+    spellcheck: "false",
+    autocapitalize: "off",
+  });
   return h("form.controls", { onsubmit }, h("label.grow", "Options", box), h("button", "Read again"));
 }
 
@@ -124,7 +149,12 @@ function otherWays() {
     h("h3", "Or from a terminal, a file of any size"),
     code(`fim publish orders.csv --url ${url}`, hasToken() && '--token "$TOKEN"'),
     h("h3", "Or one basket"),
-    code(`curl ${url}/v1/baskets`, hasToken() && '-H "Authorization: Bearer $TOKEN"', "-H 'Content-Type: application/json'", `-d '["milk", "bread"]'`),
+    code(
+      `curl ${url}/v1/baskets`,
+      hasToken() && '-H "Authorization: Bearer $TOKEN"',
+      "-H 'Content-Type: application/json'",
+      `-d '["milk", "bread"]'`,
+    ),
     h("h3", "Or look around a made-up shop first"),
     code("fim demo"),
   ];

@@ -26,7 +26,10 @@ export function draw() {
   const head = {
     id: "map",
     title: "What sells with what",
-    about: ["A larger dot sells more, and a thicker line is more baskets than chance would give. Click either to open it.", question.answer && basis(question.answer)],
+    about: [
+      "A larger dot sells more, and a thicker line is more baskets than chance would give. Click either to open it.",
+      question.answer && basis(question.answer),
+    ],
     tools: size.menu,
   };
   return [toolbar(), panel(head, question, (answer) => content(answer, Number(size.value)))];
@@ -35,10 +38,18 @@ export function draw() {
 function content({ rules, reason }, mostLinks) {
   if (!rules.length) return empty("Nothing sells together yet", reason);
   const [supports, links] = [new Map(), new Map()];
-  for (const { antecedent, consequent: [item], confidence, lift, support, leverage } of rules) {
+  for (const {
+    antecedent,
+    consequent: [item],
+    confidence,
+    lift,
+    support,
+    leverage,
+  } of rules) {
     for (const other of antecedent) {
       const items = [item, other].sort();
-      if (links.size < mostLinks && !links.has(JSON.stringify(items))) links.set(JSON.stringify(items), { items, width: leverage / rules[0].leverage || 0 });
+      if (links.size < mostLinks && !links.has(JSON.stringify(items)))
+        links.set(JSON.stringify(items), { items, width: leverage / rules[0].leverage || 0 });
       if (!supports.has(other)) supports.set(other, support / confidence);
     }
     supports.set(item, confidence / lift);
@@ -49,9 +60,14 @@ function content({ rules, reason }, mostLinks) {
     items.map((item) => ({ item, group, name: nameOf(item), size: Math.sqrt(supports.get(item) / most) })),
   );
   return [
-    network(`${plural(nodes.length, "item")} with ${plural(links.size, "link")}, listed below in groups`, nodes, [...links.values()]),
+    network(`${plural(nodes.length, "item")} with ${plural(links.size, "link")}, listed below in groups`, nodes, [
+      ...links.values(),
+    ]),
     h("h3", "The groups"),
-    h("ol.rows", groups.map((items) => row(items[0], chips(items)))),
+    h(
+      "ol.rows",
+      groups.map((items) => row(items[0], chips(items))),
+    ),
   ];
 }
 

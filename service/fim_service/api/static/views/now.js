@@ -14,8 +14,17 @@ import { moment, percent } from "../words.js";
 
 export const title = "Now";
 
-const SIZES = [["2 or more", null], ["1", "1-1"], ["2", "2-2"], ["3", "3-3"], ["4 or more", "4-"]];
-const RANKS = [["Baskets", null], ["Money paid", "value"]];
+const SIZES = [
+  ["2 or more", null],
+  ["1", "1-1"],
+  ["2", "2-2"],
+  ["3", "3-3"],
+  ["4 or more", "4-"],
+];
+const RANKS = [
+  ["Baskets", null],
+  ["Money paid", "value"],
+];
 
 export const draw = () => [
   toolbar(),
@@ -51,7 +60,8 @@ function trends(id, direction, arrow, name, more) {
 
 function trendList(id, answer) {
   const { trending, direction, reason } = answer;
-  if (!trending.length) return empty(/^(warming up|too little)/.test(reason) ? "Too early to tell" : `Nothing is ${id}`, reason);
+  if (!trending.length)
+    return empty(/^(warming up|too little)/.test(reason) ? "Too early to tell" : `Nothing is ${id}`, reason);
   const rows = trending.map((trend, at) => {
     const { items, support_now: now, support_before: usual, ratio, since } = trend;
     return row(
@@ -62,7 +72,11 @@ function trendList(id, answer) {
       caption(trend, `In ${percent(now)} of baskets, ${direction} from ${percent(usual)}, since ${moment(since)}`),
     );
   });
-  return [h(`ol.rows.trend.${direction}`, rows), footnote(reason), answer.total > rows.length && paging(id, rows.length, answer)];
+  return [
+    h(`ol.rows.trend.${direction}`, rows),
+    footnote(reason),
+    answer.total > rows.length && paging(id, rows.length, answer),
+  ];
 }
 
 const trendTable = ({ trending }) =>

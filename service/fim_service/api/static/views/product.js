@@ -7,7 +7,18 @@ import { h, redraw } from "../dom.js";
 import { labelOf, nameOf } from "../labels.js";
 import { empty, footnote, panel } from "../panel.js";
 import * as place from "../place.js";
-import { chips, figure, itemsetList, itemsetTable, opener, partnerList, partnerTable, row, ruleList, ruleTable } from "../rows.js";
+import {
+  chips,
+  figure,
+  itemsetList,
+  itemsetTable,
+  opener,
+  partnerList,
+  partnerTable,
+  row,
+  ruleList,
+  ruleTable,
+} from "../rows.js";
 import { askSeries, salesChart, stepsWithin } from "../series.js";
 import { basis, slice, sliceInWords } from "../slice.js";
 import { toolbar } from "../toolbar.js";
@@ -36,7 +47,10 @@ function bestSellers() {
 function sales(items) {
   const [usual] = stepsWithin(USUAL_STEPS);
   const steps = stepsWithin(MOST_STEPS).slice(0, 4);
-  const chosen = choice("A bar for each", "step", [[usual.name, null], ...steps.filter((it) => it !== usual).map((it) => [it.name, it.code])]);
+  const chosen = choice("A bar for each", "step", [
+    [usual.name, null],
+    ...steps.filter((it) => it !== usual).map((it) => [it.name, it.code]),
+  ]);
   const step = steps.find(({ code }) => code === chosen.value) ?? usual;
   const codes = items.some((item) => labelOf(item) !== item) && `${items.map(visible).join(" + ")} · `;
   const head = {
@@ -76,13 +90,23 @@ const salesTable = ({ series }) =>
 
 function partners(item) {
   const question = ask("recommendations", { ...slice(), item, limit: 6 });
-  const head = { id: "partners", title: "Its partners", about: "What sells with it more than with others.", csv: ["partners", partnerTable] };
+  const head = {
+    id: "partners",
+    title: "Its partners",
+    about: "What sells with it more than with others.",
+    csv: ["partners", partnerTable],
+  };
   return panel(head, question, (answer) => partnerList(answer, item, (partner) => opener([...item, partner])));
 }
 
 function rules(contains) {
   const question = ask("rules", { ...slice(), ...TELLING, contains, limit: place.rows("rules", 8) });
-  const head = { id: "rules", title: "Its rules", about: question.answer && basis(question.answer), csv: ["rules", ruleTable] };
+  const head = {
+    id: "rules",
+    title: "Its rules",
+    about: question.answer && basis(question.answer),
+    csv: ["rules", ruleTable],
+  };
   return panel(head, question, (answer) => ruleList("rules", answer));
 }
 
@@ -93,8 +117,20 @@ function orders(item) {
   return panel(head, question, ({ baskets, reason }) => {
     if (!baskets.length) return empty("No orders", reason);
     const mayHaveMore = baskets.length === limit && limit < place.MOST_ROWS_SHOWN;
-    const more = mayHaveMore && h("div.more", button("", () => place.showRows("orders", limit * 3), {}, "Show more"));
-    return [h("ol.rows", baskets.map((basket) => order(basket, item))), footnote(reason), more];
+    const more =
+      mayHaveMore &&
+      h(
+        "div.more",
+        button("", () => place.showRows("orders", limit * 3), {}, "Show more"),
+      );
+    return [
+      h(
+        "ol.rows",
+        baskets.map((basket) => order(basket, item)),
+      ),
+      footnote(reason),
+      more,
+    ];
   });
 }
 
@@ -111,6 +147,10 @@ function order({ id, time, items, values, segments }, set) {
     unfolded.add(key);
     redraw();
   }
-  if (shown.length < items.length) list.append(button(".plain", unfold, {}, `and ${whole(items.length - shown.length)} more`));
-  return row(key, h("div.subject.order", h("p", h("b", moment(time)), h("small", ` · ${visible(facts.join(" · "))}`)), list));
+  if (shown.length < items.length)
+    list.append(button(".plain", unfold, {}, `and ${whole(items.length - shown.length)} more`));
+  return row(
+    key,
+    h("div.subject.order", h("p", h("b", moment(time)), h("small", ` · ${visible(facts.join(" · "))}`)), list),
+  );
 }

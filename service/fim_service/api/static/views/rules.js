@@ -16,9 +16,15 @@ const SORTS = [
   ["Most of the time", "confidence"],
   ["Most baskets", "count"],
 ];
-const CONFIDENCES = [["Any share of the time", null], ...[25, 50, 75].map((least) => [`${least}% of the time or more`, `${least / 100}`])];
+const CONFIDENCES = [
+  ["Any share of the time", null],
+  ...[25, 50, 75].map((least) => [`${least}% of the time or more`, `${least / 100}`]),
+];
 // With a low threshold, a shop with large orders has millions of rules to rank.
-const THRESHOLDS = [["The commonest sets", null], ...["200", "50", "10"].map((least) => [`Sets in ${least}+ baskets`, least])];
+const THRESHOLDS = [
+  ["The commonest sets", null],
+  ...["200", "50", "10"].map((least) => [`Sets in ${least}+ baskets`, least]),
+];
 
 /** Rules worth reading: the items attract each other, and no simpler rule does as well. */
 export const TELLING = { sort: "leverage", min_lift: 1, include_redundant: false };
@@ -27,7 +33,12 @@ export function draw() {
   const sort = choice("Sort by", "sort", SORTS);
   const confidence = choice("They also buy it", "confidence", CONFIDENCES);
   const seen = choice("Look among", "seen", THRESHOLDS);
-  const filters = { sort: sort.value, min_confidence: confidence.value, min_count: seen.value, contains: place.list("item") };
+  const filters = {
+    sort: sort.value,
+    min_confidence: confidence.value,
+    min_count: seen.value,
+    contains: place.list("item"),
+  };
   const question = ask("rules", { ...slice(), ...TELLING, ...filters, limit: place.rows("rules", 15) });
   const head = {
     id: "rules",

@@ -6,7 +6,12 @@ import { empty, footnote, paging } from "../panel.js";
 import { chips, figure, row } from "../rows.js";
 import { percent, plural, stretch } from "../words.js";
 
-const CHANGES = { rose: ["Rose", "up"], fell: ["Fell", "down"], appeared: ["Appeared", "up"], vanished: ["Vanished", "down"] };
+const CHANGES = {
+  rose: ["Rose", "up"],
+  fell: ["Fell", "down"],
+  appeared: ["Appeared", "up"],
+  vanished: ["Vanished", "down"],
+};
 /** With this many times fewer baskets on one side, many sets are absent from it by chance. */
 const UNEVEN = 4;
 
@@ -31,7 +36,11 @@ export function changeLists(id, answer) {
   const isUneven = Math.max(snapshot.baskets, since.baskets) > UNEVEN * Math.min(snapshot.baskets, since.baskets);
   return [
     footnote(`share of baskets in #${snapshot.id} (${coverage(snapshot)}), against #${since.id} (${coverage(since)})`),
-    isUneven && h("p.footnote.warn", "One has far fewer baskets, so it lacks many sets by chance. Compare lists only what chance does not explain."),
+    isUneven &&
+      h(
+        "p.footnote.warn",
+        "One has far fewer baskets, so it lacks many sets by chance. Compare lists only what chance does not explain.",
+      ),
     lists.length ? h("div.columns", lists) : empty("Nothing changed"),
     uncertain > 0 && footnote(`${plural(uncertain, "set")} cannot be counted in one of the two, and are not listed`),
     footnote(reason),

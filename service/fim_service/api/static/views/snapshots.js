@@ -15,7 +15,11 @@ import { changeLists, changeTable, coverage } from "./snapshot_changes.js";
 
 export const title = "Snapshots";
 
-const PARTS = [["Top sets", "itemsets"], ["Rules", "rules"], ["What changed", "changes"]];
+const PARTS = [
+  ["Top sets", "itemsets"],
+  ["Rules", "rules"],
+  ["What changed", "changes"],
+];
 
 const isDone = ({ state }) => state === "done";
 const isRegular = (snapshot) => isDone(snapshot) && !snapshot.slice;
@@ -28,7 +32,12 @@ export function draw() {
   // It may be newer than the list, so only the service can say that there is none.
   const unlisted = wanted && question.answer && !listed && ask(`snapshots/${encodeURIComponent(wanted)}`);
   const chosen = listed ?? unlisted?.answer;
-  const texts = { name: "take", selector: ".primary", text: isSliced() ? "Take one of this slice" : "Take one now", busyText: "Taking…" };
+  const texts = {
+    name: "take",
+    selector: ".primary",
+    text: isSliced() ? "Take one of this slice" : "Take one now",
+    busyText: "Taking…",
+  };
   const about = "Stored counts, in which every basket weighs the same. The slice above applies only to a new one.";
   const list = panel({ id: "snapshots", title, about, tools: task(texts, take) }, question, () => entries(all, chosen));
   const missing = unlisted && panel({ id: "snapshot", title: `Snapshot ${wanted}` }, unlisted, () => null);
@@ -46,7 +55,11 @@ function entries(snapshots, chosen) {
   const entry = (snapshot) =>
     h(
       "a",
-      { href: place.linkTo({ snapshot: snapshot.id, since: null }), "data-key": snapshot.id, "aria-current": snapshot === chosen },
+      {
+        href: place.linkTo({ snapshot: snapshot.id, since: null }),
+        "data-key": snapshot.id,
+        "aria-current": snapshot === chosen,
+      },
       h("span", h("b", `#${snapshot.id}`), ` taken ${localTime(snapshot.started_at)}`),
       h(snapshot.state === "failed" ? "small.bad" : "small", isDone(snapshot) ? contents(snapshot) : snapshot.state),
     );
@@ -59,9 +72,16 @@ function contents(snapshot) {
 }
 
 function leftOut({ min_counts: least, max_size, ignore, missing }) {
-  const raised = least.flatMap((count, smaller) => (count > least[smaller - 1] ? `, or ${whole(count)} from ${smaller + 1} items on` : []));
+  const raised = least.flatMap((count, smaller) =>
+    count > least[smaller - 1] ? `, or ${whole(count)} from ${smaller + 1} items on` : [],
+  );
   const rare = `sets in fewer than ${plural(least[0], "basket")}${raised.join("")}`;
-  const parts = ["all other baskets", rare, `sets of over ${plural(max_size, "item")}`, ignore.length > 0 && `the items ${ignore.join(", ")}`];
+  const parts = [
+    "all other baskets",
+    rare,
+    `sets of over ${plural(max_size, "item")}`,
+    ignore.length > 0 && `the items ${ignore.join(", ")}`,
+  ];
   return [footnote(`it leaves out ${parts.filter(Boolean).join("; ")}`), footnote(missing)];
 }
 
@@ -77,18 +97,33 @@ function details(snapshot, all) {
     const parameters = { ...filters, contains: place.list("item") };
     const version = [started_at, service.status.catalog?.read_at].join();
     const question = ask(`snapshots/${id}/${part.value}`, parameters, { version });
-    const head = { id: "snapshot", title: name, about: contents(snapshot), tools: [part.menu, tools], csv: [`snapshot ${id} ${part.value}`, table] };
+    const head = {
+      id: "snapshot",
+      title: name,
+      about: contents(snapshot),
+      tools: [part.menu, tools],
+      csv: [`snapshot ${id} ${part.value}`, table],
+    };
     return panel(head, question, (answer) => [list("snapshot", answer), leftOut(snapshot), notes.map(footnote)]);
   };
-  if (part.value === "itemsets") return show({ min_size: 2, limit: place.rows("snapshot", 15) }, itemsetTable, itemsetList);
+  if (part.value === "itemsets")
+    return show({ min_size: 2, limit: place.rows("snapshot", 15) }, itemsetTable, itemsetList);
   if (part.value === "rules") return show({ ...TELLING, limit: place.rows("snapshot", 15) }, ruleTable, ruleList);
 
   const others = all.filter((other) => other.id !== id && isDone(other) && other.slice?.level == snapshot.slice?.level);
   const before = others.find((other) => other.id < id && isRegular(other)) ?? others[0];
   const since = place.value("since") ?? (before && `${before.id}`);
-  if (!since) return card(heading(name, contents(snapshot), part.menu), empty("Nothing to compare it with", "no other snapshot of its level is kept"));
+  if (!since)
+    return card(
+      heading(name, contents(snapshot), part.menu),
+      empty("Nothing to compare it with", "no other snapshot of its level is kept"),
+    );
   const options = others.map((other) => [`#${other.id} · ${contents(other)}`, `${other.id}`]);
   if (!options.some(([, id]) => id === since)) options.push([`#${since}`, since]);
-  const baseline = choice("Against", "since", options.toSorted(([, a], [, b]) => (b === since) - (a === since)));
+  const baseline = choice(
+    "Against",
+    "since",
+    options.toSorted(([, a], [, b]) => (b === since) - (a === since)),
+  );
   return show({ since, min_size: 2, limit: place.rows("snapshot", 6) }, changeTable, changeLists, baseline.menu);
 }
