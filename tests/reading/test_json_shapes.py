@@ -4,7 +4,6 @@ import json
 import random
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 
@@ -17,16 +16,8 @@ from fim_core.messages.messages import MessageDecoder
 from fim_core.messages.options import MessageOptions
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.reader import Reader
+from tests.reading.brought import INPUTS, SIX
 
-INPUTS = Path(__file__).parent / "inputs"
-SIX = [
-    ["Jam", "Oat cake", "Tea"],
-    ["Jam", "Tea"],
-    ["Tea"],
-    ["Jam", "Oat cake"],
-    ["Fig", "Jam", "Tea"],
-    ["Fig", "Oat cake"],
-]
 PAGE = {"baskets_path": "orders[]", "items_path": "line_items[].sku"}
 LINES = {"items_path": "after.sku", "group_by": "after.order"}
 PRICED = LINES | {"price_path": "after.price", "quantity_path": "after.n"}
