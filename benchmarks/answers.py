@@ -122,7 +122,12 @@ def page_row(baskets):
             alone = send(service, bodies)
             with repeating(lambda: [get(service, path) for path in PAGE], 1):
                 ratios.append(alone / send(service, bodies))
-    return "Ingest while the page is open", "", f"{median(ratios):.0%} of that without", "≥ 85%"
+    return (
+        "Ingest, with the page's lists asked each second",
+        "",
+        f"{median(ratios):.0%} of that without",
+        "≥ 85%",
+    )
 
 
 def recent_rows(baskets):

@@ -20,6 +20,13 @@ async def test_a_name_is_found_as_people_type_it(tmp_path, typed, first):
         assert (await service.get("/v1/items", q=typed))["items"][0]["item"] == first
 
 
+async def test_an_item_that_the_counter_has_forgotten_is_found(tmp_path):
+    async with running(tmp_path, decay=0.1) as service:
+        await service.post([["saffron"]] + [["salt"]] * 20)
+        [found] = (await service.get("/v1/items", q="saff"))["items"]
+    assert (found["item"], found["count"]) == ("saffron", pytest.approx(0.9**20))
+
+
 async def test_the_references_examples_are_accepted(tmp_path):
     async with running(tmp_path) as service:
         operation = (await service.get("/openapi.json"))["paths"]["/v1/baskets"]["post"]

@@ -57,18 +57,14 @@ class Items(BaseModel):
 async def search_items(request: Request, search: Annotated[Search, Query()]) -> Response:
     """Single items: the exact match, then those with a word that starts so, then the rest."""
     stream = stream_of(request)
-    shown, sets, about = stream.live.shown, stream.live.view.itemsets, {"source": "counter"}
-    facts = None
-    if (wanted := search.slice()).is_sliced:
-        singles = SetQuery(min_count=0, max_size=1, limit=2**31, **vars(wanted))
-        shown, found = await stream.answers.ask(singles)
-        assert isinstance(found.rows, Itemsets)
-        sets, facts = found.rows, found.slice
-        about = {"source": found.source} | ({"reason": found.reason} if found.reason else {})
-    answer = await stream.threads.run(_answer, sets, search)
-    return json_response(
-        with_slice({"window": describe_window(stream, shown)}, facts) | answer | about
-    )
+    # The counter forgets a rare item long before the recent baskets do.
+    singles = SetQuery(min_count=0, max_size=1, limit=2**31, **vars(search.slice()))
+    shown, found = await stream.answers.ask(singles)
+    assert isinstance(found.rows, Itemsets)
+    about = {"source": found.source} | ({"reason": found.reason} if found.reason else {})
+    answer = await stream.threads.run(_answer, found.rows, search)
+    window = {"window": describe_window(stream, shown)}
+    return json_response(with_slice(window, found.slice) | answer | about)
 
 
 class _Index(NamedTuple):
