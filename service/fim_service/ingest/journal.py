@@ -7,7 +7,6 @@ import time
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -40,8 +39,6 @@ from fim_service.store.records import (
 log = logging.getLogger(__name__)
 
 _WRITE_MESSAGES = 10_000
-# Up to so many, the work on the event loop is less than that of waking a thread.
-_FEW_MESSAGES = 200
 _TICK_SECONDS = 0.1
 _NO_LINES = Lines()
 
@@ -176,9 +173,8 @@ class Journal:
         entries, groups = {}, self.grouping.open.take_changes()
         if messages:
             origins = Origins.concat([some.origins for some in admitted])
-            make = partial(_make_entry, head, messages, origins)
-            made = await asyncio.to_thread(make) if len(messages) > _FEW_MESSAGES else make()
-            head, entries[self.head.end], baskets, latest = made
+            await asyncio.sleep(0)  # Requests are served between the two halves of the work.
+            head, entries[self.head.end], baskets, latest = _make_entry(head, messages, origins)
             self.known.ids.date(latest)
         letters = [letter.to_bytes() for letter in dead_letters[-DEAD_LETTERS_KEPT:]]
         await self._claim.write(

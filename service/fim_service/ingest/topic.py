@@ -28,6 +28,8 @@ ResumeFrom = Literal["earliest", "latest", "stored"]
 
 _MISSES_BEFORE_FIRST_BASKET = 1000
 _HELD_BYTES_BEFORE_FIRST_BASKET = 64 << 20
+# So much JSON decodes in milliseconds. On a thread, the turns at the GIL would cost a fifth more.
+_BRIEF_BYTES = 1 << 20
 SLOW_DELIVERY_SECONDS = 2
 _SILENCE_SECONDS = 5
 REQUEST_SECONDS = 10
@@ -186,7 +188,11 @@ class TopicFeed:
     async def _take(self, records: Records, position: TopicPosition) -> None:
         await self._outages.wait_out("schema registry", lambda: self._reader.prepare(records))
         is_new_stream = self._position.topic is None
-        outcomes = await asyncio.to_thread(self._reader.read, records)
+        if self._settings.schema_registry or records.value_bytes() > _BRIEF_BYTES:
+            outcomes = await asyncio.to_thread(self._reader.read, records)
+        else:
+            await asyncio.sleep(0)
+            outcomes = self._reader.read(records)
         messages, lines = self._sort_out(records, outcomes, is_new_stream)
         if messages or lines.lines or not is_new_stream:
             await self._deliver([each.copy for each in self._rejections if each.copy])
