@@ -8,7 +8,8 @@ COMPILE := $(UV) pip compile pyproject.toml --quiet --universal --python-version
 	--no-annotate --custom-compile-command "make lock"
 # Compiling first keeps parallel test workers from each compiling the same kernels.
 WARM_UP := $(BIN)/python -c "from fim_service.process.warm_up import warm_up; warm_up()"
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
+# Many tests wait for servers, so three keep two cores busy.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal
 BOUNDS_CHECKED := NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$(CURDIR)/.venv/bounds-checked-kernels"
 KERNEL_TESTS := tests/window tests/mining tests/reading tests/recommend tests/hardening/test_fuzz_*.py tests/test_*.py
 

@@ -50,7 +50,7 @@ def test_schemathesis_finds_nothing(start_service, is_filled):
         *("--header", "Authorization: Bearer t", "--no-color"),
         # Each upload starts a process.
         *("--exclude-name", "POST /v1/imports"),
-        *("--phases", "examples,coverage,fuzzing" if is_filled else "fuzzing"),
+        *("--phases", "coverage,fuzzing" if is_filled else "fuzzing"),
         *(() if is_filled else ("--exclude-path", "/v1/baskets")),
     ]
     done = subprocess.run(

@@ -75,7 +75,7 @@ def test_maximal_sets_give_rules_with_their_subsets_counts(answer):
     assert found["rules"] == answer(NESTED, min_count=2, min_confidence=0.6)["rules"]
 
 
-@pytest.mark.parametrize("options", [{}, {"top": 1}, {"kind": "maximal"}])
+@pytest.mark.parametrize("options", [{}, {"top": 3}, {"kind": "maximal"}])
 def test_a_least_size_limits_the_rules_but_not_their_counts(answer, options):
     found = answer(NESTED, min_count=2, min_size=3, min_confidence=0, **options)
     expected = {"ab>c": 2 / 3, "ac>b": 1, "bc>a": 1}

@@ -33,4 +33,6 @@ async def test_the_references_examples_are_accepted(tmp_path):
         example = operation["requestBody"]["content"]["application/x-ndjson"]["example"]
         headers = {"content-type": "application/x-ndjson"}
         answer = await service.http.post("/v1/baskets", content=example, headers=headers)
+        one = operation["requestBody"]["content"]["application/json"]["example"]
+        assert (await service.http.post("/v1/baskets", json=one)).json()["accepted"] == 1
     assert (answer.json()["accepted"], answer.json()["rejected"]) == (2, [])
