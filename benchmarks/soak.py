@@ -7,9 +7,9 @@ wholly replaced every few seconds. Every item comes with a label, and every tent
 published file. Meanwhile files are rotated, mined and expired, bad lines are sent, and new paths
 and items are asked for.
 
-The table gives the highest sample in each sixth of the run. The first two sixths fill the ids and
-files that are kept, and the retention; the run fails if the last two are over a tenth above the
-middle two.
+First each service gets as many ids as it remembers. The table gives the highest sample in each
+sixth of the run that follows. The first two sixths fill the files that are kept, and the retention;
+the run fails if the last two are over a tenth above the middle two.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import random
 import sys
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import msgspec
@@ -24,6 +25,7 @@ import psutil
 import redis
 
 from benchmarks.common import print_table
+from fim_service.ingest.recent_ids import IDS_KEPT
 from tests import brokers, servers
 from tests.service.talk import NDJSON, status
 
@@ -31,6 +33,7 @@ CATALOGUE_ITEMS = 200
 BASKETS_TO_A_NEW_PRODUCT = 100
 BASKETS_TO_A_NEW_FILE = 10
 SENDS_PER_SECOND = 4
+IDS_A_POST = 50_000
 SAMPLE_SECONDS = 2
 MOST_GROWTH = 1.1
 MIB = 2**20
@@ -49,6 +52,19 @@ def message(number, rng):
     return {"fim": 1, "id": f"order-{number}", "items": items, "labels": labels} | file
 
 
+def post(service, lines):
+    body = b"\n".join(lines)
+    while (answer := service.http.post("/v1/baskets", content=body, headers=NDJSON)).is_error:
+        assert answer.status_code in (429, 503), answer.text
+        time.sleep(0.1)
+
+
+def fill_ids(layout):
+    for start in range(0, IDS_KEPT, IDS_A_POST):
+        numbers = range(start, start + IDS_A_POST)
+        post(layout.service, [b'{"fim":1,"id":"%d","items":["old"]}' % n for n in numbers])
+
+
 class Embedded:
     name = "SQLite, POSTs"
 
@@ -56,10 +72,7 @@ class Embedded:
         self.service = stack.enter_context(servers.Service(*flags))
 
     def send(self, lines):
-        body, http = b"\n".join(lines), self.service.http
-        while (answer := http.post("/v1/baskets", content=body, headers=NDJSON)).is_error:
-            assert answer.status_code in (429, 503), answer.text
-            time.sleep(1)
+        post(self.service, lines)
 
     def store_bytes(self):
         return sum(path.stat().st_size for path in self.service.data_dir.glob("*.sqlite*"))
@@ -146,9 +159,11 @@ def main():
     flags = [f"--{name}={round(value)}s" for name, value in history.items()]
     with ExitStack() as stack:
         layouts = [layout(stack, flags) for layout in (OnRedis, Embedded)]
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(fill_ids, layouts))
         sent, highest = soak(layouts, seconds, options.rate)
         for layout in layouts:
-            assert layout.service.wait_for_baskets(sent) == sent
+            assert layout.service.wait_for_baskets(IDS_KEPT + sent) == IDS_KEPT + sent
             assert status(layout.service)["audit"]["broken_bounds"] == 0
     ends = [f"To {options.minutes * sixth / 6:g} min" for sixth in range(1, 7)]
     rows = [(*key, *(f"{value:,.0f}" for value in sixths)) for key, sixths in highest.items()]
