@@ -17,7 +17,7 @@ KERNEL_TESTS := tests/window tests/mining tests/reading tests/recommend tests/ha
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/.venv/servers/bin
 
-.PHONY: help demo test lint lock check-lock bench chaos
+.PHONY: help demo test test-tools kernels checked-kernels lint lock check-lock bench chaos
 .PRECIOUS: .venv/%.installed
 
 help: ## List the targets
@@ -27,11 +27,19 @@ demo: .venv/runtime.installed ## Run the service on a generated shop
 	$(BIN)/fim demo
 
 test: .venv/dev.installed ## Run the tests, then the kernels' again with bounds checks on
-	@sh tests/install_servers.sh
-	sh tests/monitoring/grafana/install.sh .venv/grafana & $(WARM_UP) && wait $$!
+	@$(MAKE) --no-print-directory --jobs 3 test-tools kernels checked-kernels
 	$(PYTEST)
-	$(BOUNDS_CHECKED) $(WARM_UP)
 	$(BOUNDS_CHECKED) $(PYTEST) -m "not servers" $(KERNEL_TESTS)
+
+test-tools:
+	@sh tests/install_servers.sh
+	sh tests/monitoring/grafana/install.sh .venv/grafana
+
+kernels:
+	$(WARM_UP)
+
+checked-kernels:
+	$(BOUNDS_CHECKED) $(WARM_UP)
 
 lint: .venv/dev.installed ## Check style, types and the direction of imports
 	$(BIN)/ruff check
