@@ -7,8 +7,9 @@ from benchmarks import page
 # A line of the chart: its label, its parts, and words that its rows hold.
 LINES = [
     ("Counter, from lists / plain Python", ["counter"], "lists"),
-    ("Topic to HTTP with a gate / faust", ["service"], "gate"),
-    ("Topic to HTTP / faust", ["service"], "default"),
+    ("Topic to HTTP with a gate / Quix Streams", ["service"], "gate"),
+    ("Topic to HTTP / Quix Streams", ["service"], "default"),
+    ("Nested orders to HTTP / Quix Streams", ["service"], "mapping"),
     ("Rules / mlxtend", ["rules"], ""),
     ("Batch mining / fastest peer", ["mining", "mining-other"], " ms"),
 ]
@@ -35,10 +36,11 @@ def draw():
     figure = Figure(figsize=(8, 1.2 + 0.3 * len(lines)), layout="constrained")
     axes = figure.subplots()
     targets = [(target, y) for y, _, target in points]
-    axes.scatter(*zip(*targets, strict=True), 220, INK, "|", linewidths=2, label="Target")
+    axes.scatter(*zip(*targets, strict=True), 220, INK, marker="|", linewidths=2, label="Target")
     for label, is_met, colour, marker in (("Met", True, MET, "o"), ("Missed", False, MISSED, "X")):
         if chosen := [(ratio, y) for y, ratio, target in points if (ratio >= target) == is_met]:
-            axes.scatter(*zip(*chosen, strict=True), 36, colour, marker, alpha=0.75, label=label)
+            x, y = zip(*chosen, strict=True)
+            axes.scatter(x, y, 36, colour, marker=marker, alpha=0.75, label=label)
     axes.axvline(1, color="#999999", linewidth=1)
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:,g}×")
@@ -49,7 +51,7 @@ def draw():
     axes.grid(color="#e8e8e8")
     axes.set_axisbelow(True)
     axes.spines[["top", "right", "left"]].set_visible(False)
-    axes.legend(loc="lower right", frameon=False)
+    figure.legend(loc="outside upper right", ncols=3, frameon=False)
     figure.savefig(page.PAGE.with_suffix(".png"), dpi=110)
 
 

@@ -10,9 +10,10 @@ from pathlib import Path
 import psutil
 
 from benchmarks.common import print_table
+from benchmarks.service import PEER
 
 LIBRARIES = ["fim-stream", "numba", "numpy", "pyarrow", "msgspec", "aiokafka"]
-PEERS = ["faust-streaming", "pyfim", "rusket", "mlxtend", "pandas"]
+PEERS = ["duckdb", "pyfim", "rusket", "mlxtend", "pandas"]
 
 
 def versions(packages):
@@ -26,7 +27,7 @@ def rows():
     yield "Hardware", f"{processor}, {os.cpu_count()} cores, {memory:.0f} GiB"
     yield "System", f"{platform.system()} {platform.machine()}, Python {platform.python_version()}"
     yield "Libraries", versions(LIBRARIES)
-    yield "Peers", versions(PEERS)
+    yield "Peers", f"{PEER.replace('==', ' ')}, {versions(PEERS)}"
     redis = re.search(r"v=(\S+)", subprocess.check_output(["redis-server", "-v"], text=True))[1]
     yield (
         "Servers",

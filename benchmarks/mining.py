@@ -35,11 +35,12 @@ PATIENCE = 1.5
 def best_time(job, *arguments, seconds=0.5, limit=0):
     """The shortest of the runs that fit in `seconds`, and the length of the result.
 
+    There are at least two, since a peer's first can take over twice as long as its later ones.
     A first run that takes over `limit` seconds ends the process.
     """
     signal.setitimer(signal.ITIMER_REAL, limit)
     times = []
-    while sum(times) < seconds:
+    while sum(times) < seconds or len(times) < 2:
         gc.disable()  # The collector would slow a peer that makes many Python objects.
         start = time.perf_counter()
         result = job(*arguments)

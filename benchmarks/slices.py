@@ -2,6 +2,7 @@
 
 The history is `retail.dat`'s baskets, drawn at random, evenly over a year. Each has one of four
 stores, and each item one of 200 categories. No timed answer has been given before.
+DuckDB has all cores, and its counts must agree. The memory is the rise of the service's peak.
 """
 
 import argparse
