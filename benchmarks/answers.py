@@ -22,8 +22,8 @@ from benchmarks.common import print_table, public_path, timed
 from benchmarks.history import as_bodies, send
 from fim_core import Baskets, read_baskets
 from fim_core.mining.top import top_itemsets
-from fim_core.slices.fading import WindowPosition
-from fim_core.slices.recent import RecentBaskets
+from fim_core.window.position import WindowPosition
+from fim_core.window.recent import RecentBaskets
 from tests import servers
 from tests.service.talk import NDJSON
 

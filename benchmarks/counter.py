@@ -21,7 +21,7 @@ from benchmarks.common import (
     timed,
 )
 from fim_core import Baskets, DecayingCounter, read_baskets
-from fim_core.units import parse_size
+from fim_core.parsing.units import parse_size
 from fim_core.window import warm_up
 
 BATCHES = [1, 50, 1000]

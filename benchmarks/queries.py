@@ -29,8 +29,8 @@ QUERIES_PER_SECOND = 40
 OVER_A_MILLION = ("--decay", "0.00008")
 WITHOUT_TRENDS = """
 from fim_core import DecayingCounter
-from fim_core.trends.finding import Look
-from fim_core.trends.trends import Trends
+from fim_core.change.finding import Look
+from fim_core.change.trends import Trends
 from fim_service.cli import main
 from fim_service.worker.trend_review import TrendReview
 async def judge(*_, **__):

@@ -22,7 +22,7 @@ from benchmarks.common import print_table, public_path, read_public_baskets, tim
 from benchmarks.recommenders import Peers
 from benchmarks.service import BATCHES_PER_SECOND, new_feed, running_service
 from fim_core import read_baskets
-from fim_core.advice.evaluation import CART_SIZES, hold_out, score
+from fim_core.recommend.evaluation import CART_SIZES, hold_out, score
 from fim_core.recommend.model import BEST_SELLERS
 from tests import brokers, servers
 from tests.service.talk import NDJSON

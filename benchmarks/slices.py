@@ -20,8 +20,8 @@ import numpy as np
 from benchmarks.answers import get
 from benchmarks.common import FIM, MIB, peak_resident, print_table, public_path, reset_peak, timed
 from fim_core import Baskets, read_baskets
-from fim_core.data.columns import string_array
-from fim_core.data.segments import Segment
+from fim_core.baskets.arrow import string_array
+from fim_core.baskets.segments import Segment
 from fim_service.history.attach import write_marker
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import ROW_GROUP_BASKETS, RotatedFileBuilder

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 from fim_core.errors import InputError
 
 if TYPE_CHECKING:
-    from fim_core.data.baskets import Baskets
+    from fim_core.baskets.baskets import Baskets
+    from fim_core.itemsets.itemsets import Itemsets
+    from fim_core.itemsets.rules import Rules
     from fim_core.mining.api import mine
     from fim_core.mining.recount import count_itemsets
-    from fim_core.queries.live import LiveWindow
-    from fim_core.queries.recommender import Recommender
+    from fim_core.query.live import LiveWindow
+    from fim_core.query.recommender import Recommender
     from fim_core.reading.api import read_baskets
-    from fim_core.results.itemsets import Itemsets
-    from fim_core.rules.rules import Rules
-    from fim_core.slices.catalog import Catalog, read_catalog
+    from fim_core.reading.catalog import Catalog, read_catalog
     from fim_core.window.counter import DecayingCounter
 
 __all__ = [
@@ -34,17 +34,17 @@ __all__ = [
 
 # Imported on first use: Numba and Arrow take half a second, which `fim --help` need not pay.
 _MODULES = {
-    "Baskets": "fim_core.data.baskets",
-    "Catalog": "fim_core.slices.catalog",
+    "Baskets": "fim_core.baskets.baskets",
+    "Catalog": "fim_core.reading.catalog",
     "DecayingCounter": "fim_core.window.counter",
-    "Itemsets": "fim_core.results.itemsets",
-    "LiveWindow": "fim_core.queries.live",
-    "Recommender": "fim_core.queries.recommender",
-    "Rules": "fim_core.rules.rules",
+    "Itemsets": "fim_core.itemsets.itemsets",
+    "LiveWindow": "fim_core.query.live",
+    "Recommender": "fim_core.query.recommender",
+    "Rules": "fim_core.itemsets.rules",
     "count_itemsets": "fim_core.mining.recount",
     "mine": "fim_core.mining.api",
     "read_baskets": "fim_core.reading.api",
-    "read_catalog": "fim_core.slices.catalog",
+    "read_catalog": "fim_core.reading.catalog",
 }
 
 if not TYPE_CHECKING:  # Hidden, so that type checkers still catch a misspelt name.

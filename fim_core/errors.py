@@ -1,25 +1,71 @@
-"""The errors that the library raises on purpose."""
+"""The errors that the library raises on purpose, and how its messages name an option.
+
+A message names an option as a Python caller would pass it, in backticks: `item_column=`, or with a
+value, `encoding='cp1252'`. Other front ends give `reword` their own spelling.
+"""
+
+import re
+from ast import literal_eval
+from collections.abc import Callable, Iterable
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+# Users' text is in quotes, and is matched first so that it stays as it is.
+_MENTION = re.compile(
+    rf"(?<!\w)(?:{_QUOTED})|`(?P<option>[a-z_]+)=(?P<value>{_QUOTED}|True|False|[\d.]*)`"
+)
 
 
 class InputError(ValueError):
     """Bad data or a bad option. The message is one line, fit to show to a user."""
 
+    def __init__(
+        self, cause: str, advice: str | None = None, *, choices: Iterable[str] = ()
+    ) -> None:
+        super().__init__(f"{cause}; {advice}" if advice else cause)
+        self.cause = cause
+        self.advice = advice
+        self.choices = tuple(choices)
+        """The values that `option` could have, if they can be listed."""
+
+    @property
+    def option(self) -> str | None:
+        """The option that settles it: the first that the advice names, or else the cause."""
+        for text in (self.advice or "", self.cause):
+            for found in _MENTION.finditer(text):
+                if found["option"]:
+                    return found["option"]
+        return None
+
 
 class TooLargeError(InputError):
     """A result, or the work towards it, would outgrow the memory that it was given."""
-
-    def __init__(self, problem: str, advice: str | None = None) -> None:
-        super().__init__(f"{problem}; {advice}" if advice else problem)
-        self.problem = problem
-        """The message without its advice, which names the options of `fim mine`."""
 
     @classmethod
     def for_result(cls, memory: int) -> "TooLargeError":
         return cls(
             f"the result would outgrow the memory limit of {memory / 2**20:,.4g} MiB",
-            "try a higher support, --max-size or --kind closed, or raise --memory",
+            "try a higher `min_support=`, a `max_size=` or `kind='closed'`, or raise `memory=`",
         )
 
 
 class TooSlowError(InputError):
     """The work has passed the time that it was given."""
+
+
+def reword(message: str, spell: Callable[[str, object], str]) -> str:
+    """Replace each option that a message names by `spell(option, value)`. No value is None.
+
+    >>> reword("raise `min_count=`, not '`limit=`'", lambda option, _: option.upper())
+    "raise MIN_COUNT, not '`limit=`'"
+    """
+
+    def respell(found: re.Match[str]) -> str:
+        if not found["option"]:
+            return found[0]
+        try:
+            value = literal_eval(found["value"] or "None")
+        except (SyntaxError, ValueError):
+            return found[0]
+        return spell(found["option"], value)
+
+    return _MENTION.sub(respell, message)

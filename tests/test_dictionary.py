@@ -3,7 +3,7 @@ import random
 import pyarrow as pa
 import pytest
 
-from fim_core.data.dictionary import Dictionary
+from fim_core.baskets.dictionary import Dictionary
 
 
 @pytest.mark.parametrize("seed", range(5))

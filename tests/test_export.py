@@ -5,7 +5,7 @@ import json
 import pyarrow as pa
 import pytest
 
-from fim_core.results import export
+from fim_core.itemsets import export
 
 AWKWARD = ["=1+1", 'a "b", c', "line\nbreak", "back\\slash", "é☕", "\x1b[31m", "-2", "@x"]
 ROWS = [

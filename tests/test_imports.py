@@ -29,8 +29,8 @@ def test_the_source_as_it_is_passes(tmp_path):
 @pytest.mark.parametrize(
     ("module", "code"),
     [
-        ("fim_core/sets/index.py", "def f():\n    import fim_core.sets.splits"),
-        ("fim_core/sets/index.py", "if TYPE_CHECKING:\n    from . import splits"),
+        ("fim_core/itemsets/index.py", "def f():\n    import fim_core.itemsets.splits"),
+        ("fim_core/itemsets/index.py", "if TYPE_CHECKING:\n    from . import splits"),
         ("fim_service/store/base.py", "import fim_service.store.redis"),
         ("fim_core/mining/eclat/bits.py", "from fim_core.mining.eclat import warm_up"),
     ],

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from fim_core import InputError, Itemsets
-from fim_core.results.itemsets import warm_up
+from fim_core.itemsets.itemsets import warm_up
 
 
 def table(counts, weight=100.0, slack=None, seed=0, **about):
@@ -209,10 +209,10 @@ def test_repr_shows_the_top_sets_and_the_cap():
 
 
 def test_warm_up_compiles_every_kernel_that_queries_call():
-    from fim_core.data import columns
-    from fim_core.sets import counted, index, ranking, subsets
+    from fim_core.baskets import ragged
+    from fim_core.itemsets import counted, index, ranking, subsets
 
     warm_up()
-    called = [columns._gather, columns._recode_distinct, columns.sort_runs, ranking._break_ties]
+    called = [ragged._gather, ragged._recode_distinct, ragged.sort_runs, ranking._break_ties]
     called += [subsets._insert_prefixes, subsets._pass_down, index._find_rows]
     assert [len(each.signatures) for each in [*called, counted._keep_scoring]] == [1] * 8

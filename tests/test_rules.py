@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from fim_core import DecayingCounter, InputError, Itemsets, mine
+from fim_core.baskets import ragged
+from fim_core.baskets.arrow import string_array
 from fim_core.choices import SORTS
-from fim_core.data import columns
-from fim_core.results import export
-from fim_core.sets import index
+from fim_core.itemsets import export, index
 
 
 def count_all(baskets, min_count=1):
@@ -35,8 +35,8 @@ def table_of(counts, weight, **fields):
     codes = [names.index(item) for items in sets for item in shuffled(items, len(items))]
     sizes = np.array(list(map(len, sets)), np.int32)
     count = np.array([counts[items] for items in sets], type(weight))
-    runs = columns.offsets_of(sizes)[:-1], sizes, np.array(codes, np.int32)
-    return Itemsets(*runs, columns.string_array(names), count, count, weight, **fields)
+    runs = ragged.offsets_of(sizes)[:-1], sizes, np.array(codes, np.int32)
+    return Itemsets(*runs, string_array(names), count, count, weight, **fields)
 
 
 def random_baskets(seed, items="abcdefg"):

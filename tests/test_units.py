@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from fim_core.errors import InputError
-from fim_core.units import parse_duration, parse_share, parse_size
+from fim_core.parsing.units import parse_duration, parse_share, parse_size
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fim_core.data.baskets import Baskets, item_name
-from fim_core.data.segments import Segment
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.segments import Segment
 from fim_core.limits import MAX_LABEL
 from fim_core.messages.messages import Message
 from fim_core.messages.segment_names import SegmentNames
+from fim_core.parsing.spelling import item_name
 
 TOO_MANY_SEGMENTS = "segments_past_limit"
 """The tally's key for `SegmentNames.refused`."""

@@ -8,10 +8,10 @@ from typing import Any
 
 from fim_core.errors import InputError
 from fim_core.limits import MAX_LINE_VALUE, MAX_SEGMENT_TEXT
-from fim_core.messages.amounts import parse_amount
 from fim_core.messages.options import MessageOptions, flag
 from fim_core.messages.paths import Path, kind_of
 from fim_core.messages.segment_names import check_names
+from fim_core.parsing.amounts import parse_amount
 
 MISSING = "missing:"
 """Followed by a path, the tally's key for the messages that lack it."""

@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from fim_core.data.baskets import item_name
 from fim_core.errors import InputError
 from fim_core.limits import MAX_ITEM_BYTES, MAX_MESSAGE_BYTES
 from fim_core.messages.decoding import (
@@ -25,7 +24,8 @@ from fim_core.messages.mapping import RETURNED_LINES, WHERE, Mapping, quantity_o
 from fim_core.messages.nesting import TOO_DEEP, is_too_deep
 from fim_core.messages.options import MessageOptions
 from fim_core.messages.paths import Path, Projection, kind_of
-from fim_core.times import parse_time
+from fim_core.parsing.spelling import item_name
+from fim_core.parsing.times import parse_time
 
 TOMBSTONES, REMOVALS, OTHER_EVENTS = "tombstones", "removals", "other_events"
 """The tally's keys for null messages, deletes, and change events about no row."""

@@ -10,12 +10,12 @@ import msgspec
 
 from fim_core.errors import InputError
 from fim_core.limits import MAX_ITEM_BYTES
-from fim_core.messages.amounts import DecimalMark
-from fim_core.messages.conditions import ColumnFilter, by_column
 from fim_core.messages.fields import Field, MoneyFields, SegmentFields, named_field, text_of
 from fim_core.messages.options import MessageOptions
 from fim_core.messages.paths import Path, Projection, fields_of, kind_of
-from fim_core.spelling import caseless
+from fim_core.parsing.amounts import DecimalMark
+from fim_core.parsing.conditions import ColumnFilter, by_column
+from fim_core.parsing.spelling import caseless
 
 WHERE, RETURNS, WHOLESALE = "where", "returns", "max_basket_items"
 """The tally's keys for whole messages that were dropped."""

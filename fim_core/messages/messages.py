@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from fim_core.data.baskets import item_name
 from fim_core.errors import InputError
 from fim_core.limits import (
     MAX_BASKET_ITEMS,
@@ -31,7 +30,8 @@ from fim_core.messages.nesting import TOO_DEEP, is_too_deep
 from fim_core.messages.options import MessageOptions
 from fim_core.messages.paths import kind_of
 from fim_core.messages.segment_names import check_names
-from fim_core.times import parse_time
+from fim_core.parsing.spelling import item_name
+from fim_core.parsing.times import parse_time
 
 Items = list[str | int | None]
 _SegmentText = Annotated[str, msgspec.Meta(max_length=MAX_SEGMENT_TEXT)]

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from fim_core.errors import InputError
-from fim_core.messages.amounts import DecimalMark
-from fim_core.messages.conditions import Condition
-from fim_core.times import parse_zone
+from fim_core.parsing.amounts import DecimalMark
+from fim_core.parsing.conditions import Condition
+from fim_core.parsing.times import parse_zone
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,14 +5,14 @@ def warm_up() -> None:
     """Compile the kernels of all miners, or load them, so that no job has to wait for that."""
     import numpy as np
 
-    from fim_core.data import columns
-    from fim_core.data.baskets import Baskets
+    from fim_core.baskets.arrow import string_array
+    from fim_core.baskets.baskets import Baskets
     from fim_core.mining import eclat
     from fim_core.mining.api import mine
 
     eclat.warm_up()
     codes = np.tile(np.arange(3, dtype=np.int32), 2)
-    baskets = Baskets(np.array([0, 3, 6]), codes, columns.string_array("abc"))
+    baskets = Baskets(np.array([0, 3, 6]), codes, string_array("abc"))
     for algorithm in ("multistage", "son"):
         mine(baskets, min_count=2, algorithm=algorithm, threads=1)
     mine(baskets, top=9)

@@ -9,20 +9,20 @@ from functools import partial
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
+from fim_core.baskets.baskets import Baskets
 from fim_core.choices import ALGORITHMS, Kind
-from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
+from fim_core.itemsets.counted import CountedSets, Share
+from fim_core.itemsets.itemsets import Itemsets
 from fim_core.mining import auto
 from fim_core.mining.levels import result_bytes
 from fim_core.mining.settings import MiningSettings, Progress, Tuning
 from fim_core.mining.sources import MemorySource, Source, SourceLike, as_source
 from fim_core.native.arrays import Int64s
-from fim_core.results.itemsets import Itemsets
-from fim_core.sets.counted import CountedSets, Share
-from fim_core.slices.period import Moment
-from fim_core.slices.slice import Slice
-from fim_core.times import parse_zone
-from fim_core.units import parse_share, parse_size
+from fim_core.parsing.periods import Moment
+from fim_core.parsing.times import parse_zone
+from fim_core.parsing.units import parse_share, parse_size
+from fim_core.query.slicer import Slice
 
 DEFAULT_TOP = 100
 
@@ -114,7 +114,7 @@ def mine(
     run = partial(_run, algorithm=algorithm, progress=progress or (lambda *_: None))
     if not wanted.is_sliced and sort == "count" and catalog is None:
         return run(source, settings)
-    from fim_core.mining.sliced import mine_slice, sliced
+    from fim_core.query.sliced_source import mine_slice, sliced
 
     return mine_slice(run, sliced(source, wanted, catalog, zone), settings, sort == "value")
 

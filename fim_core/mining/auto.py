@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.baskets import Baskets
+from fim_core.itemsets.itemsets import Itemsets
+from fim_core.itemsets.report import MiningReport, Pass
 from fim_core.mining.eclat import eclat
 from fim_core.mining.settings import MiningSettings, Progress
 from fim_core.mining.sources import MemorySource, Source
-from fim_core.results.itemsets import Itemsets
-from fim_core.results.report import MiningReport, Pass
 
 # Joining the chunks, and Eclat's own copies, take this many times the baskets' size.
 _COPIES = 5

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fim_core.data.baskets import Baskets
-from fim_core.data.spool import Spool
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.spool import Spool
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.native.arrays import Bools, Int32s, Int64s, writable
 from fim_core.native.intrinsics import lean_kernel

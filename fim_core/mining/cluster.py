@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.mining.executors import Result, SonPart
 from fim_core.mining.items import ItemCounts, Recoded

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.results.itemsets import Itemsets
+from fim_core.itemsets.itemsets import Itemsets
 
 
 def fitting_count(counts: Iterable[NDArray[Any]], min_count: int, limit: int) -> int:

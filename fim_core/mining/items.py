@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fim_core.data import columns
-from fim_core.data.baskets import Baskets
-from fim_core.data.dictionary import Dictionary
+from fim_core.baskets.arrow import as_numpy
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.dictionary import Dictionary
 from fim_core.errors import TooLargeError
 from fim_core.mining import blocks
-from fim_core.mining.glimpse import Glimpse
+from fim_core.mining.bernoulli_sample import BernoulliSample
 from fim_core.mining.sources import Source
 from fim_core.native.arrays import Int32s, Int64s, UInt64s
 from fim_core.native.threads import Threads
@@ -29,7 +29,7 @@ class ItemCounts:
 
     def __init__(self, memory: int, with_glimpse: bool = False) -> None:
         self.baskets = 0
-        self.glimpse = Glimpse(memory) if with_glimpse else None
+        self.glimpse = BernoulliSample(memory) if with_glimpse else None
         self.labels: dict[str, str] = {}
         self._memory = memory
         self._counts = np.zeros(0, np.int64)
@@ -126,6 +126,6 @@ def numbers_in(names: pa.StringArray, known: pa.StringArray) -> Int32s:
     places = pc.index_in(names, known)
     numbers = np.full(len(names), -1, np.int32)
     if places.null_count < len(places):
-        found = columns.as_numpy(pc.indices_nonzero(places.is_valid()))
-        numbers[found] = columns.as_numpy(places.drop_null())
+        found = as_numpy(pc.indices_nonzero(places.is_valid()))
+        numbers[found] = as_numpy(places.drop_null())
     return numbers

@@ -11,19 +11,19 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.data import columns
+from fim_core.baskets.arrow import as_arrow
 from fim_core.errors import TooLargeError
+from fim_core.itemsets.itemsets import Itemsets
+from fim_core.itemsets.report import MiningReport, Pass
+from fim_core.mining.bernoulli_sample import BernoulliSample
 from fim_core.mining.blocks import Block, CodedBaskets
 from fim_core.mining.fitting import fitting_count
-from fim_core.mining.glimpse import Glimpse
 from fim_core.mining.items import FirstPass, ItemCounts, Recoded
 from fim_core.mining.levels import Level, result_bytes, to_itemsets
 from fim_core.mining.settings import MiningSettings, Progress
 from fim_core.mining.sources import Source
 from fim_core.native.arrays import Int32s
 from fim_core.native.threads import Threads
-from fim_core.results.itemsets import Itemsets
-from fim_core.results.report import MiningReport, Pass
 
 
 class BlockCounter(Protocol):
@@ -57,7 +57,7 @@ class MiningJob:
         """The threshold for the size at hand."""
         self.min_counts: dict[int, int] = {}
         """The threshold of each size that was made to fit `sets_per_size`."""
-        self.glimpse: Glimpse | None = None
+        self.glimpse: BernoulliSample | None = None
         self._sets_per_size = settings.sets_per_size
         self._first_pass: FirstPass | None = first_pass
         self.release()
@@ -85,7 +85,7 @@ class MiningJob:
         self._raise_threshold(1, [seen.counts])
         frequent = np.flatnonzero(seen.counts >= self.min_count)
         self.first_numbers = frequent[np.argsort(seen.counts[frequent], kind="stable")]
-        self.names = seen.names.take(columns.as_arrow(self.first_numbers))
+        self.names = seen.names.take(as_arrow(self.first_numbers))
         singles = np.arange(len(frequent), dtype=np.int32).reshape(-1, 1)
         self.items = Level(singles, seen.counts[self.first_numbers])
         self._use(self.read_again() if blocks is None else blocks)

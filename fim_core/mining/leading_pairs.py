@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.baskets import Baskets
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.native.arrays import Int32s, Int64s, writable
 from fim_core.native.intrinsics import choose, lean_kernel, opaque

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fim_core.data import columns
+from fim_core.baskets import ragged
+from fim_core.itemsets.counted import CountedSets
+from fim_core.itemsets.itemsets import Itemsets
 from fim_core.mining.items import numbers_in
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.threads import Threads
-from fim_core.results.itemsets import Itemsets
-from fim_core.sets.counted import CountedSets
 
 
 class Level(NamedTuple):
@@ -61,8 +61,8 @@ def by_size(found: CountedSets, names: pa.StringArray) -> Iterator[tuple[Int64s,
     numbers = numbers_in(found.names, names)
     for size in np.flatnonzero(np.bincount(found.sizes)):
         rows = np.flatnonzero(found.sizes == size)
-        offsets, codes = columns.gather(found.starts[rows], found.sizes[rows], found.codes)
-        columns.sort_runs(offsets, columns.recode(codes, numbers, codes))
+        offsets, codes = ragged.gather(found.starts[rows], found.sizes[rows], found.codes)
+        ragged.sort_runs(offsets, ragged.recode(codes, numbers, codes))
         sets = codes.reshape(len(rows), size)
         order = dictionary_order(sets) if size else np.arange(len(rows))
         yield rows[order], sets[order]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.reading.base import File
 from fim_core.reading.layout import Layout

@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.baskets import Baskets
 from fim_core.errors import TooLargeError
+from fim_core.itemsets.itemsets import Itemsets
 from fim_core.mining import auto
 from fim_core.mining.apriori import apriori_instead
 from fim_core.mining.blocks import to_baskets
@@ -18,7 +19,6 @@ from fim_core.mining.levels import Level
 from fim_core.mining.settings import MiningSettings, Progress
 from fim_core.mining.sources import Source
 from fim_core.mining.thresholds import Miner, top_with
-from fim_core.results.itemsets import Itemsets
 
 # The share of the frequent items that an average basket holds.
 _DENSE = 0.1

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fim_core.data import columns
+from fim_core.baskets import ragged
+from fim_core.baskets.arrow import as_arrow
+from fim_core.itemsets.counted import CountedSets
 from fim_core.mining.blocks import Block
 from fim_core.mining.candidates import CandidateCounter, listed
 from fim_core.mining.items import Recoded
@@ -15,7 +17,6 @@ from fim_core.mining.settings import MiningSettings
 from fim_core.mining.sources import Source, SourceLike, as_source
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.threads import Threads
-from fim_core.sets.counted import CountedSets
 
 
 class SetCounter:
@@ -74,9 +75,9 @@ def count_in_source(
 ) -> tuple[Int64s, int]:
     """Return the count of each row, and the number of baskets."""
     # An item that is in few of the sets is taken to be rare, and so is numbered early.
-    _, codes = columns.gather(itemsets.starts, itemsets.sizes, itemsets.codes)
+    _, codes = ragged.gather(itemsets.starts, itemsets.sizes, itemsets.codes)
     uses = np.bincount(codes)
-    names = itemsets.names.take(columns.as_arrow(np.argsort(uses)[np.count_nonzero(uses == 0) :]))
+    names = itemsets.names.take(as_arrow(np.argsort(uses)[np.count_nonzero(uses == 0) :]))
     groups = [(rows, sets) for rows, sets in by_size(itemsets, names) if sets.shape[1]]
     counter = SetCounter([sets for _, sets in groups], Threads(settings.threads))
     blocks = Recoded(source, names, settings.chunk_bytes, settings.threads)

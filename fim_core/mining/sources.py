@@ -11,8 +11,8 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
-from fim_core.data.baskets import Baskets
-from fim_core.data.spool import Spool
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.spool import Spool
 from fim_core.errors import InputError
 from fim_core.reading.base import Context
 from fim_core.reading.files import CHUNK_BYTES, list_files, open_file

@@ -6,12 +6,12 @@ from math import isqrt
 
 import numpy as np
 
+from fim_core.baskets import ragged
+from fim_core.baskets.baskets import Baskets
 from fim_core.choices import Kind
-from fim_core.data import columns
-from fim_core.data.baskets import Baskets
 from fim_core.errors import TooLargeError
+from fim_core.itemsets.itemsets import Itemsets
 from fim_core.mining.eclat import NO_CAP
-from fim_core.results.itemsets import Itemsets
 
 Miner = Callable[[int, int | None], Itemsets]
 """Given `min_count` and `max_size`, returns the sets of the kind asked for, with whole counts."""
@@ -86,7 +86,7 @@ def joined(tables: list[Itemsets]) -> Itemsets:
     """Return the rows of all tables, whose names may differ, with the first one's other fields."""
     sets = Baskets.concat(
         [
-            Baskets(*columns.gather(t.starts, t.sizes, t.codes), t.names, labels=t.labels)
+            Baskets(*ragged.gather(t.starts, t.sizes, t.codes), t.names, labels=t.labels)
             for t in tables
         ]
     )

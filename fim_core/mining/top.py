@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
+from fim_core.baskets import ragged
+from fim_core.baskets.baskets import Baskets
 from fim_core.choices import Kind
-from fim_core.data import columns
-from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError, TooLargeError
+from fim_core.itemsets.counting import sum_sets
+from fim_core.itemsets.itemsets import Itemsets
 from fim_core.mining.eclat import NO_CAP, wanted_sets
-from fim_core.mining.eclat.crew import Crew
 from fim_core.mining.eclat.run import Wanted, find, item_counts
 from fim_core.mining.eclat.weights import Units
+from fim_core.mining.eclat.worker_pool import WorkerPool
 from fim_core.mining.leading_pairs import leading_pairs
 from fim_core.mining.thresholds import joined, top_with
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s
 from fim_core.native.threads import Threads
-from fim_core.results.itemsets import Itemsets
-from fim_core.slices.counting import sum_sets
 
 # Trying a higher threshold costs less than listing more needless sets than these.
 _SPARE_SETS = 200_000
@@ -100,11 +100,11 @@ class _InMemory:
         return self._table(codes.reshape(-1, 1), self.item_counts[codes])
 
     def find(self, count: int, wanted: list[Wanted]) -> Itemsets:
-        crew = Crew(self.threads, self.memory)
+        crew = WorkerPool(self.threads, self.memory)
         return find(self.baskets, self.weights, count, wanted, crew, self.item_counts)
 
     def find_few(self, count: int, wanted: list[Wanted], among: Bools | None = None) -> Itemsets:
-        crew = Crew(self.threads, self.memory, 2 * self.n + _SPARE_SETS)
+        crew = WorkerPool(self.threads, self.memory, 2 * self.n + _SPARE_SETS)
         counts = self.item_counts if among is None else self.item_counts * among
         return find(self.baskets, self.weights, count, wanted, crew, counts)
 
@@ -140,7 +140,7 @@ class _InMemory:
             return None
         points = (np.arange(size) + np.random.default_rng(0).random(size)) * (total / size)
         rows = np.searchsorted(weights.cumsum()[:-1], points)
-        sample = Baskets(self.baskets.offsets, self.baskets.codes, self.baskets.names).take(rows)
+        sample = self.baskets.select().take(rows)
         options: dict[str, Any] = {"min_size": min_size, "max_size": cap, "kind": kind}
         options |= {"threads": self.threads, "memory": self.memory}
         likely = top_itemsets(sample, 3 * self.n, min_count=_LEAST_SAMPLE_COUNT, **options)
@@ -163,7 +163,7 @@ class _InMemory:
         """Yield the first `n` frequent sets of this size by name, and perhaps some more."""
         if size == NO_CAP:
             return
-        codes, names = columns.sort_by_name(
+        codes, names = ragged.sort_by_name(
             self.baskets.offsets, self.baskets.codes, self.baskets.names
         )
         in_order = replace(self, baskets=Baskets(self.baskets.offsets, codes, names))
@@ -202,7 +202,7 @@ class _InMemory:
             weights = None if self.weights is None else self.weights[rows[here]]
             if (len(here) if weights is None else weights.sum()) < count:
                 continue
-            rest = Baskets(*columns.gather(here + 1, following[here], codes), self.baskets.names)
+            rest = Baskets(*ragged.gather(here + 1, following[here], codes), self.baskets.names)
             yield [*prefix, codes[here[0]]], replace(self, baskets=rest, weights=weights)
 
 
@@ -213,7 +213,7 @@ def _lightest(weights: Int64s) -> int:
 def _with_prefix(prefix: list[int], ends: Itemsets, size: int) -> Itemsets:
     codes = np.empty((len(ends), size), np.int32)
     codes[:, : len(prefix)] = prefix
-    codes[:, len(prefix) :] = columns.gather(ends.starts, ends.sizes, ends.codes)[1].reshape(
+    codes[:, len(prefix) :] = ragged.gather(ends.starts, ends.sizes, ends.codes)[1].reshape(
         len(ends), -1
     )
     starts, sizes = np.arange(len(ends)) * size, np.full(len(ends), size, np.int32)

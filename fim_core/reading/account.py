@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from fim_core.errors import InputError
+from fim_core.parsing.units import some
 from fim_core.reading.shape import Shape
-from fim_core.units import some
 
 
 class Remark(NamedTuple):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.baskets import Baskets
 from fim_core.reading.in_memory import BasketsLike, as_baskets
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.reader import Reader

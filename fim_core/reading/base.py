@@ -7,7 +7,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from fim_core.data.columns import string_array
+from fim_core.baskets.arrow import string_array
 from fim_core.errors import InputError
 from fim_core.messages.options import flag
 from fim_core.reading.account import Account

@@ -9,12 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fim_core.data import columns
-from fim_core.data.columns import as_numpy, string_array
-from fim_core.data.segments import Segment
+from fim_core.baskets.arrow import as_arrow, as_numpy, string_array, text_offsets, with_nulls
+from fim_core.baskets.segments import Segment
 from fim_core.errors import InputError
-from fim_core.messages.amounts import DecimalMark, find_decimal_mark, parse_amount
 from fim_core.native.arrays import Bools, Floats, Int32s, writable
+from fim_core.parsing.amounts import DecimalMark, find_decimal_mark, parse_amount
 from fim_core.reading.dates import UNREADABLE, read_times
 
 # With three decimals, the point could lie between thousands.
@@ -53,10 +52,8 @@ def as_text(values: pa.Array | pa.ChunkedArray, name: str) -> pa.StringArray:
 def trimmed(values: pa.Array | pa.ChunkedArray, name: str) -> pa.StringArray:
     """Return the values as trimmed text, with null for a blank."""
     texts = pc.utf8_trim_whitespace(as_text(values, name))
-    is_blank = np.diff(columns.text_offsets(texts)) == 0
-    return (
-        texts.take(columns.with_nulls(np.arange(len(texts)), is_blank)) if is_blank.any() else texts
-    )
+    is_blank = np.diff(text_offsets(texts)) == 0
+    return texts.take(with_nulls(np.arange(len(texts)), is_blank)) if is_blank.any() else texts
 
 
 def mask(flags: pa.BooleanArray) -> Bools:
@@ -111,10 +108,10 @@ def read_amounts(cells: pa.ChunkedArray, name: str, mark: DecimalMark | None) ->
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         texts = values.cast(pa.string())  # As text, a 32-bit 1.95 stays 1.95.
         is_plain = mask(pc.match_substring_regex(texts, _PLAIN_NUMBER))
-        plain = texts.take(columns.as_arrow(np.flatnonzero(is_plain)))
+        plain = texts.take(as_arrow(np.flatnonzero(is_plain)))
         numbers[:-1][is_plain] = as_numpy(plain.cast(pa.float64()))
     others = np.flatnonzero(~is_plain)
-    written = texts_of(values.take(columns.as_arrow(others)), name)
+    written = texts_of(values.take(as_arrow(others)), name)
     if is_numeric(values.type):
         mark = "point"
     elif mark is None:

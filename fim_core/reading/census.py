@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Container
 from dataclasses import replace
 
-from fim_core.data.baskets import Baskets
-from fim_core.data.segments import Segment
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.segments import Segment
 from fim_core.errors import InputError
 from fim_core.limits import MAX_SEGMENT_TEXT, MAX_SEGMENT_VALUES, MAX_SEGMENTS
 from fim_core.messages.segment_names import SegmentNames

@@ -13,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from fim_core.data.columns import text_offsets
+from fim_core.baskets.arrow import text_offsets
 from fim_core.errors import InputError
+from fim_core.parsing.units import some
 from fim_core.reading.account import BLANK_ROWS, HEADING
 from fim_core.reading.base import Context, TableFile
 from fim_core.reading.layout import SAMPLE_BYTES, Layout
@@ -22,7 +23,6 @@ from fim_core.reading.parts import Part
 from fim_core.reading.rows import Rows
 from fim_core.reading.text import Text
 from fim_core.reading.tokens import scan_rows
-from fim_core.units import some
 
 _LONGEST_ROW = 1 << 24
 _MOST_THREADS = 8

@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fim_core.data.columns import as_numpy, string_array
-from fim_core.data.moments import from_epoch, from_local
+from fim_core.baskets.arrow import as_numpy, string_array
+from fim_core.baskets.moments import from_epoch, from_local
 from fim_core.native.arrays import Int64s, writable
-from fim_core.times import END_OF_YEAR_9999, parse_time
+from fim_core.parsing.times import END_OF_YEAR_9999, parse_time
 
 BLANK, UNREADABLE = -1, -2
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from fim_core.errors import InputError
 from fim_core.limits import MAX_SEGMENTS
-from fim_core.messages.amounts import DecimalMark, find_decimal_mark
 from fim_core.messages.options import flag
 from fim_core.messages.segment_names import check_names, why_unfit
+from fim_core.parsing.amounts import DecimalMark, find_decimal_mark
 from fim_core.reading.cells import first_texts, is_list, is_numeric, is_text
 from fim_core.reading.column_names import given_or, listed, named, only, renamed
 from fim_core.reading.options import ReadingOptions

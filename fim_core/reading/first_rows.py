@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from fim_core.data.columns import as_arrow
+from fim_core.baskets.arrow import as_arrow
 from fim_core.native.arrays import Bools, Int64s
 from fim_core.reading.cells import encoded, filled_rows, trimmed
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fim_core.data import columns
-from fim_core.data.baskets import Baskets, item_name
+from fim_core.baskets.arrow import string_array
+from fim_core.baskets.baskets import Baskets
 from fim_core.errors import InputError
+from fim_core.parsing.spelling import item_name
 from fim_core.reading.one_hot import is_flag
 
 
@@ -42,7 +43,7 @@ def pandas_column(series: Any) -> pa.Array | pa.ChunkedArray:
         values = series.astype(object).where(series.notna(), None).tolist()
     if any(isinstance(value, list | tuple | set | frozenset | np.ndarray) for value in values):
         return Baskets.from_lists([] if value is None else value for value in values).to_arrow()
-    return columns.string_array(map(_text, values))
+    return string_array(map(_text, values))
 
 
 def _text(value: object) -> str:

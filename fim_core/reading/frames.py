@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.baskets import Baskets
 from fim_core.reading.base import Context, File, TableFile
 from fim_core.reading.frame_columns import pandas_column, pandas_names
 from fim_core.reading.options import ReadingOptions

@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from fim_core.data import columns
-from fim_core.data.baskets import Baskets
+from fim_core.baskets import ragged
+from fim_core.baskets.arrow import as_arrow, as_numpy, text_offsets
+from fim_core.baskets.baskets import Baskets
 from fim_core.native.arrays import Bytes, Int32s, Int64s, writable
 from fim_core.native.intrinsics import lean_kernel, lowest_bit, prefetch
 from fim_core.native.pointers import pointer
@@ -73,7 +74,7 @@ class Orders:
         with ThreadPoolExecutor(1) as beside:
             items = beside.submit(Baskets.concat, [replace(p.baskets, ids=None) for p in parts])
             ids, owners, firsts = _number([part.baskets.ids for part in parts])
-        starts = columns.offsets_of(np.array(list(map(len, parts)))).tolist()
+        starts = ragged.offsets_of(np.array(list(map(len, parts)))).tolist()
         chosen = np.split(firsts, firsts.searchsorted(starts[1:-1]))
         kept = [(part, rows - at) for part, rows, at in zip(parts, chosen, starts, strict=False)]
         places = np.concatenate([part.places[rows] for part, rows in kept])
@@ -85,7 +86,7 @@ class Orders:
             # It takes two later messages to differ from each other.
             rows = np.flatnonzero(np.bincount(owners).take(owners) > 2)
             rows = rows[firsts[owners[rows]] != rows]
-            dropped = ids.take(columns.as_arrow(owners[rows])).to_pylist()
+            dropped = ids.take(as_arrow(owners[rows])).to_pylist()
             for basket_id, basket in zip(
                 dropped, items.result().take(rows).to_lists(), strict=True
             ):
@@ -148,23 +149,23 @@ def _number(pieces: list[pa.StringArray]) -> tuple[pa.StringArray, Int32s, Int64
     table = np.zeros(2 << (len(hashes) * 2 // 3).bit_length(), np.int64)
     firsts = firsts[: _number_hashes(hashes, table, owners, firsts)]
     ids = pa.chunked_array(pieces).combine_chunks()
-    distinct = ids.take(columns.as_arrow(firsts))
+    distinct = ids.take(as_arrow(firsts))
 
     def is_right(at: int) -> bool:
         rows = slice(at, at + _CHECKED_AT_ONCE)
-        return bool(distinct.take(columns.as_arrow(owners[rows])).equals(ids[rows]))
+        return bool(distinct.take(as_arrow(owners[rows])).equals(ids[rows]))
 
     if all(threads.map(is_right, range(0, len(ids), _CHECKED_AT_ONCE))):
         return distinct, owners, firsts
     encoded = ids.dictionary_encode()  # Two ids have one hash.
-    owners = columns.as_numpy(encoded.indices)
+    owners = as_numpy(encoded.indices)
     return encoded.dictionary, owners, np.unique(owners, return_index=True)[1]
 
 
 def _hashes(ids: pa.StringArray) -> Int64s:
     hashes = np.empty(len(ids), np.int64)
     text = np.frombuffer(memoryview(ids.buffers()[2]).toreadonly(), np.uint8)
-    _hash(writable(columns.text_offsets(ids), np.int32), text, hashes)
+    _hash(writable(text_offsets(ids), np.int32), text, hashes)
     return hashes
 
 

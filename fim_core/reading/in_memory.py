@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from fim_core.data.baskets import Baskets, Item
+from fim_core.baskets.baskets import Baskets
 from fim_core.errors import InputError
+from fim_core.parsing.spelling import Item
 from fim_core.reading.options import ReadingOptions
 
 BasketsLike: TypeAlias = Baskets | Iterable[Iterable[Item | None]]

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from fim_core.data.columns import string_array
+from fim_core.baskets.arrow import string_array
 from fim_core.errors import InputError
 from fim_core.messages.decoding import UNDECODABLE, refusal
 from fim_core.reading.base import Context, TableFile

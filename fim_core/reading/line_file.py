@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
 from fim_core.native.threads import Threads

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 import numpy as np
 
-from fim_core.data.spool import Spool
+from fim_core.baskets.spool import Spool
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.messages.groups import Line, join_lines

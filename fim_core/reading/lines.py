@@ -7,8 +7,8 @@ from itertools import pairwise
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fim_core.data import columns
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.arrow import string_array
+from fim_core.baskets.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.reading import grouping
 from fim_core.reading.encodings import NOT_UTF8
@@ -33,7 +33,7 @@ def parse_lines(text: memoryview, layout: Layout) -> Baskets:
     except pa.ArrowInvalid:
         raise InputError(NOT_UTF8) from None
     if has_quotes := pc.any(pc.starts_with(names, '"')).as_py():
-        names = columns.string_array(map(_unquoted, names.to_pylist()))
+        names = string_array(map(_unquoted, names.to_pylist()))
     if layout.markers:
         names = pc.replace_substring_regex(names, "^-[12]$", "")
     baskets = Baskets.from_codes(offsets, codes, names, distinct=not has_quotes)

@@ -8,10 +8,10 @@ from itertools import islice
 
 import pyarrow as pa
 
-from fim_core.data.baskets import find_codes, item_name
+from fim_core.baskets.names import find_codes
 from fim_core.messages.options import MessageOptions
+from fim_core.parsing.spelling import caseless, item_name
 from fim_core.reading.column_names import listed, plain
-from fim_core.spelling import caseless
 
 VALUES_KEPT = 20_000
 _FEW_VALUES = 8

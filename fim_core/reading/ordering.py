@@ -6,13 +6,13 @@ from itertools import chain
 
 import numpy as np
 
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.native.arrays import Int64s
+from fim_core.parsing.times import format_time
 from fim_core.reading.account import UNTIMED, Account
 from fim_core.reading.dates import BLANK, UNREADABLE
 from fim_core.reading.parts import FILE_SHIFT, Part, Shelves
-from fim_core.times import format_time
 
 _OPTIONS = "pass --day-first or --no-day-first (day_first= in Python)"
 

@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fim_core.data.columns import as_arrow
+from fim_core.baskets.arrow import as_arrow
 from fim_core.errors import InputError
 from fim_core.messages.segment_names import BASKET_COLUMNS, ORIGIN_COLUMNS
+from fim_core.parsing.spelling import normal_keys
 from fim_core.reading.base import Context, TableFile
 from fim_core.reading.column_names import plain
 from fim_core.reading.details import Details
@@ -19,7 +20,6 @@ from fim_core.reading.parts import Part
 from fim_core.reading.retracted import retracted_from
 from fim_core.reading.rows import Rows
 from fim_core.reading.shape import Shape
-from fim_core.spelling import normal_keys
 
 ROTATED_FORMAT = 2
 """Format 1 ends with the items. In format 2, each column after `LINE_VALUES` is a segment."""

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.data import columns
-from fim_core.data.baskets import Baskets
-from fim_core.data.spool import Spool
+from fim_core.baskets import ragged
+from fim_core.baskets.arrow import pack_strings, unpack_strings
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.spool import Spool
 from fim_core.messages.groups import Line
 from fim_core.native.arrays import Int64s
 
@@ -56,9 +57,9 @@ class Shelves:
         self._records: defaultdict[int, list[int]] = defaultdict(list)
 
     def put(self, part: Part, shelf: int) -> None:
-        codes, names = columns.drop_unused(part.baskets.codes, part.baskets.names)
+        codes, names = ragged.drop_unused(part.baskets.codes, part.baskets.names)
         ids = part.baskets.ids
-        ids = ids and columns.unpack_strings(columns.pack_strings(ids))  # A slice alone.
+        ids = ids and unpack_strings(pack_strings(ids))  # A slice alone.
         segments = {name: segment.compact() for name, segment in part.baskets.segments.items()}
         baskets = replace(
             part.baskets, codes=codes, names=names, ids=ids, labels={}, segments=segments
@@ -69,7 +70,7 @@ class Shelves:
     def deal(self, part: Part, shelves: NDArray[Any]) -> None:
         """Put each basket on its own shelf, keeping their order."""
         order = stable_order(shelves)
-        bounds = columns.offsets_of(np.bincount(shelves)).tolist()
+        bounds = ragged.offsets_of(np.bincount(shelves)).tolist()
         for shelf, (start, stop) in enumerate(pairwise(bounds)):
             if start < stop:
                 self.put(part.take(order[start:stop]), shelf)

@@ -11,11 +11,14 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_128
 
-from fim_core.data.baskets import Baskets, clean_names, labels_of
-from fim_core.data.columns import as_numpy, string_array
+from fim_core.baskets.arrow import as_numpy, string_array
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.names import clean_names, labels_of
 from fim_core.errors import InputError
+from fim_core.itemsets.export import join
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.native.arrays import Int64s
+from fim_core.parsing.units import some
 from fim_core.reading.account import SPANNING, WHOLESALE, Account, RemarkCounts, describe, remarks
 from fim_core.reading.base import MESSAGE_IDS, Context, File
 from fim_core.reading.column_names import listed
@@ -30,8 +33,6 @@ from fim_core.reading.products import read_labels
 from fim_core.reading.reuse import STORE, Reuse
 from fim_core.reading.shared_ids import SharedIds
 from fim_core.reading.text import FilePath
-from fim_core.results.export import join
-from fim_core.units import some
 
 _WHOLESALE_SIZES = (100, 200, 500, 1_000)
 _FEW = 0.05

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fim_core.data.columns import as_numpy, string_array
+from fim_core.baskets.arrow import as_numpy, string_array
 from fim_core.native.arrays import Int64s
 
 RETRACTED = "_retracted"

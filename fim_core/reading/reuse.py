@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from fim_core.data.segments import Segment
+from fim_core.baskets.segments import Segment
 from fim_core.errors import InputError
 from fim_core.native.arrays import Int32s, Int64s
+from fim_core.parsing.units import some
 from fim_core.reading.account import Account
 from fim_core.reading.column_names import listed, named
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.parts import FILE_SHIFT, Part
-from fim_core.units import some
 
 STORE = "=store"
 """The segment that carries an order's store until it is joined. No user's name has a =."""

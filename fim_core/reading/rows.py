@@ -11,12 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fim_core.data import columns
-from fim_core.data.baskets import Baskets, clean_names
-from fim_core.data.columns import as_numpy, string_array
+from fim_core.baskets import ragged
+from fim_core.baskets.arrow import as_numpy, string_array, text_offsets, with_nulls
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.names import clean_names
 from fim_core.limits import MAX_ITEM_BYTES, MAX_LINE_VALUE
-from fim_core.messages.amounts import is_missing
 from fim_core.native.arrays import Bools, Floats, Int64s
+from fim_core.parsing.amounts import is_missing
 from fim_core.reading import account
 from fim_core.reading.cells import (
     as_text,
@@ -157,7 +158,7 @@ class Rows:
     def _cells(self, name: str, prefix: str = "", only: Bools | None = None) -> Baskets:
         cells = self._table[name]
         if only is not None:
-            cells = cells.take(columns.with_nulls(np.arange(len(only)), ~only))
+            cells = cells.take(with_nulls(np.arange(len(only)), ~only))
         values, codes = encoded(cells)
         if name in self._shape.items:
             label = self._shape.label
@@ -167,13 +168,13 @@ class Rows:
             texts = [(text or "").strip() for text in as_text(values, name).to_pylist()]
             values = string_array(text and prefix + text for text in texts)
         if pa.types.is_string(values.type):
-            is_long = np.append(np.diff(columns.text_offsets(values)) > MAX_ITEM_BYTES, False)
+            is_long = np.append(np.diff(text_offsets(values)) > MAX_ITEM_BYTES, False)
             if is_long.any():
                 problem = f"holds an item over the limit of {MAX_ITEM_BYTES:,} bytes"
                 self._sieve.reject(is_long[codes], name, problem)
                 values = pc.if_else(pa.array(is_long[:-1]), "", values)
         names, new_codes = clean_names(values)
-        return Baskets(*columns.recode_distinct(np.arange(len(codes) + 1), codes, new_codes), names)
+        return Baskets(*ragged.recode_distinct(np.arange(len(codes) + 1), codes, new_codes), names)
 
     def _ticked(self, name: str, is_blank: Bools) -> NDArray[Any]:
         """Return the rows that have this item, and clear `is_blank` for those that say."""
@@ -194,7 +195,7 @@ def from_ticks(names: Sequence[str], ticked: list[NDArray[Any]], rows: int) -> B
     """Make `rows` baskets, given those that hold each item."""
     distinct, new_codes = clean_names(string_array(names))
     codes = np.repeat(np.arange(len(names), dtype=np.int32), list(map(len, ticked)))
-    ticks = Baskets(*columns.recode_distinct(np.arange(len(codes) + 1), codes, new_codes), distinct)
+    ticks = Baskets(*ragged.recode_distinct(np.arange(len(codes) + 1), codes, new_codes), distinct)
     return regroup(
         ticks,
         np.concatenate([np.empty(0, np.int64), *ticked], dtype=np.int64, casting="unsafe"),

@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fim_core.data.baskets import Baskets
-from fim_core.data.columns import as_arrow, as_numpy, string_array
-from fim_core.data.segments import Segment
+from fim_core.baskets.arrow import as_arrow, as_numpy, string_array
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.segments import Segment
+from fim_core.itemsets.export import join
 from fim_core.native.arrays import Int64s
 from fim_core.reading import account
 from fim_core.reading.cells import (
@@ -22,7 +23,6 @@ from fim_core.reading.reuse import ACROSS_FILES, time_gaps
 from fim_core.reading.roles import refuse_rounded
 from fim_core.reading.shape import Shape
 from fim_core.reading.sieve import Sieve
-from fim_core.results.export import join
 
 
 class Runs:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from fim_core.messages.conditions import Condition
+from fim_core.parsing.conditions import Condition
 from fim_core.reading import roles
 from fim_core.reading.column_names import listed, named
 from fim_core.reading.details import Details

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fim_core.data.columns import as_arrow
-from fim_core.messages.amounts import is_missing
-from fim_core.messages.conditions import Condition, by_column
+from fim_core.baskets.arrow import as_arrow
 from fim_core.native.arrays import Bools
+from fim_core.parsing.amounts import is_missing
+from fim_core.parsing.conditions import Condition, by_column
 from fim_core.reading import account
 from fim_core.reading.cells import (
     as_text,

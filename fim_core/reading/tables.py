@@ -13,6 +13,7 @@ import msgspec
 import pyarrow as pa
 
 from fim_core.errors import InputError
+from fim_core.parsing.spelling import normal
 from fim_core.reading.csv_file import numbered_rows
 from fim_core.reading.files import CHUNK_BYTES, PARQUET
 from fim_core.reading.frame_columns import whole_table
@@ -21,7 +22,6 @@ from fim_core.reading.layout import SAMPLE_BYTES, SAMPLE_LINES
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.text import Text, cell_text
 from fim_core.reading.tokens import scan_rows
-from fim_core.spelling import normal
 
 _Row = tuple[int, list[str]]
 """A line's number and its cells."""

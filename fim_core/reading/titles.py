@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fim_core.data.baskets import Baskets
-from fim_core.data.columns import as_arrow, as_numpy, string_array
+from fim_core.baskets.arrow import as_arrow, as_numpy, string_array
+from fim_core.baskets.baskets import Baskets
 from fim_core.limits import MAX_ITEM_BYTES
 from fim_core.native.arrays import Int64s
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fim_core.data.dictionary import BATCH, Dictionary, NameIndex, enqueue, look_up
+from fim_core.baskets.dictionary import BATCH, Dictionary, NameIndex, enqueue, look_up
 from fim_core.errors import InputError
 from fim_core.native.arrays import Bytes, Int32s, Int64s
 from fim_core.native.intrinsics import bytes_equal, count_bits, inlined, lean_kernel, lowest_bit

@@ -1,9 +1,8 @@
 """Finds a rule from a part of the cart to an item, with its true counts."""
 
-import math
-
 import numpy as np
 
+from fim_core.itemsets.measures import least_confidence
 from fim_core.native.intrinsics import inlined, int64, lean_kernel, lowest_bit
 from fim_core.native.pointers import pointer
 from fim_core.recommend.layout import CLASSES, Records, Rules, Sales, Scratch, holders_in
@@ -12,15 +11,6 @@ from fim_core.recommend.matching import pattern_of
 LONGEST_BECAUSE = 3
 ROUNDING = 1 - 1e-9
 """A count or a lift that misses its threshold only by rounding passes."""
-# Standard errors between a rule's confidence and the confidence that it is credited with.
-_CAUTION = 2.0
-
-
-@inlined
-def least_confidence(together: float, carts: float) -> float:
-    """Return Wilson's lower bound, which distrusts a rule that was seen a few times."""
-    spread = _CAUTION * math.sqrt(together * max(1 - together / carts, 0) + _CAUTION**2 / 4)
-    return (together + _CAUTION**2 / 2 - spread) / (carts + _CAUTION**2)
 
 
 @lean_kernel

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.data.holders import Holders
+from fim_core.baskets.inverted_index import InvertedIndex
 from fim_core.native.arrays import Bytes, Floats, Int32s, Int64s
 from fim_core.native.intrinsics import choose, inlined, int64
 from fim_core.native.pointers import pointer_at
@@ -44,7 +44,7 @@ class Run(NamedTuple):
 
     offsets: Int64s
     codes: Int32s
-    holders: Holders
+    inverted_index: InvertedIndex
 
 
 class Sales(NamedTuple):
@@ -108,7 +108,7 @@ def addresses(runs: Sequence[Run]) -> Int64s:
     """Return the address and length of each array. A typed list would count references."""
     table, first = np.zeros((len(runs), _FIRST + 1, 2), np.int64), 0
     for row, run in zip(table, runs, strict=True):
-        arrays: list[NDArray[Any]] = [run.offsets, run.codes, *run.holders]
+        arrays: list[NDArray[Any]] = [run.offsets, run.codes, *run.inverted_index]
         row[:] = [*((array.ctypes.data, len(array)) for array in arrays), (first, len(run[0]) - 1)]
         first += len(run.offsets) - 1
     return table

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fim_core.baskets.arrow import as_arrow, as_numpy
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.inverted_index import MOST_BASKETS, InvertedIndex
 from fim_core.choices import Order
-from fim_core.data.baskets import Baskets
-from fim_core.data.columns import as_arrow, as_numpy
-from fim_core.data.holders import MOST_BASKETS, Holders
 from fim_core.native.arrays import Floats, Int32s
 from fim_core.recommend.layout import (
     CLASSES,
@@ -61,7 +61,9 @@ class Model:
     @classmethod
     def of(cls, baskets: Baskets, weights: Floats, weight: float) -> Self:
         parts = (baskets[at : at + MOST_BASKETS] for at in range(0, len(baskets), MOST_BASKETS))
-        return cls([run_of(it, Holders.of(it)) for it in parts], baskets.names, weights, weight)
+        return cls(
+            [run_of(it, InvertedIndex.of(it)) for it in parts], baskets.names, weights, weight
+        )
 
     def name(self, code: int) -> str:
         """Several times faster than asking Arrow."""
@@ -134,6 +136,6 @@ class Model:
         )
 
 
-def run_of(baskets: Baskets, holders: Holders) -> Run:
+def run_of(baskets: Baskets, inverted_index: InvertedIndex) -> Run:
     offsets = np.ascontiguousarray(baskets.offsets, np.int64)
-    return Run(offsets, np.ascontiguousarray(baskets.codes, np.int32), holders)
+    return Run(offsets, np.ascontiguousarray(baskets.codes, np.int32), inverted_index)

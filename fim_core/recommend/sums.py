@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from fim_core.data.dictionary import buffers_of
+from fim_core.baskets.dictionary import buffers_of
 from fim_core.native.arrays import Floats, Int64s, writable
 from fim_core.native.intrinsics import int64, lean_kernel
 from fim_core.native.pointers import pointer

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from itertools import combinations
 from typing import TypeAlias
 
-from fim_core.data.baskets import Item, item_name
 from fim_core.errors import InputError
+from fim_core.parsing.spelling import Item, item_name
 
 Bounds: TypeAlias = tuple[float, float]
 

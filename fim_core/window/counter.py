@@ -9,17 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from fim_core.data import columns
-from fim_core.data.baskets import Baskets, Item, labels_of
+from fim_core.baskets import ragged
+from fim_core.baskets.arrow import in_nfc, string_array
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.names import labels_of
+from fim_core.change import finding
+from fim_core.change.finding import TrendDetector, WindowCounts, find_trends
+from fim_core.change.significance import Weights
+from fim_core.change.trends import Direction, Trends
 from fim_core.errors import InputError
+from fim_core.itemsets.counted import Share
+from fim_core.itemsets.itemsets import Itemsets
 from fim_core.native.arrays import Floats, Int32s
+from fim_core.parsing.spelling import Item
 from fim_core.reading.in_memory import BasketsLike, as_baskets
-from fim_core.results.itemsets import Itemsets
-from fim_core.sets.counted import Share
-from fim_core.trends import finding
-from fim_core.trends.finding import Judge, Look, find_trends
-from fim_core.trends.significance import Weights
-from fim_core.trends.trends import Direction, Trends
 from fim_core.window import saved
 from fim_core.window.bounds import Bounds, bounds_by_subsets, distinct_names
 from fim_core.window.kernels import scanning
@@ -113,7 +116,7 @@ class DecayingCounter:
             state["origin"] = baskets - 1 if decay else clock
 
     def _keep_labels(self, batch: Baskets) -> None:
-        self._labels |= labels_of(columns.drop_unused(batch.codes, batch.names)[1], batch.labels)
+        self._labels |= labels_of(ragged.drop_unused(batch.codes, batch.names)[1], batch.labels)
         known = self._tracker.items
         if len(self._labels) > 2 * len(known.records):
             names = known.names_of(known.tracked(self._tracker.half))
@@ -145,7 +148,11 @@ class DecayingCounter:
         return self._last_trends.rows(direction, limit)
 
     def view(
-        self, limit: int = 250_000, earlier: Trends | None = None, *, judge: Judge = find_trends
+        self,
+        limit: int = 250_000,
+        earlier: Trends | None = None,
+        *,
+        detector: TrendDetector = find_trends,
     ) -> View:
         """Return a copy of every single item, and of `limit` larger sets: each size's highest.
 
@@ -164,7 +171,7 @@ class DecayingCounter:
             self._window(len(singles) + sets),
             dict(zip(sizes, unlisted_max.tolist(), strict=True)),
             dict(zip(sizes, (threshold[1:] / state["unit"]).tolist(), strict=True)),
-            judge(self._look(singles, sets), earlier),
+            detector(self._look(singles, sets), earlier),
         )
 
     def bounds(self, items: Iterable[Item]) -> Bounds:
@@ -199,7 +206,7 @@ class DecayingCounter:
         counter = cls()
         counter._tracker, counter._labels = saved.load(chunks)
         names = counter._tracker.items.names_of(counter._tracker.tracked()[0])
-        if columns.in_nfc(names) is not names:
+        if in_nfc(names) is not names:
             if not respell:
                 raise InputError("it has names that are not in Unicode's NFC")
             counter._respell()
@@ -268,7 +275,7 @@ class DecayingCounter:
         about = self._weight, tracker.settings.max_size, labels_of(names, self._labels)
         return Itemsets(starts, sizes, codes, names, count, most, *about)
 
-    def _look(self, singles: Int32s, sets: int) -> Look:
+    def _look(self, singles: Int32s, sets: int) -> WindowCounts:
         tracker, window = self._tracker, self._window(len(singles) + sets)
         unit, short_unit = float(tracker.state["unit"]), float(tracker.state["short_unit"])
         units = {"short_weight": short_unit, "weight": unit, "q_ff": short_unit**2}
@@ -283,12 +290,12 @@ class DecayingCounter:
             shorts.append(short[is_chosen])
         counts = finding.Counts(self._list(*chosen), np.concatenate(shorts), weights)
         about = window.tracked, window.baskets, window.clock_ms, tracker.settings.trend_ratio
-        return Look(counts, *about)
+        return WindowCounts(counts, *about)
 
     def _numbers_of(self, names: list[str]) -> list[int]:
         """Return these items' numbers in the order of a set, or just -1 if one is not tracked."""
         items = self._tracker.items
-        numbers = items.find(columns.string_array(names))
+        numbers = items.find(string_array(names))
         if numbers.min() < 0 or items.records["count"][numbers].min() < self._tracker.half:
             return [-1]
         return list(numbers[items.ranks_of(numbers).argsort()].tolist())

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
-from fim_core.data import columns
-from fim_core.data.baskets import labels_of
-from fim_core.data.dictionary import buffers_of
+from fim_core.baskets.arrow import pack_strings
+from fim_core.baskets.dictionary import buffers_of
+from fim_core.baskets.names import labels_of
+from fim_core.itemsets.counted import CountedSets
 from fim_core.native.arrays import Floats, Int64s
-from fim_core.sets.counted import CountedSets
 from fim_core.window.kernels import scanning
 from fim_core.window.kernels.layout import ITEM_MASK
 from fim_core.window.tracker import Tracker
@@ -44,7 +44,7 @@ def frames_of(table: CountedSets, short: Floats, scale: Tracker) -> Iterator[byt
         its = counts[rows[order]]
         if size == 1:
             labels = labels_of(table.names, table.labels)
-            yield msgspec.msgpack.encode((columns.pack_strings(table.names), its.tobytes(), labels))
+            yield msgspec.msgpack.encode((pack_strings(table.names), its.tobytes(), labels))
             continue
         saved = np.empty(len(rows), SAVED_SET)
         saved["parent"], saved["item"] = parents[order], members[order, -1]

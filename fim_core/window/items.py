@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fim_core.data import columns
-from fim_core.data.dictionary import Dictionary
+from fim_core.baskets.arrow import as_arrow, string_array
+from fim_core.baskets.dictionary import Dictionary
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.window.kernels.layout import ITEM, ITEM_MASK, ItemArrays, Records, item_load
 from fim_core.window.memory import zeros
@@ -17,7 +17,7 @@ class ItemTable:
 
     def __init__(self, state: Any) -> None:
         self._state = state
-        self.replace(np.zeros(0, ITEM), np.empty(0, np.int32), columns.string_array([]))
+        self.replace(np.zeros(0, ITEM), np.empty(0, np.int32), string_array([]))
 
     @property
     def records(self) -> Records:
@@ -40,7 +40,7 @@ class ItemTable:
 
     def names_of(self, numbers: Int32s) -> pa.StringArray:
         """Return a copy of these items' names."""
-        return self._names.names(pa.string()).take(columns.as_arrow(self.records["name"][numbers]))
+        return self._names.names(pa.string()).take(as_arrow(self.records["name"][numbers]))
 
     def find(self, names: pa.StringArray) -> Int32s:
         """Return each name's item, or -1."""

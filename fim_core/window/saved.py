@@ -15,13 +15,13 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from fim_core.data import columns
-from fim_core.data.baskets import labels_of
-from fim_core.data.dictionary import buffers_of
+from fim_core.baskets.arrow import PackedStrings, pack_strings, string_array, unpack_strings
+from fim_core.baskets.dictionary import buffers_of
+from fim_core.baskets.names import labels_of
 from fim_core.errors import InputError
+from fim_core.itemsets.counted import CountedSets
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
 from fim_core.native.arrays import Floats
-from fim_core.sets.counted import CountedSets
 from fim_core.window.frames import SAVED_ITEM, SAVED_SET, frames_of
 from fim_core.window.kernels import scanning
 from fim_core.window.kernels.layout import (
@@ -71,7 +71,7 @@ class _Header(msgspec.Struct):
     """Version 1 lacks it."""
 
 
-_ItemFrame = tuple[columns.PackedStrings, bytes, dict[str, str]]
+_ItemFrame = tuple[PackedStrings, bytes, dict[str, str]]
 _NextFrame = Callable[[], bytes | bytearray]
 
 
@@ -116,7 +116,7 @@ def _bodies(tracker: Tracker, labels: dict[str, str]) -> Iterator[bytes]:
         numbers = singles[start : start + _ITEMS_PER_FRAME]
         names = tracker.items.names_of(numbers)
         counts = records[_COUNTS][numbers].astype(SAVED_ITEM).tobytes()
-        frame = columns.pack_strings(names), counts, labels_of(names, labels)
+        frame = pack_strings(names), counts, labels_of(names, labels)
         yield msgspec.msgpack.encode(frame)
 
     row_of_item, row_of_entry = np.empty(len(records), np.int32), np.empty(len(sets), np.int32)
@@ -244,12 +244,12 @@ def _check_distinct(keys: Records) -> None:
 
 
 def _load_items(tracker: Tracker, header: _Header, next_frame: _NextFrame) -> dict[str, str]:
-    records, all_names = np.zeros(header.sets_by_size[0], ITEM), [columns.string_array([])]
+    records, all_names = np.zeros(header.sets_by_size[0], ITEM), [string_array([])]
     labels: dict[str, str] = {}
     rows = 0
     while rows < len(records):
         packed, counts, more_labels = msgspec.msgpack.decode(next_frame(), type=_ItemFrame)
-        names, saved = columns.unpack_strings(packed), np.frombuffer(counts, SAVED_ITEM)
+        names, saved = unpack_strings(packed), np.frombuffer(counts, SAVED_ITEM)
         block, (offsets, text) = records[rows : rows + len(saved)], buffers_of(names)
         _require(len(block) == len(saved) == len(names) and not names.null_count)
         _check_counts(saved, tracker)

@@ -30,7 +30,7 @@ def select(tracker: Tracker, tracked: int, limit: int) -> Selection:
     top = int(levels_of(tracker.state["weight"]))
     shape = sizes, top - tracker.floor + 1
     histogram, most = np.zeros(shape, np.int32), np.zeros(shape)
-    scanning.survey(table.sets, tracker.half, top, histogram, most)
+    scanning.stats(table.sets, tracker.half, top, histogram, most)
     places, depths = _share_out(histogram.copy(), limit)
 
     least = np.maximum([least_count(top - depth) for depth in depths], tracker.half)

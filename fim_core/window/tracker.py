@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.data.baskets import Baskets
-from fim_core.data.dictionary import buffers_of
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.dictionary import buffers_of
 from fim_core.native.arrays import Floats, Int32s
 from fim_core.window.items import ItemTable
 from fim_core.window.kernels import counting, scanning

@@ -7,13 +7,14 @@ from typing import Any
 
 import msgspec
 
-from fim_core.data.baskets import Item, find_codes
-from fim_core.data.sealing import seal, unseal
+from fim_core.baskets.names import find_codes
+from fim_core.baskets.sealing import seal, unseal
+from fim_core.change.trends import Trends
 from fim_core.errors import InputError
-from fim_core.results.itemsets import Itemsets
-from fim_core.sets.index import find_row
-from fim_core.sets.respelling import is_misspelled
-from fim_core.trends.trends import Trends
+from fim_core.itemsets.index import find_row
+from fim_core.itemsets.itemsets import Itemsets
+from fim_core.itemsets.respelling import is_misspelled
+from fim_core.parsing.spelling import Item
 from fim_core.window.bounds import Bounds, bounds_by_subsets, distinct_names
 
 _MAGIC, _VERSION = b"FIMV", 2

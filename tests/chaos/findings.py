@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pyarrow.parquet as pq
 
 from fim_core import DecayingCounter
-from fim_core.data import line_values
-from fim_core.data.baskets import Baskets
+from fim_core.baskets import line_values
+from fim_core.baskets.baskets import Baskets
 from fim_service.history.folder import Folder
 from fim_service.history.snapshot_results import load_itemsets
 from fim_service.store.checkpoint import Checkpoint

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import httpx
 
-from fim_core.times import format_time, parse_time
+from fim_core.parsing.times import format_time, parse_time
 from tests.chaos.ledger import FIRST_TIME_MS
 
 _PERIOD_BASKETS = 8

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from fim_core import mine
-from fim_core.rules import search
+from fim_core.query import best_rules
 
 CHANCE = random.Random(0)
 BASKETS = [CHANCE.choices("abcdefghij", range(1, 11), k=CHANCE.randrange(1, 6)) for _ in range(200)]
@@ -12,7 +12,7 @@ BASKETS = [CHANCE.choices("abcdefghij", range(1, 11), k=CHANCE.randrange(1, 6)) 
 
 @pytest.fixture
 def listed(fim, tmp_path, monkeypatch):
-    monkeypatch.setattr(search, "_TOP_SETS", (10, 40))
+    monkeypatch.setattr(best_rules, "_TOP_SETS", (10, 40))
     (path := tmp_path / "baskets.dat").write_text("\n".join(map(" ".join, BASKETS)))
 
     def run(options):

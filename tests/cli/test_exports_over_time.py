@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from fim_core import read_baskets
-from fim_core.times import format_time
+from fim_core.parsing.times import format_time
 from fim_service.ingest.recent_ids import RecentIds
 from tests.forking import ForkedService
 from tests.service.talk import counts, get, post, status

@@ -15,7 +15,7 @@ import pytest
 
 from fim_core import mine
 from fim_core.choices import ALGORITHMS, SORTS
-from fim_core.results import export
+from fim_core.itemsets import export
 from fim_service.cli import mine as command
 from fim_service.cli import results
 

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fim_core import Baskets
-from fim_core.advice.evaluation import Trial, hold_out, score
+from fim_core.recommend.evaluation import Trial, hold_out, score
 from tests import servers
 from tests.recommend.test_model import about
 

@@ -18,7 +18,7 @@ from fim_core.errors import InputError
 from fim_core.messages.batches import to_baskets
 from fim_core.messages.messages import MessageDecoder
 from fim_core.messages.options import MessageOptions
-from fim_core.times import format_time
+from fim_core.parsing.times import format_time
 from tests.hardening.fuzzing import EDGE_BYTES, assert_clear, damaged, fuzzed
 
 WORDS = [*EDGE_BYTES, *(bytes([byte]) for byte in b'\n\r\t ,;|"[]{}:-#@=/.\\')]

@@ -13,14 +13,15 @@ from hypothesis import given, note
 from hypothesis import strategies as st
 
 from fim_core import Baskets, DecayingCounter
-from fim_core.data import sealing
-from fim_core.data.columns import offsets_of, string_array
+from fim_core.baskets import sealing
+from fim_core.baskets.arrow import string_array
+from fim_core.baskets.ragged import offsets_of
 from fim_core.errors import InputError
+from fim_core.itemsets.itemsets import Itemsets
 from fim_core.messages.messages import Message
-from fim_core.results.itemsets import Itemsets
 from fim_core.window import saved
 from fim_core.window.view import View
-from fim_service.ingest.known import Identities, KnownBaskets, Saved
+from fim_service.ingest.known import Deduplicator, Identities, Saved
 from fim_service.store.records import Entry, Head, baskets_of
 from tests.hardening.fuzzing import assert_clear, damaged, fuzzed
 from tests.window import frames, naive
@@ -240,7 +241,7 @@ def test_stored_baskets_with_repeats_are_refused_or_harmless(runs, names):
 @fuzzed
 @given(st.data(), st.integers(0, 1))
 def test_damaged_ids_are_refused(data, at):
-    seen = KnownBaskets(digests=bytes(range(32)))
+    seen = Deduplicator(digests=bytes(range(32)))
     seen.admit(Identities.of([Message([], 0, "o-1"), Message([], 0, file="file")]))
     chunks = list(seen.saved().chunks())
     chunks[at] = data.draw(damaged([chunks[at]]))

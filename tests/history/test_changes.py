@@ -1,15 +1,15 @@
 """What changed between two snapshots, where the first can no longer be counted in."""
 
 from fim_core import mine
-from fim_core.results.changes import Tallied, changes
-from fim_core.slices.catalog import Catalog
+from fim_core.change.tables import ComparedTable, changes
+from fim_core.reading.catalog import Catalog
 from fim_service.history.snapshot_counts import SnapshotCounter
 from fim_service.store.history import RotatedFile, Snapshot
 
 
 def tallied(baskets, recount=lambda _: None, ignored=()):
     table = mine(baskets, min_count=5)
-    return Tallied(table, table, lambda _: 4, recount, ignored)
+    return ComparedTable(table, table, lambda _: 4, recount, ignored)
 
 
 def listed(found):

@@ -6,9 +6,9 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from fim_core.data.baskets import Baskets
-from fim_core.slices.catalog import Catalog
-from fim_core.times import format_time
+from fim_core.baskets.baskets import Baskets
+from fim_core.parsing.times import format_time
+from fim_core.reading.catalog import Catalog
 from fim_service.history.job import run_job
 from fim_service.history.snapshot_baskets import snapshot_baskets
 from fim_service.history.snapshots import thin

@@ -2,7 +2,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.baskets import Baskets
 from fim_service.history import rotated
 from fim_service.store.records import Head
 

@@ -6,8 +6,8 @@ import pytest
 from fim_core import Baskets, mine, read_baskets
 from fim_core.errors import InputError, TooLargeError
 from fim_core.mining import leading_pairs, top
+from fim_core.mining.bernoulli_sample import BernoulliSample
 from fim_core.mining.eclat import eclat
-from fim_core.mining.glimpse import Glimpse
 from fim_core.mining.thresholds import top_with
 from fim_core.mining.top import top_itemsets
 from tests.mining import naive
@@ -92,14 +92,14 @@ def test_the_top_sets_of_many_baskets_take_one_run_on_them(min_size, monkeypatch
 @pytest.mark.parametrize("misleading", [[["a", "b"]], [["a"], ["b", "c"], ["d"], ["d"]]])
 def test_a_misleading_sample_changes_no_result(misleading, monkeypatch):
     lists = [["a", "b", "c", "d"]] * 90 + [["a", "e"]] * 50 + [["f"]] * 900
-    monkeypatch.setattr(Glimpse, "baskets", Baskets.from_lists(misleading * 200))
+    monkeypatch.setattr(BernoulliSample, "baskets", Baskets.from_lists(misleading * 200))
     for n, min_size in product([1, 3, 12], [1, 2]):
         found = mine(lists, top=n, min_size=min_size, algorithm="pcy")
         assert rows(found) == first(naive.frequent(lists, 1), n, min_size)
 
 
 def test_a_glimpse_is_small_and_takes_evenly_from_its_parts():
-    whole, part = Glimpse(1 << 20), Glimpse(1 << 20)
+    whole, part = BernoulliSample(1 << 20), BernoulliSample(1 << 20)
     for _ in range(30):
         part.add(Baskets.from_lists([["many"]] * 3000))
     whole.add(Baskets.from_lists([["few"]] * 10_000))

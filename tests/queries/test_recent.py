@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from fim_core import Baskets
 from fim_core.errors import TooLargeError
-from fim_core.results.itemsets import listed
-from fim_core.slices.counting import sum_sets
-from fim_core.slices.fading import WindowPosition
-from fim_core.slices.recent import RecentBaskets
-from fim_core.slices.weighted import WeightedBaskets
+from fim_core.itemsets.counting import sum_sets
+from fim_core.itemsets.itemsets import listed
+from fim_core.window.position import WindowPosition
+from fim_core.window.recent import RecentBaskets
+from fim_core.window.weighted import WeightedBaskets
 
 CHANCE = random.Random(1)
 # Each item is in the shop for a short while, so the dictionary must forget most of them.

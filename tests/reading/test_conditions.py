@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from fim_core import InputError, read_baskets
-from fim_core.messages.conditions import Condition, by_column
+from fim_core.parsing.conditions import Condition, by_column
 from fim_core.reading.in_memory import as_baskets
 from tests.reading.export import as_csv
 

@@ -8,7 +8,7 @@ import shlex
 import pytest
 
 from fim_core import read_baskets
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.messages.groups import join_lines
 from fim_core.messages.lines import LineDecoder

@@ -8,7 +8,7 @@ from fim_core.errors import InputError
 from fim_core.messages.batches import to_baskets
 from fim_core.messages.messages import MessageDecoder
 from fim_core.messages.options import MessageOptions
-from fim_core.times import format_time, parse_time
+from fim_core.parsing.times import format_time, parse_time
 
 MARCH = 1_772_359_200_000
 

@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fim_core import Baskets, mine, read_baskets
-from fim_core.data.moments import from_epoch, from_local
+from fim_core.baskets.moments import from_epoch, from_local
 from fim_core.errors import InputError
+from fim_core.parsing.times import format_time, parse_time
 from fim_core.reading.in_memory import as_baskets
-from fim_core.times import format_time, parse_time
 
 INPUTS = Path(__file__).parent / "inputs"
 DAY = 1_776_729_600_000

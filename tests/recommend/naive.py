@@ -8,17 +8,19 @@ class Twin:
         self.baskets = [(set(items), weight) for items, weight in zip(lists, weights, strict=True)]
         self.weight, self.voters = sum(weights), voters
         self.items = sorted({item for items, _ in self.baskets for item in items})
-        self.holders = {it: [at for at, b in enumerate(lists) if it in b] for it in self.items}
+        self.inverted_index = {
+            it: [at for at, b in enumerate(lists) if it in b] for it in self.items
+        }
 
     def count(self, *slots):
         """The weight of the baskets that have an item of each slot."""
-        rows = ({at for item in slot for at in self.holders.get(item, ())} for slot in slots)
+        rows = ({at for item in slot for at in self.inverted_index.get(item, ())} for slot in slots)
         return sum(self.baskets[at][1] for at in set.intersection(*rows))
 
     def scores(self, slots, sort):
         voters = set()
         for item in set().union(*slots):
-            voters.update(self.holders.get(item, [])[-self.voters :])
+            voters.update(self.inverted_index.get(item, [])[-self.voters :])
         rarity = [1 / (self.count(slot) + 20) for slot in slots]
         votes, says = dict.fromkeys(self.items, 0), []
         for items, weight in (self.baskets[at] for at in sorted(voters)):

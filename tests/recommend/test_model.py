@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fim_core import Baskets, LiveWindow, Recommender, read_baskets
-from fim_core.slices.fading import WindowPosition
-from fim_core.slices.recent import RecentBaskets
+from fim_core.window.position import WindowPosition
+from fim_core.window.recent import RecentBaskets
 from tests.public_data import public_file
 from tests.recommend.naive import Twin
 
@@ -177,5 +177,5 @@ def test_the_recent_baskets_take_up_to_12_bytes_an_item_with_prices_and_holders(
     recent = RecentBaskets(WindowPosition(0, None, 1e-4, None), 1 << 30)
     recent.append(baskets)
     [block] = recent.cut().blocks
-    parts = [block.baskets, block.packed_values, *block.holders]
+    parts = [block.baskets, block.packed_values, *block.inverted_index]
     assert sum(part.nbytes for part in parts) <= block.nbytes <= 12 * len(baskets.codes)

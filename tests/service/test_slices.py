@@ -118,7 +118,7 @@ async def test_a_slow_period_is_refused_with_a_way_on(tmp_path, monkeypatch):
         await post_with_files(service)
         clock = iter(range(int(time.time()), 2**40, 10))
         monkeypatch.setattr(
-            "fim_core.mining.sliced.time", type("Later", (), {"time": clock.__next__})
+            "fim_core.query.sliced_source.time", type("Later", (), {"time": clock.__next__})
         )
         refusal = await service.http.get("/v1/itemsets?from=2026")
     assert (refusal.status_code, "POST /v1/snapshots" in refusal.text) == (422, True)

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.counter import BUDGET_RUNS, LARGE_ORDERS, LARGE_ORDERS_MEMORY, peak_memory
 from fim_core import Baskets, DecayingCounter, read_baskets
-from fim_core.units import parse_size
+from fim_core.parsing.units import parse_size
 from tests.public_data import public_file
 from tests.window import naive
 from tests.window.frames import header_of

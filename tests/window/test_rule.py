@@ -122,10 +122,10 @@ def test_retail_tracks_the_known_sets_however_it_is_cut_and_saved():
     assert whole.window.memory_bytes <= 96 * whole.window.tracked
 
     # Every truly frequent set, found by intersecting lists of baskets.
-    weights, holders = (1 - 1e-4) ** np.arange(len(lists))[::-1], {}
+    weights, inverted_index = (1 - 1e-4) ** np.arange(len(lists))[::-1], {}
     for at, basket in enumerate(lists):
         for item in basket:
-            holders.setdefault(item, set()).add(at)
+            inverted_index.setdefault(item, set()).add(at)
     least, frequent = 0.002 * weights.sum(), {}
 
     def extend(prefix, options):
@@ -136,7 +136,7 @@ def test_retail_tracks_the_known_sets_however_it_is_cut_and_saved():
             if len(prefix) < 3:
                 extend((*prefix, item), [(i, rows & others) for i, others, _ in counted[at + 1 :]])
 
-    extend((), sorted(holders.items(), key=lambda entry: len(entry[1])))
+    extend((), sorted(inverted_index.items(), key=lambda entry: len(entry[1])))
     assert len(frequent) == 3501
     for itemset, true in frequent.items():
         count, count_max = whole.bounds(itemset)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from fim_core import Baskets, DecayingCounter, InputError
-from fim_core.data.sealing import seal
+from fim_core.baskets.sealing import seal
 from fim_core.window import saved, warm_up
 from fim_core.window.view import View
 from tests.hardening.fuzzing import flip_bit

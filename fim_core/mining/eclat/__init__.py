@@ -10,16 +10,16 @@ from typing import get_args
 
 import numpy as np
 
+from fim_core.baskets.arrow import string_array
+from fim_core.baskets.baskets import Baskets
 from fim_core.choices import Kind
-from fim_core.data import columns
-from fim_core.data.baskets import Baskets
 from fim_core.errors import InputError
+from fim_core.itemsets.itemsets import Itemsets
 from fim_core.limits import MAX_BASKET_ITEMS
-from fim_core.mining.eclat.crew import Crew
 from fim_core.mining.eclat.run import Wanted, find
 from fim_core.mining.eclat.weights import Units
+from fim_core.mining.eclat.worker_pool import WorkerPool
 from fim_core.native.arrays import Floats
-from fim_core.results.itemsets import Itemsets
 
 NO_CAP = MAX_BASKET_ITEMS + 1
 
@@ -47,7 +47,7 @@ def eclat(
     """
     wanted = wanted_sets(kind, min_size, max_size)
     units = Units(weights, len(baskets))
-    crew = Crew(threads, memory, most_sets)
+    crew = WorkerPool(threads, memory, most_sets)
     found = find(baskets, units.by_basket, units.needed_for(min_count), wanted, crew)
     return replace(units.weigh(found), max_size=max_size, kind=kind)
 
@@ -69,7 +69,7 @@ def wanted_sets(kind: Kind, min_size: int, max_size: int | None) -> list[Wanted]
 def warm_up() -> None:
     """Compile Eclat's kernels, or load them, so that no query waits."""
     numbers = np.arange(400, dtype=np.int32)
-    names = columns.string_array(map(str, numbers))
+    names = string_array(map(str, numbers))
     # Sparse baskets take occurrence lists, and dense ones bitmaps.
     for offsets in (np.arange(0, 401, 2), np.array([0, 2])):
         eclat(Baskets(offsets, numbers[: offsets[-1]], names), 1, kind="maximal")

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from fim_core.baskets.baskets import Baskets
 from fim_core.choices import Kind
-from fim_core.data.baskets import Baskets
 from fim_core.errors import TooLargeError
-from fim_core.mining.eclat.crew import Crew
+from fim_core.itemsets.itemsets import Itemsets
 from fim_core.mining.eclat.log import FoundSets, expand, measure
 from fim_core.mining.eclat.rows import count_items, sort_rows, write_rows
 from fim_core.mining.eclat.search import (
@@ -27,9 +27,9 @@ from fim_core.mining.eclat.search import (
     look_ahead,
     search,
 )
+from fim_core.mining.eclat.worker_pool import WorkerPool
 from fim_core.native.arrays import Int32s, Int64s, writable
 from fim_core.native.intrinsics import LANES
-from fim_core.results.itemsets import Itemsets
 
 _CELLS_WORTH_A_THREAD = 1 << 16
 _MOST_RECENT_ROWS = 1 << 18
@@ -73,7 +73,7 @@ def find(
     weights: Int64s | None,
     min_count: int,
     wanted: list[Wanted],
-    crew: Crew,
+    crew: WorkerPool,
     counts: Int64s | None = None,
 ) -> Itemsets:
     """Return the wanted sets that reach `min_count`, given whole weights.
@@ -98,7 +98,7 @@ def item_counts(baskets: Baskets, weights: Int64s | None) -> Int64s:
 
 
 def _build_root(
-    baskets: Baskets, weights: Int64s | None, counts: Int64s, min_count: int, crew: Crew
+    baskets: Baskets, weights: Int64s | None, counts: Int64s, min_count: int, crew: WorkerPool
 ) -> Root:
     """Keep the frequent items, merge equal baskets, and index them."""
     offsets, codes = writable(baskets.offsets, np.int64), writable(baskets.codes, np.int32)
@@ -153,7 +153,7 @@ def _build_root(
     return Root(item_codes, min_count, longest, row_weights, stack, nodes)
 
 
-def _search(root: Root, wanted: Wanted, crew: Crew) -> list[Piece]:
+def _search(root: Root, wanted: Wanted, crew: WorkerPool) -> list[Piece]:
     if wanted.min_size > min(wanted.max_size, root.longest):
         return []
     sizes, kind = (int(wanted.min_size), int(wanted.max_size)), get_args(Kind).index(wanted.kind)
@@ -184,7 +184,7 @@ def _search(root: Root, wanted: Wanted, crew: Crew) -> list[Piece]:
     return [piece for pieces in crew.run(work, threads) for piece in pieces]
 
 
-def _write_table(root: Root, pieces: list[Piece], crew: Crew) -> FoundSets:
+def _write_table(root: Root, pieces: list[Piece], crew: WorkerPool) -> FoundSets:
     """Write out the sets that the pieces stand for."""
     rows = [0, *accumulate(piece.sets for piece in pieces)]
     places = [0, *accumulate(piece.codes for piece in pieces)]
@@ -212,7 +212,7 @@ def _new_stack(entries: int, words: int) -> NodeStack:
     return NodeStack(np.empty(entries, ENTRY), memory, memory.view(np.int32))
 
 
-def _grown(stack: NodeStack, entries: int, words: int, crew: Crew) -> NodeStack:
+def _grown(stack: NodeStack, entries: int, words: int, crew: WorkerPool) -> NodeStack:
     crew.spend((entries - len(stack.entries)) * ENTRY.itemsize + 8 * (words - len(stack.words)))
     grown = _new_stack(entries, words)
     grown.entries[: len(stack.entries)] = stack.entries
@@ -220,7 +220,7 @@ def _grown(stack: NodeStack, entries: int, words: int, crew: Crew) -> NodeStack:
     return grown
 
 
-def _with_more_room(own: NodeStack, trail: Trail, goal: Goal, crew: Crew) -> NodeStack:
+def _with_more_room(own: NodeStack, trail: Trail, goal: Goal, crew: WorkerPool) -> NodeStack:
     trail.by_item[:] = 0
     if trail.nodes[trail.depth[0] + 1]["first"] + goal.items > len(own.entries):
         return _grown(own, 2 * len(own.entries), len(own.words), crew)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from fim_core.errors import InputError
+from fim_core.itemsets.itemsets import Itemsets
 from fim_core.native.arrays import Floats, Int64s, writable
-from fim_core.results.itemsets import Itemsets
 
 _BITS = 61
 

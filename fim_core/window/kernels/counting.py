@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fim_core.data.dictionary import add_name, code_of
+from fim_core.baskets.dictionary import add_name, code_of
 from fim_core.limits import MAX_ITEM_BYTES
 from fim_core.native.arrays import Bytes, Int32s, Int64s
 from fim_core.native.intrinsics import choose, float_bits, inlined, int64, lean_kernel, prefetch

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.data.dictionary import NameIndex
+from fim_core.baskets.dictionary import NameIndex
 from fim_core.native.arrays import Bytes, Floats, Int32s
 from fim_core.native.intrinsics import (
     float_bits,

@@ -8,9 +8,9 @@ import pyarrow as pa
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from fim_core.data.segments import Segment
+from fim_core.baskets.segments import Segment
 from fim_core.limits import MAX_REQUEST_BYTES
-from fim_core.times import format_time
+from fim_core.parsing.times import format_time
 from fim_service.api.context import context_of, stream_of
 from fim_service.api.owner import taking_owner
 from fim_service.api.problems import ProblemError
@@ -18,7 +18,7 @@ from fim_service.api.responses import json_response
 from fim_service.history.imports import list_imports
 from fim_service.history.periods import load_history
 from fim_service.ingest.known import Identities
-from fim_service.store.origins import Origins
+from fim_service.store.origins import Provenance
 
 router = APIRouter(tags=["Baskets"])
 
@@ -43,7 +43,7 @@ async def get_imports(request: Request) -> Imports:
     stream = stream_of(request)
     await stream.ownership.reloaded()
     async with stream.storage.reading() as store:
-        path = stream.live.shown.path
+        path = stream.live.published.path
         history = await load_history(store, stream.storage.history, path, with_ids=True)
     found = await context_of(request).history_queries.run(list_imports, history)
     return Imports(
@@ -76,7 +76,7 @@ async def check_import(request: Request) -> Response:
     if not len(asked.ids) == len(asked.marks) == len(asked.files) == len(asked.places):
         raise ProblemError(422, "The lists differ in length")
     marks, places = (np.array(each, np.int64) for each in (asked.marks, asked.places))
-    origins = Origins(marks, Segment.of(asked.files), places)
+    origins = Provenance(marks, Segment.of(asked.files), places)
     batch = Identities(
         pa.array(asked.ids, pa.string()), np.full(len(marks), asked.by_mark), origins
     )

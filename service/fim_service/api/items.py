@@ -8,13 +8,13 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
+from fim_core.baskets.arrow import as_arrow, string_array
 from fim_core.choices import Source
-from fim_core.data.columns import as_arrow, string_array
+from fim_core.itemsets.itemsets import Itemsets
 from fim_core.limits import MAX_ITEM_BYTES
 from fim_core.native.arrays import Floats
-from fim_core.queries.answer import NO_BASKETS
-from fim_core.queries.query import SetQuery
-from fim_core.results.itemsets import Itemsets
+from fim_core.query.answer import NO_BASKETS
+from fim_core.query.query import SetQuery
 from fim_service.api import models
 from fim_service.api.context import stream_of
 from fim_service.api.responses import describe_window, json_response, with_slice
@@ -59,11 +59,11 @@ async def search_items(request: Request, search: Annotated[Search, Query()]) -> 
     stream = stream_of(request)
     # The counter forgets a rare item long before the recent baskets do.
     singles = SetQuery(min_count=0, max_size=1, limit=2**31, **vars(search.slice()))
-    shown, found = await stream.answers.ask(singles)
+    published, found = await stream.answers.ask(singles)
     assert isinstance(found.rows, Itemsets)
     about = {"source": found.source} | ({"reason": found.reason} if found.reason else {})
     answer = await stream.threads.run(_answer, found.rows, search)
-    window = {"window": describe_window(stream, shown)}
+    window = {"window": describe_window(stream, published)}
     return json_response(with_slice(window, found.slice) | answer | about)
 
 

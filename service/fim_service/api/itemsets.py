@@ -6,13 +6,14 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from fim_core.limits import MAX_BASKET_ITEMS
-from fim_core.queries.query import CountQuery, item_names
+from fim_core.parsing.spelling import item_names
+from fim_core.query.query import CountQuery
 from fim_service.api import models
 from fim_service.api.context import stream_of
 from fim_service.api.problems import bad_parameter
 from fim_service.api.responses import CSV_TOO, describe_window, json_response, with_slice
 from fim_service.api.selection import Exactness, Selection
-from fim_service.stream.live_view import Shown
+from fim_service.stream.live_view import PublishedView
 from fim_service.stream.parts import Stream
 
 router = APIRouter(tags=["Itemsets"])
@@ -24,15 +25,15 @@ class LiveSelection(Selection, Exactness):
     sort: Literal["count", "value"] = Field("count", description="Value is the money paid.")
 
 
-def _about(stream: Stream, shown: Shown, exact: bool | None) -> dict[str, Any]:
-    about = {"window": describe_window(stream, shown)}
+def _about(stream: Stream, published: PublishedView, exact: bool | None) -> dict[str, Any]:
+    about = {"window": describe_window(stream, published)}
     return about | {"exact": True} if exact else about
 
 
 async def answer_live(stream: Stream, selection: Selection) -> Response:
-    shown, answer = await stream.answers.ask(query := selection.query())
+    published, answer = await stream.answers.ask(query := selection.query())
     run = stream.threads.run_brief if len(answer.rows) <= _BRIEF_ROWS else stream.threads.run
-    return await run(selection.respond, answer, _about(stream, shown, query.exact))
+    return await run(selection.respond, answer, _about(stream, published, query.exact))
 
 
 @router.get("/v1/itemsets", response_model=models.LiveItemsets, responses=CSV_TOO)
@@ -51,8 +52,8 @@ async def get_itemset(request: Request, asked: Annotated[OneSet, Query()]) -> Re
     if "" in (items := item_names(asked.item)):
         raise bad_parameter("item", "is empty")
     stream = stream_of(request)
-    shown, count = await stream.answers.ask(
+    published, count = await stream.answers.ask(
         CountQuery(items=items, exact=asked.exact, **vars(asked.slice()))
     )
     known = {name: value for name, value in vars(count).items() if value is not None}
-    return json_response(known | with_slice(_about(stream, shown, asked.exact), count.slice))
+    return json_response(known | with_slice(_about(stream, published, asked.exact), count.slice))

@@ -16,7 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fim_core.queries.path import QueryPath
+from fim_core.query.path import QueryPath
 from fim_service.api.segment_metrics import SegmentMetrics
 from fim_service.api.set_metrics import set_metrics
 from fim_service.runtime.timings import Timings
@@ -135,7 +135,7 @@ def _ingest_metrics(head: Head, report: Report) -> Iterator[Metric]:
 
 def _counter_metrics(stream: Stream, head: Head) -> Iterator[Metric]:
     window = stream.live.view.window
-    uncounted = max(0, head.end - stream.live.shown.end)
+    uncounted = max(0, head.end - stream.live.published.end)
     yield _metric("uncounted_baskets", "Journalled baskets that queries do not show.", uncounted)
     yield _metric("tracked_itemsets", "Sets in the counter.", window.tracked)
     yield _metric("window_weight", "The decayed sum of all baskets.", window.weight)

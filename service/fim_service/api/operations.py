@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from pydantic import BaseModel, Field
 
 from fim_core.messages.fields import MISSING
-from fim_core.times import format_time
+from fim_core.parsing.times import format_time
 from fim_service.api import models
 from fim_service.api.access import IS_STRANGER
 from fim_service.api.context import stream_of
@@ -95,7 +95,7 @@ async def get_status(request: Request) -> Status:
     return Status(
         window=models.Window(**describe_window(stream)),
         known=stream.ownership.head is not None and stream.live.has_view,
-        version=f"{stream.live.stamp.made_at}-{stream.live.shown.number}",
+        version=f"{stream.live.stamp.made_at}-{stream.live.published.number}",
         ready=not stream.readiness.why_not(),
         waiting_for=list(dict.fromkeys(stream.readiness.why_not() + report.waiting_for)),
         damaged=list(stream.storage.records.damaged),
@@ -103,13 +103,13 @@ async def get_status(request: Request) -> Status:
         role=stream.ownership.role,
         owner=report.owner or None,
         store="redis" if stream.settings.redis else "sqlite",
-        timezone=str(stream.live.shown.path.zone),
+        timezone=str(stream.live.published.path.zone),
         topic=stream.settings.topic if stream.settings.kafka else head.topic,
         offsets={partition: at.next for partition, at in head.offsets.items()},
         lag=report.lag,
         rejecting=report.rejecting,
         journalled=head.end,
-        uncounted=max(0, head.end - stream.live.shown.end),
+        uncounted=max(0, head.end - stream.live.published.end),
         last_basket_age_seconds=head.appended_at and round(time.time() - head.appended_at, 3),
         retracted=head.retracted,
         duplicates=head.duplicates,

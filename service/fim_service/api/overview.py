@@ -8,17 +8,17 @@ from pydantic import BaseModel, Field
 
 from fim_core.choices import Source
 from fim_core.limits import MAX_BASKET_ITEMS
-from fim_core.queries.answer import Listing
-from fim_core.queries.path import QueryPath, over_all_time
-from fim_core.queries.query import item_names
-from fim_core.times import format_time
+from fim_core.parsing.spelling import item_names
+from fim_core.parsing.times import format_time
+from fim_core.query.answer import Listing
+from fim_core.query.path import QueryPath, over_all_time
 from fim_service.api import models
 from fim_service.api.context import context_of, stream_of
 from fim_service.api.responses import describe_window, json_response, with_slice
 from fim_service.api.selection import Sliced
 from fim_service.history.orders import latest_orders
 from fim_service.history.periods import load_history
-from fim_service.stream.live_view import Shown
+from fim_service.stream.live_view import PublishedView
 from fim_service.stream.parts import Stream
 
 router = APIRouter(tags=["Slices"])
@@ -88,8 +88,10 @@ class Latest(OfItems):
     limit: int = Field(20, ge=1, le=1000)
 
 
-def _describe(stream: Stream, shown: Shown, name: str, found: Listing) -> dict[str, Any]:
-    about = with_slice({"window": describe_window(stream, shown)}, found.slice)
+def _describe(
+    stream: Stream, published: PublishedView, name: str, found: Listing
+) -> dict[str, Any]:
+    about = with_slice({"window": describe_window(stream, published)}, found.slice)
     why = {"reason": found.reason} if found.reason else {}
     return about | {"source": found.source, name: found.rows} | why
 
@@ -99,10 +101,10 @@ async def list_segments(request: Request, asked: Annotated[Sliced, Query()]) -> 
     """Each segment's values with their baskets, in the live window or in a slice."""
     stream, wanted = stream_of(request), asked.slice()
     work = partial(QueryPath.segments, wanted=wanted)
-    shown, found = await stream.answers.recount(("segments", wanted), work, wanted)
+    published, found = await stream.answers.recount(("segments", wanted), work, wanted)
     earliest, latest = map(format_time, found.span) if found.span else (None, None)
-    extent = {"levels": list(shown.path.catalog.levels), "earliest": earliest, "latest": latest}
-    return json_response(_describe(stream, shown, "segments", found) | extent)
+    extent = {"levels": list(published.path.catalog.levels), "earliest": earliest, "latest": latest}
+    return json_response(_describe(stream, published, "segments", found) | extent)
 
 
 @router.get("/v1/series", response_model=Series)
@@ -110,18 +112,20 @@ async def get_series(request: Request, asked: Annotated[OverTime, Query()]) -> R
     """A set's count in each step of a period, which by default is the whole history."""
     stream, wanted, items = stream_of(request), over_all_time(asked.slice()), item_names(asked.item)
     work = partial(QueryPath.series, wanted=wanted, items=items, step=asked.step)
-    shown, found = await stream.answers.recount(("series", wanted, items, asked.step), work, wanted)
-    return json_response(_describe(stream, shown, "series", found))
+    published, found = await stream.answers.recount(
+        ("series", wanted, items, asked.step), work, wanted
+    )
+    return json_response(_describe(stream, published, "series", found))
 
 
 @router.get("/v1/baskets", response_model=Orders)
 async def list_orders(request: Request, asked: Annotated[Latest, Query()]) -> Response:
     """The latest orders that hold a set. The read token may not see them."""
     stream = stream_of(request)
-    shown = stream.live.shown
+    published = stream.live.published
     async with stream.storage.reading() as store:
-        history = await load_history(store, stream.storage.history, shown.path, with_ids=True)
-    wanted = shown.path, asked.slice(), item_names(asked.item), asked.limit
+        history = await load_history(store, stream.storage.history, published.path, with_ids=True)
+    wanted = published.path, asked.slice(), item_names(asked.item), asked.limit
     rows, why = await context_of(request).history_queries.run(latest_orders, history, *wanted)
-    answer = {"window": describe_window(stream, shown), "baskets": rows}
+    answer = {"window": describe_window(stream, published), "baskets": rows}
     return json_response(answer | {"reason": why} if why else answer)

@@ -10,21 +10,21 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field, ValidationError
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from fim_core.advice.everything import partner_tables
-from fim_core.advice.wishes import Wishes
 from fim_core.choices import Order, Source
+from fim_core.itemsets.export import in_pieces
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_PAGE_ROWS
-from fim_core.queries.advising import Advising, advise_from_view, advising
-from fim_core.queries.query import item_names
-from fim_core.results.export import in_pieces
-from fim_core.slices.slice import Slice
+from fim_core.parsing.spelling import item_names
+from fim_core.query.advising import Advising, advise_from_view, advising
+from fim_core.query.slicer import Slice
+from fim_core.recommend.item_to_item import partner_tables
+from fim_core.recommend.options import Wishes
 from fim_service.api import models
 from fim_service.api.context import context_of, stream_of
 from fim_service.api.problems import EXPECTED, as_problem, bad_parameter
 from fim_service.api.responses import describe_window, json_response, with_slice
 from fim_service.api.selection import Count, Sliced
 from fim_service.stream.answers import NoRecountError
-from fim_service.stream.live_view import Shown
+from fim_service.stream.live_view import PublishedView
 from fim_service.stream.parts import Stream
 
 router = APIRouter(tags=["Recommendations"])
@@ -105,19 +105,21 @@ async def list_recommendations(request: Request, cart: Annotated[Cart, Query()])
     if "" in items:
         raise bad_parameter("item", "is empty")
     try:
-        shown, (adviser, source, facts, caveat) = await _advising(stream, wanted)
+        published, (adviser, source, facts, caveat) = await _advising(stream, wanted)
     except NoRecountError as error:
         if wanted.is_sliced or wishes.fill or wishes.sort == "likely":
             raise
-        shown, source, facts, caveat = stream.live.shown, "counter", None, None
-        advice = await stream.threads.run(advise_from_view, shown.path, items, wishes, str(error))
+        published, source, facts, caveat = stream.live.published, "counter", None, None
+        advice = await stream.threads.run(
+            advise_from_view, published.path, items, wishes, str(error)
+        )
     else:
         is_brief = (
             len(items) + cart.limit <= _BRIEF_ITEMS and adviser.model.entries <= _BRIEF_ENTRIES
         )
         run = stream.threads.run_brief if is_brief else stream.threads.run
         advice = await run(adviser.advise, items, wishes)
-    answer = with_slice({"window": describe_window(stream, shown)}, facts)
+    answer = with_slice({"window": describe_window(stream, published)}, facts)
     answer |= {"source": source, "recommendations": advice.rows, "unknown": advice.unknown}
     reason = "; ".join(filter(None, [advice.reason, caveat]))
     return json_response(answer | {"reason": reason} if reason else answer)
@@ -149,7 +151,7 @@ async def list_all_partners(request: Request, asked: Annotated[Everything, Query
     return StreamingResponse(body(), headers=headers, media_type=_MEDIA_TYPES[asked.format])
 
 
-async def _advising(stream: Stream, wanted: Slice) -> tuple[Shown, Advising]:
+async def _advising(stream: Stream, wanted: Slice) -> tuple[PublishedView, Advising]:
     work = partial(advising, wanted=wanted)
     return await stream.answers.recount(("advising", wanted), work, wanted)
 

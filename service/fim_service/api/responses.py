@@ -7,9 +7,9 @@ from typing import Any
 from fastapi import Response
 from msgspec import json
 
-from fim_core.queries.answer import Facts
-from fim_core.times import format_time
-from fim_service.stream.live_view import Shown
+from fim_core.parsing.times import format_time
+from fim_core.query.answer import SliceSummary
+from fim_service.stream.live_view import PublishedView
 from fim_service.stream.parts import Stream
 
 CSV_TOO: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
@@ -29,17 +29,17 @@ def iso_time(seconds: float | None) -> str | None:
     return None if seconds is None else format_time(seconds * 1000)
 
 
-def with_slice(about: dict[str, Any], facts: Facts | None) -> dict[str, Any]:
+def with_slice(about: dict[str, Any], facts: SliceSummary | None) -> dict[str, Any]:
     """Add what a slice came to. Supports are over its weight, so that is the window's too."""
     if facts is None:
         return about
     return about | {"window": about["window"] | {"weight": facts.weight}, "slice": facts.describe()}
 
 
-def describe_window(stream: Stream, shown: Shown | None = None) -> dict[str, Any]:
+def describe_window(stream: Stream, published: PublishedView | None = None) -> dict[str, Any]:
     """Return the `window` of an answer about this view, or the latest."""
-    shown = shown or stream.live.shown
-    window, stamp, report = shown.view.window, shown.stamp, stream.ownership.report
+    published = published or stream.live.published
+    window, stamp, report = published.view.window, published.stamp, stream.ownership.report
     return {
         "baskets": window.baskets,
         "weight": window.weight,

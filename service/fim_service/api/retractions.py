@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from fim_core.slices.slice import Slice
+from fim_core.query.slicer import Slice
 from fim_service.api.context import context_of, stream_of
 from fim_service.api.owner import SHOW_SECONDS, taking_owner
 from fim_service.api.problems import ProblemError, bad_parameter, documented
@@ -55,20 +55,20 @@ async def retract_baskets(request: Request, asked: Annotated[Retraction, Query()
     await stream.ownership.reloaded()
     if owner := stream.ownership.owner:
         await stream.live.show_up_to(owner.journal.head.end)
-    shown = stream.live.shown
-    slicer, queries = shown.path.slicer(wanted), context_of(request).history_queries
+    published = stream.live.published
+    slicer, queries = published.path.slicer(wanted), context_of(request).history_queries
     async with stream.storage.reading() as store:
-        history = await load_history(store, stream.storage.history, shown.path, with_ids=True)
+        history = await load_history(store, stream.storage.history, published.path, with_ids=True)
     imports = await queries.run(list_imports, history) if asked.import_ else {}
     unwanted = Unwanted(ids, tuple(find_imports(asked.import_, imports)), slicer)
     search = stream.storage.history, history.index, unwanted, tail_entries(history)
     # Finding nothing must cost the stream no rotation.
-    _, survey = await queries.run(find_unwanted, *search)
+    _, stats = await queries.run(find_unwanted, *search)
     status = 200
     if not asked.dry_run:
         owner = taking_owner(stream, to_post=False)
-        survey = await owner.retract(unwanted) if survey.baskets else survey
-        if survey.baskets and asked.wait:
+        stats = await owner.retract(unwanted) if stats.baskets else stats
+        if stats.baskets and asked.wait:
             try:
                 await asyncio.wait_for(
                     _shown_after(stream, owner.journal.head.claimed_at), SHOW_SECONDS
@@ -76,15 +76,15 @@ async def retract_baskets(request: Request, asked: Annotated[Retraction, Query()
             except TimeoutError:
                 status = 202
     reasons = (
-        None if survey.baskets else unwanted.why_none(survey),
+        None if stats.baskets else unwanted.why_none(stats),
         history.why_gone(unwanted.slicer.period),
     )
-    answer = {"retracted": survey.baskets, "dry_run": asked.dry_run}
+    answer = {"retracted": stats.baskets, "dry_run": asked.dry_run}
     why = "; ".join(filter(None, reasons))
     return json_response(answer | {"reason": why} if why else answer, status)
 
 
 async def _shown_after(stream: Stream, term: float) -> None:
     while stream.live.stamp.term <= term:
-        await stream.live.shown_after(stream.live.shown.number)
+        await stream.live.published_after(stream.live.published.number)
     await stream.ownership.reloaded()

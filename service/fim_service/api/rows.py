@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 import pyarrow as pa
 from msgspec import Raw, json
 
-from fim_core.results.export import to_csv, to_jsonl
-from fim_core.results.itemsets import Itemsets
-from fim_core.rules.rules import Rules
+from fim_core.itemsets.export import to_csv, to_jsonl
+from fim_core.itemsets.itemsets import Itemsets
+from fim_core.itemsets.rules import Rules
 from fim_service.api.problems import bad_parameter
 
 # Python's objects are quicker for a few rows, but hold up every other thread while they are made.

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from fim_core.choices import Sort
-from fim_core.queries.query import RuleQuery
+from fim_core.query.query import RuleQuery
 from fim_service.api import models
 from fim_service.api.context import stream_of
 from fim_service.api.itemsets import answer_live

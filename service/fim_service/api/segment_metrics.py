@@ -11,10 +11,10 @@ from weakref import ref
 from prometheus_client import Metric
 
 from fim_core.errors import InputError
-from fim_core.queries.path import QueryPath
-from fim_core.queries.query import SetQuery
-from fim_core.slices.slice import Slice
-from fim_core.spelling import caseless
+from fim_core.parsing.spelling import caseless
+from fim_core.query.path import QueryPath
+from fim_core.query.query import SetQuery
+from fim_core.query.slicer import Slice
 from fim_service.api.set_metrics import Labels, gauge, naming, quoted_if_unclear
 
 log = logging.getLogger(__name__)

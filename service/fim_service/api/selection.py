@@ -7,10 +7,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from fim_core.choices import Kind
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_PAGE_ROWS
-from fim_core.queries.answer import Answer
-from fim_core.queries.query import SetQuery
-from fim_core.slices.slice import Slice
-from fim_core.units import parse_share
+from fim_core.parsing.units import parse_share
+from fim_core.query.answer import Answer
+from fim_core.query.query import SetQuery
+from fim_core.query.slicer import Slice
 from fim_service.api.problems import bad_parameter
 from fim_service.api.responses import csv_response, json_response, with_slice
 from fim_service.api.rows import csv_rows, json_rows

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from prometheus_client import Metric
 
-from fim_core.queries.path import QueryPath
-from fim_core.queries.query import RuleQuery, SetQuery
-from fim_core.rules.rules import Rules
-from fim_core.trends.trends import DIRECTIONS
+from fim_core.change.trends import DIRECTIONS
+from fim_core.itemsets.rules import Rules
+from fim_core.query.path import QueryPath
+from fim_core.query.query import RuleQuery, SetQuery
 from fim_core.window.view import View
 
 Row = dict[str, Any]

@@ -10,16 +10,16 @@ import msgspec
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import Field
 
+from fim_core.change.tables import ComparedTable, changes
+from fim_core.itemsets.itemsets import Itemsets
 from fim_core.limits import MAX_PAGE_ROWS
-from fim_core.queries.answer import Answer, SetTable, why_ignored
-from fim_core.queries.listing import list_page, matching_sets
-from fim_core.queries.names import ItemFinder
-from fim_core.queries.query import SetQuery
-from fim_core.results.changes import Tallied, changes
-from fim_core.results.itemsets import Itemsets
-from fim_core.slices.catalog import Catalog
-from fim_core.slices.survey import Survey
-from fim_core.times import format_time
+from fim_core.parsing.times import format_time
+from fim_core.query.answer import Answer, SetTable, why_ignored
+from fim_core.query.listing import list_page, matching_sets
+from fim_core.query.names import ItemFinder
+from fim_core.query.query import SetQuery
+from fim_core.query.scan_stats import ScanStats
+from fim_core.reading.catalog import Catalog
 from fim_core.window.kernels.layout import LARGEST_SIZE
 from fim_service.api import models
 from fim_service.api.context import context_of, stream_of
@@ -183,8 +183,8 @@ async def _ask_for_custom(stream: Stream, wish: Wish) -> str:
             await store.get_list(CUSTOM_REQUESTS, 0, MOST_CUSTOM),
         )
     assert head
-    slicer = wish.slice().slicer(head.clock, stream.live.catalog, stream.live.shown.path.zone)
-    slicer.check(Survey.of_segments(head.segments))
+    slicer = wish.slice().slicer(head.clock, stream.live.catalog, stream.live.published.path.zone)
+    slicer.check(ScanStats.of_segments(head.segments))
     if len(waiting) >= MOST_CUSTOM:
         raise ProblemError(429, f"{MOST_CUSTOM} snapshots are waiting already", RETRY_SOON)
     ticket, (since, until) = secrets.token_hex(8), slicer.period
@@ -297,7 +297,7 @@ async def list_changes(
                 SnapshotCounter(snapshot, sets, *history, stream.settings.query_timeout)
             )
             unlisted = snapshot.unlisted_max, counters[-1].count, snapshot.ignore
-            sides.append(Tallied(sets, matching_sets(sets, query), *unlisted))
+            sides.append(ComparedTable(sets, matching_sets(sets, query), *unlisted))
         found, uncertain = changes(sides[0], sides[1], comparison.limit)
         since, latest = (describe_snapshot(counter.snapshot) for counter in counters)
         answer: dict[str, Any] = {"snapshot": latest, "since": since, "uncertain": uncertain}

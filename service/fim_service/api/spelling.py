@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fim_core.data.columns import as_numpy, string_array
+from fim_core.baskets.arrow import as_numpy, string_array
 from fim_core.native.arrays import Bools, Int64s
 
 _DROPPED = r"[\x{300}-\x{36f}'’‘ʼ`]"

@@ -6,12 +6,12 @@ from typing import Annotated, Any, ClassVar, Literal
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
+from fim_core.change.trends import Direction
 from fim_core.choices import Source
 from fim_core.limits import MAX_PAGE_ROWS
-from fim_core.queries.compare import CompareQuery, compare
-from fim_core.queries.movers import CHANGE_COLUMNS, TREND_COLUMNS, MoverQuery, Movers
-from fim_core.queries.trending import is_in_view, trending
-from fim_core.trends.trends import Direction
+from fim_core.query.compare import CompareQuery, compare
+from fim_core.query.movers import CHANGE_COLUMNS, TREND_COLUMNS, MoverQuery, Movers
+from fim_core.query.trending import is_in_view, trending
 from fim_service.api import models
 from fim_service.api.context import stream_of
 from fim_service.api.problems import bad_parameter
@@ -121,11 +121,13 @@ async def list_trending(request: Request, asked: Annotated[TrendSelection, Query
     """The sets that have begun to sell more, or less: one row a cause, the strongest first."""
     stream, query = stream_of(request), MoverQuery(**asked.options())
     if is_in_view(query):
-        shown = stream.live.shown
-        found = await stream.threads.run(trending, shown.path, query)
+        published = stream.live.published
+        found = await stream.threads.run(trending, published.path, query)
     else:
-        shown, found = await stream.answers.recount(query, partial(trending, query=query), query)
-    return asked.respond(found, describe_window(stream, shown))
+        published, found = await stream.answers.recount(
+            query, partial(trending, query=query), query
+        )
+    return asked.respond(found, describe_window(stream, published))
 
 
 @router.get("/v1/compare", response_model=Compared, responses=CSV_TOO)
@@ -135,7 +137,7 @@ async def compare_slices(request: Request, asked: Annotated[Comparison, Query()]
     By default that is as long a time before the slice's period, or else the other baskets.
     """
     stream, query = stream_of(request), CompareQuery(**asked.options())
-    path = stream.live.shown.path
+    path = stream.live.published.path
     slices = query, query.base(path.view.window.clock_ms, path.zone).slice
-    shown, found = await stream.answers.recount(query, partial(compare, query=query), *slices)
-    return asked.respond(found, describe_window(stream, shown))
+    published, found = await stream.answers.recount(query, partial(compare, query=query), *slices)
+    return asked.respond(found, describe_window(stream, published))

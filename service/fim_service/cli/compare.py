@@ -107,9 +107,9 @@ def _from_files(
 ) -> str:
     with explain_compiling():
         # Imported here, so that asking the service needs no Numba.
-        from fim_core.queries.compare import CompareQuery
-        from fim_core.queries.compare_files import compare_files
-        from fim_core.queries.movers import CHANGE_COLUMNS
+        from fim_core.query.compare import CompareQuery
+        from fim_core.query.compare_files import compare_files
+        from fim_core.query.movers import CHANGE_COLUMNS
 
         query = CompareQuery(**asked)
         found = compare_files(files, query, catalog, report=note, **reading)

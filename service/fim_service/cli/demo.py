@@ -82,7 +82,7 @@ def _draw(client: Client) -> Group:
 
 def _open_shop(client: Client) -> Callable[[], None]:
     """Send the shop's first baskets, and return the function that waits and sends some more."""
-    from fim_core.results.export import text_of
+    from fim_core.itemsets.export import text_of
     from fim_service.cli.encoding import to_messages
     from fim_service.cli.shop import Shop
 

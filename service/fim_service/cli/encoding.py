@@ -6,9 +6,10 @@ from dataclasses import replace
 import msgspec
 import pyarrow as pa
 
-from fim_core.data.baskets import Baskets
-from fim_core.data.columns import as_arrow, list_array, string_array
-from fim_core.results import export
+from fim_core.baskets.arrow import as_arrow, string_array
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.ragged import list_array
+from fim_core.itemsets import export
 
 
 def to_messages(baskets: Baskets, fields: Sequence[str | pa.StringArray] = ()) -> pa.StringArray:

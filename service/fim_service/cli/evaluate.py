@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter, validators
 
 from fim_core.errors import InputError
-from fim_core.units import parse_share, some
+from fim_core.parsing.units import parse_share, some
 from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.output import note
 from fim_service.cli.reading import ReadingFlags
@@ -74,7 +74,7 @@ def evaluate(
         raise InputError("name a file of orders, or - for standard input")
     share = float(parse_share(holdout, "--holdout"))
     with quick_start(), explain_compiling():
-        from fim_core.queries import recommender
+        from fim_core.query import recommender
         from fim_core.reading.api import read_baskets
         from fim_core.window.settings import DECAY
 

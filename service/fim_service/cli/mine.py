@@ -13,7 +13,7 @@ from cyclopts import Group, Parameter, validators
 
 from fim_core.choices import Algorithm, Kind, Sort
 from fim_core.errors import InputError
-from fim_core.units import parse_share, parse_size
+from fim_core.parsing.units import parse_share, parse_size
 from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.destination import Destination, Format
 from fim_service.cli.output import note
@@ -22,8 +22,8 @@ from fim_service.cli.slicing import SliceFlags, given
 from fim_service.runtime.startup import quick_start
 
 if TYPE_CHECKING:
-    from fim_core.results.itemsets import Itemsets
-    from fim_core.results.report import MiningReport
+    from fim_core.itemsets.itemsets import Itemsets
+    from fim_core.itemsets.report import MiningReport
 
 _SETS, _RULES, _OUTPUT, _WORK = (
     Parameter(group=Group(title, sort_key=place))
@@ -141,10 +141,10 @@ def mine(
     destination = Destination(output, format, files)
     with quick_start(), explain_compiling():
         # Imported here, so that --help and bad usage answer at once.
+        from fim_core.itemsets.rules import check_lifts
         from fim_core.mining import api
         from fim_core.mining.sources import as_source
-        from fim_core.rules.rules import check_lifts
-        from fim_core.slices.catalog import Catalog, read_catalog
+        from fim_core.reading.catalog import Catalog, read_catalog
         from fim_service.cli.results import Findings
 
         check_lifts(min_lift, max_lift)

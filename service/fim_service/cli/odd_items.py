@@ -7,10 +7,10 @@ import shlex
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from fim_core.units import some
+from fim_core.parsing.units import some
 
 if TYPE_CHECKING:
-    from fim_core.data.baskets import Baskets
+    from fim_core.baskets.baskets import Baskets
 
 # The last word says what a thing is: a carriage clock is no fee, and next day carriage is.
 _FEE = re.compile(

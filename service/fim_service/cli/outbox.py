@@ -10,16 +10,17 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from fim_core.data.baskets import Baskets
-from fim_core.data.columns import as_arrow, offsets_of, string_array, text_offsets
-from fim_core.data.hashing import hash_items
+from fim_core.baskets.arrow import as_arrow, string_array, text_offsets
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.hashing import hash_items
+from fim_core.baskets.ragged import offsets_of
 from fim_core.errors import InputError
+from fim_core.itemsets import export
 from fim_core.limits import MAX_LABEL
 from fim_core.native.arrays import Bools, Int64s
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.parts import FILE_SHIFT, Part, Shelves, stable_order
 from fim_core.reading.reader import Reader, without_attributes
-from fim_core.results import export
 from fim_service.cli.encoding import to_messages
 from fim_service.cli.output import note
 from fim_service.cli.progress import progress_bar

@@ -3,6 +3,8 @@
 import re
 import sys
 
+from fim_service.runtime.wording import with_flags
+
 # Control characters, line separators, and the marks that reorder the text around them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -26,8 +28,8 @@ def shown_item(name: str) -> str:
 
 
 def note(text: str) -> None:
-    """Print one line on standard error."""
-    print(printable(text), file=sys.stderr, flush=True)
+    """Print one line on standard error, with any options in it as flags."""
+    print(printable(with_flags(text)), file=sys.stderr, flush=True)
 
 
 def print_lines(text: str) -> None:

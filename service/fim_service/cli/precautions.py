@@ -8,8 +8,8 @@ import numpy as np
 
 from fim_core.errors import InputError
 from fim_core.limits import MOST_AHEAD_MILLISECONDS, NEGLIGIBLE_WEIGHT
-from fim_core.times import format_time
-from fim_core.units import some
+from fim_core.parsing.times import format_time
+from fim_core.parsing.units import some
 from fim_service.cli.client import LOCAL_URL, Client
 from fim_service.cli.outbox import Outbox
 from fim_service.cli.output import note
@@ -27,7 +27,7 @@ class _New(NamedTuple):
     """Their latest time, if they have times."""
 
 
-class Precautions:
+class PreflightChecks:
     def __init__(self, outbox: Outbox, client: Client) -> None:
         self._outbox, self._client = outbox, client
         self._stream: dict[str, Any] = client.check_import({})

@@ -14,8 +14,8 @@ from rich.text import Text
 
 from fim_core.errors import InputError
 from fim_core.messages.options import MessageOptions
-from fim_core.times import format_time
-from fim_core.units import some
+from fim_core.parsing.times import format_time
+from fim_core.parsing.units import some
 from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.odd_items import about_fees, about_letter_case
 from fim_service.cli.output import printable, shown_item
@@ -24,7 +24,7 @@ from fim_service.config.kafka_access import TopicOptions
 from fim_service.runtime.startup import quick_start
 
 if TYPE_CHECKING:
-    from fim_core.data.baskets import Baskets
+    from fim_core.baskets.baskets import Baskets
 
 _SAMPLE_BYTES = 4 << 20
 _ITEMS_SHOWN = 6

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from aiokafka import ConsumerRecord
 
-from fim_core.data.baskets import Baskets, labels_of
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.names import labels_of
 from fim_core.errors import InputError
 from fim_core.messages.batches import to_baskets
 from fim_core.messages.fields import MISSING
@@ -16,12 +17,12 @@ from fim_core.messages.groups import Line, join_lines
 from fim_core.messages.mapping import RETURNED_LINES
 from fim_core.messages.messages import Message
 from fim_core.messages.options import MessageOptions
+from fim_core.parsing.units import some
 from fim_core.reading.misses import Misses
 from fim_core.reading.products import read_labels
-from fim_core.units import some
 from fim_service.cli.output import CommandError
 from fim_service.config.kafka_access import TopicOptions, check_servers
-from fim_service.ingest.known import KnownBaskets
+from fim_service.ingest.known import Deduplicator
 from fim_service.ingest.partitions import HaltedError, Partitions, find_offsets
 from fim_service.kafka.consumer import started_consumer
 from fim_service.kafka.fetched import Records
@@ -46,7 +47,7 @@ def sample_topic(
     except (UnavailableError, HaltedError) as error:
         raise CommandError(str(error)) from error
     messages, dropped, rejected = _read(records, reader)
-    known, misses = KnownBaskets(), Misses(options, options.ignore)
+    known, misses = Deduplicator(), Misses(options, options.ignore)
     new = known.admit_messages(messages).messages
     notes = [f"Read {some(len(records), 'record')} of {topic}, from {source.kafka_start}."]
     notes += [f"{some(n, 'record')}: {why}" for why, n in dropped.most_common(_REASONS_SHOWN)]

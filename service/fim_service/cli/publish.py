@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter, validators
 
 from fim_core.errors import InputError
-from fim_core.times import parse_time, parse_zone
+from fim_core.parsing.times import parse_time, parse_zone
 from fim_service.cli.client import LOCAL_URL, Client, Token, Url
 from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.reading import Reading, ReadingFlags
@@ -62,7 +62,7 @@ def publish(
         raise InputError("--topic needs --kafka")
     # Imported here, so that --help and bad usage answer at once.
     from fim_service.cli.outbox import Outbox
-    from fim_service.cli.precautions import Precautions, note_future_times
+    from fim_service.cli.precautions import PreflightChecks, note_future_times
     from fim_service.cli.sending import send_to_kafka, send_to_service
 
     reading = reading or Reading()
@@ -75,7 +75,7 @@ def publish(
         note_future_times(outbox)
         started = time.monotonic()
         if kafka is None:
-            precautions = Precautions(outbox, client)
+            precautions = PreflightChecks(outbox, client)
             if not allow_repeats:
                 precautions.refuse_forgotten()
             if not allow_late:

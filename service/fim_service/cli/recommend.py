@@ -22,7 +22,7 @@ from fim_service.runtime.startup import quick_start
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from fim_core.queries.recommender import Recommender
+    from fim_core.query.recommender import Recommender
 
 _FILES, _OUTPUT = Parameter(group="From files"), Parameter(group="Output")
 
@@ -112,7 +112,7 @@ def recommend(
 
 
 def _learn(files: Sequence[str], reading: dict[str, Any], options: dict[str, Any]) -> Recommender:
-    from fim_core.queries.recommender import Recommender
+    from fim_core.query.recommender import Recommender
     from fim_core.reading.api import read_baskets
 
     baskets = read_baskets(files, report=note, **reading)

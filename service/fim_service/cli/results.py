@@ -10,16 +10,16 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fim_core.data.columns import string_array
-from fim_core.results import export
-from fim_core.results.itemsets import Itemsets
-from fim_core.results.report import MiningReport
-from fim_core.units import parse_share, some
+from fim_core.baskets.arrow import string_array
+from fim_core.itemsets import export
+from fim_core.itemsets.itemsets import Itemsets
+from fim_core.itemsets.report import MiningReport
+from fim_core.parsing.units import parse_share, some
 from fim_service.cli.destination import Format
 from fim_service.cli.output import for_terminal, shown_item
 
 if TYPE_CHECKING:
-    from fim_core.rules.rules import Rules
+    from fim_core.itemsets.rules import Rules
     from fim_service.cli.rule_search import ChosenRules
 
 _BATCH_ROWS = 1 << 16

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from fim_core.queries.names import ItemFinder
-from fim_core.results.itemsets import Itemsets
-from fim_core.rules.rules import Rules
-from fim_core.rules.search import Attempt, search_top_sets
-from fim_core.slices.catalog import Catalog
+from fim_core.itemsets.itemsets import Itemsets
+from fim_core.itemsets.rules import Rules
+from fim_core.query.best_rules import Attempt, search_top_sets
+from fim_core.query.names import ItemFinder
+from fim_core.reading.catalog import Catalog
 
 _ITEM_FILTERS = "antecedent_contains", "consequent"
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from fim_core.errors import InputError
+from fim_core.itemsets import export
 from fim_core.limits import MAX_MESSAGE_BYTES
-from fim_core.results import export
 from fim_service.cli.client import Client
 from fim_service.cli.outbox import Outbox, Parcel
 from fim_service.cli.output import CommandError, note

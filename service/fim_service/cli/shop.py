@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fim_core.data.baskets import Baskets
-from fim_core.data.columns import offsets_of, string_array
+from fim_core.baskets.arrow import string_array
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.ragged import offsets_of
 from fim_core.native.arrays import Floats, Int64s
 
 # The most popular first.

@@ -36,7 +36,7 @@ def simulate(
         Stop after this long, not at Ctrl-C.
     """
     # Imported here, so that --help and bad usage answer at once.
-    from fim_core.results.export import text_of
+    from fim_core.itemsets.export import text_of
     from fim_service.cli.encoding import to_messages
     from fim_service.cli.shop import Shop
 

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from fim_core.results.export import in_pieces
-from fim_core.units import some
+from fim_core.itemsets.export import in_pieces
+from fim_core.parsing.units import some
 from fim_service.cli.destination import Destination
 from fim_service.cli.output import note, printable, shown_item
 

@@ -9,7 +9,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from fim_core.units import some
+from fim_core.parsing.units import some
 from fim_service.cli.output import printable, shown_item
 
 

@@ -12,7 +12,7 @@ from cyclopts import Group, Parameter
 
 from fim_core.errors import InputError
 from fim_core.messages.options import flag
-from fim_core.times import parse_time
+from fim_core.parsing.times import parse_time
 from fim_service.config.trust import trusting
 
 KAFKA_GROUP = Group.create_ordered("Kafka")

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from fim_core.change.tables import match_rows
 from fim_core.errors import TooLargeError
 from fim_core.mining.eclat import eclat
-from fim_core.queries.path import QueryPath
-from fim_core.results.changes import match_rows
-from fim_core.slices.weighted import WeightedBaskets
+from fim_core.query.path import QueryPath
 from fim_core.window.view import View
+from fim_core.window.weighted import WeightedBaskets
 from fim_service.store.history import Audit, SizeAudit
 
 _SUPPORT = 0.002
@@ -27,7 +27,7 @@ def audit_of(path: QueryPath) -> Audit:
     try:
         return audit(path.view, path.weighted(), min(path.means.memory, _MOST_MEMORY))
     except TooLargeError as error:
-        baskets, why = path.view.window.baskets, f"it could not run: {error.problem}"
+        baskets, why = path.view.window.baskets, f"it could not run: {error.cause}"
         return Audit(time.time(), baskets, None, None, None, None, None, reason=why)
 
 

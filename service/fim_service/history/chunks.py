@@ -13,19 +13,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fim_core.data import line_values
-from fim_core.data.baskets import Baskets
-from fim_core.data.columns import as_numpy, string_array
-from fim_core.data.segments import Segment
+from fim_core.baskets import line_values
+from fim_core.baskets.arrow import as_numpy, string_array
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.segments import Segment
 from fim_core.native.arrays import Int32s, Int64s, writable
+from fim_core.parsing.spelling import normal_keys
 from fim_core.reading.parquet import LABELS_KEY, LINE_VALUES, segment_columns
 from fim_core.reading.retracted import numbers_in, read_list
-from fim_core.spelling import normal_keys
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import IMPORT, ITEMS_LEAF, MARK, PLACE, checked_footer
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.history import RotatedFile
-from fim_service.store.origins import Origins
+from fim_service.store.origins import Provenance
 
 Column = Literal["items", "labels", "times", "ids", "segments", "values", "origins"]
 EVERYTHING: tuple[Column, ...] = ("items", "labels", "times", "ids", "segments", "values")
@@ -38,7 +38,7 @@ class Chunk(NamedTuple):
     numbers: Int64s
     """The baskets' sequence numbers. Those that were taken back leave gaps."""
     baskets: Baskets
-    origins: Origins | None = None
+    origins: Provenance | None = None
 
 
 def read_chunks(
@@ -176,12 +176,12 @@ class _File:
         return Chunk(numbers, baskets, origins)
 
 
-def _origins(cells: dict[str, pa.Array]) -> Origins:
+def _origins(cells: dict[str, pa.Array]) -> Provenance:
     times = cells["time"].cast(pa.int64())
     if MARK not in cells:
-        return Origins.unpack(None, as_numpy(times))
+        return Provenance.unpack(None, as_numpy(times))
     marks, places = pc.coalesce(cells[MARK], times), cells[PLACE].fill_null(0)
-    return Origins(as_numpy(marks), _segment(cells[IMPORT]), as_numpy(places))
+    return Provenance(as_numpy(marks), _segment(cells[IMPORT]), as_numpy(places))
 
 
 def _may_hold(group: pq.RowGroupMetaData, since: int | None, until: int | None) -> bool:

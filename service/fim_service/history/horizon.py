@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from fim_core.limits import NEGLIGIBLE_WEIGHT
-from fim_core.slices.fading import WindowPosition
+from fim_core.window.position import WindowPosition
 from fim_service.store.history import FileIndex
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from fim_core.errors import InputError
-from fim_core.times import format_time
+from fim_core.parsing.times import format_time
 from fim_service.history.periods import StoredHistory
 from fim_service.store.origins import Import, sum_imports
 from fim_service.store.records import Entry

@@ -7,11 +7,11 @@ from math import ceil
 import msgspec
 
 from fim_core.errors import InputError, TooLargeError
+from fim_core.itemsets.itemsets import Itemsets
 from fim_core.mining.api import mine
-from fim_core.mining.sliced import mine_across, slice_notes
-from fim_core.results.itemsets import Itemsets
-from fim_core.slices.catalog import Catalog
-from fim_core.units import parse_share
+from fim_core.parsing.units import parse_share
+from fim_core.query.sliced_source import mine_across, slice_notes
+from fim_core.reading.catalog import Catalog
 from fim_service.history.folder import Folder
 from fim_service.history.snapshot_baskets import snapshot_baskets
 from fim_service.history.snapshots import save_snapshot
@@ -31,10 +31,10 @@ def run_job(job: SnapshotJob) -> Snapshot:
     source = snapshot_baskets(snapshot, job.history, job.files, catalog)
     slicer = source.slicer
     has_levels = bool(slicer.level or slicer.across)
-    survey = snapshot_baskets(snapshot, job.history, job.files, catalog, has_levels).survey
-    slicer.check(survey)
+    stats = snapshot_baskets(snapshot, job.history, job.files, catalog, has_levels).stats
+    slicer.check(stats)
     least = (snapshot.custom and snapshot.custom.min_count) or _LEAST_COUNT
-    min_count = max(least, ceil(parse_share(snapshot.min_support) * survey.baskets))
+    min_count = max(least, ceil(parse_share(snapshot.min_support) * stats.baskets))
 
     def mine_all(_top: int | None) -> Itemsets:
         return mine(
@@ -48,20 +48,20 @@ def run_job(job: SnapshotJob) -> Snapshot:
         )
 
     found = mine_across(mine_all, None, slicer)
-    earliest, latest = survey.span or (None, None)
+    earliest, latest = stats.span or (None, None)
     assert found.report is not None
     snapshot = msgspec.structs.replace(
         snapshot,
         state="done",
         algorithm=found.report.algorithm,
-        baskets=survey.baskets,
+        baskets=stats.baskets,
         earliest=earliest,
         latest=latest,
         min_count=min_count,
         min_counts=list(found.report.min_counts),
         itemsets=len(found),
         passes=[Pass(step.purpose, step.candidates, step.frequent) for step in found.report.passes],
-        notes=[*found.report.notes, *slice_notes(slicer, survey)],
+        notes=[*found.report.notes, *slice_notes(slicer, stats)],
         exact=found.report.exact,
         duration_seconds=snapshot.seconds_running(),
     )
@@ -76,7 +76,7 @@ def main() -> None:
         sys.stdout.buffer.write(msgspec.json.encode(run_job(job)))
     except TooLargeError as error:
         shorter = "take a shorter period" if job.snapshot.custom else "shorten --snapshot-span"
-        sys.exit(f"{error.problem}; raise --snapshot-memory, or {shorter}")
+        sys.exit(f"{error.cause}; raise --snapshot-memory, or {shorter}")
     except (InputError, UnavailableError) as error:
         sys.exit(str(error))
 

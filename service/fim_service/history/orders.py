@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from fim_core.data.baskets import Baskets, find_codes
-from fim_core.queries.answer import NO_BASKETS
-from fim_core.queries.path import QueryPath
-from fim_core.slices.counting import holds_all
-from fim_core.slices.period import Period
-from fim_core.slices.slice import Slice
-from fim_core.slices.survey import Survey
-from fim_core.times import format_time
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.names import find_codes
+from fim_core.itemsets.counting import holds_all
+from fim_core.parsing.periods import Period
+from fim_core.parsing.times import format_time
+from fim_core.query.answer import NO_BASKETS
+from fim_core.query.path import QueryPath
+from fim_core.query.scan_stats import ScanStats
+from fim_core.query.slicer import Slice
 from fim_service.history.chunks import read_chunks
 from fim_service.history.folder import Folder
 from fim_service.history.periods import StoredBaskets, StoredHistory, decoded
@@ -24,14 +25,14 @@ def latest_orders(
     history: StoredHistory, path: QueryPath, wanted: Slice, items: Sequence[str], limit: int
 ) -> tuple[list[dict[str, Any]], str | None]:
     """Return the orders, the last to arrive first, and why some may be missing."""
-    slicer, survey = path.slicer(wanted), Survey()
+    slicer, stats = path.slicer(wanted), ScanStats()
     items = items if wanted.level else path.finder.items(items)
     deadline = time.monotonic() + (path.means.seconds or float("inf"))
     orders: list[dict[str, Any]] = []
     for chunk in _backwards(history.baskets, slicer.period):
         chunk = chunk.without(path.ignored)
-        in_slice = np.flatnonzero(slicer.rows(chunk, survey))
-        shown = slicer.take(chunk.take(in_slice), np.ones(len(in_slice), np.bool_), survey)
+        in_slice = np.flatnonzero(slicer.rows(chunk, stats))
+        shown = slicer.take(chunk.take(in_slice), np.ones(len(in_slice), np.bool_), stats)
         rows = in_slice[holds_all(shown, find_codes(shown.names, items))]
         found = chunk.take(rows[::-1][: limit - len(orders)])
         orders += _describe(path.catalog.labelled(found))
@@ -42,8 +43,8 @@ def latest_orders(
                 orders,
                 "older orders were not searched in time (--query-timeout): set from and to",
             )
-    slicer.check(survey)
-    why = slicer.why_empty(survey) or "no basket has these items together"
+    slicer.check(stats)
+    why = slicer.why_empty(stats) or "no basket has these items together"
     why = why if path.view.window.baskets else NO_BASKETS
     reasons = None if orders else why, history.why_gone(slicer.period)
     return orders, "; ".join(filter(None, reasons)) or None

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from fim_core.data.baskets import Baskets
-from fim_core.queries.path import QueryPath
-from fim_core.slices.period import Period
-from fim_core.slices.recent import Cut
+from fim_core.baskets.baskets import Baskets
+from fim_core.parsing.periods import Period
+from fim_core.query.path import QueryPath
+from fim_core.window.recent import RecentSnapshot
 from fim_service.history.chunks import TO_COUNT, Column, read_chunks
 from fim_service.history.folder import Folder
 from fim_service.runtime.outages import UnavailableError
@@ -117,7 +117,7 @@ async def load_history(
 
 
 async def _read_tail(
-    store: Store, end: int, cut: Cut | None, retracted: int
+    store: Store, end: int, cut: RecentSnapshot | None, retracted: int
 ) -> tuple[FileIndex, Sequence[bytes | Baskets]]:
     # A rotation may trim the journal between the two reads.
     for _ in range(_TRIES):

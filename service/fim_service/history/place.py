@@ -24,8 +24,8 @@ def history_of(settings: StreamSettings) -> Folder:
         return Folder(settings.history)
     own = settings.data_dir / f"history-{settings.stream}"
     first = Folder(str(settings.data_dir / "history"))
-    holders = _holders(settings, first)
-    is_later = own.is_dir() or (holders and settings.stream not in holders)
+    inverted_index = _holders(settings, first)
+    is_later = own.is_dir() or (inverted_index and settings.stream not in inverted_index)
     return Folder(str(own)) if is_later else first
 
 

@@ -17,17 +17,17 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
-from fim_core.data.baskets import Baskets
-from fim_core.data.columns import as_arrow, as_numpy, string_array
+from fim_core.baskets.arrow import as_arrow, as_numpy, string_array
+from fim_core.baskets.baskets import Baskets
 from fim_core.native.arrays import Bools
+from fim_core.query.scan_stats import ScanStats
+from fim_core.query.slicer import Slicer
 from fim_core.reading.retracted import RETRACTED, SCHEMA, numbers_in, read_list
-from fim_core.slices.slice import Slicer
-from fim_core.slices.survey import Survey
 from fim_service.history.chunks import Column, read_chunks
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import range_of
 from fim_service.store.history import FileIndex, RotatedFile
-from fim_service.store.origins import Origins
+from fim_service.store.origins import Provenance
 from fim_service.store.records import Entry
 
 
@@ -44,8 +44,8 @@ class Unwanted:
         tested: dict[Column, object] = {"ids": self.ids, "origins": self.imports}
         return ["times", "segments", *(column for column, given in tested.items() if given)]
 
-    def among(self, baskets: Baskets, origins: Origins | None, survey: Survey) -> Bools:
-        rows = self.slicer.rows(baskets, survey)
+    def among(self, baskets: Baskets, origins: Provenance | None, stats: ScanStats) -> Bools:
+        rows = self.slicer.rows(baskets, stats)
         if self.ids:
             is_named = np.zeros(len(baskets), np.bool_)
             if baskets.ids is not None:
@@ -58,10 +58,10 @@ class Unwanted:
             rows &= np.array([*(file in self.imports for file in files), False])[
                 origins.files.codes
             ]
-        survey.baskets += int(np.count_nonzero(rows))
+        stats.baskets += int(np.count_nonzero(rows))
         return rows
 
-    def why_none(self, survey: Survey) -> str:
+    def why_none(self, stats: ScanStats) -> str:
         if self.imports:
             others = "" if self.slicer.is_whole and not self.ids else " and passes the other tests"
             return f"no basket that counts is of this import{others}; see /v1/imports"
@@ -70,30 +70,30 @@ class Unwanted:
                 f"no basket that counts has {'this id' if len(self.ids) == 1 else 'these ids'}"
                 + ("" if self.slicer.is_whole else " in this slice")
             )
-        return self.slicer.why_empty(survey) or ""
+        return self.slicer.why_empty(stats) or ""
 
 
 class Found(NamedTuple):
     table: pa.Table
     """The list of those in rotated files."""
-    survey: Survey
+    stats: ScanStats
 
 
 def find_unwanted(
     folder: Folder, index: FileIndex, unwanted: Unwanted, tail: Iterable[Entry] = ()
 ) -> Found:
     """Those in the journal's `tail` are only counted."""
-    survey, tables = Survey(), [SCHEMA.empty_table()]
+    stats, tables = ScanStats(), [SCHEMA.empty_table()]
     since, until = unwanted.slicer.period
     for file in index.files:
         for chunk in read_chunks(folder, [file], unwanted.columns, since=since, until=until):
-            numbers = chunk.numbers[unwanted.among(chunk.baskets, chunk.origins, survey)]
+            numbers = chunk.numbers[unwanted.among(chunk.baskets, chunk.origins, stats)]
             names = string_array([file.name]).take(as_arrow(np.zeros_like(numbers)))
             tables.append(pa.Table.from_arrays([names, as_arrow(numbers)], schema=SCHEMA))
     for entry in tail:
-        unwanted.among(*entry.unpack(), survey)
-    unwanted.slicer.check(survey)
-    return Found(pa.concat_tables(tables), survey)
+        unwanted.among(*entry.unpack(), stats)
+    unwanted.slicer.check(stats)
+    return Found(pa.concat_tables(tables), stats)
 
 
 def as_file(table: pa.Table) -> tuple[str, pa.Buffer]:

@@ -11,15 +11,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from xxhash import xxh3_64_hexdigest
 
-from fim_core.data import line_values
-from fim_core.data.baskets import Baskets
-from fim_core.data.columns import as_arrow, list_array, with_nulls
+from fim_core.baskets import line_values
+from fim_core.baskets.arrow import as_arrow, with_nulls
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.ragged import list_array
 from fim_core.messages.segment_names import BASKET_COLUMNS, ORIGIN_COLUMNS
 from fim_core.reading.parquet import FORMAT_KEY, LABELS_KEY, LINE_VALUES, ROTATED_FORMAT
 from fim_service.history.folder import Folder
 from fim_service.store.base import check_format
 from fim_service.store.history import RotatedFile
-from fim_service.store.origins import Import, Origins, sum_imports
+from fim_service.store.origins import Import, Provenance, sum_imports
 from fim_service.store.records import FileRanges, Head
 
 ROW_GROUP_BASKETS = 50_000
@@ -79,11 +80,11 @@ class RotatedFileBuilder:
     def add(
         self,
         baskets: Baskets,
-        origins: Origins | None = None,
+        origins: Provenance | None = None,
         imports: Mapping[str, Import] | None = None,
     ) -> None:
         assert baskets.times is not None
-        origins = origins or Origins.of_marks(baskets.times)
+        origins = origins or Provenance.of_marks(baskets.times)
         self._imports.append(imports or {})
         assert baskets.segments.keys() <= set(self._head.segments)
         blanks = pa.nulls(len(baskets), pa.string())

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fim_core.messages.conditions import Condition
-from fim_core.mining.sliced import SlicedSource
-from fim_core.slices.catalog import Catalog
-from fim_core.slices.period import Period
-from fim_core.slices.slice import Slicer
+from fim_core.parsing.conditions import Condition
+from fim_core.parsing.periods import Period
+from fim_core.query.sliced_source import SlicedSource
+from fim_core.query.slicer import Slicer
+from fim_core.reading.catalog import Catalog
 from fim_service.history.chunks import TO_COUNT, read_chunks
 from fim_service.history.folder import Folder
 from fim_service.history.periods import StoredBaskets, span_of

@@ -8,11 +8,11 @@ import numpy as np
 from msgspec import structs
 
 from fim_core.errors import InputError, TooSlowError
-from fim_core.mining.sliced import SlicedSource
+from fim_core.itemsets.counting import sum_sets
+from fim_core.itemsets.itemsets import Itemsets
 from fim_core.native.arrays import Floats
-from fim_core.results.itemsets import Itemsets
-from fim_core.slices.catalog import Catalog
-from fim_core.slices.counting import sum_sets
+from fim_core.query.sliced_source import SlicedSource
+from fim_core.reading.catalog import Catalog
 from fim_service.history.snapshot_baskets import snapshot_baskets
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.history import RotatedFile, Snapshot
@@ -40,7 +40,7 @@ class SnapshotCounter:
                 source = replace(source, deadline=time.time() + self.seconds)
                 counts = _count(sets, source)
                 if self._is_unchanged(source):
-                    earliest, latest = source.survey.span or (None, None)
+                    earliest, latest = source.stats.span or (None, None)
                     self.snapshot = structs.replace(self.snapshot, earliest=earliest, latest=latest)
                     return counts
                 why = "have changed since, or the catalogue has"
@@ -56,7 +56,7 @@ class SnapshotCounter:
             singles = self.listed.filter(max_size=1)
             if not np.array_equal(_count(singles, source), singles.count):
                 return False
-        return source.survey.baskets == self.snapshot.baskets
+        return source.stats.baskets == self.snapshot.baskets
 
 
 def _count(sets: Itemsets, source: SlicedSource) -> Floats:

@@ -3,10 +3,10 @@
 from contextlib import suppress
 
 from fim_core.errors import InputError
+from fim_core.itemsets.itemsets import Itemsets
+from fim_core.itemsets.respelling import is_misspelled
 from fim_core.mining.api import mine
-from fim_core.results.itemsets import Itemsets
-from fim_core.sets.respelling import is_misspelled
-from fim_core.slices.catalog import Catalog
+from fim_core.reading.catalog import Catalog
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import range_of, read_seal
 from fim_service.history.snapshot_baskets import snapshot_baskets

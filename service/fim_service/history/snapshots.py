@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from fim_core.results.itemsets import Itemsets
+from fim_core.itemsets.itemsets import Itemsets
 from fim_service.history.folder import Folder
 from fim_service.store.base import check_format
 from fim_service.store.history import MOST_CUSTOM, Snapshot, Snapshots

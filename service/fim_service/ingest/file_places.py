@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from fim_core.data.columns import as_numpy
+from fim_core.baskets.arrow import as_numpy
 from fim_core.native.arrays import Bools, Int64s
-from fim_service.store.origins import Origins
+from fim_service.store.origins import Provenance
 from fim_service.store.records import FileRanges
 
 _FILES_KEPT = 100_000
@@ -34,7 +34,7 @@ class FilePlaces:
         for key, pairs in ranges.items():
             self._change(key, np.array(pairs, np.int64).reshape(-1), is_taken=True)
 
-    def look_up(self, ids: pa.StringArray | None, origins: Origins) -> tuple[Bools, Bools]:
+    def look_up(self, ids: pa.StringArray | None, origins: Provenance) -> tuple[Bools, Bools]:
         """Return which rows are no repeats by their place, and which places came with an id."""
         are_free, had_ids = np.full(len(origins.places), True), np.full(len(origins.places), False)
         for file, has_ids, rows in _groups(ids, origins):
@@ -46,7 +46,7 @@ class FilePlaces:
             are_free[rows] = ~is_taken
         return are_free, had_ids
 
-    def mark(self, ids: pa.StringArray | None, origins: Origins, is_taken: bool = True) -> None:
+    def mark(self, ids: pa.StringArray | None, origins: Provenance, is_taken: bool = True) -> None:
         """Note that these baskets were taken, or else taken back."""
         for file, has_ids, rows in _groups(ids, origins):
             self._change(file + _WITH_IDS * has_ids, _edges_of(origins.places[rows]), is_taken)
@@ -60,7 +60,7 @@ class FilePlaces:
         self._edges[key] = points[np.diff(inside, prepend=False)]
 
 
-def _groups(ids: pa.StringArray | None, origins: Origins) -> Iterator[tuple[str, bool, Int64s]]:
+def _groups(ids: pa.StringArray | None, origins: Provenance) -> Iterator[tuple[str, bool, Int64s]]:
     """Yield the rows of each file, those with ids apart from those without."""
     if not len(origins.files.values):
         return

@@ -12,7 +12,7 @@ from fim_core.limits import MAX_BASKET_ITEMS, MAX_GROUP_LINES, MAX_OPEN_GROUP_BY
 from fim_core.messages.groups import Line, join_lines
 from fim_core.messages.mapping import WHOLESALE
 from fim_core.messages.messages import Message
-from fim_core.times import format_time
+from fim_core.parsing.times import format_time
 from fim_service.config.settings import StreamSettings
 from fim_service.ingest.clock import is_absurd
 from fim_service.ingest.open_groups import OpenGroups

@@ -8,7 +8,7 @@ keys. So a number that a till uses again every day makes no long chain.
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.data.hashing import mix
+from fim_core.baskets.hashing import mix
 from fim_core.native.arrays import Bools, Int64s
 from fim_core.native.intrinsics import inlined, int64, lean_kernel, prefetch
 from fim_core.native.pointers import pointer

@@ -12,20 +12,21 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from fim_core.data.baskets import Baskets, labels_of
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.names import labels_of
 from fim_core.messages.batches import TOO_MANY_SEGMENTS, to_baskets
 from fim_core.messages.messages import Message
 from fim_core.messages.segment_names import SegmentNames
 from fim_service.ingest.clock import is_absurd, replace_future_times
 from fim_service.ingest.grouping import Grouped, Grouping, Lines
-from fim_service.ingest.known import KnownBaskets
+from fim_service.ingest.known import Deduplicator
 from fim_service.ingest.uncounted import Uncounted
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.progress import Progress
 from fim_service.runtime.timings import Timings
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
-from fim_service.store.origins import Origins
+from fim_service.store.origins import Provenance
 from fim_service.store.records import (
     DEAD_LETTERS,
     DEAD_LETTERS_KEPT,
@@ -73,7 +74,7 @@ class Journal:
     """Batches that wait while a write is under way are committed together in the next."""
 
     def __init__(
-        self, claim: Claim, head: Head, known: KnownBaskets, grouping: Grouping, timings: Timings
+        self, claim: Claim, head: Head, known: Deduplicator, grouping: Grouping, timings: Timings
     ) -> None:
         self.head = head
         self.known = known
@@ -172,7 +173,7 @@ class Journal:
         )
         entries, groups = {}, self.grouping.open.take_changes()
         if messages:
-            origins = Origins.concat([some.origins for some in admitted])
+            origins = Provenance.concat([some.origins for some in admitted])
             await asyncio.sleep(0)  # Requests are served between the two halves of the work.
             head, entries[self.head.end], baskets, latest = _make_entry(head, messages, origins)
             self.known.ids.date(latest)
@@ -210,7 +211,7 @@ def _after(head: Head, arrival: Arrival, grouped: Grouped) -> Head:
 
 
 def _make_entry(
-    head: Head, messages: list[Message], origins: Origins
+    head: Head, messages: list[Message], origins: Provenance
 ) -> tuple[Head, bytes, Baskets, int]:
     """Return the head after the next entry, the entry, its baskets, and their latest time."""
     segments = SegmentNames(head.segments)

@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
-from fim_core.data.baskets import Baskets
-from fim_core.data.columns import as_arrow, string_array
-from fim_core.data.segments import Segment
+from fim_core.baskets.arrow import as_arrow, string_array
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.segments import Segment
 from fim_core.errors import InputError
 from fim_core.messages.messages import Message
 from fim_core.native.arrays import Bools
 from fim_core.reading.shared_ids import SharedIds
 from fim_service.ingest.file_places import FilePlaces
 from fim_service.ingest.recent_ids import DAMAGED, RecentIds, SavedIds
-from fim_service.store.origins import Origins
+from fim_service.store.origins import Provenance
 from fim_service.store.records import FileRanges
 
 DIGEST_BYTES = 16
@@ -31,24 +31,24 @@ class Identities(NamedTuple):
     ids: pa.StringArray | None
     by_mark: Bools
     """Whether the id may be that of other orders too, which have other marks."""
-    origins: Origins
+    origins: Provenance
 
     @classmethod
     def of(cls, messages: Sequence[Message]) -> Self:
         ids, files = [it.id for it in messages], [it.file for it in messages]
         marks = np.array([it.time if it.mark is None else it.mark for it in messages], np.int64)
-        origins = Origins.of_marks(marks)
+        origins = Provenance.of_marks(marks)
         if any(files):
             places = np.array([2 * it.n + it.last for it in messages], np.int64)
             names = {it.file: it.name for it in messages if it.file and it.name}
-            origins = Origins(marks, Segment.of(files), places, names)
+            origins = Provenance(marks, Segment.of(files), places, names)
         by_mark = np.array([it.by_mark for it in messages], np.bool_)
         return cls(pa.array(ids, pa.string()) if any(ids) else None, by_mark, origins)
 
 
 class Admitted(NamedTuple):
     messages: list[Message]
-    origins: Origins
+    origins: Provenance
     are_new: list[bool]
     """For each message that was offered."""
 
@@ -86,7 +86,7 @@ class Saved(NamedTuple):
         return xxh3_64_intdigest(self.digests, seed=xxh3_64_intdigest(rest))
 
 
-class KnownBaskets:
+class Deduplicator:
     """`digests` are ids that release 0.1.0 saved in its own way, of files that have expired."""
 
     def __init__(
@@ -121,11 +121,11 @@ class KnownBaskets:
 
     def has_ids(self, ids: Sequence[str]) -> list[bool]:
         """Tell of each id whether a live message with it would be a repeat."""
-        origins = Origins.of_marks(np.zeros(len(ids), np.int64))
+        origins = Provenance.of_marks(np.zeros(len(ids), np.int64))
         batch = Identities(string_array(ids), np.full(len(ids), False), origins)
         return list((~self.admit(batch, dry_run=True)).tolist())
 
-    def remember_ids(self, baskets: Baskets, origins: Origins) -> None:
+    def remember_ids(self, baskets: Baskets, origins: Provenance) -> None:
         """Take in again the ids that `admit` once let through."""
         if baskets.ids is not None and baskets.times is not None and len(baskets):
             self.ids.admit(baskets.ids, origins.marks, np.full(len(baskets), True))

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
-from fim_core.data.columns import as_numpy
-from fim_core.data.hashing import hash_texts
+from fim_core.baskets.arrow import as_numpy
+from fim_core.baskets.hashing import hash_texts
 from fim_core.errors import InputError
 from fim_core.native.arrays import Bools, Int64s, writable
 from fim_service.ingest import id_kernels

@@ -1,6 +1,6 @@
 """The journal's latest batches, which the counter takes without reading them back."""
 
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.baskets import Baskets
 
 _MOST_BYTES = 64 << 20
 

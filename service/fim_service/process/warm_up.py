@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from fim_core import mining, window
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.baskets import Baskets
+from fim_core.change.tables import ComparedTable, changes
+from fim_core.itemsets import itemsets
 from fim_core.mining import eclat
-from fim_core.queries import live
+from fim_core.query import live
 from fim_core.reading import lines
-from fim_core.results import itemsets
-from fim_core.results.changes import Tallied, changes
 from fim_core.window.counter import DecayingCounter
 from fim_service.ingest import known
 from fim_service.runtime.parent import when_parent_ends
@@ -35,7 +35,7 @@ def warm_up() -> None:
     mining.warm_up()
     warm_up_live()
     nothing = DecayingCounter().itemsets()
-    side = Tallied(nothing, nothing, lambda _: 0, lambda _: None)
+    side = ComparedTable(nothing, nothing, lambda _: 0, lambda _: None)
     changes(side, side, limit=1)
 
 

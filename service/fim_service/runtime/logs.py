@@ -6,7 +6,7 @@ import sys
 
 from aiokafka import errors
 
-from fim_core.times import format_time
+from fim_core.parsing.times import format_time
 
 _STANDARD_FIELDS = vars(logging.makeLogRecord({})).keys() | {"message", "color_message"}
 _COMMIT_REFUSALS = (

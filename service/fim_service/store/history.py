@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import msgspec
 
-from fim_core.times import format_time
+from fim_core.parsing.times import format_time
 from fim_service.store.origins import Import
 from fim_service.store.records import Record
 

@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.data.columns import string_array
-from fim_core.data.segments import PackedSegment, Segment, concat_segments
+from fim_core.baskets.arrow import string_array
+from fim_core.baskets.segments import PackedSegment, Segment, concat_segments
 from fim_core.native.arrays import Int64s
 
 ANY_MARK = -1
@@ -44,7 +44,7 @@ class PackedOrigins(msgspec.Struct, frozen=True, array_like=True):
 
 
 @dataclass(frozen=True, eq=False)
-class Origins:
+class Provenance:
     """Columns beside a batch of baskets."""
 
     marks: Int64s
@@ -57,12 +57,12 @@ class Origins:
     """The files' names. They are stored with the imports."""
 
     @classmethod
-    def of_marks(cls, marks: Int64s) -> Origins:
+    def of_marks(cls, marks: Int64s) -> Provenance:
         no_files = Segment(np.full(len(marks), -1, np.int32), _NO_TEXTS)
         return cls(marks, no_files, np.zeros_like(marks))
 
     @classmethod
-    def concat(cls, parts: Sequence[Origins]) -> Origins:
+    def concat(cls, parts: Sequence[Provenance]) -> Provenance:
         if len(parts) == 1:
             return parts[0]
         names = {file: name for it in parts for file, name in it.names.items()}
@@ -70,8 +70,8 @@ class Origins:
         marks, places = [it.marks for it in parts], [it.places for it in parts]
         return cls(np.concatenate(marks), files[""], np.concatenate(places), names)
 
-    def __getitem__(self, rows: slice | NDArray[Any]) -> Origins:
-        return Origins(self.marks[rows], self.files[rows], self.places[rows], self.names)
+    def __getitem__(self, rows: slice | NDArray[Any]) -> Provenance:
+        return Provenance(self.marks[rows], self.files[rows], self.places[rows], self.names)
 
     def baskets_by_file(self) -> dict[str, int]:
         counts = np.bincount(self.files.codes + 1)[1:].tolist()
@@ -90,7 +90,7 @@ class Origins:
         return PackedOrigins(marks, self.files.pack(), self.places.astype("<i8").tobytes())
 
     @classmethod
-    def unpack(cls, packed: PackedOrigins | None, times: Int64s) -> Origins:
+    def unpack(cls, packed: PackedOrigins | None, times: Int64s) -> Provenance:
         if packed is None:
             return cls.of_marks(np.full(len(times), ANY_MARK))
         marks = times if packed.marks is None else np.frombuffer(packed.marks, "<i8")

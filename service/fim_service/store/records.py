@@ -5,10 +5,10 @@ from typing import ClassVar, Self
 
 import msgspec
 
-from fim_core.data.baskets import Baskets
-from fim_core.data.sealing import seal, unseal
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.sealing import seal, unseal
 from fim_service.store.base import FORMAT, DamagedError, Store
-from fim_service.store.origins import Import, Origins, PackedOrigins
+from fim_service.store.origins import Import, PackedOrigins, Provenance
 
 DEAD_LETTERS = "dead-letters"
 DEAD_LETTERS_KEPT = 1000
@@ -118,10 +118,10 @@ class Entry(Record, frozen=True):
     origins: PackedOrigins | None = None
     imports: dict[str, Import] = {}
 
-    def unpack(self) -> tuple[Baskets, Origins]:
+    def unpack(self) -> tuple[Baskets, Provenance]:
         baskets = Baskets.from_bytes(self.baskets)
         assert baskets.times is not None
-        return baskets, Origins.unpack(self.origins, baskets.times)
+        return baskets, Provenance.unpack(self.origins, baskets.times)
 
 
 def baskets_of(entries: Iterable[Entry]) -> Baskets:

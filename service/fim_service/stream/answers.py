@@ -7,16 +7,16 @@ from typing import Any, TypeVar, overload
 from weakref import WeakKeyDictionary
 
 from fim_core.errors import TooSlowError
-from fim_core.queries.answer import Answer, Count
-from fim_core.queries.path import QueryPath
-from fim_core.queries.query import CountQuery, SetQuery
-from fim_core.slices.slice import Slice
+from fim_core.query.answer import Answer, Count
+from fim_core.query.path import QueryPath
+from fim_core.query.query import CountQuery, SetQuery
+from fim_core.query.slicer import Slice
 from fim_service.history.periods import load_history
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.tasks import mark_as_seen
 from fim_service.runtime.threads import QueryThreads
 from fim_service.runtime.timings import Timings
-from fim_service.stream.live_view import LiveView, Shown
+from fim_service.stream.live_view import LiveView, PublishedView
 from fim_service.stream.past_answers import PastAnswers, Question
 from fim_service.stream.recent import Recent
 from fim_service.stream.storage import Storage
@@ -56,24 +56,24 @@ class Answers:
         self._past = PastAnswers()
 
     @overload
-    async def ask(self, query: SetQuery) -> tuple[Shown, Answer]: ...
+    async def ask(self, query: SetQuery) -> tuple[PublishedView, Answer]: ...
     @overload
-    async def ask(self, query: CountQuery) -> tuple[Shown, Count]: ...
-    async def ask(self, query: SetQuery | CountQuery) -> tuple[Shown, Answer | Count]:
+    async def ask(self, query: CountQuery) -> tuple[PublishedView, Count]: ...
+    async def ask(self, query: SetQuery | CountQuery) -> tuple[PublishedView, Answer | Count]:
         """Return the answer, and the view that it is about."""
-        shown = self._live.shown
-        answer = await self._from_counter(shown.path, query)
+        published = self._live.published
+        answer = await self._from_counter(published.path, query)
         if answer is None:
             try:
-                shown, answer = await self.recount(
+                published, answer = await self.recount(
                     query, lambda path: path.by_recount(query), query
                 )
             except NoRecountError as error:
                 if query.exact or query.needs_baskets:
                     raise
-                answer = await self._threads.run(shown.path.without_recount, query, str(error))
+                answer = await self._threads.run(published.path.without_recount, query, str(error))
         self._timings.answered_from(answer.source)
-        return shown, answer
+        return published, answer
 
     async def _from_counter(
         self, path: QueryPath, query: SetQuery | CountQuery
@@ -86,16 +86,16 @@ class Answers:
 
     async def recount(
         self, key: Hashable, work: Callable[[QueryPath], T], *slices: Slice
-    ) -> tuple[Shown, T]:
+    ) -> tuple[PublishedView, T]:
         """Do `work` on a path that has the baskets of these slices, once for each view and key."""
         backed = await self._recent.backed_view()
         if not (slices and all(it.has_period for it in slices)):
-            return backed.shown, await self._once(key, work, backed.path, slices)
+            return backed.published, await self._once(key, work, backed.path, slices)
         question = Question.of(key, slices, backed, self._storage.records.file_index)
         if (found := self._past.get(question, backed)) is None:
             found = await self._once(key, work, backed.path, slices)
             self._past.put(question, backed, found)
-        return backed.shown, found
+        return backed.published, found
 
     async def _once(
         self,

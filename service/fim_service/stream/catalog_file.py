@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fim_core.errors import InputError
-from fim_core.slices.catalog import Catalog, read_catalog
+from fim_core.reading.catalog import Catalog, read_catalog
 from fim_service.config.settings import StreamSettings
 
 log = logging.getLogger(__name__)

@@ -5,12 +5,12 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from fim_core.queries.answer import Answer, Count, Listing
-from fim_core.queries.movers import Movers
-from fim_core.results.itemsets import Itemsets
-from fim_core.sets.counted import CountedSets
-from fim_core.slices.period import Period
-from fim_core.slices.slice import Slice
+from fim_core.itemsets.counted import CountedSets
+from fim_core.itemsets.itemsets import Itemsets
+from fim_core.parsing.periods import Period
+from fim_core.query.answer import Answer, Count, Listing
+from fim_core.query.movers import Movers
+from fim_core.query.slicer import Slice
 from fim_service.store.history import FileIndex
 from fim_service.stream.recent import Backed
 
@@ -32,10 +32,10 @@ class Question(NamedTuple):
     def of(
         cls, key: Hashable, slices: Sequence[Slice], backed: Backed, index: FileIndex
     ) -> "Question":
-        shown, path = backed
+        published, path = backed
         periods = tuple(path.slicer(it).period for it in slices)
         gone = tuple(index.why_gone(period.since) for period in periods)
-        stream = shown.stamp.term, path.retracted, tuple(path.ignored)
+        stream = published.stamp.term, path.retracted, tuple(path.ignored)
         return cls(key, periods, (stream, path.catalog, gone))
 
 

@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.baskets import Baskets
 from fim_core.errors import InputError
-from fim_core.queries.path import QueryPath
-from fim_core.slices.fading import WindowPosition
-from fim_core.slices.recent import Cut, RecentBaskets
+from fim_core.query.path import QueryPath
+from fim_core.window.position import WindowPosition
+from fim_core.window.recent import RecentBaskets, RecentSnapshot
 from fim_service.config.settings import StreamSettings
 from fim_service.history.chunks import read_range
 from fim_service.history.horizon import find_horizon
@@ -19,7 +19,7 @@ from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.progress import Progress
 from fim_service.store.history import FileIndex
 from fim_service.store.records import STEP_BASKETS, Entry, baskets_of
-from fim_service.stream.live_view import LiveView, Shown
+from fim_service.stream.live_view import LiveView, PublishedView
 from fim_service.stream.storage import Storage
 
 log = logging.getLogger(__name__)
@@ -32,14 +32,14 @@ _LEAST_BASKET_BYTES = 16
 class Backed(NamedTuple):
     """A view, and the way to its answers with the recent baskets at its sequence number."""
 
-    shown: Shown
+    published: PublishedView
     path: QueryPath
 
 
 class Held(NamedTuple):
     """The recent baskets of the last view, and those that have been counted since."""
 
-    cut: Cut
+    cut: RecentSnapshot
     later: list[Baskets]
 
 
@@ -54,7 +54,7 @@ class Recent:
         self._next = 0
         """The sequence number to go on from."""
         self._baskets = self._new(WindowPosition.of(live.view.window))
-        self._latest = self._back(live.shown)
+        self._latest = self._back(live.published)
         self._problem: str | None = None
 
     @property
@@ -69,15 +69,15 @@ class Recent:
 
     async def backed_view(self) -> Backed:
         """Return the view of now or a later one. Its path has no cut if none can be had."""
-        shown = self._live.shown
-        if self._latest.shown.number < shown.number:
+        published = self._live.published
+        if self._latest.published.number < published.number:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_WAIT_SECONDS):
-                    await self._followed.reach(shown.number)
-        if self._latest.shown.number >= shown.number:
+                    await self._followed.reach(published.number)
+        if self._latest.published.number >= published.number:
             return self._latest
         why = self._problem or "the recent baskets are still being read"
-        return Backed(shown, replace(shown.path, why_no_cut=why))
+        return Backed(published, replace(published.path, why_no_cut=why))
 
     @property
     def is_unreadable(self) -> bool:
@@ -88,11 +88,11 @@ class Recent:
         if self._live.stamp.term == term:
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
-                    await self._followed.reach(self._live.shown.number)
-        shown, path = self._latest
-        if shown.stamp.term != term or path.cut is None:
+                    await self._followed.reach(self._live.published.number)
+        published, path = self._latest
+        if published.stamp.term != term or path.cut is None:
             return None
-        start, later = shown.end, []
+        start, later = published.end, []
         while start < end and (offered := self._offered.get((term, start))):
             later.append(offered)
             start += len(offered)
@@ -100,16 +100,16 @@ class Recent:
 
     async def run(self) -> None:
         while True:
-            shown = await self._live.shown_after(self._latest.shown.number)
+            published = await self._live.published_after(self._latest.published.number)
             try:
-                await self._follow(shown)
-                self._latest, self._problem = self._back(shown), None
+                await self._follow(published)
+                self._latest, self._problem = self._back(published), None
             except (UnavailableError, InputError) as error:
                 if not self._problem:
                     log.warning("The recent baskets cannot be read: %s", error)
                 self._problem = f"the recent baskets cannot be read: {error}"
-            self._followed.advance(shown.number)
-            after = shown.stamp.term, shown.end
+            self._followed.advance(published.number)
+            after = published.stamp.term, published.end
             self._offered = {key: it for key, it in self._offered.items() if key >= after}
             if self._problem:
                 await asyncio.sleep(_RETRY_SECONDS)
@@ -117,24 +117,24 @@ class Recent:
     def _new(self, start: WindowPosition) -> RecentBaskets:
         return RecentBaskets(start, self._settings.recent_memory, "--recent-memory")
 
-    def _back(self, shown: Shown) -> Backed:
-        cut = shown.path.catalog.labelled(self._baskets.cut())
-        return Backed(shown, replace(shown.path, cut=cut))
+    def _back(self, published: PublishedView) -> Backed:
+        cut = published.path.catalog.labelled(self._baskets.cut())
+        return Backed(published, replace(published.path, cut=cut))
 
-    async def _follow(self, shown: Shown) -> None:
-        position, term = WindowPosition.of(shown.view.window), shown.stamp.term
+    async def _follow(self, published: PublishedView) -> None:
+        position, term = WindowPosition.of(published.view.window), published.stamp.term
         # In another term, the same numbers may be other baskets, and the settings may differ.
         if term != self._term or self._problem:
             most = self._settings.recent_memory / _LEAST_BASKET_BYTES
             index = await FileIndex.load(self._storage.store) or FileIndex()
             self._next, skipped, clock = find_horizon(position, index, most)
             self._baskets, self._term = self._new(position._replace(end=skipped, clock=clock)), term
-        while self._next < shown.end:
+        while self._next < published.end:
             if (offered := self._offered.pop((term, self._next), None)) is None:
-                parts, end = await self._read(self._next, shown.end)
+                parts, end = await self._read(self._next, published.end)
             else:
                 parts, end = [offered], self._next + len(offered)
-            await asyncio.to_thread(self._append, parts, shown.stamp.ignore)
+            await asyncio.to_thread(self._append, parts, published.stamp.ignore)
             self._next = end
         if self._baskets.position.end != position.end:
             raise UnavailableError("the store has moved on from the view")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from fim_core.data.baskets import Baskets
+from fim_core.baskets.baskets import Baskets
 from fim_core.window.counter import DecayingCounter
 from fim_service.ingest.journal import Journal
 from fim_service.runtime.progress import Progress
@@ -67,23 +67,23 @@ class Counting:
         await self._checkpoints.take_last(self._counter)
 
     async def _take_turn(self, tasks: asyncio.TaskGroup, lag: int) -> None:
-        shown, counted = self._live.shown.end, self.counted.value
-        is_awaited = shown < self._live.wanted <= counted
+        published, counted = self._live.published.end, self.counted.value
+        is_awaited = published < self._live.wanted <= counted
         is_idle = not lag and counted == self._journal.head.end
-        is_stale = shown < counted or self._review.is_owed(is_idle)
+        is_stale = published < counted or self._review.is_owed(is_idle)
         if not self._has_backlog and lag + self._journal.head.end - counted > _BEHIND_BASKETS:
             self._has_backlog = True
             self._review.give_way()
         has_caught_up = is_idle and self._has_backlog
         if is_awaited or (is_stale and (has_caught_up or time.monotonic() >= self._view_due_at)):
             await self._show_view(lag)
-            shown = counted
-        if shown == counted:  # Straight after a view, so that the pause delays none.
+            published = counted
+        if published == counted:  # Straight after a view, so that the pause delays none.
             await self._checkpoints.take_if_due(self._counter, tasks)
         if counted < self._journal.head.end:
             self._recent.offer(self._journal.head.claimed_at, counted, await self._step())
         else:
-            await self._idle(self._view_due_at - time.monotonic() if shown < counted else 0.25)
+            await self._idle(self._view_due_at - time.monotonic() if published < counted else 0.25)
 
     def stop(self) -> None:
         self._is_stopping = True
@@ -114,11 +114,11 @@ class Counting:
         head, counted = self._journal.head, self.counted.value
         waiting = lag + head.end - counted
         # A backlog's last view does not wait for its trends: they follow in the next.
-        judge = await self._review.judge(
+        detector = await self._review.detector(
             head.claimed_at, counted, not (waiting or self._has_backlog)
         )
         earlier = self._live.view.trends if self._live.stamp.retracted == head.retracted else None
-        look = partial(self._counter.view, earlier=earlier, judge=judge)
+        look = partial(self._counter.view, earlier=earlier, detector=detector)
         with self._journal.timings.step("view"):
             view, seconds = await self._on_thread(look)
         is_behind = lag + self._journal.head.end - self.counted.value > _BEHIND_BASKETS

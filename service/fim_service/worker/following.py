@@ -28,10 +28,10 @@ class Following:
             if self._ownership.owner is None:
                 await self._outages.wait_out("stored view", self._refresh_if_whole)
                 head, report = self._ownership.head, self._ownership.report
-                shown = self._live.shown
+                published = self._live.published
                 is_behind = head and (head.end, head.retracted) != (
-                    shown.end,
-                    shown.stamp.retracted,
+                    published.end,
+                    published.stamp.retracted,
                 )
                 if is_behind and not (report and NO_OWNER in report.waiting_for):
                     with suppress(UnavailableError):

@@ -5,8 +5,8 @@ import time
 
 import msgspec
 
-from fim_core.queries.path import QueryPath
-from fim_core.queries.query import SetQuery
+from fim_core.query.path import QueryPath
+from fim_core.query.query import SetQuery
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.records import VIEW, VIEW_REQUESTS, ViewStamp
@@ -62,16 +62,16 @@ class TopPublisher:
 
     async def run(self) -> None:
         while True:
-            shown = await self._live.shown_after(self._published)
+            published = await self._live.published_after(self._published)
             seconds = await self.publish()
-            await asyncio.sleep(max(_interval(shown.stamp), _TOP_COST_RATIO * seconds))
+            await asyncio.sleep(max(_interval(published.stamp), _TOP_COST_RATIO * seconds))
 
     async def publish(self) -> float:
         """Return the seconds that finding the sets took."""
-        shown, path = await self._recent.backed_view()
+        published, path = await self._recent.backed_view()
         top, seconds = await asyncio.to_thread(_top, path)
         await self._claim.write(Write(top=top))
-        self._published = shown.number
+        self._published = published.number
         return seconds
 
 

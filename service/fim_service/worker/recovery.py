@@ -12,8 +12,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from fim_core.errors import InputError
-from fim_core.slices.fading import WindowPosition
 from fim_core.window.counter import DecayingCounter
+from fim_core.window.position import WindowPosition
 from fim_service.config.settings import StreamSettings
 from fim_service.history.attach import (
     adopt_files,
@@ -28,7 +28,7 @@ from fim_service.history.groups import read_groups
 from fim_service.history.horizon import find_horizon
 from fim_service.history.retractions import apply_retractions
 from fim_service.history.snapshots import find_snapshots
-from fim_service.ingest.known import KnownBaskets
+from fim_service.ingest.known import Deduplicator
 from fim_service.store.base import Write
 from fim_service.store.checkpoint import Checkpoint, load_part
 from fim_service.store.claim import Claim
@@ -49,7 +49,7 @@ class Attached(NamedTuple):
 
 class Recovered(NamedTuple):
     checkpoint: Checkpoint | None
-    known: KnownBaskets
+    known: Deduplicator
     stored_id_blocks: int
     counter: DecayingCounter
     """The journal holds every basket that it has not counted."""

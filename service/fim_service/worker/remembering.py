@@ -9,7 +9,7 @@ from fim_service.history.chunks import read_chunks, read_retracted
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import read_seal
 from fim_service.ingest.file_places import FilePlaces
-from fim_service.ingest.known import DIGEST_BYTES, KnownBaskets, Saved
+from fim_service.ingest.known import DIGEST_BYTES, Deduplicator, Saved
 from fim_service.ingest.recent_ids import IDS_KEPT, RecentIds, SavedIds
 from fim_service.store.checkpoint import Checkpoint, id_block_key, load_part
 from fim_service.store.claim import Claim
@@ -23,7 +23,7 @@ _RELEASE_IDS_KEPT = 1_000_000
 
 async def recover_known(
     claim: Claim, folder: Folder, checkpoint: Checkpoint | None, head: Head, index: FileIndex
-) -> tuple[KnownBaskets, int]:
+) -> tuple[Deduplicator, int]:
     """Also return the number of the first block of ids that the store lacks."""
     known, digests, stored_blocks = None, None, 0
     if checkpoint and (start := checkpoint.seen_end) >= index.journal_start:
@@ -33,7 +33,7 @@ async def recover_known(
                 digests = saved.digests
             else:
                 ids, stored_blocks = await _load_ids(claim, saved.ids), saved.ids.blocks.stop
-                known = KnownBaskets(ids, FilePlaces(saved.files), saved.digests)
+                known = Deduplicator(ids, FilePlaces(saved.files), saved.digests)
         except InputError as error:
             # A new owner's checkpoint may have replaced the chunks, and that is no damage.
             await claim.verify()
@@ -61,13 +61,13 @@ async def _load_ids(claim: Claim, saved: SavedIds) -> RecentIds:
 
 def _known_in_files(
     folder: Folder, index: FileIndex, digests: bytes | None, seen_end: int
-) -> KnownBaskets:
+) -> Deduplicator:
     """`digests` are the ids up to `seen_end`, oldest first, from a checkpoint of release 0.1.0."""
     of_expired = b""
     if digests and index.start:
         in_files = sum(file.ids for file in index.files if file.end <= seen_end)
         of_expired = digests[: max(0, len(digests) - DIGEST_BYTES * in_files)]
-    known = KnownBaskets(files=_places_in_files(folder, index), digests=of_expired)
+    known = Deduplicator(files=_places_in_files(folder, index), digests=of_expired)
     if index.start and (digests is None or len(digests) >= DIGEST_BYTES * _RELEASE_IDS_KEPT):
         known.ids.forgotten_until = index.expired_clock or index.files[0].clock
     later_ids = sum(file.ids - min(file.ids, file.retracted) for file in index.files)
@@ -96,7 +96,7 @@ def _places_in_files(folder: Folder, index: FileIndex) -> FilePlaces:
     return places
 
 
-def _remember(known: KnownBaskets, entries: list[Entry]) -> None:
+def _remember(known: Deduplicator, entries: list[Entry]) -> None:
     for entry in entries:
         baskets, origins = entry.unpack()
         known.remember_ids(baskets, origins)

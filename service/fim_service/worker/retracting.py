@@ -4,8 +4,8 @@ import asyncio
 import logging
 
 from fim_core.errors import InputError
-from fim_core.slices.survey import Survey
-from fim_core.units import some
+from fim_core.parsing.units import some
+from fim_core.query.scan_stats import ScanStats
 from fim_service.history.folder import Folder
 from fim_service.history.retractions import Unwanted, as_file, find_unwanted
 from fim_service.runtime.outages import UnavailableError
@@ -22,19 +22,19 @@ class Retracting:
         self._claim = claim
         self._history = history
         self._rotation = rotation
-        self._requests: asyncio.Queue[tuple[Unwanted, asyncio.Future[Survey]]] = asyncio.Queue()
+        self._requests: asyncio.Queue[tuple[Unwanted, asyncio.Future[ScanStats]]] = asyncio.Queue()
         self._is_over = False
 
-    async def retract(self, unwanted: Unwanted) -> Survey:
+    async def retract(self, unwanted: Unwanted) -> ScanStats:
         """Return what was found, once it is taken back for good."""
         if self._is_over:
             raise UnavailableError("This worker is reloading the stream; nothing was taken back")
-        self._requests.put_nowait((unwanted, done := asyncio.Future[Survey]()))
+        self._requests.put_nowait((unwanted, done := asyncio.Future[ScanStats]()))
         return await asyncio.shield(done)
 
     async def run(self) -> None:
         """Return once baskets have been taken back."""
-        waiting: list[asyncio.Future[Survey]] = []
+        waiting: list[asyncio.Future[ScanStats]] = []
         try:
             while not any(
                 it.done() and not it.exception() and it.result().baskets for it in waiting
@@ -52,13 +52,13 @@ class Retracting:
                 if not done.done():
                     done.set_exception(UnavailableError(_UNCONFIRMED))
 
-    async def _take_back(self, unwanted: Unwanted) -> Survey:
+    async def _take_back(self, unwanted: Unwanted) -> ScanStats:
         # Only in a file does a basket keep its number if the store is lost.
         await self._rotation.seal_journal()
         index = self._rotation.index
-        table, survey = await asyncio.to_thread(find_unwanted, self._history, index, unwanted)
+        table, stats = await asyncio.to_thread(find_unwanted, self._history, index, unwanted)
         if len(table):
             await self._rotation.write(*await asyncio.to_thread(as_file, table))
             await self._claim.verify()  # A later owner may have looked for lists already.
             log.info("Took back %s", some(len(table), "basket"))
-        return survey
+        return stats

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import pyarrow as pa
 from msgspec.structs import replace
 
-from fim_core.data.baskets import Baskets
-from fim_core.slices.fading import WindowPosition
+from fim_core.baskets.baskets import Baskets
+from fim_core.window.position import WindowPosition
 from fim_service.config.settings import StreamSettings
 from fim_service.history.attach import check_current, read_start, remove_strays, write_start
 from fim_service.history.groups import groups_name, packed
@@ -22,7 +22,7 @@ from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.history import SNAPSHOT_REQUESTS, FileIndex
-from fim_service.store.origins import Origins, sum_imports
+from fim_service.store.origins import Provenance, sum_imports
 from fim_service.store.records import Entry, Start
 from fim_service.stream.live_view import LiveView
 from fim_service.stream.storage import Storage
@@ -206,4 +206,4 @@ class Rotation:
 def _add(builder: RotatedFileBuilder, entries: list[Entry]) -> None:
     baskets, origins = zip(*(entry.unpack() for entry in entries), strict=True)
     imports = sum_imports(entry.imports for entry in entries)
-    builder.add(Baskets.concat(baskets), Origins.concat(origins), imports)
+    builder.add(Baskets.concat(baskets), Provenance.concat(origins), imports)

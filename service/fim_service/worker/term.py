@@ -6,7 +6,7 @@ import socket
 from collections.abc import Awaitable
 from concurrent.futures import Executor
 
-from fim_core.slices.survey import Survey
+from fim_core.query.scan_stats import ScanStats
 from fim_service.config.settings import Settings
 from fim_service.history.retractions import Unwanted
 from fim_service.ingest.election import Election
@@ -108,7 +108,7 @@ class Term:
             for publisher in publishers:
                 await publisher.publish()
 
-    async def retract(self, unwanted: Unwanted) -> Survey:
+    async def retract(self, unwanted: Unwanted) -> ScanStats:
         return await self._retracting.retract(unwanted)
 
     async def _retract_once(self) -> None:

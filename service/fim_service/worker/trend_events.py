@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import json
 
-from fim_core.times import format_time
-from fim_core.trends.trends import Trends
+from fim_core.change.trends import Trends
+from fim_core.parsing.times import format_time
 from fim_core.window.view import View
 from fim_service.config.settings import Settings
 from fim_service.kafka.output import OutputTopic

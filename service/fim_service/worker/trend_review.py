@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
-from fim_core.comparing.review import review
-from fim_core.trends.finding import Judge, Look, find_trends, suspects
-from fim_core.trends.trends import Trends
+from fim_core.change.finding import TrendDetector, WindowCounts, find_trends, suspects
+from fim_core.change.review import review
+from fim_core.change.trends import Trends
 from fim_service.stream.recent import Held, Recent
 
 # Each review puts off the next by this many times its cost.
@@ -33,7 +33,7 @@ class TrendReview:
         """Let a backlog be counted first, if that is soon done."""
         self._due_at = max(self._due_at, time.monotonic() + _BACKLOG_SECONDS)
 
-    async def judge(self, term: float, end: int, is_idle: bool) -> Judge:
+    async def detector(self, term: float, end: int, is_idle: bool) -> TrendDetector:
         """Return what finds the trends of a view of `end` baskets."""
         self._is_put_off = False
         if self._recent.is_unreadable:
@@ -46,17 +46,17 @@ class TrendReview:
     def _is_due(self, is_idle: bool) -> bool:
         return time.monotonic() + _CREDIT_SECONDS * is_idle >= self._due_at
 
-    def _review(self, held: Held, look: Look, earlier: Trends | None) -> Trends:
+    def _review(self, held: Held, window: WindowCounts, earlier: Trends | None) -> Trends:
         started = time.thread_time()
-        trends = review(look, earlier, *held)
+        trends = review(window, earlier, *held)
         cost = time.thread_time() - started
         self._due_at = max(self._due_at, time.monotonic()) + _COST_RATIO * cost
         return trends
 
-    def _put_off(self, look: Look, earlier: Trends | None) -> Trends:
-        narrow = suspects(look, earlier)
+    def _put_off(self, window: WindowCounts, earlier: Trends | None) -> Trends:
+        narrow = suspects(window, earlier)
         self._is_put_off = len(narrow.counts.sets) > 0
-        none = find_trends(look._replace(counts=narrow.counts.take(np.empty(0, np.int64))))
+        none = find_trends(window._replace(counts=narrow.counts.take(np.empty(0, np.int64))))
         if not (self._is_put_off and earlier):
             return none
         return replace(none, up=earlier.up, down=earlier.down, labels=earlier.labels)

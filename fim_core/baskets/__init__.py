@@ -1,0 +1,1 @@
+"""Baskets as columns, and the dictionaries, sources and files that hold them."""

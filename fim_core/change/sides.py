@@ -1,0 +1,113 @@
+"""The two sides of a comparison, each counted plainly and with very large orders tempered."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from fim_core.baskets.baskets import Baskets
+from fim_core.change.finding import Counts
+from fim_core.change.significance import Weights
+from fim_core.itemsets.counting import sum_sets
+from fim_core.itemsets.itemsets import Itemsets
+from fim_core.limits import MAX_BASKET_ITEMS
+from fim_core.native.arrays import Floats
+
+Part: TypeAlias = tuple[Baskets, Floats]
+Side: TypeAlias = Callable[[], Iterable[Part]]
+"""Gives the same baskets with their weights each time that it is called."""
+
+# Where baskets are tiny, a craze of a few items would otherwise make each of its own an outlier.
+_NEVER_LARGE = 20
+_TINY = 1e-9
+
+
+class Tally(NamedTuple):
+    count: Floats  # type: ignore[assignment]
+    weight: float
+    squared: float
+    """The sum of the squares of the weights."""
+
+
+class Pair(NamedTuple):
+    """A short window and the main one, or if `is_pooled`, the lighter side and the heavier."""
+
+    short: Side
+    other: Side
+    shared: Side
+    """The baskets that are in both, each with the product of its two weights."""
+    is_pooled: bool
+
+    def counts(self, sets: Itemsets, usual: float) -> tuple[Counts, Counts]:
+        """Return the plain counts and the tempered ones."""
+        crossed = np.zeros(2)
+        for baskets, weights in self.shared():
+            crossed += weights.sum(), (weights * tempering(baskets, usual) ** 2).sum()
+        shorts, others = tally(sets, self.short, usual), tally(sets, self.other, usual)
+        plain, tempered = (
+            self._joined(sets, *three) for three in zip(shorts, others, crossed, strict=True)
+        )
+        # The search for causes divides by these.
+        count = np.maximum(tempered.sets.count, _TINY)
+        return plain, tempered._replace(sets=replace(sets, count=count, count_max=count))
+
+    def _joined(self, sets: Itemsets, short: Tally, main: Tally, crossed: float) -> Counts:
+        if self.is_pooled:
+            squared = short.squared + main.squared + 2 * crossed
+            main = Tally(short.count + main.count, short.weight + main.weight, squared)
+            crossed += short.squared
+        weights = Weights(short.weight, main.weight, short.squared, float(crossed), main.squared)
+        sets = replace(sets, count=main.count, count_max=main.count, weight=main.weight)
+        return Counts(sets, short.count, weights, self.is_pooled)
+
+
+def two_windows(parts: Sequence[Part], trend_ratio: float, least: float) -> Pair:
+    """Return the windows of baskets with decayed weights, each from where they pass `least`."""
+
+    def raised_to(power: float) -> Side:
+        def side() -> Iterator[Part]:
+            for baskets, weights in parts:
+                if (is_heavy := weights >= least ** (1 / power)).any():
+                    start = int(is_heavy.argmax())
+                    yield baskets[start:], weights[start:] ** power
+
+        return side
+
+    return Pair(raised_to(trend_ratio), raised_to(1), raised_to(trend_ratio + 1), is_pooled=False)
+
+
+def usual_size(*sides: Side) -> float:
+    """Return the size above which an order is very large: Tukey's fence for outliers."""
+    by_size = np.zeros(MAX_BASKET_ITEMS + 1)
+    for side in sides:
+        for baskets, weights in side():
+            by_size += np.bincount(baskets.sizes.clip(max=MAX_BASKET_ITEMS), weights, len(by_size))
+    up_to = by_size.cumsum()
+    lower, upper = np.searchsorted(up_to, up_to[-1] * np.array([0.25, 0.75])).tolist()
+    return float(max(upper + 1.5 * (upper - lower), _NEVER_LARGE))
+
+
+def tempering(baskets: Baskets, usual: float) -> Floats:
+    """Scale each order so that its pairs together weigh no more than those of a `usual` one."""
+    return np.asarray((usual / np.maximum(baskets.sizes, usual)) ** 2)
+
+
+def tally(sets: Itemsets, side: Side, usual: float = MAX_BASKET_ITEMS) -> tuple[Tally, Tally]:
+    """Count plainly and tempered, in one pass."""
+    count, excess, sums = np.zeros(len(sets)), np.zeros(len(sets)), np.zeros(4)
+    for baskets, weights in side():
+        tempered = weights * tempering(baskets, usual)
+        sums += weights.sum(), (weights**2).sum(), tempered.sum(), (tempered**2).sum()
+        count += sum_sets(sets, [(baskets, weights)]).count
+        if (is_large := tempered < weights).any():
+            excess += sum_sets(
+                sets, [(baskets.take(is_large), (weights - tempered)[is_large])]
+            ).count
+    totals = sums.tolist()
+    return Tally(count, *totals[:2]), Tally(np.maximum(count - excess, 0), *totals[2:])
+
+
+def weight_of(side: Side) -> float:
+    return math.fsum(weights.sum() for _, weights in side())

@@ -1,0 +1,110 @@
+"""What is rising and falling, as it is stored and shown."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, TypeAlias, get_args
+
+import msgspec
+
+from fim_core.change.significance import threshold
+from fim_core.errors import InputError
+from fim_core.parsing.spelling import normal, normal_keys
+from fim_core.parsing.times import format_time
+
+Direction: TypeAlias = Literal["up", "down"]
+DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
+
+
+class Trend(msgspec.Struct, frozen=True):
+    """One set that is rising or falling."""
+
+    items: tuple[str, ...]
+    z: float
+    support_now: float
+    support_before: float
+    since_ms: int | None
+    """When it began, if baskets have times. The counter alone gives when it first saw it."""
+    since_basket: int
+    """The number of baskets counted at the first look that showed it."""
+    related: tuple[str, ...]
+    """Further items of the same craze."""
+    new: bool | None = None
+    """Whether one of its items was not sold before. The counter alone cannot tell."""
+
+
+class Trends(msgspec.Struct, frozen=True):
+    """What one look at the counter showed, the strongest first."""
+
+    up: tuple[Trend, ...] = ()
+    down: tuple[Trend, ...] = ()
+    reason: str | None = "no baskets yet"
+    """Why little or nothing can be found just now, if that is so."""
+    threshold: float = threshold(0)
+    """The size of z at which a trend starts."""
+    labels: dict[str, str] = {}
+    trend_ratio: float = 10
+
+    def going(self, direction: Direction) -> tuple[Trend, ...]:
+        """Return the trends of one direction."""
+        if direction not in DIRECTIONS:
+            raise InputError(f"direction must be up or down, not {direction!r}")
+        return self.up if direction == "up" else self.down
+
+    def rows(self, direction: Direction = "up", limit: int | None = None) -> list[dict[str, Any]]:
+        """Return a JSON-ready dict for each of the first `limit` trends."""
+        if limit is not None and limit < 0:
+            raise InputError(f"limit must not be negative, not {limit}")
+        return [self.row(trend) for trend in self.going(direction)[:limit]]
+
+    def row(self, trend: Trend) -> dict[str, Any]:
+        """Return one of these trends as a JSON-ready dict."""
+        return {
+            **named("items", trend.items, self.labels),
+            "z": trend.z,
+            "ratio": trend.support_now / trend.support_before,
+            "support_now": trend.support_now,
+            "support_before": trend.support_before,
+            "since": None if trend.since_ms is None else format_time(trend.since_ms),
+            "since_basket": trend.since_basket,
+            **named("related", trend.related, self.labels),
+            "new": trend.new,
+        }
+
+    def relabelled(self, labels: Mapping[str, str]) -> "Trends":
+        """Return the same trends with these display names, where there are any."""
+        items = (item for trend in self.up + self.down for item in trend.items + trend.related)
+        named = {item: labels.get(item, item) for item in items} if labels else {}
+        return msgspec.structs.replace(self, labels=named)
+
+    def respelled(self) -> "Trends":
+        """Return trends that 0.1.0 stored with their names in NFC, and each set only once."""
+
+        def tidied(trends: tuple[Trend, ...]) -> tuple[Trend, ...]:
+            found: dict[tuple[str, ...], Trend] = {}
+            for trend in trends:
+                items = tuple(sorted(set(map(normal, trend.items))))
+                related = (
+                    it for it in dict.fromkeys(map(normal, trend.related)) if it not in items
+                )
+                found.setdefault(
+                    items, msgspec.structs.replace(trend, items=items, related=tuple(related))
+                )
+            return tuple(found.values())
+
+        labels = dict(normal_keys(self.labels))
+        return msgspec.structs.replace(
+            self, up=tidied(self.up), down=tidied(self.down), labels=labels
+        )
+
+    def missing_from(self, other: "Trends") -> Iterator[tuple[Direction, Trend]]:
+        """Yield the trends whose sets do not go the same way in `other`."""
+        for direction in DIRECTIONS:
+            there = {trend.items for trend in other.going(direction)}
+            yield from ((direction, it) for it in self.going(direction) if it.items not in there)
+
+
+def named(key: str, items: tuple[str, ...], labels: Mapping[str, str]) -> dict[str, list[str]]:
+    """Return a row's `items` or `related`, with their display names where any are known."""
+    if not labels:
+        return {key: list(items)}
+    labels_key = "labels" if key == "items" else f"{key}_labels"
+    return {key: list(items), labels_key: [labels.get(item, item) for item in items]}

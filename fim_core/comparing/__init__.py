@@ -1,1 +1,0 @@
-"""Trends and changes, worked out from the baskets themselves."""

@@ -1,1 +1,0 @@
-"""Baskets as columns, and the dictionaries, frames and files that hold them."""

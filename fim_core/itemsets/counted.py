@@ -1,0 +1,233 @@
+"""Sets and their counts as columns: what `Itemsets`, rules and recommendations all work on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fim_core.baskets import ragged
+from fim_core.baskets.arrow import as_arrow, string_array
+from fim_core.baskets.names import find_codes
+from fim_core.choices import Kind
+from fim_core.errors import InputError
+from fim_core.itemsets import ranking
+from fim_core.itemsets.index import SetIndex, index_subsets, with_largest
+from fim_core.itemsets.splits import Splits, split
+from fim_core.limits import NEGLIGIBLE_WEIGHT
+from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, kernel, writable
+from fim_core.parsing.spelling import Item
+from fim_core.parsing.units import parse_share
+
+Share: TypeAlias = float | str | Fraction
+
+
+class Origin(NamedTuple):
+    """The table that some rows were selected from, and their places in it."""
+
+    table: CountedSets
+    rows: NDArray[Any]
+    is_condensed: bool
+    """Whether they are its closed or maximal sets, and so stand for all of it."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CountedSets:
+    """Set `i` holds `names[code]` for each code in `codes[starts[i]:starts[i] + sizes[i]]`.
+
+    Its true count lies between `count[i]` and `count_max[i]`. Rows, and the items in a row, are in
+    no order.
+    """
+
+    starts: Int64s
+    sizes: Int32s
+    codes: Int32s
+    names: pa.StringArray
+    count: NDArray[Any]
+    """float64, or int64 where baskets have no weights."""
+    count_max: NDArray[Any]
+    weight: float
+    """The weight of all baskets: support is `count / weight`."""
+    max_size: int | None = None
+    """The size above which sets were not looked for."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """Display names, by item."""
+    recount: Callable[[CountedSets], NDArray[Any]] | None = None
+    """Counts any sets, row by row, in the baskets: rules need subsets that may not be listed."""
+    kind: Kind = "all"
+    """Closed and maximal sets stand for their subsets too, and give those subsets' rules."""
+    min_size: int = 1
+    """The size below which sets were not looked for."""
+    value: Floats | None = None
+    """The money paid for each set's items in its baskets. Sets that have it are ranked by it."""
+    origin: Origin | None = field(default=None, init=False)
+    """Set by a selection. `replace` clears it, since a copy may have other counts."""
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def support(self) -> Floats:
+        """Each set's share of the weight."""
+        return np.asarray(self.count / (self.weight or 1.0))
+
+    @property
+    def count_or_max(self) -> NDArray[Any]:
+        """`count_max`, but `count` where that is exact to within a negligible weight."""
+        if self.count_max is self.count:
+            return self.count
+        is_exact = self.count_max - self.count <= NEGLIGIBLE_WEIGHT
+        return np.where(is_exact, self.count, self.count_max)
+
+    @property
+    def merit(self) -> NDArray[Any]:
+        return self.count if self.value is None else self.value
+
+    @property
+    def _is_whole(self) -> bool:
+        return self.count.dtype.kind == "i"
+
+    @cached_property
+    def subset_index(self) -> SetIndex:
+        """The hash index that leads from rows to their subsets, built on first use."""
+        return index_subsets(self.starts, self.sizes, self.codes, len(self.names))
+
+    @cached_property
+    def index(self) -> SetIndex:
+        """The same, with the largest sets too, so that it finds any row."""
+        return with_largest(self.subset_index)
+
+    @cached_property
+    def splits(self) -> Splits:
+        """The rows of every rule, found on first use."""
+        return split(self.subset_index, np.arange(len(self)))
+
+    @cached_property
+    def _name_ranks(self) -> Int32s:
+        """Worked out once, for all selections from a table."""
+        origins = list(self._origins())
+        return origins[-1].table._name_ranks if origins else ragged.name_ranks(self.names)[0]
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        """Return the rows at these positions, or where this mask is true. They share `codes`."""
+        if rows.dtype != np.bool_:
+            return self._select(rows)
+        return self if rows.all() else self._select(np.flatnonzero(rows))
+
+    def _select(self, rows: NDArray[Any], condensed_to: Kind | None = None) -> Self:
+        count = self.count.take(rows)
+        selected = replace(
+            self,
+            starts=self.starts.take(rows),
+            sizes=self.sizes.take(rows),
+            count=count,
+            count_max=count if self.count_max is self.count else self.count_max.take(rows),
+            value=None if self.value is None else self.value.take(rows),
+            kind=condensed_to or self.kind,
+        )
+        object.__setattr__(selected, "origin", Origin(self, rows, condensed_to is not None))
+        return selected
+
+    def _origins(self) -> Iterator[Origin]:
+        origin = self.origin
+        while origin:
+            yield origin
+            origin = origin.table.origin
+
+    def in_first_table(self) -> tuple[CountedSets, NDArray[Any]]:
+        """Return the table that these rows were first selected from, and their places in it."""
+        table: CountedSets = self
+        rows = np.arange(len(self))
+        for origin in self._origins():
+            table, rows = origin.table, origin.rows.take(rows)
+        return table, rows
+
+    def uncondensed(self) -> CountedSets:
+        """Return the table that `closed` or `maximal` made this one from, or else this one."""
+        origin = self.origin
+        return origin.table.uncondensed() if origin and origin.is_condensed else self
+
+    def threshold(self, min_support: Share | None = None, min_count: float | None = None) -> float:
+        """Return the count that a set must reach to pass both. 0.07 of 100 is exactly 7."""
+        if min_count is not None and not 0 <= min_count < math.inf:
+            raise InputError(f"min_count must be a number from 0 up, not {min_count}")
+        needed = Fraction(float(min_count or 0))
+        if min_support is not None:
+            share = parse_share(min_support, "min_support")
+            needed = max(needed, share * Fraction(float(self.weight)))
+        return float(math.ceil(needed) if self._is_whole else needed)
+
+    def passing(
+        self,
+        min_support: Share | None = None,
+        min_count: float | None = None,
+        min_size: int | None = None,
+        max_size: int | None = None,
+        contains: Iterable[Item] = (),
+        exclude: Iterable[Item] = (),
+        include_uncertain: bool = False,
+    ) -> Bools:
+        """Return whether each row passes these tests of `Itemsets.filter`."""
+        counts = self.count_max if include_uncertain else self.count
+        keep: Bools = counts >= self.threshold(min_support, min_count)
+        if min_size is not None:
+            keep &= self.sizes >= min_size
+        if max_size is not None:
+            keep &= self.sizes <= max_size
+        self._match_items(keep, find_codes(self.names, contains), find_codes(self.names, exclude))
+        return keep
+
+    def _match_items(self, keep: Bools, wanted: list[int], unwanted: list[int]) -> None:
+        if -1 in wanted:
+            keep[:] = False
+        elif wanted or unwanted:
+            scores = np.zeros(len(self.names), np.int8)
+            scores[wanted] = 1
+            scores[[code for code in unwanted if code >= 0]] = -1
+            starts, sizes = writable(self.starts, np.int64), writable(self.sizes, np.int32)
+            _keep_scoring(starts, sizes, writable(self.codes, np.int32), scores, len(wanted), keep)
+
+    def shortlist(self, n: int) -> Int64s:
+        """Return the positions of the ranking's first `n` rows and of few others, in no order."""
+        table = self.starts, self.sizes, self.codes, self.merit
+        return ranking.shortlist(*table, lambda: self._name_ranks, n)
+
+    def sorted_items(self) -> tuple[Int64s, Int32s, pa.StringArray]:
+        """Return the rows as ascending runs, over a sorted dictionary of the names in use."""
+        offsets, codes = ragged.gather(self.starts, self.sizes, self.codes)
+        return offsets, *ragged.sort_by_name(offsets, codes, self.names)
+
+    def item_lists(self) -> dict[str, pa.ListArray]:
+        """Return the sorted `items` of each row as it lies, and `labels` if any are known."""
+        return self._lists(*self.sorted_items())
+
+    def _lists(self, offsets: Int64s, codes: Int32s, names: pa.StringArray) -> dict[str, pa.Array]:
+        lists = {"items": ragged.list_array(offsets, names.take(as_arrow(codes)))}
+        if self.labels:
+            labels = string_array([self.labels.get(n, n) for n in names.to_pylist()])
+            lists["labels"] = ragged.list_array(offsets, labels.take(as_arrow(codes)))
+        return lists
+
+
+@kernel
+def _keep_scoring(
+    starts: Int64s, sizes: Int32s, codes: Int32s, scores: NDArray[np.int8], needed: int, keep: Bools
+) -> None:
+    """Clear `keep` for each row whose items' scores do not add up to `needed`."""
+    for row in range(len(starts)):
+        if keep[row]:
+            start, last, total = starts[row], sizes[row] - 1, 0
+            # Always four steps for a small set: guessing wrongly where it ends costs more.
+            for at in range(4):
+                score = scores[np.uint32(codes[np.uint64(start + min(at, last))])]
+                total += score * (at <= last)
+            for at in range(4, last + 1):
+                total += scores[codes[start + at]]
+            keep[row] = total == needed

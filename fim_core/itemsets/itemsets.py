@@ -1,0 +1,232 @@
+"""A table of itemsets with their counts: the result of the counter and of every miner."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+import pyarrow as pa
+
+from fim_core.baskets import ragged
+from fim_core.baskets.arrow import as_arrow, string_array
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.names import find_codes
+from fim_core.choices import Kind
+from fim_core.errors import InputError
+from fim_core.itemsets import ranking, stored_itemsets, subsets
+from fim_core.itemsets.cart_rules import recommend
+from fim_core.itemsets.counted import CountedSets, Share
+from fim_core.itemsets.index import find_row
+from fim_core.itemsets.report import MiningReport
+from fim_core.itemsets.respelling import Respelled, is_misspelled, respelled
+from fim_core.itemsets.rule_generation import rules_of
+from fim_core.itemsets.rules import Rules
+from fim_core.native.arrays import Floats
+from fim_core.parsing.spelling import Item, normal_keys
+from fim_core.parsing.units import parse_size
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+_ROWS_SHOWN = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Itemsets(CountedSets):
+    """Sets with their counts, to filter, rank, export, and derive rules from.
+
+    Exports are in the order of count, then fewest items, then name.
+    """
+
+    report: MiningReport | None = None
+    """The algorithm, threshold and passes, for a result of `mine`."""
+
+    def __repr__(self) -> str:
+        cap = "" if self.max_size is None else f" of up to {self.max_size} items"
+        lines = [f"{len(self):,} itemsets{cap}, in baskets that weigh {self.weight:,.10g}"]
+        for row in self.top(_ROWS_SHOWN).to_rows():
+            count = f"{row['count']:,}" if self._is_whole else f"{row['count']:,.1f}"
+            count = f"{row['value']:,.2f} paid, {count}" if "value" in row else count
+            lines.append(f"{count:>12} {row['support']:8.2%}  {row.get('labels', row['items'])}")
+        if len(self) > _ROWS_SHOWN:
+            lines.append(f"{'…':>12}")
+        return "\n".join(lines)
+
+    @cached_property
+    def _highest_above(self) -> Floats:
+        return subsets.highest_above(self.subset_index, self.count)
+
+    def filter(
+        self,
+        *,
+        min_support: Share | None = None,
+        min_count: float | None = None,
+        min_size: int | None = None,
+        max_size: int | None = None,
+        contains: Iterable[Item] = (),
+        exclude: Iterable[Item] = (),
+        kind: Kind = "all",
+        include_uncertain: bool = False,
+    ) -> Itemsets:
+        """Return the sets that pass every test given. `kind` is judged among those that pass.
+
+        A set must hold all of `contains` and none of `exclude`. With `include_uncertain`, it is
+        enough that its `count_max` reaches the threshold.
+        """
+        if kind not in get_args(Kind):
+            raise InputError(f"kind must be all, closed or maximal, not {kind!r}")
+        keep = self.passing(
+            min_support, min_count, min_size, max_size, contains, exclude, include_uncertain
+        )
+        kept = self.take(keep)
+        return kept if kind == "all" else kept.closed() if kind == "closed" else kept.maximal()
+
+    def closed(self) -> Itemsets:
+        """Return the sets that no listed superset is sure to match in count."""
+        return self._select(np.flatnonzero(self._highest_above < self.count_or_max), "closed")
+
+    def maximal(self) -> Itemsets:
+        """Return the sets that have no listed superset."""
+        return self._select(np.flatnonzero(np.isneginf(self._highest_above)), "maximal")
+
+    def rules(
+        self,
+        min_confidence: Share | None = None,
+        *,
+        max_consequent: int = 1,
+        memory: str | int = "1GiB",
+        **filters: Any,
+    ) -> Rules:
+        """Return the rules I → J whose items together are one of these sets.
+
+        J has up to `max_consequent` items. Closed and maximal sets also give the rules of the
+        subsets that they hide. The other options are those of `Rules.filter`; before them, the
+        rules must fit in `memory`.
+        """
+        rules = rules_of(self, parse_size(memory, "memory"), max_consequent)
+        return rules.filter(min_confidence, **filters)
+
+    def recommend(
+        self,
+        cart: Iterable[Item],
+        limit: int = 10,
+        *,
+        min_count: float = 3,
+        min_lift: float = 1,
+        exclude: Iterable[Item] = (),
+    ) -> list[dict[str, Any]]:
+        """Return the items that the cart makes more likely, the best first, each with its rule."""
+        return recommend(self, cart, limit, min_count, min_lift, exclude).rows
+
+    def find(self, items: Iterable[Item]) -> int | None:
+        """Return the row of exactly this set, if it is listed."""
+        row = find_row(self.index, find_codes(self.names, items))
+        return None if row < 0 else row
+
+    def page(self, offset: int, limit: int) -> Itemsets:
+        """Return `limit` rows of the ranking, after its first `offset`."""
+        if offset < 0 or limit < 0:
+            raise InputError("offset and limit must not be negative")
+        if limit == 0 or offset >= len(self):
+            return self.take(np.empty(0, np.int64))
+        leaders = self.take(self.shortlist(offset + limit))
+        offsets, codes, _ = leaders.sorted_items()
+        return leaders.take(ranking.rank(offsets, codes, leaders.merit)[offset : offset + limit])
+
+    def top(self, n: int) -> Itemsets:
+        """Return the first `n` rows of the ranking."""
+        return self.page(0, n)
+
+    def to_arrow(self) -> pa.Table:
+        """Return `items`, `labels` (if any are known), `count`, `count_max` and `support`."""
+        return pa.concat_tables(self.batches(1 << 20))
+
+    def batches(self, size: int) -> Iterator[pa.Table]:
+        """Yield the rows of `to_arrow` in tables of up to `size`, at least one."""
+        offsets, codes, names = self.sorted_items()
+        order = ranking.rank(offsets, codes, self.merit)
+        numbers = {"count": self.count, "count_max": self.count_max, "support": self.support}
+        numbers |= {} if self.value is None else {"value": self.value}
+        for rows in np.split(order, range(size, len(self), size)):
+            runs = ragged.gather(offsets.take(rows), self.sizes.take(rows), codes)
+            table = self._lists(*runs, names)
+            table |= {name: as_arrow(values.take(rows)) for name, values in numbers.items()}
+            yield pa.Table.from_arrays(list(table.values()), list(table))
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """Return a JSON-ready dict for each set, with the columns of `to_arrow`."""
+        return list(self.to_arrow().to_pylist())
+
+    def to_dict(self) -> dict[tuple[str, ...], float]:
+        """Return each set's count, by its sorted items."""
+        table = self.to_arrow()
+        items = map(tuple, table["items"].to_pylist())
+        return dict(zip(items, table["count"].to_pylist(), strict=True))
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Return a data frame that starts with mlxtend's columns, `support` and `itemsets`."""
+        table = self.to_arrow()
+        frame = table.select(["support", "count", "count_max"]).to_pandas()
+        if self.value is not None:
+            frame["value"] = table["value"].to_numpy()
+        frame.insert(1, "itemsets", list(map(frozenset, table["items"].to_pylist())))
+        if self.labels:
+            frame["labels"] = table["labels"].to_pylist()
+        return frame
+
+    def to_polars(self) -> pl.DataFrame:
+        """Return a data frame with the columns of `to_arrow`."""
+        import polars as pl
+
+        return pl.DataFrame(self.to_arrow())
+
+    def to_bytes(self) -> bytes:
+        """Return a compact, versioned form that keeps the order of the rows."""
+        return stored_itemsets.encode(self)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Itemsets:
+        """Undo `to_bytes`."""
+        table = cls.as_stored(data)
+        return table.respelled(lambda _: table.weight)[0] if is_misspelled(table) else table
+
+    @classmethod
+    def as_stored(cls, data: bytes) -> Itemsets:
+        """Like `from_bytes`, but names that 0.1.0 stored keep their spellings."""
+        return cls(*stored_itemsets.decode(data))
+
+    def respelled(self, unlisted_max: Callable[[int], float]) -> tuple[Itemsets, Respelled]:
+        """Return the table with each name in NFC, given the most that an unlisted set can count."""
+        merged = respelled(self, unlisted_max)
+        *sets, count, count_max = merged[:6]
+        count_max = count if np.array_equal(count, count_max) else count_max
+        about = self.weight, self.max_size, normal_keys(self.labels)
+        return Itemsets(*sets, count, count_max, *about), merged  # type: ignore[arg-type, call-arg]
+
+
+def listed(sets: Sequence[Sequence[str]], weight: float = 0) -> Itemsets:
+    """Return a table of these sets, each with a count of 0."""
+    names = {name: code for code, name in enumerate({item: 0 for items in sets for item in items})}
+    sizes, zeros = np.array(list(map(len, sets)), np.int32), np.zeros(len(sets))
+    codes = np.array([names[item] for items in sets for item in items], np.int32)
+    starts = ragged.offsets_of(sizes)[:-1]
+    return Itemsets(starts, sizes, codes, string_array(names), zeros, zeros, weight)
+
+
+def warm_up() -> None:
+    """Compile the kernels of `Baskets` and `Itemsets`, or load them, so that no query waits."""
+    numbers = np.arange(1_000, dtype=np.int32)
+    names = as_arrow(numbers)
+    baskets = Baskets.from_arrow(ragged.list_array(np.array([0, 1_000]), names))
+    # Enough ties to be broken by name, and one set whose parents are missing.
+    sizes = np.where(numbers == 0, 3, 1).astype(np.int32)
+    count = np.ones(len(numbers))
+    table = Itemsets(numbers.astype(np.int64), sizes, numbers, baskets.names, count, count, 1.0)
+    table.filter(exclude=["9"], kind="closed").top(1).find(["1"])
+    singles = table.take(numbers[:3].astype(np.int64) + 1)
+    singles.rules().to_rows()
+    singles.recommend(["1"])

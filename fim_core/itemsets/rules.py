@@ -1,0 +1,309 @@
+"""Association rules I → J, as three rows of a table of itemsets: I and J together, I, and J."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fim_core.baskets import ragged
+from fim_core.baskets.arrow import as_arrow, with_nulls
+from fim_core.baskets.names import find_codes
+from fim_core.choices import MEASURES, SORTS
+from fim_core.errors import InputError
+from fim_core.itemsets import ranking
+from fim_core.itemsets.counted import CountedSets, Share
+from fim_core.itemsets.measures import Measures
+from fim_core.itemsets.redundancy import find_redundant
+from fim_core.itemsets.splits import Splits
+from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, writable
+from fim_core.parsing.spelling import Item
+from fim_core.parsing.units import parse_share, some
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+_ROWS_SHOWN = 10
+_MLXTEND_COLUMNS = [
+    *("antecedents", "consequents", "antecedent support", "consequent support", "support"),
+    *("confidence", "lift", "representativity", "leverage", "conviction", "zhangs_metric"),
+    *("jaccard", "certainty", "kulczynski"),
+]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rules:
+    """The rules of `Itemsets.rules`. `rules["lift"]` is a measure as an array, in no set order.
+
+    Exports are in the order of `sort`, best first, then by count, fewest items and name.
+
+    >>> from fim_core import mine
+    >>> rules = mine([["tea", "jam"], ["tea", "jam"], ["tea"]], min_count=2).rules()
+    >>> [(row["antecedent"], round(row["confidence"], 2)) for row in rules.to_rows()]
+    [(['jam'], 1.0), (['tea'], 0.67)]
+    """
+
+    table: CountedSets
+    """Every set that `splits` points to, and all their subsets."""
+    splits: Splits
+    sort: str = "confidence"
+    shows_bounds: bool = False
+    """Whether exports have the columns of `bounds`."""
+    max_consequent: int = 1
+    """No rule has more items on the right."""
+
+    def __len__(self) -> int:
+        return len(self.splits.sets)
+
+    def __repr__(self) -> str:
+        lines = [f"{some(len(self), 'rule')}, by {self.sort}"]
+        if len(self):
+            lines.append(f"{'count':>12} {'confidence':>10} {'lift':>8}")
+        for row in self.top(_ROWS_SHOWN).to_rows():
+            count = row["count"]
+            sides = (row.get(f"{side}_labels", row[side]) for side in ("antecedent", "consequent"))
+            lines.append(
+                f"{count if isinstance(count, int) else round(count, 1):>12,} "
+                f"{row['confidence']:10.1%} {row['lift']:8.2f}  {' → '.join(map(str, sides))}"
+            )
+        if len(self) > _ROWS_SHOWN:
+            lines.append(f"{'…':>12}")
+        return "\n".join(lines)
+
+    def __getitem__(self, measure: str) -> Floats:
+        if measure not in SORTS:
+            raise InputError(f"a measure is one of {', '.join(SORTS)}, not {measure!r}")
+        values: Floats = getattr(self._measures(), measure)
+        return values
+
+    def _measures(self) -> Measures:
+        return Measures(writable(self.table.count, np.float64), self.table.weight, self.splits)
+
+    @cached_property
+    def redundant(self) -> Bools:
+        """Whether a rule with a part of the antecedent, listed or not, is surely as confident."""
+        return find_redundant(self.table, self.splits, surely=True)
+
+    def maybe_redundant(self) -> Bools:
+        """Whether the counts' bounds leave room for such a rule."""
+        return find_redundant(self.table, self.splits, surely=False)
+
+    @property
+    def counts(self) -> NDArray[Any]:
+        return self.table.count.take(self.splits.sets)
+
+    def bounds(self) -> dict[str, Floats]:
+        """Return the least and the most that each rule's confidence and lift can truly be."""
+        table = self.table
+        both, left, right = (table.count.take(rows) for rows in self.splits)
+        both_max, left_max, right_max = (table.count_max.take(rows) for rows in self.splits)
+        least, most = both / np.maximum(left_max, both), np.minimum(both_max / left, 1)
+        return {
+            "confidence_min": least,
+            "confidence_max": most,
+            "lift_min": least * table.weight / right_max,
+            "lift_max": most * table.weight / right,
+        }
+
+    def take(self, rules: NDArray[Any]) -> Rules:
+        """Return the rules at these positions, or where this mask is true."""
+        if rules.dtype == np.bool_:
+            if rules.all():
+                return self
+            rules = np.flatnonzero(rules)
+        taken = replace(self, splits=self.splits.take(rules))
+        if "redundant" in vars(self):
+            vars(taken)["redundant"] = self.redundant.take(rules)
+        return taken
+
+    def filter(
+        self,
+        min_confidence: Share | None = None,
+        *,
+        min_lift: float | None = None,
+        max_lift: float | None = None,
+        antecedent_contains: Iterable[Item] = (),
+        antecedent_exclude: Iterable[Item] = (),
+        consequent: Iterable[Item] = (),
+        consequent_exclude: Iterable[Item] = (),
+        include_redundant: bool = True,
+        **of_sets: Any,
+    ) -> Rules:
+        """Return the rules that pass every test given.
+
+        The antecedent must hold all of `antecedent_contains`, and each item on the right be one
+        of `consequent`. The other options are those of `Itemsets.filter`, for both sides together.
+        """
+        check_lifts(min_lift, max_lift)
+        table, kept = self.table, self
+        left = {"contains": antecedent_contains, "exclude": antecedent_exclude}
+        right = self._consequents(consequent, consequent_exclude)
+        for side, allowed in enumerate([_passing(table, of_sets), _passing(table, left), right]):
+            if allowed is not None:
+                kept = kept.take(allowed.take(kept.splits[side]))
+        if min_confidence is not None and (least := parse_share(min_confidence, "min_confidence")):
+            kept = kept.take(kept["confidence"] >= float(least))
+        if min_lift:
+            kept = kept.take(kept["lift"] >= min_lift)
+        if max_lift is not None:
+            kept = kept.take(kept["lift"] <= max_lift)
+        return kept if include_redundant else kept.take(~kept.redundant)
+
+    def _consequents(self, wanted: Iterable[Item], unwanted: Iterable[Item]) -> Bools | None:
+        """Return which rows may be the consequent, or None if all may."""
+        table = self.table
+        wanted_codes, unwanted_codes = (find_codes(table.names, i) for i in (wanted, unwanted))
+        if not wanted_codes and not unwanted_codes:
+            return None
+        is_allowed = np.full(len(table.names) + 1, not wanted_codes)  # The last is for code -1.
+        is_allowed[wanted_codes], is_allowed[unwanted_codes] = True, False
+        rows = np.flatnonzero(table.sizes <= self.max_consequent)
+        allowed = np.zeros(len(table), np.bool_)
+        offsets, codes = ragged.gather(table.starts.take(rows), table.sizes.take(rows), table.codes)
+        allowed[rows] = np.logical_and.reduceat(is_allowed.take(codes), offsets[:-1])
+        return allowed
+
+    def sorted_by(self, sort: str) -> Rules:
+        """Return the same rules, to be exported in the order of this measure."""
+        if sort not in SORTS:
+            raise InputError(f"sort must be one of {', '.join(SORTS)}, not {sort!r}")
+        return self if sort == self.sort else replace(self, sort=sort)
+
+    def page(self, offset: int, limit: int, sort: str | None = None) -> Rules:
+        """Return `limit` rules of the ranking, after its first `offset`."""
+        if offset < 0 or limit < 0:
+            raise InputError("offset and limit must not be negative")
+        rules = self.sorted_by(self.sort if sort is None else sort)
+        if limit == 0 or offset >= len(self):
+            return rules.take(np.empty(0, np.int64))
+        leaders = rules._shortlist(offset + limit)
+        return leaders.take(leaders._order()[offset : offset + limit])
+
+    def top(self, n: int, sort: str | None = None) -> Rules:
+        """Return the first `n` rules of the ranking."""
+        return self.page(0, n, sort)
+
+    def _merit(self) -> Floats:
+        return -self["p_value"] if self.sort == "p_value" else self[self.sort]
+
+    def _shortlist(self, wanted: int) -> Rules:
+        """Return the first `wanted` rules and few others, without sorting any."""
+        if len(self) <= wanted:
+            return self
+        above, tied = ranking.cut(self._merit(), wanted)
+        rows, places = _distinct(self.splits.sets.take(tied), len(self.table))
+        is_leader = np.zeros(len(rows), np.bool_)
+        is_leader[self.table.take(rows).shortlist(wanted - len(above))] = True
+        return self.take(np.concatenate([above, tied[is_leader.take(places)]]))
+
+    def _order(self) -> Int64s:
+        wholes_and_rights = np.concatenate([self.splits.sets, self.splits.consequents])
+        rows, places = _distinct(wholes_and_rights, len(self.table))
+        sets = self.table.take(rows)
+        by_name = ranking.by_size_and_name(*sets.sorted_items()[:2])
+        ranks = np.empty((2, len(rows)), np.int64)
+        for ranked, first_by in zip(ranks, (sets.count, sets.sizes), strict=True):
+            ranked[ranking.reordered(by_name, first_by)] = np.arange(len(rows))
+        # The shortest consequent is first, and the last by name leaves the first antecedent.
+        wholes, rights = places.reshape(2, -1)
+        order = np.argsort(ranks[0].take(wholes) * len(rows) - ranks[1].take(rights))
+        return ranking.reordered(order, self._merit())
+
+    def batches(self, size: int) -> Iterator[pa.Table]:
+        """Yield the rows of `to_arrow` in tables of up to `size`, at least one."""
+        ordered = self._in_order()
+        for start in range(0, max(len(self), 1), size):
+            part = ordered.take(np.arange(start, min(start + size, len(self))))
+            table = part._sides() | {name: _column(it) for name, it in part._numbers().items()}
+            yield pa.Table.from_arrays(list(table.values()), list(table))
+
+    def _in_order(self) -> Rules:
+        _ = self.redundant  # Worked out once, for all parts.
+        return self.take(self._order())
+
+    def _sides(self) -> dict[str, pa.Array]:
+        items, labels = {}, {}
+        for side, rows in zip(("antecedent", "consequent"), self.splits[1:], strict=True):
+            lists = self.table.take(rows).item_lists()
+            items[side] = lists["items"]
+            if "labels" in lists:
+                labels[f"{side}_labels"] = lists["labels"]
+        return items | labels
+
+    def _numbers(self) -> dict[str, NDArray[Any]]:
+        measures = self._measures()
+        values = {"count": self.counts, "count_max": self.table.count_max.take(self.splits.sets)}
+        values |= {name: getattr(measures, name) for name in MEASURES}
+        return values | {"redundant": self.redundant} | (self.bounds() if self.shows_bounds else {})
+
+    def to_arrow(self) -> pa.Table:
+        """Return both sides, their labels (if any are known), the counts, measures, `redundant`."""
+        return pa.concat_tables(self.batches(1 << 18))
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """Return a JSON-ready dict for each rule, with the columns of `to_arrow`."""
+        return list(self.to_arrow().to_pylist())
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Return a data frame that starts with the columns of mlxtend's `association_rules`."""
+        import pandas as pd
+
+        ordered = self._in_order()
+        frame: dict[str, Any] = dict.fromkeys(_MLXTEND_COLUMNS, 1.0)
+        for name, column in ordered._numbers().items():
+            frame[name.replace("_support", " support")] = column
+        frame["conviction"][np.isinf(frame["conviction"])] = np.nan
+        # A set that is on both sides, or in many rules, is one object.
+        distinct, places = _distinct(np.concatenate(ordered.splits[1:]), len(self.table))
+        sets, places = self.table.take(distinct), places.reshape(2, -1)
+        sides = ragged.frozensets(sets.starts, sets.sizes, sets.codes, sets.names).take(places)
+        frame["antecedents"], frame["consequents"] = sides
+        if sets.labels:
+            labels = np.fromiter(sets.item_lists()["labels"].to_pylist(), object)
+            frame["antecedent_labels"], frame["consequent_labels"] = labels.take(places)
+        return pd.DataFrame(frame, copy=False)
+
+    def to_polars(self) -> pl.DataFrame:
+        """Return a data frame with the columns of `to_arrow`."""
+        import polars as pl
+
+        return pl.DataFrame(self.to_arrow())
+
+
+def check_lifts(least: float | None, most: float | None) -> None:
+    for name, lift in (("min_lift", least), ("max_lift", most)):
+        if lift is not None and not 0 <= lift < math.inf:
+            raise InputError(f"{name} must be a number from 0 up, not {lift}")
+    if least is not None and most is not None and most < least:
+        raise InputError(f"max_lift is below min_lift ({least:g})")
+
+
+def _column(values: NDArray[Any]) -> pa.Array:
+    """JSON has no infinity, so a conviction that is infinite becomes null."""
+    if values.dtype == np.bool_:
+        return as_arrow(values.view(np.uint8)).cast(pa.bool_())
+    is_infinite = np.isinf(values)
+    return with_nulls(values, is_infinite) if is_infinite.any() else as_arrow(values)
+
+
+def _passing(table: CountedSets, tests: dict[str, Any]) -> Bools | None:
+    """Return which rows pass, or None if all do."""
+    passing = table.passing(**tests)
+    return None if passing.all() else passing
+
+
+def _distinct(rows: Int32s, table_rows: int) -> tuple[Int64s, Int32s]:
+    """Return the distinct rows, and each row's place among them."""
+    is_used = np.zeros(table_rows, np.bool_)
+    is_used[rows] = True
+    distinct = np.flatnonzero(is_used)
+    places = np.empty(table_rows, np.int32)
+    places[distinct] = np.arange(len(distinct), dtype=np.int32)
+    return distinct, places.take(rows)

@@ -1,0 +1,1 @@
+"""Text as people type it: names, times, periods, sizes, amounts and conditions."""

@@ -1,1 +1,0 @@
-"""The one way from a query to its rows: slice, table of sets, filters, page."""

@@ -1,0 +1,1 @@
+"""Queries: each is declared once, and is answered from any dataset."""

@@ -1,1 +1,0 @@
-"""Tables of itemsets: what the counter and every miner give."""

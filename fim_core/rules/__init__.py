@@ -1,1 +1,0 @@
-"""Association rules, and their measures."""

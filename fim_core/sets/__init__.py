@@ -1,1 +1,0 @@
-"""Tables of sets as columns, and the indexes and order that every result builds on."""

@@ -1,1 +1,0 @@
-"""The baskets that a query is about, each with its weight."""
