@@ -9,10 +9,12 @@ if TYPE_CHECKING:
     from fim_core.baskets.baskets import Baskets
     from fim_core.itemsets.itemsets import Itemsets
     from fim_core.itemsets.rules import Rules
-    from fim_core.mining.api import mine
     from fim_core.mining.recount import count_itemsets
+    from fim_core.query.batch import mine
+    from fim_core.query.files import open_baskets
     from fim_core.query.live import LiveWindow
     from fim_core.query.recommender import Recommender
+    from fim_core.query.result import Result
     from fim_core.reading.api import read_baskets
     from fim_core.reading.catalog import Catalog, read_catalog
     from fim_core.window.counter import DecayingCounter
@@ -25,9 +27,11 @@ __all__ = [
     "Itemsets",
     "LiveWindow",
     "Recommender",
+    "Result",
     "Rules",
     "count_itemsets",
     "mine",
+    "open_baskets",
     "read_baskets",
     "read_catalog",
 ]
@@ -40,9 +44,11 @@ _MODULES = {
     "Itemsets": "fim_core.itemsets.itemsets",
     "LiveWindow": "fim_core.query.live",
     "Recommender": "fim_core.query.recommender",
+    "Result": "fim_core.query.result",
     "Rules": "fim_core.itemsets.rules",
     "count_itemsets": "fim_core.mining.recount",
-    "mine": "fim_core.mining.api",
+    "mine": "fim_core.query.batch",
+    "open_baskets": "fim_core.query.files",
     "read_baskets": "fim_core.reading.api",
     "read_catalog": "fim_core.reading.catalog",
 }

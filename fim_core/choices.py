@@ -6,8 +6,10 @@ Algorithm: TypeAlias = Literal[
     "auto", "apriori", "pcy", "multistage", "multihash", "sample", "son", "toivonen", "eclat"
 ]
 Kind: TypeAlias = Literal["all", "closed", "maximal"]
+Direction: TypeAlias = Literal["up", "down"]
 Order: TypeAlias = Literal["distinctive", "likely"]
-Source: TypeAlias = Literal["counter", "recount", "history"]
+AnswerSource: TypeAlias = Literal["counter", "recount", "history"]
+Format: TypeAlias = Literal["json", "jsonl", "csv", "parquet"]
 Measure: TypeAlias = Literal[
     "support",
     "confidence",

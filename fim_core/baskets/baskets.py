@@ -26,7 +26,7 @@ from fim_core.baskets.names import check_item_type, clean_names, fill_nulls, fin
 from fim_core.baskets.segments import Segment
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS
-from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, writable
+from fim_core.native.arrays import Floats, Int32s, Int64s, writable
 from fim_core.parsing.spelling import Item, item_name, normal_keys
 from fim_core.parsing.times import parse_zone
 
@@ -247,11 +247,6 @@ class Baskets:
                 taken[column.name] = column.take(cells, rows)
         offsets, codes = ragged.gather(starts, sizes, self.codes)
         return Baskets(offsets, codes, self.names, labels=self.labels, **taken)
-
-    def holds_all(self, items: Collection[Item]) -> Bools:
-        """Tell which baskets hold each of these items."""
-        codes = find_codes(self.names, items)
-        return ragged.holds_all(self.offsets, self.codes, len(self.names), codes)
 
     def without(self, items: Collection[Item]) -> Baskets:
         """Return the same baskets with these items left out. A basket left empty stays."""

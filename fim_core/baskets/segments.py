@@ -20,7 +20,7 @@ from fim_core.baskets.arrow import (
     unpack_strings,
     with_nulls,
 )
-from fim_core.native.arrays import Int32s
+from fim_core.native.arrays import Floats, Int32s
 from fim_core.parsing.spelling import normal
 
 PackedSegment = tuple[bytes, PackedStrings]
@@ -70,6 +70,13 @@ class Segment:
         firsts, filled = np.full(groups, len(self)), np.flatnonzero(self.codes >= 0)
         np.minimum.at(firsts, owners.take(filled), filled)
         return Segment(np.append(self.codes, np.int32(-1)).take(firsts), self.values)
+
+    def sums(self, weights: Floats | None = None) -> dict[str, Any]:
+        """Return the number of baskets with each value that is in use, or their weight."""
+        sums = np.bincount(self.codes + 1, weights, len(self.values) + 1)[1:]
+        used = np.flatnonzero(sums)
+        values = self.values.take(as_arrow(used)).to_pylist()
+        return dict(zip(values, sums[used].tolist(), strict=True))
 
     def compact(self) -> Segment:
         """Return the same segment with only the values that are in use."""

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from fim_core.baskets.names import find_codes
 from fim_core.change.causes import Movement, find_causes
 from fim_core.change.significance import Weights, threshold, z_score
-from fim_core.change.trends import DIRECTIONS, Direction, Trend, Trends
+from fim_core.change.trends import DIRECTIONS, Trend, Trends
+from fim_core.choices import Direction
 from fim_core.itemsets.index import find_row
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.itemsets.splits import with_subsets

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from fim_core.baskets.arrow import string_array
 from fim_core.baskets.names import codes_among
-from fim_core.change.sides import Side, tempering
+from fim_core.baskets.source import BasketSource
+from fim_core.change.sides import tempering
 from fim_core.change.trends import Trend
 from fim_core.native.arrays import Floats, Int64s
 
@@ -25,7 +26,7 @@ class _Timeline(NamedTuple):
     """The places of the baskets that hold each item, ascending."""
 
 
-def dated(trends: Sequence[Trend], main: Side, usual: float, by_time: bool) -> list[Trend]:
+def dated(trends: Sequence[Trend], main: BasketSource, usual: float, by_time: bool) -> list[Trend]:
     """Return the trends with their `since_ms` and `new`, from the baskets of the main window."""
     if not trends:
         return []
@@ -41,12 +42,12 @@ def dated(trends: Sequence[Trend], main: Side, usual: float, by_time: bool) -> l
     return found
 
 
-def _timeline(items: list[str], main: Side, usual: float, by_time: bool) -> _Timeline:
+def _timeline(items: list[str], main: BasketSource, usual: float, by_time: bool) -> _Timeline:
     wanted, start = string_array(items), 0
     times, weights, places, sold = [], [], [], []
-    for baskets, decayed in main():
+    for baskets in main:
         times.append(np.zeros(len(baskets), np.int64) if baskets.times is None else baskets.times)
-        weights.append(decayed * tempering(baskets, usual))
+        weights.append(baskets.weights_or_ones * tempering(baskets, usual))
         numbers = codes_among(baskets.names, wanted)
         lines = np.flatnonzero((numbers >= 0)[baskets.codes])
         places.append(start + np.searchsorted(baskets.offsets, lines, side="right") - 1)
@@ -68,7 +69,7 @@ def _change_point(trend: Trend, hits: Int64s, weight_before: Floats) -> int:
     if not len(hits):
         return last
     before, now = trend.support_before, max(trend.support_now, trend.support_before / 100)
-    between = (now - before) / math.log(now / before)  # Speaks for both supports alike.
+    between = (now - before) / math.log(now / before)  # The logarithmic mean: CUSUM's reference.
     own = weight_before[hits + 1] - weight_before[hits]
     if trend.z > 0:
         return int(hits[np.argmin(own.cumsum() - own - between * weight_before[hits])])

@@ -1,23 +1,18 @@
 """The two sides of a comparison, each counted plainly and with very large orders tempered."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.source import BasketSource
 from fim_core.change.finding import Counts
 from fim_core.change.significance import Weights
 from fim_core.itemsets.counting import sum_sets
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.native.arrays import Floats
-
-Part: TypeAlias = tuple[Baskets, Floats]
-Side: TypeAlias = Callable[[], Iterable[Part]]
-"""Gives the same baskets with their weights each time that it is called."""
 
 # Where baskets are tiny, a craze of a few items would otherwise make each of its own an outlier.
 _NEVER_LARGE = 20
@@ -31,19 +26,20 @@ class Tally(NamedTuple):
     """The sum of the squares of the weights."""
 
 
-class Pair(NamedTuple):
+class Sides(NamedTuple):
     """A short window and the main one, or if `is_pooled`, the lighter side and the heavier."""
 
-    short: Side
-    other: Side
-    shared: Side
+    short: BasketSource
+    other: BasketSource
+    shared: BasketSource | None
     """The baskets that are in both, each with the product of its two weights."""
     is_pooled: bool
 
     def counts(self, sets: Itemsets, usual: float) -> tuple[Counts, Counts]:
         """Return the plain counts and the tempered ones."""
         crossed = np.zeros(2)
-        for baskets, weights in self.shared():
+        for baskets in self.shared or ():
+            weights = baskets.weights_or_ones
             crossed += weights.sum(), (weights * tempering(baskets, usual) ** 2).sum()
         shorts, others = tally(sets, self.short, usual), tally(sets, self.other, usual)
         plain, tempered = (
@@ -63,27 +59,37 @@ class Pair(NamedTuple):
         return Counts(sets, short.count, weights, self.is_pooled)
 
 
-def two_windows(parts: Sequence[Part], trend_ratio: float, least: float) -> Pair:
-    """Return the windows of baskets with decayed weights, each from where they pass `least`."""
+def two_windows(decayed: BasketSource, trend_ratio: float, least: float) -> Sides:
+    """Return the short and the main window, each from the first basket that weighs `least`."""
 
-    def raised_to(power: float) -> Side:
-        def side() -> Iterator[Part]:
-            for baskets, weights in parts:
-                if (is_heavy := weights >= least ** (1 / power)).any():
-                    start = int(is_heavy.argmax())
-                    yield baskets[start:], weights[start:] ** power
+    def raised_to(power: float) -> BasketSource:
+        def heavy_end(baskets: Baskets) -> Baskets:
+            is_heavy = np.append(baskets.weights_or_ones >= least ** (1 / power), True)
+            end = baskets[int(is_heavy.argmax()) :]
+            return replace(end, weights=end.weights_or_ones**power)
 
-        return side
+        return decayed.map(heavy_end)
 
-    return Pair(raised_to(trend_ratio), raised_to(1), raised_to(trend_ratio + 1), is_pooled=False)
+    return Sides(raised_to(trend_ratio), raised_to(1), raised_to(trend_ratio + 1), is_pooled=False)
 
 
-def usual_size(*sides: Side) -> float:
+def end_and_rest(source: BasketSource, trend_ratio: float) -> Sides:
+    """Split baskets by time, or else by their order, so that one in `trend_ratio` is at the end."""
+    times = np.concatenate(
+        [np.zeros(len(it), np.int64) if it.times is None else it.times for it in source]
+    )
+    is_late = np.zeros(len(times), np.bool_)
+    is_late[np.argsort(times, kind="stable")[len(times) - int(len(times) / trend_ratio) :]] = True
+    return Sides(source.take(is_late), source.take(~is_late), None, is_pooled=True)
+
+
+def usual_size(*sources: BasketSource) -> float:
     """Return the size above which an order is very large: Tukey's fence for outliers."""
     by_size = np.zeros(MAX_BASKET_ITEMS + 1)
-    for side in sides:
-        for baskets, weights in side():
-            by_size += np.bincount(baskets.sizes.clip(max=MAX_BASKET_ITEMS), weights, len(by_size))
+    for source in sources:
+        for baskets in source:
+            sizes = baskets.sizes.clip(max=MAX_BASKET_ITEMS)
+            by_size += np.bincount(sizes, baskets.weights, len(by_size))
     up_to = by_size.cumsum()
     lower, upper = np.searchsorted(up_to, up_to[-1] * np.array([0.25, 0.75])).tolist()
     return float(max(upper + 1.5 * (upper - lower), _NEVER_LARGE))
@@ -94,20 +100,16 @@ def tempering(baskets: Baskets, usual: float) -> Floats:
     return np.asarray((usual / np.maximum(baskets.sizes, usual)) ** 2)
 
 
-def tally(sets: Itemsets, side: Side, usual: float = MAX_BASKET_ITEMS) -> tuple[Tally, Tally]:
+def tally(sets: Itemsets, source: BasketSource, usual: float) -> tuple[Tally, Tally]:
     """Count plainly and tempered, in one pass."""
     count, excess, sums = np.zeros(len(sets)), np.zeros(len(sets)), np.zeros(4)
-    for baskets, weights in side():
+    for chunk in source:
+        baskets, weights = chunk.select("weights"), chunk.weights_or_ones
         tempered = weights * tempering(baskets, usual)
         sums += weights.sum(), (weights**2).sum(), tempered.sum(), (tempered**2).sum()
-        count += sum_sets(sets, [(baskets, weights)]).count
+        count += sum_sets(sets, [baskets]).count
         if (is_large := tempered < weights).any():
-            excess += sum_sets(
-                sets, [(baskets.take(is_large), (weights - tempered)[is_large])]
-            ).count
+            large = replace(baskets, weights=weights - tempered).take(is_large)
+            excess += sum_sets(sets, [large]).count
     totals = sums.tolist()
     return Tally(count, *totals[:2]), Tally(np.maximum(count - excess, 0), *totals[2:])
-
-
-def weight_of(side: Side) -> float:
-    return math.fsum(weights.sum() for _, weights in side())

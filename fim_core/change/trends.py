@@ -1,16 +1,16 @@
 """What is rising and falling, as it is stored and shown."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, get_args
 
 import msgspec
 
 from fim_core.change.significance import threshold
+from fim_core.choices import Direction
 from fim_core.errors import InputError
 from fim_core.parsing.spelling import normal, normal_keys
 from fim_core.parsing.times import format_time
 
-Direction: TypeAlias = Literal["up", "down"]
 DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -24,9 +24,7 @@ from fim_core.itemsets.splits import Splits, split
 from fim_core.limits import NEGLIGIBLE_WEIGHT
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, kernel, writable
 from fim_core.parsing.spelling import Item
-from fim_core.parsing.units import parse_share
-
-Share: TypeAlias = float | str | Fraction
+from fim_core.parsing.units import Share, parse_share
 
 
 class Origin(NamedTuple):

@@ -10,7 +10,7 @@ from fim_core.baskets import ragged
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.names import codes_among
 from fim_core.itemsets.counted import CountedSets
-from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, kernel, writable
+from fim_core.native.arrays import Floats, Int32s, Int64s, kernel, writable
 from fim_core.native.intrinsics import lowest_bit
 
 # The bitmaps of so many words' baskets at a time stay in the cache.
@@ -31,40 +31,33 @@ class _Lines(NamedTuple):
     codes: Int32s
     weights: Floats
     values: Floats
-    """Empty if they are unknown or unwanted."""
+    """Empty if they are unknown."""
     slots: Int32s
     """Each code's row among the bitmaps, or -1."""
 
 
-def sum_sets(
-    sets: CountedSets, parts: Iterable[tuple[Baskets, Floats | None]], with_values: bool = False
-) -> Sums:
-    """Count in baskets that come in parts, each with its weights. Without any, counts are whole."""
+def sum_sets(sets: CountedSets, chunks: Iterable[Baskets]) -> Sums:
+    """Without weights, counts are whole. Summing values takes longer, so drop any not wanted."""
     offsets, codes = ragged.gather(sets.starts, sets.sizes, sets.codes)
     codes, names = ragged.drop_unused(codes, sets.names)
-    words = _MOST_WORDS
-    if with_values:
-        words = max(1, min(words, _MOST_VALUE_CELLS // (64 * len(names) + 1)))
-    bitmaps = np.zeros((len(names), words), np.uint64)
-    cells = np.empty((len(names) * with_values, 64 * words))
     sums, is_whole = Sums(np.zeros(len(sets)), np.zeros(len(sets))), True
-    for baskets, weights in parts:
-        is_whole = weights is None
+    for baskets in chunks:
+        is_whole = baskets.weights is None
+        words, cells = _MOST_WORDS, np.empty((0, 0))
+        if baskets.values is not None:
+            words = max(1, min(words, _MOST_VALUE_CELLS // (64 * len(names) + 1)))
+            cells = np.empty((len(names), 64 * words))
+        bitmaps = np.zeros((len(names), words), np.uint64)
         lines = _Lines(
             writable(baskets.offsets, np.int64),
             writable(baskets.codes, np.int32),
-            np.ones(len(baskets)) if weights is None else writable(weights, np.float64),
-            np.nan_to_num(baskets.values if with_values and baskets.values is not None else []),
+            writable(baskets.weights_or_ones, np.float64),
+            np.nan_to_num([] if baskets.values is None else baskets.values),
             codes_among(baskets.names, names),
         )
         _add_sums(lines, offsets, codes, bitmaps, cells, *sums)
     # Sums of prices would otherwise end in such digits as 0.30000000000000004.
     return Sums(sums.count.astype(np.int64) if is_whole else sums.count, sums.value.round(6))
-
-
-def holds_all(baskets: Baskets, codes: list[int]) -> Bools:
-    """Tell which baskets hold each of these distinct codes. None holds -1."""
-    return ragged.holds_all(baskets.offsets, baskets.codes, len(baskets.names), codes)
 
 
 @kernel

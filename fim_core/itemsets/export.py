@@ -1,9 +1,8 @@
-"""Result tables as CSV and JSON. Columns hold numbers, text, truth values or lists of text."""
+"""Result tables as CSV and JSON. Columns hold numbers, text, truth values, lists or objects."""
 
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
-from typing import Literal
 
 import msgspec
 import numpy as np
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fim_core.baskets.arrow import string_array, text_offsets
+from fim_core.choices import Format
 
 # Rendered at a time, which keeps each text column far below Arrow's 2 GiB.
 _BATCH_ROWS = 1 << 16
@@ -20,7 +20,7 @@ _BATCH_ROWS = 1 << 16
 def to_csv(table: pa.Table, *, header: bool = True) -> bytes:
     """Return CSV. A list is one cell, in JSON; no text can become a formula."""
     cells = pa.schema(
-        field.with_type(pa.string()) if pa.types.is_list(field.type) else field
+        field.with_type(pa.string()) if pa.types.is_nested(field.type) else field
         for field in table.schema
     )
     sink = pa.BufferOutputStream()
@@ -36,14 +36,9 @@ def to_jsonl(table: pa.Table) -> bytes:
     return b"".join(text_of(json_objects(batch, "\n")) for batch in table.to_batches(_BATCH_ROWS))
 
 
-def to_json(table: pa.Table) -> bytes:
-    """Return a JSON array with an object for each row."""
-    return b"[" + to_jsonl(table)[:-1].replace(b"\n", b",\n") + b"]"
-
-
 def in_pieces(
     tables: Iterable[pa.Table],
-    format: Literal["csv", "json", "jsonl", "parquet"],
+    format: Format,
     metadata: Mapping[bytes, bytes] = {},
 ) -> Iterator[bytes]:
     """Yield one file of all the tables, a table at a time. Only Parquet keeps `metadata`."""
@@ -54,7 +49,9 @@ def in_pieces(
     elif format == "json":
         yield b"["
         for number, table in enumerate(filter(len, tables)):
-            yield b",\n" * bool(number) + to_json(table)[1:-1]
+            if number:
+                yield b",\n"
+            yield to_jsonl(table)[:-1].replace(b"\n", b",\n")
         yield b"]\n"
     else:
         yield from _parquet_pieces(iter(tables), metadata)
@@ -87,6 +84,9 @@ def json_values(values: pa.Array) -> pa.StringArray:
         offsets = pc.subtract(values.offsets, values.offsets[0])
         lists = pa.ListArray.from_arrays(offsets, json_values(values.flatten()))
         texts = join("[", join_lists(lists), "]")
+    elif pa.types.is_nested(values.type):
+        objects = values.to_pylist(maps_as_pydicts="strict")
+        texts = string_array(msgspec.json.encode(each).decode() for each in objects)
     elif pa.types.is_string(values.type):
         texts = _json_strings(values)
     else:
@@ -125,7 +125,7 @@ def _json_strings(texts: pa.StringArray) -> pa.StringArray:
 
 
 def _cells(column: pa.Array) -> pa.Array:
-    if pa.types.is_list(column.type):
+    if pa.types.is_nested(column.type):
         return json_values(column)
     if pa.types.is_string(column.type):
         # Spreadsheets run a cell that starts like this, even a quoted one, unless it starts with '.

@@ -18,7 +18,7 @@ from fim_core.choices import Kind
 from fim_core.errors import InputError
 from fim_core.itemsets import ranking, stored_itemsets, subsets
 from fim_core.itemsets.cart_rules import recommend
-from fim_core.itemsets.counted import CountedSets, Share
+from fim_core.itemsets.counted import CountedSets
 from fim_core.itemsets.index import find_row
 from fim_core.itemsets.report import MiningReport
 from fim_core.itemsets.respelling import Respelled, is_misspelled, respelled
@@ -26,7 +26,7 @@ from fim_core.itemsets.rule_generation import rules_of
 from fim_core.itemsets.rules import Rules
 from fim_core.native.arrays import Floats
 from fim_core.parsing.spelling import Item, normal_keys
-from fim_core.parsing.units import parse_size
+from fim_core.parsing.units import Share, parse_size
 
 if TYPE_CHECKING:
     import pandas as pd

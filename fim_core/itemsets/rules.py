@@ -18,13 +18,13 @@ from fim_core.baskets.names import find_codes
 from fim_core.choices import MEASURES, SORTS
 from fim_core.errors import InputError
 from fim_core.itemsets import ranking
-from fim_core.itemsets.counted import CountedSets, Share
+from fim_core.itemsets.counted import CountedSets
 from fim_core.itemsets.measures import Measures
 from fim_core.itemsets.redundancy import find_redundant
 from fim_core.itemsets.splits import Splits
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, writable
 from fim_core.parsing.spelling import Item
-from fim_core.parsing.units import parse_share, some
+from fim_core.parsing.units import Share, parse_share, some
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,4 +1,4 @@
-"""Batch miners: one file an algorithm, and what they share. `api.mine` runs any of them."""
+"""Batch miners: one file an algorithm, and what they share. `run_miner` runs any of them."""
 
 
 def warm_up() -> None:
@@ -7,12 +7,15 @@ def warm_up() -> None:
 
     from fim_core.baskets.arrow import string_array
     from fim_core.baskets.baskets import Baskets
+    from fim_core.baskets.source import MemorySource
     from fim_core.mining import eclat
-    from fim_core.mining.api import mine
+    from fim_core.mining.runner import run_miner
+    from fim_core.mining.settings import MiningSettings
 
     eclat.warm_up()
     codes = np.tile(np.arange(3, dtype=np.int32), 2)
     baskets = Baskets(np.array([0, 3, 6]), codes, string_array("abc"))
+    source = MemorySource(baskets)
     for algorithm in ("multistage", "son"):
-        mine(baskets, min_count=2, algorithm=algorithm, threads=1)
-    mine(baskets, top=9)
+        run_miner(source, MiningSettings(min_count=2, threads=1), algorithm)
+    run_miner(source, MiningSettings(top=9))

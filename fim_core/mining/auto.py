@@ -6,27 +6,27 @@ from dataclasses import replace
 from itertools import chain
 
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.source import BasketSource, MemorySource
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.itemsets.report import MiningReport, Pass
 from fim_core.mining.eclat import eclat
 from fim_core.mining.settings import MiningSettings, Progress
-from fim_core.mining.sources import MemorySource, Source
 
 # Joining the chunks, and Eclat's own copies, take this many times the baskets' size.
 _COPIES = 5
 
 
-def fits(nbytes: int, settings: MiningSettings) -> bool:
+def fits(nbytes: int, memory: int) -> bool:
     """Whether Eclat can work on baskets of this size."""
-    return _COPIES * nbytes <= settings.memory
+    return _COPIES * nbytes <= memory
 
 
 def load(
-    source: Source, settings: MiningSettings, progress: Progress, at_any_size: bool
+    source: BasketSource, settings: MiningSettings, progress: Progress, at_any_size: bool
 ) -> MemorySource | Iterator[Baskets]:
     """Return all baskets if they fit, or else all chunks, of which some are read already."""
     if isinstance(source, MemorySource):
-        fitting = at_any_size or fits(_size(source.baskets), settings)
+        fitting = at_any_size or fits(_size(source.baskets), settings.memory)
         return source if fitting else source.chunks(settings.chunk_bytes)
     chunks = source.chunks(settings.chunk_bytes)
     held: deque[Baskets] = deque()
@@ -34,7 +34,7 @@ def load(
     for chunk in chunks:
         held.append(chunk)
         nbytes, baskets = nbytes + _size(chunk), baskets + len(chunk)
-        if not (at_any_size or fits(nbytes, settings)):
+        if not (at_any_size or fits(nbytes, settings.memory)):
             return chain((held.popleft() for _ in range(len(held))), chunks)
         progress("Reading", baskets, None)
     return MemorySource(Baskets.concat(list(held)))

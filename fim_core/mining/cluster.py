@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any, TypeVar
 
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.source import BasketSource, Splittable
 from fim_core.errors import InputError
 from fim_core.mining.executors import Result, SonPart
 from fim_core.mining.items import ItemCounts, Recoded
 from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level
 from fim_core.mining.settings import MiningSettings
-from fim_core.mining.sources import Source, Splittable
 
 _Task = TypeVar("_Task")
 
@@ -50,7 +50,7 @@ def connect(job: MiningJob, address: str) -> Iterator["Cluster"]:
 
 
 class Cluster:
-    def __init__(self, job: MiningJob, client: Any, sources: Sequence[Source]) -> None:
+    def __init__(self, job: MiningJob, client: Any, sources: Sequence[BasketSource]) -> None:
         self._job, self._client, self._sources = job, client, sources
         self._parts: list[SonPart] = []
         # Dask gives each core a task of its own.
@@ -119,15 +119,15 @@ class _Call:
 
 
 @dataclass(frozen=True)
-class _Joined:
-    sources: list[Source]
+class _Joined(BasketSource):
+    sources: list[BasketSource]
 
     def chunks(self, chunk_bytes: int) -> Iterator[Baskets]:
         for source in self.sources:
             yield from source.chunks(chunk_bytes)
 
 
-def _count_items(settings: MiningSettings, source: Source) -> ItemCounts:
+def _count_items(settings: MiningSettings, source: BasketSource) -> ItemCounts:
     seen = ItemCounts(settings.memory, settings.with_glimpse)
     for chunk in source.chunks(settings.chunk_bytes):
         seen.add(chunk)

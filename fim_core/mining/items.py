@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from fim_core.baskets.arrow import as_numpy
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.dictionary import Dictionary
+from fim_core.baskets.source import BasketSource
 from fim_core.errors import TooLargeError
 from fim_core.mining import blocks
 from fim_core.mining.bernoulli_sample import BernoulliSample
-from fim_core.mining.sources import Source
 from fim_core.native.arrays import Int32s, Int64s, UInt64s
 from fim_core.native.threads import Threads
 
@@ -101,7 +101,7 @@ class FirstPass:
 class Recoded:
     """The blocks of a source, with only these items, numbered in this order."""
 
-    source: Source
+    source: BasketSource
     names: pa.StringArray
     chunk_bytes: int
     threads: int | None

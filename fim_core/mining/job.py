@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fim_core.baskets.arrow import as_arrow
+from fim_core.baskets.source import BasketSource
 from fim_core.errors import TooLargeError
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.itemsets.report import MiningReport, Pass
@@ -21,7 +22,6 @@ from fim_core.mining.fitting import fitting_count
 from fim_core.mining.items import FirstPass, ItemCounts, Recoded
 from fim_core.mining.levels import Level, result_bytes, to_itemsets
 from fim_core.mining.settings import MiningSettings, Progress
-from fim_core.mining.sources import Source
 from fim_core.native.arrays import Int32s
 from fim_core.native.threads import Threads
 
@@ -40,7 +40,7 @@ class MiningJob:
 
     def __init__(
         self,
-        source: Source,
+        source: BasketSource,
         settings: MiningSettings,
         algorithm: str,
         progress: Progress,

@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.source import BasketSource
 from fim_core.errors import InputError
 from fim_core.reading.base import File
 from fim_core.reading.layout import Layout
@@ -16,7 +17,7 @@ _LONGEST_LINE = 1 << 24
 
 
 @dataclass(frozen=True)
-class LineSpan:
+class LineSpan(BasketSource):
     """The whole lines between two places in a file of this size."""
 
     path: Path

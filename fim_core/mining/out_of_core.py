@@ -7,6 +7,7 @@ from dataclasses import replace
 from importlib import import_module
 
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.source import BasketSource
 from fim_core.errors import TooLargeError
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.mining import auto
@@ -17,7 +18,6 @@ from fim_core.mining.items import FirstPass
 from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level
 from fim_core.mining.settings import MiningSettings, Progress
-from fim_core.mining.sources import Source
 from fim_core.mining.thresholds import Miner, top_with
 
 # The share of the frequent items that an average basket holds.
@@ -27,7 +27,7 @@ _DEVIATIONS = 3
 
 
 def run(
-    source: Source,
+    source: BasketSource,
     settings: MiningSettings,
     algorithm: str,
     progress: Progress,
@@ -99,7 +99,7 @@ def _top_by_glimpse(job: MiningJob, mine: Miner, top: int, floor: int) -> Itemse
 
 
 def _choose(job: MiningJob) -> str:
-    if auto.fits(job.coded_bytes, job.settings):
+    if auto.fits(job.coded_bytes, job.settings.memory):
         return "eclat"
     # Dense baskets have long frequent sets, for which A-Priori would make many passes.
     is_dense = job.items.counts.sum() > _DENSE * len(job.names) * job.total
@@ -124,7 +124,7 @@ def _find(job: MiningJob) -> Itemsets:
     except TooLargeError:
         # Eclat finds closed, maximal and large sets without listing all their subsets.
         needs_all = settings.kind == "all" and settings.min_size == 1
-        if needs_all or not job.total or not auto.fits(job.coded_bytes, settings):
+        if needs_all or not job.total or not auto.fits(job.coded_bytes, settings.memory):
             raise
         job.hand_over("eclat", "ran Eclat instead: listing all subsets would outgrow the memory")
     else:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fim_core.baskets import ragged
 from fim_core.baskets.arrow import as_arrow
+from fim_core.baskets.source import BasketSource
 from fim_core.itemsets.counted import CountedSets
 from fim_core.mining.blocks import Block
 from fim_core.mining.candidates import CandidateCounter, listed
@@ -14,7 +15,7 @@ from fim_core.mining.items import Recoded
 from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level, by_size
 from fim_core.mining.settings import MiningSettings
-from fim_core.mining.sources import Source, SourceLike, as_source
+from fim_core.mining.sources import SourceLike, as_source
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.threads import Threads
 
@@ -71,7 +72,7 @@ def count_itemsets(
 
 
 def count_in_source(
-    source: Source, itemsets: CountedSets, settings: MiningSettings
+    source: BasketSource, itemsets: CountedSets, settings: MiningSettings
 ) -> tuple[Int64s, int]:
     """Return the count of each row, and the number of baskets."""
     # An item that is in few of the sets is taken to be rare, and so is numbered early.

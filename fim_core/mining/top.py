@@ -146,7 +146,7 @@ class _InMemory:
         likely = top_itemsets(sample, 3 * self.n, min_count=_LEAST_SAMPLE_COUNT, **options)
         if len(likely) < self.n:
             return None
-        counts = sum_sets(likely, [(self.baskets, weights)]).count
+        counts = sum_sets(likely, [replace(self.baskets.select(), weights=weights)]).count
         floor = max(floor, int(np.partition(counts, -self.n)[-self.n] * (1 - 1e-9)))
         return self.find_few(floor, wanted_sets(kind, min_size, cap)).top(self.n)
 

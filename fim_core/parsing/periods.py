@@ -1,23 +1,26 @@
 """A range of time as people type it, and its steps in a calendar."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import NamedTuple, Self, TypeAlias
-
-import numpy as np
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 
 from fim_core.errors import InputError
-from fim_core.native.arrays import Bools, Int64s
-from fim_core.parsing.times import format_time, milliseconds_of, read_time
+from fim_core.parsing.times import END_OF_YEAR_9999, format_time, milliseconds_of, read_time
 from fim_core.parsing.units import parse_duration
+
+if TYPE_CHECKING:
+    from fim_core.native.arrays import Bools, Int64s
 
 Moment: TypeAlias = str | date | timedelta
 
-_DAY = 86_400_000
 _MONTHS = re.compile(r"(\d{0,4})\s*(?:(mo|mon|months?)|y|years?)")
+# As epoch seconds, a shorter number would be before 1973: it is a slip, or a date like 20260301.
+_SHORT_NUMBER = re.compile(r"[-+]?\d{1,8}(\.\d*)?")
+_HOUR = timedelta(hours=1)
 
 
 class Period(NamedTuple):
@@ -27,18 +30,30 @@ class Period(NamedTuple):
     until: int | None = None
 
     @classmethod
-    def of(cls, from_: Moment | None, to: Moment | None, clock: int, zone: tzinfo) -> Self:
-        since, until = _moment(from_, "from", clock, zone), _moment(to, "to", clock, zone)
+    def of(
+        cls,
+        from_: Moment | None,
+        to: Moment | None,
+        clock: int,
+        zone: tzinfo,
+        options: tuple[str, str] = ("from_", "to"),
+    ) -> Self:
+        """Durations count back from `clock`. Errors call the two ends by these `options`."""
+        since, until = _moment(from_, options[0], clock, zone), _moment(to, options[1], clock, zone)
         if since is not None and until is not None and since > until:
-            raise InputError(f"from ({format_time(since)}) is after to ({format_time(until)})")
+            raise InputError(
+                f"`{options[0]}=` ({format_time(since)}) is after "
+                f"`{options[1]}=` ({format_time(until)})"
+            )
         return cls(since, until)
 
     def __bool__(self) -> bool:
         return self != (None, None)
 
     def holds(self, times: Int64s) -> Bools:
-        is_in = np.ones(len(times), np.bool_) if self.since is None else times >= self.since
-        return is_in if self.until is None else is_in & (times < self.until)
+        if self.until is None:
+            return times >= (self.since or 0)
+        return (times >= (self.since or 0)) & (times < self.until)
 
     def meets(self, earliest: float, latest: float) -> bool:
         is_late_enough = self.since is None or latest >= self.since
@@ -52,68 +67,79 @@ def is_relative(moment: Moment | None) -> bool:
     return isinstance(moment, timedelta)
 
 
-def _moment(moment: Moment | None, name: str, clock: int, zone: tzinfo) -> int | None:
+def _moment(moment: Moment | None, option: str, clock: int, zone: tzinfo) -> int | None:
     if moment is None:
         return None
     if is_relative(moment) and not isinstance(moment, date):
-        return max(0, clock - round(1000 * parse_duration(moment, name).total_seconds()))
-    # A + in a URL arrives as a space, and a year or a month stands for its first day.
+        return max(0, clock - round(1000 * parse_duration(moment, option).total_seconds()))
+    # A + in a URL arrives as a space.
     text = re.sub(r"(?<=T)(\S+) (\d\d(:?\d\d)?)$", r"\1+\2", str(moment).strip())
-    text += "-01" * (2 - text.count("-")) if re.fullmatch(r"\d{4}(-\d\d)?", text) else ""
+    if re.fullmatch(r"\d{4}(-\d\d)?", text):  # A year or a month stands for its first day.
+        text = f"{text}-01-01"[:10]
     with suppress(ValueError, OverflowError):
-        return max(0, read_time(text, zone))
+        if _SHORT_NUMBER.fullmatch(text):
+            text = date.fromisoformat(text).isoformat()
+        if (milliseconds := read_time(text, zone)) < END_OF_YEAR_9999:
+            return max(0, milliseconds)
     raise InputError(
-        f"{name} must be a date such as 2026-03-01, a time such as 2026-03-01T10:00, or a "
+        f"`{option}=` must be a date such as 2026-03-01, a time such as 2026-03-01T10:00, or a "
         f"duration such as 30d, not {moment!r}"
     )
 
 
 @dataclass(frozen=True)
 class Steps:
-    """Days and months begin at midnight in `zone`, so they differ in length."""
+    """Steps of over an hour follow the clocks of `zone`, so they differ in length."""
 
     months: int
-    milliseconds: int
+    length: timedelta
+    """That of a step, if it is not in months."""
     zone: tzinfo
-    origin: date
-    """A step begins on this day."""
+    origin: datetime
+    """The local midnight at which step 0 begins."""
 
     @classmethod
     def of(cls, step: str | timedelta, since: int | None, zone: tzinfo = UTC) -> Self:
         """Steps start on the day of `since`, or else weeks on Mondays and years in January."""
-        origin = date(1973, 1, 1) if since is None else _day_of(since, zone)
+        day = date(1973, 1, 1) if since is None else _local(since, zone).date()
+        origin = datetime.combine(day, time())
         found = _MONTHS.fullmatch(str(step).strip().lower())
         if found and (months := int(found[1] or 1) * (1 if found[2] else 12)):
-            return cls(months, 0, zone, origin)
+            return cls(months, timedelta(), zone, origin)
         text = f"1{step}" if isinstance(step, str) and step.isalpha() else step
-        return cls(0, round(1000 * parse_duration(text, "step").total_seconds()), zone, origin)
+        return cls(0, parse_duration(text, "step"), zone, origin)
+
+    def start(self, number: int) -> int:
+        """Return when this step begins."""
+        if self.months:
+            year, month = divmod(_month_of(self.origin) + number * self.months, 12)
+            return milliseconds_of(datetime(year, month + 1, 1), self.zone)
+        if self.length > _HOUR:
+            return milliseconds_of(self.origin + number * self.length, self.zone)
+        return milliseconds_of(self.origin, self.zone) + number * self._milliseconds
 
     def number_at(self, moment: int) -> int:
-        if self.milliseconds % _DAY:
-            return (moment - self._midnight(self.origin)) // self.milliseconds
-        day = _day_of(moment, self.zone)
+        local = _local(moment, self.zone)
         if self.months:
-            return (_month_of(day) - _month_of(self.origin)) // self.months
-        return (day - self.origin).days // (self.milliseconds // _DAY)
+            return (_month_of(local) - _month_of(self.origin)) // self.months
+        if self.length <= _HOUR:
+            return (moment - self.start(0)) // self._milliseconds
+        number = (local - self.origin) // self.length
+        # A step may start in the hour that clocks skip, or in the one that they repeat.
+        if self.start(number) > moment:
+            return number - 1
+        if local.fold and self.start(number + 1) <= moment:
+            return number + 1
+        return number
 
-    def starts(self, first: int, last: int) -> Iterator[int]:
-        """Yield when each of these steps begins."""
-        for number in range(first, last + 1):
-            if self.milliseconds % _DAY:
-                yield self._midnight(self.origin) + number * self.milliseconds
-            elif self.months:
-                year, month = divmod(_month_of(self.origin) + number * self.months, 12)
-                yield self._midnight(date(year, month + 1, 1))
-            else:
-                yield self._midnight(self.origin + number * timedelta(0, 0, 0, self.milliseconds))
-
-    def _midnight(self, day: date) -> int:
-        return milliseconds_of(datetime.combine(day, time()), self.zone)
+    @property
+    def _milliseconds(self) -> int:
+        return round(1000 * self.length.total_seconds())
 
 
-def _day_of(moment: int, zone: tzinfo) -> date:
+def _local(moment: int, zone: tzinfo) -> datetime:
     # The last days of the year 9999 have no local time in every zone.
-    return datetime.fromtimestamp(min(moment / 1000, 253_402_000_000), zone).date()
+    return datetime.fromtimestamp(min(moment / 1000, 253_402_000_000), zone).replace(tzinfo=None)
 
 
 def _month_of(day: date) -> int:

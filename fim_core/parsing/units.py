@@ -5,8 +5,11 @@ import re
 from datetime import timedelta
 from fractions import Fraction
 from numbers import Real
+from typing import TypeAlias
 
 from fim_core.errors import InputError
+
+Share: TypeAlias = float | str | Fraction
 
 # The exponent is short so that no text can ask Fraction for an enormous power of ten.
 _NUMBER = r"(?:\d{1,40}(?:\.\d{0,40})?|\.\d{1,40})(?:e[+-]?\d{1,3})?"

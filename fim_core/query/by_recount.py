@@ -1,9 +1,9 @@
-"""Exact answers, by a run of the batch miner on the baskets of a slice."""
+"""Exact sets and rules, by a run of the batch miner on the baskets of a slice."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,99 +11,146 @@ import pyarrow as pa
 from fim_core.baskets import ragged
 from fim_core.baskets.arrow import string_array
 from fim_core.choices import Kind
-from fim_core.errors import InputError
+from fim_core.errors import TooLargeError
 from fim_core.itemsets.itemsets import Itemsets, listed
 from fim_core.itemsets.rule_generation import rules_of
-from fim_core.query.answer import Answer, SetTable
-from fim_core.query.best_rules import Attempt, search_top_sets
-from fim_core.query.chosen import Chosen, Search
-from fim_core.query.listing import list_page
-from fim_core.query.query import RuleQuery, SetQuery
-from fim_core.query.sliced_source import NO_VALUES, SETS_BY_VALUE, mine_across
+from fim_core.mining.eclat import eclat
+from fim_core.mining.runner import run_miner
+from fim_core.mining.settings import MiningSettings
+from fim_core.mining.top import top_itemsets
+from fim_core.query.across import mine_across
+from fim_core.query.best_rules import Attempt, search_top_sets, why_only_top
+from fim_core.query.filters import DEFAULT_LIMIT, SETS_BY_VALUE, RulePage, SetPage
+from fim_core.query.listing import CountTable, list_page
+from fim_core.query.result import Result
+from fim_core.query.sliced_source import SlicedSource
+
+
+def recount_sets(source: SlicedSource, query: SetPage, cap: int | None) -> Result:
+    """No set has more than `cap` items, whatever the query allows."""
+    max_size = min(filter(None, [cap, query.max_size]), default=None)
+    try:
+        source = source.loaded()
+        return source.described(_Recount(source, query, max_size).result())
+    except TooLargeError as error:
+        advice = "ask for a higher `min_support=` or `min_count=`, or a lower `max_size=`"
+        if not (max_size or isinstance(query, RulePage)) and query.kind == "all":
+            advice += ", or for closed sets"
+        raise TooLargeError(error.cause, advice) from None
+
+
+def mine_source(source: SlicedSource, least: float, top: int | None, **sets: Any) -> Itemsets:
+    """Return the `top` sets, or else those that count `least`. `sets` are their sizes and kind."""
+    limits = source.limits
+    options: dict[str, Any] = sets | {"threads": limits.threads, "memory": limits.memory}
+    if not source.fits:
+        settings = MiningSettings(
+            min_count=max(math.ceil(least), 1), top=top, dask=limits.dask, **options
+        )
+        return run_miner(source, settings, "auto", source.check_time)
+    baskets = source.whole().select("weights")
+    if top:
+        return top_itemsets(baskets, top, weights=baskets.weights, **options)
+    return eclat(baskets, least, weights=baskets.weights, **options)
+
+
+def with_bounds(found: Itemsets, source: SlicedSource) -> Itemsets:
+    """Give mined sets the slice's weight and labels, and allow for the baskets that were unread."""
+    weight = source.weight
+    count = most = np.minimum(found.count, weight)
+    if source.unread_weight:
+        most = np.minimum(count + source.unread_weight, weight)
+    return replace(found, weight=weight, count=count, count_max=most, labels=source.labels)
 
 
 @dataclass(frozen=True)
-class Recount:
-    chosen: Chosen
-    why_unknown: Callable[[str], str | None]
+class _Recount:
+    source: SlicedSource
+    query: SetPage
+    max_size: int | None
 
-    def answer(self, query: SetQuery) -> Answer:
+    def result(self) -> Result:
+        """Only a ranking by count may look further for a longer page: others would change."""
+        query = self.query
         if query.has_threshold:
-            return self._list(self._frequent(query), query)
+            return self._list(self._frequent())
         if query.sort == "value":
-            return self._tried(
-                self._list_top(query, sets := max(SETS_BY_VALUE, query.wanted)), sets
-            )
-        if not isinstance(query, RuleQuery) or (query.takes_every_rule and query.sort == "count"):
-            return self._list_top(query, query.wanted)
+            return self._among_top(SETS_BY_VALUE)
+        if not isinstance(query, RulePage):
+            if query.kind == "maximal":
+                return self._among_top(DEFAULT_LIMIT)
+            return self._list_top(query.end)
+        if query.takes_every_rule and query.sort == "count":
+            return self._list_top(query.end)
 
-        def attempt(sets: int) -> tuple[Answer, Attempt]:
-            answer = self._list_top(query, sets)
-            return answer, Attempt(answer.total, answer.more)
+        def attempt(sets: int) -> tuple[Result, Attempt]:
+            result = self._list_top(sets)
+            return result, Attempt(result.total, result.more)
 
-        return self._tried(*search_top_sets(attempt, query.wanted, query.sort == "count"))
+        result, why_partial = search_top_sets(attempt, query.end, query.sort == "count")
+        return result.lacking(why_partial)
 
-    def _tried(self, answer: Answer, sets: int | None) -> Answer:
-        if not (sets and answer.more):
-            return answer
-        short = f"only the {sets:,} sets that count most were tried: set min_support or min_count"
-        return replace(answer, complete=False, reason=short)
+    def _among_top(self, n: int) -> Result:
+        result = self._list_top(n)
+        return result.lacking(why_only_top(n) if result.more else None)
 
-    def _list_top(self, query: SetQuery, n: int) -> Answer:
+    def _list_top(self, n: int) -> Result:
         # One more shows a client that pages by `total` that there is another page.
-        found = mine_across(partial(self._mine, query, 0), n + 1, self.chosen.slicer)
-        return replace(self._list(found, query), more=len(found) > n)
+        found = self._mine_across(0, n + 1)
+        return replace(self._list(found), more=len(found) > n)
 
-    def _frequent(self, query: SetQuery) -> Itemsets:
+    def _frequent(self) -> Itemsets:
         """Return every set that the unread baskets could bring up to the threshold."""
+        query = self.query
         # Finding the weight may take a pass over files.
-        weight = self.chosen.weight if query.min_support else 0
+        weight = self.source.weight if query.min_support else 0
         least = listed([], weight).threshold(query.min_support, query.min_count)
         if query.kind != "maximal":  # Which sets are maximal depends on the threshold.
-            least = max(least - 1.001 * self.chosen.unread_weight, 0)
-        return mine_across(partial(self._mine, query, least), None, self.chosen.slicer)
+            least = max(least - 1.001 * self.source.unread_weight, 0)
+        return self._mine_across(least, None)
 
-    def _list(self, found: Itemsets, query: SetQuery) -> Answer:
-        chosen, weight = self.chosen, self.chosen.weight
-        chosen.slicer.check(chosen.stats)
-        found = replace(found, weight=weight, recount=chosen.count)
-        if isinstance(query, RuleQuery) and found.min_size > 1:
-            with_sides = rules_of(found, chosen.means.memory).table
+    def _list(self, found: Itemsets) -> Result:
+        source, query = self.source, self.query
+        found = replace(found, weight=source.weight, recount=source.count)
+        if isinstance(query, RulePage) and found.min_size > 1:
+            with_sides = rules_of(found, source.limits.memory).table
             assert isinstance(with_sides, Itemsets)
             found = with_sides
         if query.sort == "value":
-            if chosen.stats.baskets and not chosen.stats.has_values:
-                raise InputError(NO_VALUES)
-            found = replace(found, value=chosen.value(found))
-        count = most = np.minimum(found.count, weight)
-        if chosen.unread_weight:
-            most = np.minimum(count + chosen.unread_weight, weight)
-        found = replace(found, count=count, count_max=most, labels=chosen.labels(found.labels))
-        table = SetTable(found, chosen.source, lambda _: 0, self.why_unknown, chosen.means.memory)
+            found = replace(found, value=source.value(found))
+        sets, memory = with_bounds(found, source), source.limits.memory
+        table = CountTable(sets, source.origin, lambda _: 0, source.why_unknown, memory)
         return list_page(table, query)
 
-    def _mine(self, query: SetQuery, least: float, top: int | None) -> Itemsets:
+    def _mine_across(self, least: float, top: int | None) -> Itemsets:
+        kind = "all" if isinstance(self.query, RulePage) else self.query.kind
+        mine = partial(self._mine, least)
+        return mine_across(mine, self.source.slicer, top, kind, self.query.has_threshold)
+
+    def _mine(self, least: float, top: int | None, kind: Kind) -> Itemsets:
         """Mine what goes with the items that every set must hold, and then add those."""
-        shape, is_rules = query.shape, isinstance(query, RuleQuery)
-        given, kind = shape["contains"], "all" if is_rules else query.kind
-        # For rules, the miner finds the sides sooner than a count of them afterwards would.
-        min_size = 1 if is_rules and not (top or given) else shape["min_size"]
-        room = (query.max_size or math.inf) - len(given)
+        query, filters = self.query, self.query.item_filters
+        given, min_size = filters["contains"], filters["min_size"]
+        if isinstance(query, RulePage) and not (top or given):
+            min_size = 1  # The miner finds rules' sides sooner than a count afterwards would.
+        room = (self.max_size or math.inf) - len(given)
         found = listed([])
         if room >= 0 and min_size - len(given) <= room and not set(given) & set(query.exclude):
-            rest = self.chosen.narrowed(given, given + query.exclude)
+            rest = self.source.narrowed(given, given + query.exclude)
             if room:
-                sizes = max(min_size - len(given), 1), query.max_size and int(room)
-                found = rest.mine(Search(least, top, *sizes, kind))
-            if given and (count := rest.total()):
+                sizes = {"min_size": max(min_size - len(given), 1)}
+                if self.max_size:
+                    sizes["max_size"] = int(room)
+                found = mine_source(rest, least, top, kind=kind, **sizes)
+            if given and (count := rest.total_weight()):
                 is_listed = len(given) >= min_size and (
                     not room or _stands_alone(rest, found, kind)
                 )
                 found = _with_items(found, given, [count] if is_listed else [])
-        return replace(found, min_size=min_size, max_size=query.max_size, kind=kind)
+        return replace(found, min_size=min_size, max_size=self.max_size, kind=kind)
 
 
-def _stands_alone(rest: Chosen, found: Itemsets, kind: Kind) -> bool:
+def _stands_alone(rest: SlicedSource, found: Itemsets, kind: Kind) -> bool:
     """Whether the given items by themselves are a set of this kind."""
     if kind == "closed" and len(found):
         return bool(rest.count(found.top(1))[0] < rest.count(listed([[]]))[0])
@@ -117,8 +164,9 @@ def _with_items(found: Itemsets, given: tuple[str, ...], bare: list[float]) -> I
     ends = np.append(offsets[1:], [offsets[-1]] * len(bare)).astype(np.int64)
     added = np.tile(np.arange(len(given)) + len(names), len(ends))
     sizes = (np.diff(ends, prepend=0) + len(given)).astype(np.int32)
-    count = np.concatenate([found.count, bare]) if len(found) and bare else found.count
-    count = count if len(found) else np.array(bare)
+    count = found.count
+    if bare:
+        count = np.append(count, bare) if len(found) else np.array(bare)
     return replace(
         found,
         starts=ragged.offsets_of(sizes)[:-1],

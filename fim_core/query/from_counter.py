@@ -1,66 +1,66 @@
 """Answers from the counter's view, and whether its bounds settle them."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.baskets.names import find_codes
 from fim_core.itemsets.counted import CountedSets
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.itemsets.rules import Rules
 from fim_core.itemsets.subsets import highest_above
 from fim_core.native.arrays import Floats
-from fim_core.query.answer import Answer, SetTable
-from fim_core.query.listing import is_complete, list_page, matching_sets, possible_rules
-from fim_core.query.query import RuleQuery, SetQuery
+from fim_core.query.filters import RulePage, SetPage
+from fim_core.query.listing import CountTable, is_complete, list_page, matching_sets, possible_rules
+from fim_core.query.result import Result
 from fim_core.window.view import View
 
 # A count within this share of its `count_max` is as good as exact.
 CLOSE_ENOUGH = 0.99
 
 
-def why_not_in(view: View, item: str) -> str | None:
-    if find_codes(view.itemsets.names, [item]) == [-1]:
-        return f"unknown item {item!r}: it was never seen, or is too rare or too long ago"
-    return None
-
-
-def view_table(view: View) -> SetTable:
-    return SetTable(view.itemsets, "counter", view.unlisted_max, partial(why_not_in, view))
-
-
-def from_counter(table: SetTable, query: SetQuery) -> Answer:
-    answer = list_page(table, query)
-    if isinstance(answer.rows, Rules):
-        return replace(answer, rows=replace(answer.rows, shows_bounds=True))
-    return answer
-
-
-def if_settled(table: SetTable, query: SetQuery) -> Answer | None:
-    sets = table.itemsets
-    is_by_count = not isinstance(query, RuleQuery) or query.sort == "count"
-    if query.has_threshold or not is_by_count:
+def sets_in_view(
+    view: View, query: SetPage, why_unknown: Callable[[str], str | None], must_settle: bool
+) -> Result | None:
+    """Return the view's page of sets or rules, unless it must settle the query and does not."""
+    sets = view.itemsets
+    table = CountTable(sets, "counter", view.unlisted_max, why_unknown)
+    if must_settle and (query.has_threshold or query.sort != "count"):
         # This much is known before any row is looked at.
         least = sets.threshold(query.min_support, query.min_count)
         if not is_complete(table, query, least):
             return None
-    answer = from_counter(table, query)
-    return answer if _is_settled(sets, query, answer) else None
+    result = list_page(table, query)
+    if isinstance(result.rows, Rules):
+        result = replace(result, rows=replace(result.rows, shows_bounds=True))
+    if must_settle and not _is_settled(sets, query, result):
+        return None
+    if _is_capped(view, query) and result.total > query.end:
+        # The number of matches would only tell the size of the view.
+        return replace(result, total=query.end + 1, more=True)
+    return result
 
 
-def _is_settled(sets: Itemsets, query: SetQuery, answer: Answer) -> bool:
+def _is_capped(view: View, query: SetPage) -> bool:
+    """Whether the view lacks tracked sets that could pass the query."""
+    largest = min(query.max_size or view.window.max_size, view.window.max_size)
+    left_out = view.threshold_by_size[largest]
+    return left_out > 0 and left_out >= view.itemsets.threshold(query.min_support, query.min_count)
+
+
+def _is_settled(sets: Itemsets, query: SetPage, result: Result) -> bool:
     """Whether the true counts, wherever they lie between the bounds, give the same rows."""
-    if not answer.complete or answer.uncertain:
+    if not result.complete or result.uncertain:
         return False
-    page = answer.rows
+    page = result.rows
     if isinstance(page, Rules):
-        assert isinstance(query, RuleQuery)
+        assert isinstance(query, RulePage)
         return _are_rules_settled(sets, query, page)
+    assert isinstance(page, Itemsets)
     least = _least_that_matters(sets, query, page.count)
-    near = sets.take(sets.count_max >= least).filter(**query.shape)
+    near = sets.take(sets.count_max >= least).filter(**query.item_filters)
     if query.kind == "closed":
         surely_closed = highest_above(near.subset_index, near.count_max) < near.count
         if np.count_nonzero(surely_closed) != len(near.closed()):
@@ -68,24 +68,24 @@ def _is_settled(sets: Itemsets, query: SetQuery, answer: Answer) -> bool:
     elif query.kind == "maximal" and not query.has_threshold:
         return not len(sets)  # Which sets are maximal depends on what is left out.
     rivals = matching_sets(near, query)
-    return _is_close(page) and _has_clear_edges(rivals.count, rivals.count_max, query)
+    return _is_close(page) and _has_clear_order(rivals.count, rivals.count_max, query)
 
 
-def _are_rules_settled(sets: Itemsets, query: RuleQuery, page: Rules) -> bool:
+def _are_rules_settled(sets: Itemsets, query: RulePage, page: Rules) -> bool:
     if not _is_close(page.table.take(np.concatenate(page.splits))):
         return False
     if (page.redundant != page.maybe_redundant()).any():
         return False
     rivals = possible_rules(sets, query, _least_that_matters(sets, query, page.counts)).filter(
-        **query.strength
+        **query.measure_filters
     )
     if query.sort != "count":
         return _is_close(rivals.table.take(np.concatenate(rivals.splits)))
     rows = rivals.splits.sets
-    return _has_clear_edges(rivals.counts, rivals.table.count_max.take(rows), query, rows)
+    return _has_clear_order(rivals.counts, rivals.table.count_max.take(rows), query, rows)
 
 
-def _least_that_matters(sets: Itemsets, query: SetQuery, counts: Floats) -> float:
+def _least_that_matters(sets: Itemsets, query: SetPage, counts: Floats) -> float:
     if query.has_threshold or not len(counts):
         return sets.threshold(query.min_support, query.min_count)
     return float(counts.min())
@@ -95,15 +95,15 @@ def _is_close(sets: CountedSets) -> bool:
     return bool((sets.count >= CLOSE_ENOUGH * sets.count_max).all())
 
 
-def _has_clear_edges(
-    count: Floats, count_max: Floats, query: SetQuery, sets: NDArray[Any] | None = None
+def _has_clear_order(
+    count: Floats, count_max: Floats, query: SetPage, sets: NDArray[Any] | None = None
 ) -> bool:
-    """Whether no row could cross an end of the page. Rules of the same `sets` move together."""
-    order = np.argsort(-count, kind="stable")
+    """Whether no row could overtake one of the page. Rules of the same `sets` move together.
+
+    Otherwise a longer page, which a recount answers, could start in another order.
+    """
     sets = np.arange(len(count)) if sets is None else sets
-    for edge in {query.offset, query.wanted} - {0}:
-        if edge < len(order):
-            last, later = order[edge - 1], order[edge:]
-            if (count_max[later] > count[last])[sets[later] != sets[last]].any():
-                return False
-    return True
+    order = np.lexsort((sets, -count))
+    most_from = np.maximum.accumulate(count_max[order][::-1])[::-1]
+    could_overtake = (most_from[1:] > count[order][:-1]) & (np.diff(sets[order]) != 0)
+    return not could_overtake[max(query.offset - 1, 0) : query.end].any()

@@ -1,65 +1,58 @@
-"""A slice: which baskets a query is about, and which items."""
+"""Applies a slice to baskets, a chunk at a time and on any machine."""
 
-from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
 from fim_core.baskets import ragged
-from fim_core.baskets.arrow import string_array
+from fim_core.baskets.arrow import as_arrow, string_array
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.segments import Segment
 from fim_core.errors import InputError
-from fim_core.itemsets.counted import CountedSets
-from fim_core.native.arrays import Bools
+from fim_core.itemsets.itemsets import Itemsets
+from fim_core.native.arrays import Bools, Int32s
 from fim_core.parsing.conditions import ColumnFilter, Condition, by_column
-from fim_core.parsing.periods import Moment, Period
+from fim_core.parsing.periods import Period
+from fim_core.parsing.times import format_time
+from fim_core.parsing.units import some
+from fim_core.query.filters import Slice
 from fim_core.query.scan_stats import ScanStats
 from fim_core.reading.catalog import Catalog
 
 NO_TIMES = (
-    "from and to need a time for each basket, and these have none: --time-column or --time-path "
-    "says where it is"
+    "this needs a time for each basket, and these have none: `time_column=` or `time_path=` says "
+    "where it is, and `day_first=` how to read a date such as 01/02/2026"
 )
+NO_SEGMENTS = "these baskets have none; `segment_column=` and `segment_path=` keep a field as one"
+_MOST_NAMED = 40
 
 
-@dataclass(frozen=True, kw_only=True)
-class Slice:
-    """As the user typed it. With `from_` or `to` every basket weighs 1."""
+class _SegmentFilter:
+    """Remembers each value's verdict, since most chunks have the same values."""
 
-    where: tuple[str, ...] = ()
-    from_: Moment | None = None
-    to: Moment | None = None
-    level: str | None = None
-    across: str | None = None
+    def __init__(self, conditions: ColumnFilter) -> None:
+        self._conditions = conditions
+        self._verdicts: dict[str, bool] = {}
 
-    def __post_init__(self) -> None:
-        where: Iterable[str] = [self.where] if isinstance(self.where, str) else self.where
-        object.__setattr__(self, "where", tuple(where))
-        if self.level and self.across:
-            raise InputError("level and across cannot go together: across is about products")
-
-    @property
-    def is_sliced(self) -> bool:
-        return bool(self.where or self.level or self.across) or self.has_period
-
-    @property
-    def has_period(self) -> bool:
-        return self.from_ is not None or self.to is not None
-
-    def slicer(self, clock: int | None, catalog: Catalog, zone: tzinfo = UTC) -> "Slicer":
-        """Fix what it means, for a stream whose latest basket came at `clock`."""
-        conditions = tuple(map(Condition.parse, self.where))
-        period = Period.of(self.from_, self.to, clock or 0, zone)
-        for level in filter(None, [self.level, self.across]):
-            catalog.codes_at(level, string_array([]))  # Refuses an unknown one.
-        return Slicer(conditions, period, self.level, self.across, catalog)
+    def passes(self, segment: Segment | None) -> Bools | bool:
+        if segment is None:
+            return self._conditions.holds_for_missing
+        values = [*segment.values.to_pylist(), ""]  # The code -1 is for no value.
+        for value in set(values).difference(self._verdicts):
+            self._verdicts[value] = False  # If it cannot be compared.
+            with suppress(InputError):
+                self._verdicts[value] = self._conditions.holds(value)
+        return np.array([self._verdicts[value] for value in values]).take(segment.codes)
 
 
 @dataclass(frozen=True)
 class Slicer:
-    """Applies a slice to baskets, a chunk at a time and on any machine."""
+    """One thread at a time may take rows with it."""
 
     conditions: tuple[Condition, ...] = ()
     period: Period = field(default_factory=Period)
@@ -67,70 +60,105 @@ class Slicer:
     across: str | None = None
     catalog: Catalog = field(default_factory=Catalog)
 
+    @classmethod
+    def of(cls, wanted: Slice, clock: int | None, catalog: Catalog, zone: tzinfo = UTC) -> Self:
+        """Fix what a slice means, for a stream whose latest basket came at `clock`."""
+        conditions = tuple(map(Condition.parse, wanted.where))
+        period = Period.of(wanted.from_, wanted.to, clock or 0, zone)
+        if level := wanted.level or wanted.across:
+            catalog.codes_at(level, string_array([]))  # Refuses an unknown one.
+        return cls(conditions, period, wanted.level, wanted.across, catalog)
+
     @property
     def is_whole(self) -> bool:
         return not (self.conditions or self.period or self.level or self.across)
 
     @cached_property
-    def _filters(self) -> list[ColumnFilter]:
-        return by_column(replace(it, column=it.column.casefold()) for it in self.conditions)
+    def _filters(self) -> dict[str, _SegmentFilter]:
+        folded = (replace(it, column=it.column.casefold()) for it in self.conditions)
+        return {each.column: _SegmentFilter(each) for each in by_column(folded)}
 
-    def rows(self, baskets: Baskets, stats: ScanStats) -> Bools:
+    def rows(self, baskets: Baskets, stats: ScanStats | None = None) -> Bools:
         """Tell which baskets are in the slice."""
-        keep = np.ones(len(baskets), np.bool_)
+        in_period = np.ones(len(baskets), np.bool_)
         if self.period and len(baskets):
-            if (times := baskets.times) is None:
+            if baskets.times is None:
                 raise InputError(NO_TIMES)
-            keep = self.period.holds(times)
-        stats.note_offered(baskets, keep, bool(self.conditions))
+            in_period = self.period.holds(baskets.times)
+        keep = in_period
         segments = {name.casefold(): segment for name, segment in baskets.segments.items()}
-        for wanted in self._filters:
-            if (segment := segments.get(wanted.column)) is None:
-                keep &= wanted.holds_for_missing
-            else:
-                passes = np.append(wanted.test(segment.values), wanted.holds_for_missing)
-                keep &= passes.take(segment.codes)
+        for name, wanted in self._filters.items():
+            keep = keep & wanted.passes(segments.get(name))
+        if stats is not None:
+            stats.note_offered(baskets, int(np.count_nonzero(in_period)))
+            if self.conditions and not (stats.baskets or keep.any()):
+                for name, segment in baskets.segments.items():
+                    stats.segments[name].update(segment[in_period].sums())
         return keep
 
-    def take(self, baskets: Baskets, rows: Bools, stats: ScanStats) -> Baskets:
-        """Return these baskets, with the slice's items."""
-        baskets = baskets if rows.all() else baskets.take(rows)
-        stats.note_kept(baskets)
-        if not (level := self.level or self.across):
-            return baskets
-        new_codes, values = self.catalog.codes_at(level, baskets.names)
-        stats.note_unplaced(baskets, new_codes < 0)
+    def item_codes(self, names: pa.StringArray) -> tuple[Int32s, pa.StringArray]:
+        """Return each name's code among the slice's items, or -1, and those items."""
+        new_codes, values = self.catalog.codes_at(self.level or self.across or "", names)
         if self.level:
-            return replace(baskets.recoded(new_codes, values), labels={})
-        same = np.where(new_codes < 0, -1, np.arange(len(new_codes))).astype(np.int32)
-        return baskets.recoded(same, baskets.names)
+            return new_codes, values
+        return np.where(new_codes < 0, -1, np.arange(len(names))).astype(np.int32), names
 
-    def apply(self, baskets: Baskets, stats: ScanStats) -> Baskets:
-        return self.take(baskets, self.rows(baskets, stats), stats)
-
-    def labels(self, own: Mapping[str, str]) -> Mapping[str, str]:
-        """Return the display names of the slice's items: the catalogue's, or else their `own`."""
-        return {} if self.level else self.catalog.labels_over(own)
-
-    def differ(self, sets: CountedSets) -> Bools:
-        """Tell which sets have no two items alike in `across`."""
-        assert self.across
+    def going_across(self, sets: Itemsets) -> Itemsets:
+        """Return the sets that have no two items alike in `across`, if the slice has one."""
+        if not self.across:
+            return sets
         new_codes, values = self.catalog.codes_at(self.across, sets.names)
         as_baskets = Baskets(*ragged.gather(sets.starts, sets.sizes, sets.codes), sets.names)
-        return np.asarray(as_baskets.recoded(new_codes, values).sizes == sets.sizes)
+        return sets.take(np.flatnonzero(as_baskets.recoded(new_codes, values).sizes == sets.sizes))
 
     def check(self, stats: ScanStats) -> None:
-        """Refuse a segment that none of the baskets has."""
-        known: Collection[str] = {name.casefold() for name in stats.segments}
-        for condition in self.conditions if stats.in_period else ():
+        """Refuse a segment that none of the period's baskets has."""
+        if stats.in_period:
+            self.check_segments(sorted(stats.segments))
+
+    def check_segments(self, names: list[str]) -> None:
+        known = {name.casefold() for name in names}
+        for condition in self.conditions:
             if condition.column.casefold() not in known:
-                raise InputError(f"unknown segment {condition.column!r}: {stats.name_segments()}")
+                there = f"the segments are {_listed(names)}" if names else NO_SEGMENTS
+                cause = f"`where=` has the unknown segment {condition.column!r}: {there}"
+                raise InputError(cause, choices=names)
+
+    def notes(self, stats: ScanStats) -> list[str]:
+        """Say why the slice is empty, and which items it left out."""
+        notes = [why] if (why := self.why_empty(stats)) else []
+        if stats.unplaced:
+            items = some(len(stats.unplaced), "item")
+            notes.append(f"left out {items} with no {self.level or self.across} in the catalogue")
+        return notes
 
     def why_empty(self, stats: ScanStats) -> str | None:
         """Say why the slice has no baskets, and what there is."""
         if stats.baskets:
             return None
         if not stats.in_period:
-            return f"no basket is in this period{stats.name_times()}"
-        there = "; ".join(dict.fromkeys(stats.name_values(it.column) for it in self.conditions))
-        return f"no basket has {' and '.join(map(str, self.conditions))}: {there}"
+            if stats.whole_span is None:
+                return "no basket is in this period"
+            earliest, latest = map(format_time, stats.whole_span)
+            return f"no basket is in this period: they run from {earliest} to {latest}"
+        there = []
+        for name, counts in stats.segments.items():
+            if name.casefold() in self._filters:
+                values = [value for value, _ in counts.most_common()]
+                there.append(f"{name} is {_listed(values)}" if values else f"none has a {name}")
+        return f"no basket has {' and '.join(map(str, self.conditions))}: {'; '.join(there)}"
+
+
+def unplaced_items(baskets: Baskets, new_codes: Int32s) -> list[str]:
+    """Return the items of these baskets whose new code is -1."""
+    if new_codes.min(initial=0) >= 0:
+        return []
+    codes = np.unique(baskets.codes[ragged.recode(baskets.codes, new_codes) < 0])
+    return list(baskets.names.take(as_arrow(codes)).to_pylist())
+
+
+def _listed(names: list[str]) -> str:
+    listed = ", ".join(map(repr, names[:_MOST_NAMED]))
+    if len(names) > _MOST_NAMED:
+        return f"{listed} and {len(names) - _MOST_NAMED:,} more"
+    return listed

@@ -126,8 +126,10 @@ class Catalog:
 def read_catalog(source: Any, *, levels: bool = True) -> Catalog:
     """Read a path or a data frame with the item, perhaps a name, and other columns as levels.
 
-    With `levels=False`, the other columns are ignored.
+    With `levels=False`, the other columns are ignored. None gives an empty catalogue.
     """
+    if source is None:
+        return Catalog()
     return source if isinstance(source, Catalog) else Catalog(read_products(source, levels))
 
 

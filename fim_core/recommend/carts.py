@@ -2,23 +2,32 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from fim_core.baskets.arrow import string_array
 from fim_core.baskets.dictionary import Dictionary
 from fim_core.native.arrays import Int32s
-from fim_core.query.slicer import Slicer
+from fim_core.reading.catalog import Catalog
 from fim_core.recommend.explaining import ROUNDING
 from fim_core.recommend.layout import BARRED_GROUP, BARRED_ITEM, MOST_SLOTS
 from fim_core.recommend.model import NO_CODES, Cart, Model
 
 
+class ItemScope(NamedTuple):
+    """What a slice says about its items."""
+
+    catalog: Catalog
+    level: str | None
+    across: str | None
+
+
 class Carts:
     """Any number of threads may use it."""
 
-    def __init__(self, model: Model, slicer: Slicer) -> None:
-        self._model, self._slicer = model, slicer
+    def __init__(self, model: Model, scope: ItemScope) -> None:
+        self._model, self._scope = model, scope
         self._dictionary = Dictionary()
         self._dictionary.encode(model.names)
         self._levels: dict[str, Int32s] = {}
@@ -49,8 +58,10 @@ class Carts:
 
     def stand_in(self, items: Sequence[str], min_count: float) -> Cart | None:
         """Return a slot for each of the items' values, in the first level where one has sold."""
-        catalog, counts = self._slicer.catalog, self._model.counts
-        for level in () if self._slicer.level else catalog.levels:
+        catalog, counts = self._scope.catalog, self._model.counts
+        if self._scope.level:
+            return None
+        for level in catalog.levels:
             own, values = catalog.codes_at(level, string_array(items))
             entries: list[int] = []
             slots: list[str] = []
@@ -67,27 +78,27 @@ class Carts:
 
     def barred_groups(self, items: Sequence[str]) -> list[int]:
         """Return the entries that keep `across` from suggesting what is like these items."""
-        if not (across := self._slicer.across):
+        if not (across := self._scope.across):
             return []
-        own, _ = self._slicer.catalog.codes_at(across, string_array(items))
+        own, _ = self._scope.catalog.codes_at(across, string_array(items))
         groups = np.unique(self._group_of_value[own[own >= 0]]).tolist()
         return [number for group in groups if group >= 0 for number in (BARRED_GROUP, group)]
 
     @cached_property
     def groups(self) -> Int32s:
         """For `across`: each item's group, which is the code of one of its items."""
-        across = self._slicer.across
+        across = self._scope.across
         return np.maximum(self._group_of_value[self._codes_at(across)], 0) if across else NO_CODES
 
     @cached_property
     def _group_of_value(self) -> Int32s:
-        assert self._slicer.across
-        codes, values = self._slicer.catalog.codes_at(self._slicer.across, self._model.names)
+        assert self._scope.across
+        codes, values = self._scope.catalog.codes_at(self._scope.across, self._model.names)
         groups = np.full(len(values) + 1, -1, np.int32)
         groups[codes] = np.arange(len(codes))
         return groups
 
     def _codes_at(self, level: str) -> Int32s:
         if level not in self._levels:
-            self._levels[level], _ = self._slicer.catalog.codes_at(level, self._model.names)
+            self._levels[level], _ = self._scope.catalog.codes_at(level, self._model.names)
         return self._levels[level]

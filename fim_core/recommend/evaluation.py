@@ -1,6 +1,8 @@
 """How often a recommender finds an item that was hidden from a later order."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +10,9 @@ import numpy as np
 from fim_core.baskets.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.parsing.units import some
+from fim_core.recommend.model import BEST_SELLERS
+from fim_core.recommend.options import RecommendOptions
+from fim_core.recommend.recommender import SliceRecommender
 
 CART_SIZES = 1, 2, 3, 5, 10
 
@@ -24,6 +29,34 @@ class Split(NamedTuple):
     trials: list[Trial]
 
 
+def evaluate(
+    split: Split, recommender: SliceRecommender, options: RecommendOptions
+) -> dict[str, Any]:
+    """Score both orders and the best sellers, for a recommender that knows the earlier baskets."""
+    best, trials = recommender.best_sellers(), split.trials
+
+    def lists(options: RecommendOptions) -> list[list[str]]:
+        found = (recommender.recommend(trial.cart, options).rows for trial in trials)
+        return [[row["item"] for row in rows] for rows in found]
+
+    rivals = {
+        "distinctive": lists(options),
+        "likely": lists(replace(options, sort="likely", fill=True)),
+        "best_sellers": [
+            list(islice((it for it in best if it not in trial.cart), options.limit))
+            for trial in trials
+        ],
+    }
+    top = set(best[:BEST_SELLERS])
+    return {
+        "learnt_from": len(split.earlier),
+        "held_out": split.orders,
+        "products": len(best),
+        "limit": options.limit,
+        "scores": {name: score(trials, found, top, len(best)) for name, found in rivals.items()},
+    }
+
+
 def hold_out(baskets: Baskets, share: float, carts: int, seed: int) -> Split:
     """Make carts from the latest `share` of the baskets, each of which is used equally often."""
     start = len(baskets) - max(round(share * len(baskets)), 1)
@@ -33,7 +66,7 @@ def hold_out(baskets: Baskets, share: float, carts: int, seed: int) -> Split:
     if not len(usable := np.flatnonzero(later.sizes > 1)):
         raise InputError(
             f"none of the latest {some(len(later), 'basket')} has two items, "
-            "so there is nothing to hide: raise --holdout"
+            "so there is nothing to hide: raise `holdout=`"
         )
     chance, trials = np.random.default_rng(seed), []
     for items in later.take(np.resize(chance.permutation(usable), carts)).to_lists():

@@ -5,7 +5,7 @@ import numpy as np
 from fim_core.itemsets.measures import least_confidence
 from fim_core.native.intrinsics import inlined, int64, lean_kernel, lowest_bit
 from fim_core.native.pointers import pointer
-from fim_core.recommend.layout import CLASSES, Records, Rules, Sales, Scratch, holders_in
+from fim_core.recommend.layout import CLASSES, RankingRules, Records, Sales, Scratch, holders_in
 from fim_core.recommend.matching import pattern_of
 
 LONGEST_BECAUSE = 3
@@ -16,7 +16,7 @@ ROUNDING = 1 - 1e-9
 @lean_kernel
 def explain(
     sales: Sales,
-    rules: Rules,
+    rules: RankingRules,
     item: int,
     scratch: Scratch,
     patterns: Records,

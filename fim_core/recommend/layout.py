@@ -66,7 +66,7 @@ class Sales(NamedTuple):
     name_bytes: Bytes
 
 
-class Rules(NamedTuple):
+class RankingRules(NamedTuple):
     """What may be suggested, and in which order: by `(p - discount·usual)·scales[item]`."""
 
     limit: int

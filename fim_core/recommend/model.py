@@ -21,8 +21,8 @@ from fim_core.recommend.layout import (
     PATTERN,
     SUGGESTION,
     TALLY,
+    RankingRules,
     Records,
-    Rules,
     Run,
     Scratch,
     addresses,
@@ -85,15 +85,15 @@ class Model:
         fill: bool,
         excluded: Int32s = NO_CODES,
         groups: Int32s = NO_CODES,
-    ) -> Rules:
+    ) -> RankingRules:
         best, rival_count = self.best_sellers if fill else NO_CODES, math.inf
         if sort == "likely" and len(best):
             rival_count = self.counts[best[:BEST_SELLERS][-1]].item()
         order = self._likely if sort == "likely" else self._distinctive
         tests = min(limit, len(self.names)), float(min_count), float(min_lift)
-        return Rules(*tests, excluded, groups, *order, best, rival_count)
+        return RankingRules(*tests, excluded, groups, *order, best, rival_count)
 
-    def suggest(self, carts: Sequence[Cart], rules: Rules) -> Records:
+    def suggest(self, carts: Sequence[Cart], rules: RankingRules) -> Records:
         """Return a `SUGGESTION` for each row of each cart's list, in order."""
         starts = np.array([0, *accumulate(len(cart.entries) // 2 for cart in carts)], np.int64)
         entries = np.fromiter(chain.from_iterable(cart.entries for cart in carts), np.int32)

@@ -10,8 +10,8 @@ from fim_core.recommend.explaining import explain
 from fim_core.recommend.layout import (
     BARRED_GROUP,
     BARRED_ITEM,
+    RankingRules,
     Records,
-    Rules,
     Sales,
     Scratch,
 )
@@ -24,7 +24,7 @@ _LAST_STAMP = 1 << 30
 @lean_kernel
 def suggest(
     sales: Sales,
-    rules: Rules,
+    rules: RankingRules,
     starts: Int64s,
     carts: Int32s,
     scratch: Scratch,
@@ -53,7 +53,7 @@ def suggest(
 
 
 @inlined
-def _begin(rules: Rules, cart: Int32s, scratch: Scratch) -> None:
+def _begin(rules: RankingRules, cart: Int32s, scratch: Scratch) -> None:
     if scratch.stamp[0] > _LAST_STAMP:
         scratch.stamp[0] = 1
         scratch.patterns_of[:] = scratch.has_voted[:] = 0
@@ -68,7 +68,7 @@ def _begin(rules: Rules, cart: Int32s, scratch: Scratch) -> None:
 
 
 @inlined
-def _is_barred(rules: Rules, scratch: Scratch, item: int) -> bool:
+def _is_barred(rules: RankingRules, scratch: Scratch, item: int) -> bool:
     if len(rules.groups) and scratch.is_barred_group[rules.groups[item]] == scratch.stamp[0]:
         return True
     return bool(scratch.is_barred[item] == scratch.stamp[0])
@@ -77,7 +77,7 @@ def _is_barred(rules: Rules, scratch: Scratch, item: int) -> bool:
 @lean_kernel
 def _take_best(
     sales: Sales,
-    rules: Rules,
+    rules: RankingRules,
     candidates: int,
     scratch: Scratch,
     patterns: Records,
@@ -159,7 +159,12 @@ def _swap(scratch: Scratch, one: int, other: int) -> None:
 
 @inlined
 def _write(
-    sales: Sales, rules: Rules, row: Any, item: int, rule: tuple[int, float, float], score: float
+    sales: Sales,
+    rules: RankingRules,
+    row: Any,
+    item: int,
+    rule: tuple[int, float, float],
+    score: float,
 ) -> None:
     """A best seller has the numbers of the rule with nothing on its left."""
     row.item, row.score, support = item, score, min(sales.counts[item] / sales.weight, 1.0)

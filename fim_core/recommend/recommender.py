@@ -7,22 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from fim_core.baskets.arrow import string_array
-from fim_core.errors import InputError
+from fim_core.baskets.arrow import as_arrow, string_array
 from fim_core.itemsets.cart_rules import Advice
-from fim_core.query.slicer import Slicer
-from fim_core.recommend.carts import Carts
-from fim_core.recommend.layout import MOST_SLOTS, Records, Rules
+from fim_core.recommend.carts import Carts, ItemScope
+from fim_core.recommend.layout import MOST_SLOTS, RankingRules, Records
 from fim_core.recommend.model import NO_CODES, Cart, Model
-from fim_core.recommend.options import Wishes
+from fim_core.recommend.options import RecommendOptions
 
 
 @dataclass(frozen=True, eq=False)
-class Adviser:
+class SliceRecommender:
     """Any number of threads may ask."""
 
     model: Model
-    slicer: Slicer
+    scope: ItemScope
     labels: Mapping[str, str]
     items_named: Callable[[Iterable[str]], Sequence[str]]
     """Replaces display names by their items."""
@@ -31,24 +29,26 @@ class Adviser:
 
     @cached_property
     def carts(self) -> Carts:
-        return Carts(self.model, self.slicer)
+        return Carts(self.model, self.scope)
 
-    def advise(self, typed: Collection[str], wishes: Wishes) -> Advice:
+    def recommend(self, typed: Collection[str], options: RecommendOptions) -> Advice:
         """Return the best items to go with these, which are codes or display names."""
-        if "" in typed:
-            raise InputError("an item of the cart is empty")
         items, codes = self._find(typed)
-        cart = self.carts.cart(items, codes, wishes.min_count)
-        rows = self._rows(cart, self.model.suggest([cart], self.rules(wishes)))
+        cart = self.carts.cart(items, codes, options.min_count)
+        rows = self._rows(cart, self.model.suggest([cart], self.rules(options)))
         unknown = [item for item, code in zip(items, codes, strict=True) if code < 0]
-        return Advice(rows, unknown, None if rows else self._why_none(items, codes, cart, wishes))
+        return Advice(rows, unknown, None if rows else self._why_none(items, codes, cart, options))
 
-    def rules(self, wishes: Wishes) -> Rules:
+    def best_sellers(self) -> list[str]:
+        """Return the items by falling count."""
+        return list(self.model.names.take(as_arrow(self.model.best_sellers)).to_pylist())
+
+    def rules(self, options: RecommendOptions) -> RankingRules:
         excluded = NO_CODES
-        if wishes.exclude:
-            excluded = np.array([it for it in self._find(wishes.exclude)[1] if it >= 0], np.int32)
-        tests = wishes.limit, wishes.min_count, wishes.min_lift
-        return self.model.rules(*tests, wishes.sort, wishes.fill, excluded, self.carts.groups)
+        if options.exclude:
+            excluded = np.array([it for it in self._find(options.exclude)[1] if it >= 0], np.int32)
+        tests = options.limit, options.min_count, options.min_lift
+        return self.model.rules(*tests, options.sort, options.fill, excluded, self.carts.groups)
 
     def _find(self, typed: Collection[str]) -> tuple[list[str], list[int]]:
         """Return the distinct items, sorted, and their codes."""
@@ -57,8 +57,8 @@ class Adviser:
         if -1 not in codes:
             return items, codes
         others = self.items_named(item for item, code in zip(items, codes, strict=True) if code < 0)
-        if level := self.slicer.level:  # A product stands for its value.
-            own, values = self.slicer.catalog.codes_at(level, string_array(others))
+        if level := self.scope.level:  # A product stands for its value.
+            own, values = self.scope.catalog.codes_at(level, string_array(others))
             pairs = zip(others, own.tolist(), strict=True)
             others = [item if value < 0 else values[value].as_py() for item, value in pairs]
         items = sorted({*others, *(it for it, code in zip(items, codes, strict=True) if code >= 0)})
@@ -83,40 +83,42 @@ class Adviser:
             rows.append(row)
         return rows
 
-    def _why_none(self, items: list[str], codes: list[int], cart: Cart, wishes: Wishes) -> str:
+    def _why_none(
+        self, items: list[str], codes: list[int], cart: Cart, options: RecommendOptions
+    ) -> str:
         if self.why_no_baskets:
             return self.why_no_baskets
-        if not (wishes.limit and items):
-            return "the cart is empty" if wishes.limit else "limit is 0"
+        if not (options.limit and items):
+            return "the cart is empty" if options.limit else "`limit=` is 0"
         if not cart.slots:
             return self._why_unplaced(items[0]) or self.why_unknown(items[0])
 
         def has_any(**looser: Any) -> bool:
-            rules = self.rules(replace(wishes, limit=1, exclude=(), fill=False, **looser))
+            rules = self.rules(replace(options, limit=1, exclude=(), fill=False, **looser))
             return bool(len(self.model.suggest([cart], rules)))
 
-        across, least = self.slicer.across, f"{wishes.min_count:g}"
+        across, least = self.scope.across, f"{options.min_count:g}"
         other = f"no item of another {across}" if across else "no other item"
         which = "this cart" if len(cart.slots) < MOST_SLOTS else f"the {MOST_SLOTS} items used"
         which = f"this cart's {cart.level}" if cart.level else which
-        if wishes.exclude and has_any():
-            return f"{other} goes with {which}, apart from those in exclude"
+        if options.exclude and has_any():
+            return f"{other} goes with {which}, apart from those in `exclude=`"
         if has_any(min_lift=0):
             return (
                 f"{other} that sells with {which} at a count of {least} "
-                f"reaches a lift of {wishes.min_lift:g} (min_lift)"
+                f"reaches a lift of {options.min_lift:g} (`min_lift=`)"
             )
         if not has_any(min_count=0, min_lift=0):
             return f"{other} has been in a basket with {which}"
         most = self.model.counts[max(codes, key=lambda it: it >= 0 and self.model.counts[it])]
-        if not cart.level and most < wishes.min_count:
+        if not cart.level and most < options.min_count:
             sold = f"{items[0]!r} has" if len(items) == 1 else "this cart's items have"
             count = f"{'' if len(items) == 1 else 'at most '}{np.floor(100 * most) / 100:g}"
-            return f"{sold} sold too little: a count of {count} is under {least} (min_count)"
-        return f"{other} has sold with {which} often enough for a count of {least} (min_count)"
+            return f"{sold} sold too little: a count of {count} is under {least} (`min_count=`)"
+        return f"{other} has sold with {which} often enough for a count of {least} (`min_count=`)"
 
     def _why_unplaced(self, item: str) -> str | None:
-        if level := self.slicer.across:
-            own, _ = self.slicer.catalog.codes_at(level, string_array([item]))
+        if level := self.scope.across:
+            own, _ = self.scope.catalog.codes_at(level, string_array([item]))
             return f"the catalogue has no {level} for {item!r}" if own[0] < 0 else None
         return None

@@ -21,8 +21,8 @@ from fim_core.native.pointers import pointer
 from fim_core.recommend.explaining import ROUNDING
 from fim_core.recommend.layout import (
     STAPLES,
+    RankingRules,
     Records,
-    Rules,
     Sales,
     Scratch,
     baskets_in,
@@ -38,7 +38,7 @@ PRIOR_VOTERS = 5.0
 
 @lean_kernel
 def score_candidates(
-    sales: Sales, rules: Rules, cart: Int32s, scratch: Scratch, patterns: Records
+    sales: Sales, rules: RankingRules, cart: Int32s, scratch: Scratch, patterns: Records
 ) -> int:
     """List the items that may have a rule, with their scores, and return how many."""
     total, squares, unheard, staples = _vote(sales, cart, scratch, patterns)

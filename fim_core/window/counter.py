@@ -16,12 +16,13 @@ from fim_core.baskets.names import labels_of
 from fim_core.change import finding
 from fim_core.change.finding import TrendDetector, WindowCounts, find_trends
 from fim_core.change.significance import Weights
-from fim_core.change.trends import Direction, Trends
+from fim_core.change.trends import Trends
+from fim_core.choices import Direction
 from fim_core.errors import InputError
-from fim_core.itemsets.counted import Share
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.native.arrays import Floats, Int32s
 from fim_core.parsing.spelling import Item
+from fim_core.parsing.units import Share
 from fim_core.reading.in_memory import BasketsLike, as_baskets
 from fim_core.window import saved
 from fim_core.window.bounds import Bounds, bounds_by_subsets, distinct_names

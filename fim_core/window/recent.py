@@ -1,6 +1,8 @@
-"""The recent baskets: those within a window's horizon, kept in memory as it moves on."""
+"""The recent baskets: a stream's latest, kept in memory as far back as their budget allows."""
 
-from collections.abc import Iterator, Mapping
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,12 +13,11 @@ from fim_core.baskets.arrow import as_arrow
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.dictionary import Dictionary
 from fim_core.baskets.names import labels_of
-from fim_core.errors import TooLargeError
+from fim_core.baskets.source import BasketSource
 from fim_core.native.arrays import Floats
 from fim_core.parsing.periods import Period
 from fim_core.window.position import WindowPosition
-from fim_core.window.recent_block import Block
-from fim_core.window.weighted import WeightedBaskets, exact_sum
+from fim_core.window.recent_block import RecentBlock
 
 _BLOCK_BASKETS = 1 << 14
 # So many blocks fill the budget at least, since they are dropped whole.
@@ -29,13 +30,19 @@ _BYTES_A_NAME = 64
 class RecentSnapshot:
     """The recent baskets at one moment. Any number of threads may read it."""
 
-    blocks: tuple[Block, ...]
+    older_blocks: tuple[RecentBlock, ...]
+    """Those beyond the horizon, which only periods read."""
+    window_blocks: tuple[RecentBlock, ...]
     names: pa.StringArray
     labels: Mapping[str, str]
     position: WindowPosition
     nbytes: int
     why_short: str | None
     """Why they do not reach back to the horizon, and what to do about it, if they do not."""
+
+    @property
+    def blocks(self) -> tuple[RecentBlock, ...]:
+        return self.older_blocks + self.window_blocks
 
     @property
     def start(self) -> int:
@@ -48,64 +55,98 @@ class RecentSnapshot:
 
     def has_any(self, period: Period, start: int) -> bool:
         """Whether a basket from this sequence number on is in the period."""
-        later = (it.baskets[max(start - it.start, 0) :] for it in self.blocks if it.end > start)
-        return any(it.times is not None and period.holds(it.times).any() for it in later)
+        later = (it.times[max(start - it.start, 0) :] for it in self.blocks if it.end > start)
+        return any(period.holds(times).any() for times in later)
 
-    def baskets(self, start: int = 0, with_values: bool = False) -> Baskets:
-        """Return those from this sequence number on, joined."""
+    def without_expired(self, start: int) -> RecentSnapshot:
+        """Leave out the older blocks that begin before this sequence number."""
+        kept = tuple(block for block in self.older_blocks if block.start >= start)
+        return replace(self, older_blocks=kept)
+
+    def read(self, block: RecentBlock, columns: Collection[str]) -> Baskets:
+        return replace(block.read(columns), names=self.names, labels=self.labels)
+
+    def since(self, start: int, columns: Collection[str]) -> Baskets:
+        """Return the baskets from this sequence number on, joined."""
         blocks = [block for block in self.blocks if block.end > start]
-        parts = [
-            replace(block.with_values() if with_values else block.baskets, names=self.names)
-            for block in blocks
-        ]
+        parts = [self.read(block, columns) for block in blocks]
         if blocks:
             parts[0] = parts[0][max(start - blocks[0].start, 0) :]
-        return replace(Baskets.concat(parts), labels=self.labels)
+        return Baskets.concat(parts)
 
-    def weighted(self, with_values: bool = False) -> WeightedBaskets:
-        """Return the horizon's baskets with their decayed weights."""
-        if self.why_short:
-            raise TooLargeError(self.why_short)
-        start, clock = self._horizon()
-        baskets = self.baskets(start, with_values)
-        weights = self.position.weights(baskets, self.position.end)
-        unread = float(self.position.weight_before(start, clock))
-        return WeightedBaskets(baskets, weights, exact_sum(weights) + unread, unread)
+    def window(self, columns: Collection[str] = ("times",)) -> Baskets:
+        """Return the baskets within the horizon, with their decayed weights."""
+        baskets = self.since(self._horizon()[0], {*columns, "times"})
+        return replace(baskets, weights=self.position.weights(baskets, self.position.end))
 
-    def block_weights(self) -> tuple[Floats, float]:
-        """Return a weight for each basket of the blocks, and a bound on that of the older ones.
+    @property
+    def unread_weight(self) -> float:
+        """At least the weight of the baskets before those of `window`."""
+        return float(self.position.weight_before(*self._horizon()))
 
-        Those beyond the horizon weigh 0.
-        """
-        start, clock = self._horizon()
-        parts = (self.position.weights(block.baskets, block.end) for block in self.blocks)
-        weights = np.concatenate([np.empty(0), *parts])
-        weights[: start - self.start] = 0
-        return weights, float(self.position.weight_before(start, clock))
+    def block_weights(self) -> Floats:
+        """Return a weight for each basket of `window_blocks`. Those beyond the horizon weigh 0."""
+        if not self.window_blocks:
+            return np.empty(0)
+        weights = np.concatenate(
+            [self.position.weights(block.baskets, block.end) for block in self.window_blocks]
+        )
+        weights[: self._horizon()[0] - self.window_blocks[0].start] = 0
+        return weights
 
     def _horizon(self) -> tuple[int, int | None]:
         """Find it to the basket, so that it does not depend on how the stream was batched."""
-        if not self.blocks:
-            return self.start, self.position.clock
-        block, clocks = self.blocks[0], self.blocks[0].clocks()
-        ends = np.arange(block.start, block.end) + 1
+        if not self.window_blocks:
+            return self.position.end, self.position.clock
+        block = self.window_blocks[0]
+        ends, clocks = np.arange(block.start, block.end) + 1, block.clocks()
         beyond = int(np.count_nonzero(self.position.is_beyond_horizon(ends, clocks)))
         return block.start + beyond, int(clocks[beyond - 1]) if beyond else block.clock_before
 
 
-class RecentBaskets:
-    """One thread at a time may append. It holds the latest part of a horizon that is too large."""
+@dataclass(frozen=True)
+class RecentSource(BasketSource):
+    """The blocks that may have baskets of a period. Each weighs 1."""
 
-    def __init__(self, start: WindowPosition, memory: int, setting: str = "recent_memory") -> None:
-        """Begin after the baskets that `start` has. `setting` is the user's name for `memory`."""
+    recent: RecentSnapshot
+    period: Period
+    columns: Collection[str]
+
+    @property
+    def _blocks(self) -> list[RecentBlock]:
+        return [block for block in self.recent.blocks if self.period.meets(*block.span)]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(block.baskets.codes.nbytes for block in self._blocks)
+
+    @property
+    def span(self) -> tuple[int, int] | None:
+        times = [time for block in self.recent.blocks for time in block.span]
+        return (min(times), max(times)) if times else None
+
+    def chunks(self, chunk_bytes: int) -> Iterator[Baskets]:
+        return (self.recent.read(block, self.columns) for block in self._blocks)
+
+    def backwards(self) -> Iterator[Baskets]:
+        return (self.recent.read(block, self.columns) for block in reversed(self._blocks))
+
+
+class RecentBaskets:
+    """One thread at a time may change it. When the memory is full, the oldest baskets go."""
+
+    def __init__(self, start: WindowPosition, memory: int) -> None:
+        """Begin after the baskets that `start` has."""
         self.position = start
         self._memory = memory
-        self._setting = setting
-        self._blocks: list[Block] = []
+        self._blocks: list[RecentBlock] = []
+        self._older = 0
+        """So many of the first blocks are beyond the horizon."""
         self._dictionary = Dictionary()
         self._labels: dict[str, str] = {}
         self._names_in_use = 0
-        self._has_outgrown = False
+        self._has_dropped = False
+        self._is_short = False
 
     @property
     def nbytes(self) -> int:
@@ -114,44 +155,78 @@ class RecentBaskets:
         return int(held + names.nbytes + _BYTES_A_NAME * (len(names) + len(self._labels)))
 
     def append(self, baskets: Baskets) -> None:
-        for part in self._parts(replace(baskets, ids=None)):
-            codes, names = ragged.drop_unused(part.codes, part.names)
-            self._labels.update(labels_of(names, part.labels))
-            codes = ragged.recode(codes, self._dictionary.encode(names))
-            part = replace(part, codes=codes, names=self._dictionary.names(pa.string()), labels={})
-            if part.times is None:  # Baskets with times and without cannot be joined.
-                part = replace(part, times=np.full(len(part), self.position.clock or 0))
-            else:  # A slice would keep all of the caller's array.
-                segments = {name: it[np.arange(len(it))] for name, it in part.segments.items()}
-                part = replace(part, times=part.times.copy(), segments=segments)
-            self._add(Block.of(self.position.end, part, self.position.clock))
+        for rows in self._parts(baskets):
+            part = self._recoded(baskets[rows])
+            self._labels.update(self._labels_in(baskets[rows]))
+            self._add(RecentBlock.of(self.position.end, part, self.position.clock))
             self._drop_oldest()
 
-    def cut(self) -> RecentSnapshot:
+    def prepend(self, baskets: Baskets, clock_before: int | None) -> bool:
+        """Add the baskets that came just before those held, and tell whether all had room.
+
+        They must be beyond the horizon, and no basket before them later than `clock_before`.
+        """
+        assert baskets.times is not None
+        for rows in reversed(self._parts(baskets)):
+            part = baskets[rows]
+            names = min(len(part.names), len(part.codes))
+            needed = 2 * (part.nbytes + _BYTES_A_NAME * names) + part.names.nbytes
+            if self._has_dropped or self.nbytes + needed > self._memory:
+                return False
+            end = self._blocks[0].start if self._blocks else self.position.end
+            clock = int(baskets.times[: rows.start].max(initial=clock_before or 0))
+            self._blocks.insert(0, RecentBlock.of(end - len(part), self._recoded(part), clock))
+            self._older += 1
+            for item, label in self._labels_in(part).items():
+                self._labels.setdefault(item, label)
+        return True
+
+    def drop_expired(self, start: int) -> None:
+        """Drop the blocks beyond the horizon that begin before this sequence number."""
+        while self._older and self._blocks[0].start < start:
+            del self._blocks[0]
+            self._older, self._has_dropped = self._older - 1, True
+
+    def snapshot(self) -> RecentSnapshot:
         why_short = None
-        if self._has_outgrown:
-            held = self.position.end - (self._blocks[0].start if self._blocks else 0)
+        if self._is_short:
             why_short = (
-                f"the window reaches back beyond the {held:,} baskets that fit in memory: "
-                f"raise {self._setting}, or shorten the window"
+                f"the window reaches back beyond the {self.position.end - self._blocks[0].start:,} "
+                "baskets that fit in memory: raise `recent_memory=`, or shorten the window"
             )
+        older, window = tuple(self._blocks[: self._older]), tuple(self._blocks[self._older :])
         names = self._dictionary.names(pa.string())
         return RecentSnapshot(
-            tuple(self._blocks), names, self._labels, self.position, self.nbytes, why_short
+            older, window, names, self._labels, self.position, self.nbytes, why_short
         )
 
-    def _parts(self, baskets: Baskets) -> Iterator[Baskets]:
+    def _parts(self, baskets: Baskets) -> list[slice]:
         share = self._memory / _LEAST_BLOCKS / max(baskets.nbytes, 1)
         step = max(1, min(_BLOCK_BASKETS, int(share * len(baskets))))
-        return (baskets[start : start + step] for start in range(0, len(baskets), step))
+        return [slice(start, start + step) for start in range(0, len(baskets), step)]
 
-    def _add(self, block: Block) -> None:
+    def _labels_in(self, baskets: Baskets) -> dict[str, str]:
+        if not baskets.labels:
+            return {}
+        return labels_of(ragged.drop_unused(baskets.codes, baskets.names)[1], baskets.labels)
+
+    def _recoded(self, baskets: Baskets) -> Baskets:
+        """Return a copy over the shared dictionary. A slice would keep the caller's arrays."""
+        copy = baskets.take(np.arange(len(baskets)))
+        codes, names = ragged.drop_unused(copy.codes, copy.names)
+        codes = ragged.recode(codes, self._dictionary.encode(names))
+        times = copy.times
+        if times is None:  # Baskets with times and without cannot be joined.
+            times = np.full(len(copy), self.position.clock or 0)
+        names = self._dictionary.names(pa.string())
+        return replace(copy, codes=codes, names=names, times=times, labels={})
+
+    def _add(self, block: RecentBlock) -> None:
         """Join it with the blocks before that are hardly larger, so that small ones stay few."""
         self.position = self.position._replace(end=block.end, clock=block.clock)
         while self._blocks and self._should_join(self._blocks[-1].baskets, block.baskets):
-            last = self._blocks.pop()
-            both = [replace(last.with_values(), names=block.baskets.names), block.with_values()]
-            block = Block.of(last.start, Baskets.concat(both), last.clock_before)
+            block = self._blocks.pop().joined(block)
+        self._older = min(self._older, len(self._blocks))
         self._blocks.append(block)
 
     def _should_join(self, earlier: Baskets, later: Baskets) -> bool:
@@ -160,24 +235,33 @@ class RecentBaskets:
 
     def _drop_oldest(self) -> None:
         blocks, is_beyond = self._blocks, self.position.is_beyond_horizon
-        while len(blocks) > 1 and is_beyond(blocks[0].end, blocks[0].clock):
-            del blocks[0]
+        for block in blocks[self._older : -1]:
+            if not is_beyond(block.end, block.clock):
+                break
+            self._older += 1
         if self._dictionary.size > 2 * max(self._names_in_use, _FEW_NAMES):
             self._forget_unused_names()
         while len(blocks) > 1 and self.nbytes > self._memory:
             del blocks[0]
-            self._has_outgrown = True
+            self._has_dropped = True
+            if self._older:
+                self._older -= 1
+            else:
+                self._is_short = True
             if _BYTES_A_NAME * self._dictionary.size > self._memory / 2:
                 self._forget_unused_names()
         if is_beyond(blocks[0].start, blocks[0].clock_before):
-            self._has_outgrown = False
+            self._is_short = False
 
     def _forget_unused_names(self) -> None:
-        old, self._dictionary = self._dictionary.names(pa.string()), Dictionary()
+        old = self._dictionary.names(pa.string())
         is_used = np.zeros(len(old), np.bool_)
         for block in self._blocks:
             is_used[block.baskets.codes] = True
-        new_codes = np.zeros(len(old), np.int32)
+        self._names_in_use = int(np.count_nonzero(is_used))
+        if self._names_in_use == len(old):
+            return
+        self._dictionary, new_codes = Dictionary(), np.zeros(len(old), np.int32)
         new_codes[is_used] = self._dictionary.encode(old.take(as_arrow(is_used.nonzero()[0])))
         names = self._dictionary.names(pa.string())
         for at, block in enumerate(self._blocks):
@@ -185,4 +269,4 @@ class RecentBaskets:
             self._blocks[at] = replace(
                 block, baskets=replace(block.baskets, codes=codes, names=names)
             )
-        self._labels, self._names_in_use = labels_of(names, self._labels), len(names)
+        self._labels = labels_of(names, self._labels)

@@ -1,5 +1,6 @@
 """A block of the recent baskets."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.columns import COLUMN_NAMES
 from fim_core.baskets.inverted_index import InvertedIndex
 from fim_core.native.arrays import Floats, Int64s
 
@@ -16,7 +18,7 @@ _UNKNOWN = np.iinfo(np.int32).min
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class RecentBlock:
     """Baskets that never change, with times, and with codes in the dictionary of all blocks."""
 
     start: int
@@ -31,13 +33,33 @@ class Block:
         packed = None if baskets.values is None else _packed(baskets.values)
         return cls(start, replace(baskets, values=None), clock_before, packed)
 
+    def joined(self, later: Self) -> Self:
+        earlier = replace(self.read(COLUMN_NAMES), names=later.baskets.names)
+        both = Baskets.concat([earlier, later.read(COLUMN_NAMES)])
+        return self.of(self.start, both, self.clock_before)
+
+    def read(self, columns: Collection[str]) -> Baskets:
+        baskets = self.baskets.select(*columns)
+        values = self.packed_values
+        if "values" not in columns or values is None:
+            return baskets
+        if values.dtype == np.int32:
+            values = values / _PARTS_OF_ONE
+            if self._has_unknown_values:
+                values[self.packed_values == _UNKNOWN] = np.nan
+        return replace(baskets, values=values)
+
+    @cached_property
+    def _has_unknown_values(self) -> bool:
+        return bool(np.any(self.packed_values == _UNKNOWN))
+
     @property
     def end(self) -> int:
         return self.start + len(self.baskets)
 
     @cached_property
     def nbytes(self) -> int:
-        """With room for `holders`, so that the budget holds whether or not anyone asks."""
+        """With room for `inverted_index`, so that the budget holds whether or not anyone asks."""
         values = 0 if self.packed_values is None else self.packed_values.nbytes
         return self.baskets.nbytes + values + InvertedIndex.most_bytes(self.baskets)
 
@@ -45,20 +67,24 @@ class Block:
     def inverted_index(self) -> InvertedIndex:
         return InvertedIndex.of(self.baskets)
 
-    def with_values(self) -> Baskets:
-        if (values := self.packed_values) is not None and values.dtype == np.int32:
-            values = np.where(values == _UNKNOWN, np.nan, values / _PARTS_OF_ONE)
-        return replace(self.baskets, values=values)
+    @property
+    def times(self) -> Int64s:
+        assert self.baskets.times is not None
+        return self.baskets.times
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        """The least and the greatest of its times."""
+        return int(self.times.min()), int(self.times.max())
 
     def clocks(self) -> Int64s:
         """Return the stream's clock after each basket."""
-        assert self.baskets.times is not None
-        clocks = np.maximum.accumulate(self.baskets.times)
+        clocks = np.maximum.accumulate(self.times)
         return clocks if self.clock_before is None else np.maximum(clocks, self.clock_before)
 
-    @cached_property
+    @property
     def clock(self) -> int:
-        return int(self.clocks()[-1])
+        return self.span[1] if self.clock_before is None else max(self.span[1], self.clock_before)
 
 
 def _packed(values: Floats) -> NDArray[Any]:
@@ -66,5 +92,5 @@ def _packed(values: Floats) -> NDArray[Any]:
     parts = values * _PARTS_OF_ONE
     whole = np.rint(parts)
     if ((np.abs(whole - parts) > 1e-6) | (np.abs(whole) >= -_UNKNOWN)).any():
-        return values.copy()
+        return values
     return np.nan_to_num(whole, nan=_UNKNOWN).astype(np.int32)

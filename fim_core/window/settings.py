@@ -9,8 +9,7 @@ import msgspec
 import numpy as np
 
 from fim_core.errors import InputError
-from fim_core.itemsets.counted import Share
-from fim_core.parsing.units import parse_duration, parse_share, parse_size
+from fim_core.parsing.units import Share, parse_duration, parse_share, parse_size
 from fim_core.window.kernels.layout import LARGEST_SIZE, SETTINGS, Records
 
 # A full table takes half of this. The rest is for the table that it grew from, and for views.

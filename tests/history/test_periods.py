@@ -4,8 +4,8 @@ import random
 
 import pytest
 from distributed import Client
-
 from fim_core.query.path import QueryPath
+
 from fim_service.history import chunks
 from fim_service.stream import past_answers
 from fim_service.worker import rotation

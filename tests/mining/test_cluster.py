@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from fim_core import InputError, mine
+from fim_core.baskets.source import BasketSource
 from fim_core.mining import cluster as on_dask
-from fim_core.mining.sources import Source, as_source
+from fim_core.mining.sources import as_source
 from tests.mining.test_mine import as_text, shop
 
 
@@ -26,7 +27,7 @@ def path(tmp_path):
 class Fatal:
     """Logs who reads it, and kills the worker partway through its reading number `fatal`."""
 
-    source: Source
+    source: BasketSource
     log: Path
     fatal: int
 

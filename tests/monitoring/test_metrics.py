@@ -3,9 +3,9 @@ from collections import Counter
 from itertools import combinations
 
 import pytest
+from fim_core.query.path import QueryPath
 
 from fim_core import DecayingCounter
-from fim_core.query.path import QueryPath
 from fim_service.api.set_metrics import set_metrics
 from fim_service.cli.shop import Shop
 from tests.monitoring.scraping import scrape

@@ -4,9 +4,9 @@ import asyncio
 import threading
 
 import pytest
+from fim_core.query.path import QueryPath
 
 from fim_core.errors import InputError
-from fim_core.query.path import QueryPath
 from fim_service.api import segment_metrics
 from fim_service.config.settings import Settings
 from tests.monitoring.scraping import scrape

@@ -5,10 +5,10 @@ import random
 from functools import cache
 
 import pytest
-
-from fim_core import Baskets, InputError, LiveWindow
 from fim_core.query.compare import CompareQuery
 from fim_core.query.compare_files import compare_files
+
+from fim_core import Baskets, InputError, LiveWindow
 from tests.public_data import public_file
 from tests.queries.shop import DAY, START, as_baskets, by_brute_force, day, make_orders
 

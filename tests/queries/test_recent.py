@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from fim_core.window.weighted import WeightedBaskets
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,7 +15,6 @@ from fim_core.itemsets.counting import sum_sets
 from fim_core.itemsets.itemsets import listed
 from fim_core.window.position import WindowPosition
 from fim_core.window.recent import RecentBaskets
-from fim_core.window.weighted import WeightedBaskets
 
 CHANCE = random.Random(1)
 # Each item is in the shop for a short while, so the dictionary must forget most of them.

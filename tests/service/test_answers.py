@@ -6,9 +6,9 @@ import threading
 
 import pytest
 import redis
+from fim_core.query.path import QueryPath
 
 from fim_core import read_baskets
-from fim_core.query.path import QueryPath
 from fim_service.store.sqlite import SqliteStore
 from tests.history.shop import BASKETS, ORDERS, post_in_files, true_counts
 from tests.monitoring.scraping import scrape

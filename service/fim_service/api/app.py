@@ -8,16 +8,11 @@ from fastapi.security import HTTPBearer
 from fim_service.api import (
     baskets,
     imports,
-    items,
-    itemsets,
     metrics,
     operations,
-    overview,
-    recommendations,
+    queries,
     retractions,
-    rules,
     snapshots,
-    trending,
     uploads,
 )
 from fim_service.api.access import Access
@@ -55,13 +50,12 @@ def create_api(stream: Stream) -> FastAPI:
     handle_problems(api)
     # The last one added sees a request first.
     api.add_middleware(baskets.Shortcut)
-    api.add_middleware(recommendations.Shortcut)
+    api.add_middleware(queries.QueryShortcut)
     api.add_middleware(Access, settings=stream.settings)
     api.add_middleware(metrics.Timed, timings=stream.timings)
     # Access does the checking; this only lets the reference page ask for a token.
     token = [Depends(HTTPBearer(auto_error=False))] if stream.settings.api_token else []
-    live = itemsets, items, rules, trending, recommendations, overview
-    for routes in (baskets, uploads, retractions, imports, *live, snapshots, operations, metrics):
+    for routes in (baskets, uploads, retractions, imports, queries, snapshots, operations, metrics):
         api.include_router(routes.router, responses=_ERRORS, dependencies=token)
     api.include_router(operations.probes)
     add_pages(api)

@@ -160,10 +160,11 @@ class Shortcut:
         answer = self._app
         if (scope["path"], scope.get("method"), scope["query_string"]) == (_PATH, "POST", b""):
             scope["route"] = router.routes[0]
+            request = Request(scope, receive)
             try:
-                answer = await post_baskets(Request(scope, receive))
+                answer = await post_baskets(request)
             except EXPECTED as error:
-                answer = as_problem(error).response
+                answer = as_problem(error, request).response
         await answer(scope, receive, send)
 
 

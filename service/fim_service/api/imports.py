@@ -43,8 +43,8 @@ async def get_imports(request: Request) -> Imports:
     stream = stream_of(request)
     await stream.ownership.reloaded()
     async with stream.storage.reading() as store:
-        path = stream.live.published.path
-        history = await load_history(store, stream.storage.history, path, with_ids=True)
+        dataset = stream.live.published.dataset
+        history = await load_history(store, stream.storage.history, dataset, ["ids"])
     found = await context_of(request).history_queries.run(list_imports, history)
     return Imports(
         imports=[

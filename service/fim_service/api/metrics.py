@@ -16,7 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fim_core.query.path import QueryPath
+from fim_core.query.dataset import WindowDataset
 from fim_service.api.segment_metrics import SegmentMetrics
 from fim_service.api.set_metrics import set_metrics
 from fim_service.runtime.timings import Timings
@@ -40,7 +40,7 @@ class Exporter:
         self._process = ProcessCollector(registry=None)
         # Scrapes take turns on a thread, apart from the queries: they must work when those queue.
         self._turn = asyncio.Lock()
-        self._sets_text: WeakKeyDictionary[QueryPath, bytes] = WeakKeyDictionary()
+        self._sets_text: WeakKeyDictionary[WindowDataset, bytes] = WeakKeyDictionary()
         segment = stream.settings.metrics_segment
         self._segments = SegmentMetrics(segment, self._text) if segment else None
 
@@ -59,11 +59,11 @@ class Exporter:
         async with self._turn:
             if self._stream.ownership.owner is None:
                 return b""
-            _, path = await self._stream.recent.backed_view()
-            if path not in self._sets_text:
-                self._sets_text[path] = await asyncio.to_thread(self._text, set_metrics(path))
-            of_segments = await self._segments.text(path) if self._segments else b""
-            return self._sets_text[path] + of_segments
+            dataset = (await self._stream.recent.backed_view()).dataset
+            if dataset not in self._sets_text:
+                self._sets_text[dataset] = await asyncio.to_thread(self._text, set_metrics(dataset))
+            of_segments = await self._segments.text(dataset) if self._segments else b""
+            return self._sets_text[dataset] + of_segments
 
     def _text(self, metrics: Iterable[Metric]) -> bytes:
         return generate_latest(_OfStream(self._stream.settings.stream, metrics))

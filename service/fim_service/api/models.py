@@ -1,10 +1,22 @@
 """The shapes of the answers, for the OpenAPI document."""
 
-from typing import Literal
+from dataclasses import is_dataclass
+from functools import cache
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NotRequired,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from fim_core.choices import Source
+from fim_core.query.base import Query
+from fim_core.query.result import Layout
 
 
 class Window(BaseModel):
@@ -20,52 +32,6 @@ class Window(BaseModel):
     catching_up: bool = Field(description="Many baskets are still to be counted.")
     age_seconds: float = Field(description="Seconds since the counts last changed.")
     stale: bool = Field(description="An outage may be keeping baskets from these counts.")
-
-
-class Slice(BaseModel):
-    """What the query's slice came to."""
-
-    baskets: int
-    weight: float
-    from_: str | None = Field(alias="from")
-    to: str | None
-    items_left_out: int | None = Field(description="Those without a value in `level` or `across`.")
-
-
-class Itemset(BaseModel):
-    items: list[str]
-    labels: list[str] | None = Field(None, description="Display names, where any are known.")
-    count: float = Field(description="The true count is at least this.")
-    count_max: float = Field(description="The true count is at most this.")
-    support: float
-    value: float | None = Field(None, description="The money paid for the items in those baskets.")
-
-
-class Page(BaseModel):
-    source: Source = Field(description="Where the counts come from.")
-    total: int = Field(description="Matches before paging.")
-    more: bool = Field(description="There may be matches beyond `total`, on later pages.")
-    uncertain: int = Field(description="Rows that pass or fail depending on their bounds.")
-    complete: bool = Field(description="False if a row that belongs here may be missing.")
-    reason: str | None = Field(None, description="Why the list is empty, or is not exact.")
-
-
-class ItemsetPage(Page):
-    itemsets: list[Itemset]
-
-
-class LiveItemsets(ItemsetPage):
-    window: Window
-    slice: Slice | None = None
-    exact: bool = False
-
-
-class OneItemset(Itemset):
-    window: Window
-    slice: Slice | None = None
-    source: Source
-    listed: bool
-    reason: str | None = Field(None, description="Why the set is not listed.")
 
 
 class Rejection(BaseModel):
@@ -96,36 +62,6 @@ class DeadLetters(BaseModel):
 
 class Probe(BaseModel):
     status: str
-
-
-class Rule(BaseModel):
-    antecedent: list[str]
-    consequent: list[str] = Field(description="One item, or up to `max_consequent`.")
-    antecedent_labels: list[str] | None = None
-    consequent_labels: list[str] | None = None
-    count: float = Field(description="Of both sides together.")
-    count_max: float
-    support: float
-    confidence: float
-    lift: float
-    conviction: float | None = Field(description="Null at a confidence of 1.")
-    p_value: float
-    redundant: bool
-    confidence_min: float | None = Field(None, description="From the counter only, as the next 3.")
-    confidence_max: float | None = None
-    lift_min: float | None = None
-    lift_max: float | None = None
-
-    model_config = {"extra": "allow"}
-
-
-class RulePage(Page):
-    rules: list[Rule]
-
-
-class LiveRules(RulePage):
-    window: Window
-    slice: Slice | None = None
 
 
 class Pass(BaseModel):
@@ -181,14 +117,6 @@ class Snapshots(BaseModel):
     reason: str | None = None
 
 
-class SnapshotItemsets(ItemsetPage):
-    snapshot: Snapshot | None
-
-
-class SnapshotRules(RulePage):
-    snapshot: Snapshot | None
-
-
 class Change(BaseModel):
     items: list[str]
     labels: list[str] | None = None
@@ -242,3 +170,50 @@ class History(BaseModel):
     start: int = Field(description="The sequence number of the first basket that is kept.")
     end: int = Field(description="The baskets before this number are in rotated files.")
     journal_bytes: int
+
+
+def of_query(query: type[Query]) -> Any:
+    if query.is_streamed:
+        return _model(list[query.layout.row])  # type: ignore[name-defined]
+    return of_result(f"{query.__name__.removesuffix('Query')}Result", query.layout, window=Window)
+
+
+def of_result(name: str, layout: Layout, **about: Any) -> type[BaseModel]:
+    """Return the model of a result's JSON document, which starts with the members `about`."""
+    fields: dict[str, Any] = {member: (model, ...) for member, model in about.items()} | _fields(
+        layout.envelope
+    )
+    if layout.has_slice:
+        fields["slice"] = fields["slice"][0], ...
+    if layout.key is None:
+        fields |= _fields(layout.row)
+    else:
+        fields[layout.key] = _model(list[layout.row]), ...  # type: ignore[name-defined]
+    return create_model(name, **fields)
+
+
+@cache
+def _model(hint: Any) -> Any:
+    """Turn the library's TypedDicts and dataclasses into models, with their descriptions."""
+    if get_origin(hint) is list:
+        return list[_model(get_args(hint)[0])]  # type: ignore[misc]
+    if not (is_typeddict(hint) or is_dataclass(hint)):
+        return hint
+    # Rules have every measure, and only the main ones are described.
+    config = ConfigDict(extra="allow") if is_typeddict(hint) else None
+    return create_model(hint.__name__, __config__=config, **_fields(hint))
+
+
+def _fields(declaration: type) -> dict[str, Any]:
+    fields = {}
+    for name, hint in get_type_hints(declaration, include_extras=True).items():
+        is_optional, description = get_origin(hint) is NotRequired, None
+        if is_optional:
+            (hint,) = get_args(hint)
+        if get_origin(hint) is Annotated:
+            hint, description = get_args(hint)
+        field = Field(description=description, alias=name.rstrip("_"))
+        if is_optional:
+            field = Field(False if hint is bool else None, description=description)
+        fields[name] = _model(hint), field
+    return fields

@@ -103,7 +103,7 @@ async def get_status(request: Request) -> Status:
         role=stream.ownership.role,
         owner=report.owner or None,
         store="redis" if stream.settings.redis else "sqlite",
-        timezone=str(stream.live.published.path.zone),
+        timezone=str(stream.live.published.dataset.zone),
         topic=stream.settings.topic if stream.settings.kafka else head.topic,
         offsets={partition: at.next for partition, at in head.offsets.items()},
         lag=report.lag,

@@ -11,12 +11,16 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from fim_core.errors import InputError
+from fim_core.parsing.options import options_of
+from fim_core.query.engine import QUERIES
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.threads import BusyError
+from fim_service.runtime.wording import SPELLING_HEADER, public_name, with_flags, with_parameters
 from fim_service.store.base import RefusedError
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_SOON = {"Retry-After": "1"}
+_PARAMETERS = {"format", "since", "wait"}.union(*map(options_of, QUERIES))
 
 
 class Problem(BaseModel):
@@ -27,6 +31,7 @@ class Problem(BaseModel):
     status: int
     detail: str
     parameter: str | None = None
+    choices: list[str] | None = None
 
 
 class ProblemError(Exception):
@@ -37,6 +42,13 @@ class ProblemError(Exception):
         title = HTTPStatus(status).phrase
         document = {"type": "about:blank", "title": title, "status": status, "detail": detail}
         self.response = Response(json.encode(document | members), status, headers, MEDIA_TYPE)
+
+
+def worded(message: str, request: Request | None = None) -> str:
+    """Spell the options in a message as parameters, or as flags for a command that asks so."""
+    if request and request.headers.get(SPELLING_HEADER) == "flags":
+        return with_flags(message)
+    return with_parameters(message, _PARAMETERS)
 
 
 def bad_parameter(name: str, problem: str) -> ProblemError:
@@ -62,7 +74,7 @@ EXPECTED = (
 )
 
 
-def as_problem(error: Exception) -> ProblemError:
+def as_problem(error: Exception, request: Request) -> ProblemError:
     match error:
         case RequestValidationError():
             first = error.errors()[0]
@@ -73,19 +85,25 @@ def as_problem(error: Exception) -> ProblemError:
         case HTTPException():
             return ProblemError(error.status_code, f"{error.detail}; see /docs", error.headers)
         case UnavailableError():
-            return ProblemError(503, str(error), RETRY_SOON)
+            return ProblemError(503, worded(str(error), request), RETRY_SOON)
         case BusyError():
             return ProblemError(429, str(error), RETRY_SOON)
         case RefusedError():
             return ProblemError(500, str(error))
-        case ProblemError():
-            return error
-    return ProblemError(422, str(error))
+        case InputError():
+            members: dict[str, Any] = {}
+            if error.option in _PARAMETERS:
+                members["parameter"] = public_name(error.option)
+            if error.choices:
+                members["choices"] = error.choices
+            return ProblemError(422, worded(str(error), request), **members)
+    assert isinstance(error, ProblemError)
+    return error
 
 
 def handle_problems(api: FastAPI) -> None:
-    async def respond(_: Request, error: Exception) -> Response:
-        return as_problem(error).response
+    async def respond(request: Request, error: Exception) -> Response:
+        return as_problem(error, request).response
 
     for kind in EXPECTED:
         api.add_exception_handler(kind, respond)

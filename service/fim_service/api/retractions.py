@@ -6,12 +6,12 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from fim_core.query.slicer import Slice
+from fim_core.query.filters import Slice
+from fim_core.query.result import joined
 from fim_service.api.context import context_of, stream_of
 from fim_service.api.owner import SHOW_SECONDS, taking_owner
 from fim_service.api.problems import ProblemError, bad_parameter, documented
 from fim_service.api.responses import json_response
-from fim_service.api.selection import Parameters
 from fim_service.history.imports import find_imports, list_imports, tail_entries
 from fim_service.history.periods import load_history
 from fim_service.history.retractions import Unwanted, find_unwanted
@@ -20,7 +20,7 @@ from fim_service.stream.parts import Stream
 router = APIRouter(tags=["Baskets"])
 
 
-class Retraction(Parameters):
+class Retraction(BaseModel, extra="forbid"):
     id: list[str] = Field([], description="An order's id. Repeat it for several.")
     import_: list[str] = Field([], alias="import", description="An import's id or name.")
     from_: str | None = Field(None, alias="from", description="As in a slice.")
@@ -56,9 +56,9 @@ async def retract_baskets(request: Request, asked: Annotated[Retraction, Query()
     if owner := stream.ownership.owner:
         await stream.live.show_up_to(owner.journal.head.end)
     published = stream.live.published
-    slicer, queries = published.path.slicer(wanted), context_of(request).history_queries
+    slicer, queries = published.dataset.slicer(wanted), context_of(request).history_queries
     async with stream.storage.reading() as store:
-        history = await load_history(store, stream.storage.history, published.path, with_ids=True)
+        history = await load_history(store, stream.storage.history, published.dataset, ["ids"])
     imports = await queries.run(list_imports, history) if asked.import_ else {}
     unwanted = Unwanted(ids, tuple(find_imports(asked.import_, imports)), slicer)
     search = stream.storage.history, history.index, unwanted, tail_entries(history)
@@ -80,7 +80,7 @@ async def retract_baskets(request: Request, asked: Annotated[Retraction, Query()
         history.why_gone(unwanted.slicer.period),
     )
     answer = {"retracted": stats.baskets, "dry_run": asked.dry_run}
-    why = "; ".join(filter(None, reasons))
+    why = joined(*reasons)
     return json_response(answer | {"reason": why} if why else answer, status)
 
 

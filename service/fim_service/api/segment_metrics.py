@@ -12,9 +12,8 @@ from prometheus_client import Metric
 
 from fim_core.errors import InputError
 from fim_core.parsing.spelling import caseless
-from fim_core.query.path import QueryPath
-from fim_core.query.query import SetQuery
-from fim_core.query.slicer import Slice
+from fim_core.query.dataset import WindowDataset
+from fim_core.query.engine import QueryEngine
 from fim_service.api.set_metrics import Labels, gauge, naming, quoted_if_unclear
 
 log = logging.getLogger(__name__)
@@ -32,34 +31,38 @@ class SegmentMetrics:
         self._segment = segment
         self._as_text = as_text
         self._text = b""
-        self._counted: Callable[[], QueryPath | None] = lambda: None
+        self._counted: Callable[[], WindowDataset | None] = lambda: None
         self._counting: asyncio.Task[None] | None = None
         self._due_at = 0.0
         self._has_warned = False
 
-    async def text(self, path: QueryPath) -> bytes:
-        if not self._counting and path is not self._counted() and time.monotonic() >= self._due_at:
-            self._counted, self._counting = ref(path), asyncio.create_task(self._renew(path))
+    async def text(self, dataset: WindowDataset) -> bytes:
+        if (
+            not self._counting
+            and dataset is not self._counted()
+            and time.monotonic() >= self._due_at
+        ):
+            self._counted, self._counting = ref(dataset), asyncio.create_task(self._renew(dataset))
             await asyncio.wait([self._counting], timeout=WAIT_SECONDS)
         return self._text
 
-    async def _renew(self, path: QueryPath) -> None:
+    async def _renew(self, dataset: WindowDataset) -> None:
         started, text = time.monotonic(), b""
         try:
-            text = await asyncio.to_thread(lambda: self._as_text(self._metrics(path)))
+            text = await asyncio.to_thread(lambda: self._as_text(self._metrics(dataset)))
         finally:
             self._text, self._counting, now = text, None, time.monotonic()
             self._due_at = now + REST_TO_WORK * (now - started)
 
-    def _metrics(self, path: QueryPath) -> list[Metric]:
+    def _metrics(self, dataset: WindowDataset) -> list[Metric]:
         shares: list[tuple[Labels, float]] = []
         supports: list[tuple[Labels, float]] = []
-        for value, weight in self._weights(path).most_common(_VALUES):
+        for value, weight in self._weights(dataset).most_common(_VALUES):
             labels = {"segment": self._segment, "value": quoted_if_unclear(value)}
-            shares.append((labels, weight / path.view.window.weight))
+            shares.append((labels, weight / dataset.view.window.weight))
             where = (f"{self._segment}={value}",)
             with suppress(InputError):  # Too many sets tie, as in a few very large orders.
-                top = path.answer(SetQuery(where=where, min_size=2, limit=_SETS_OF_A_VALUE))
+                top = QueryEngine(dataset).itemsets(where=where, min_size=2, limit=_SETS_OF_A_VALUE)
                 supports += [(labels | naming(row), row["support"]) for row in top.to_rows()]
         about_sets = f"The support, within a value's baskets, of its top {_SETS_OF_A_VALUE} sets."
         return [
@@ -67,12 +70,12 @@ class SegmentMetrics:
             gauge("segment_itemset_support", about_sets, supports),
         ]
 
-    def _weights(self, path: QueryPath) -> Counter[str]:
+    def _weights(self, dataset: WindowDataset) -> Counter[str]:
         """Values that `where` takes for the same are one, under the commonest spelling."""
         weights: Counter[str] = Counter()
-        if path.cut is None or not path.view.window.weight:
+        if dataset.recent is None or not dataset.view.window.weight:
             return weights
-        segments = {row["name"]: row["values"] for row in path.segments(Slice()).rows}
+        segments = {row["name"]: row["values"] for row in QueryEngine(dataset).segments()}
         names = [name for name in segments if caseless(name) == caseless(self._segment)]
         if not (names or self._has_warned):
             self._has_warned, known = True, ", ".join(segments) or "none"

@@ -12,8 +12,8 @@ from prometheus_client import Metric
 
 from fim_core.change.trends import DIRECTIONS
 from fim_core.itemsets.rules import Rules
-from fim_core.query.path import QueryPath
-from fim_core.query.query import RuleQuery, SetQuery
+from fim_core.query.dataset import WindowDataset
+from fim_core.query.engine import QueryEngine
 from fim_core.window.view import View
 
 Row = dict[str, Any]
@@ -29,9 +29,9 @@ _RULE_MIN_LIFT, _RULE_MIN_COUNT = 1.2, 5
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-def set_metrics(path: QueryPath) -> Iterator[Metric]:
-    view = path.view
-    top = [row for size in range(1, len(_SIZES) + 1) for row in _top_of_size(path, size)]
+def set_metrics(dataset: WindowDataset) -> Iterator[Metric]:
+    view = dataset.view
+    top = [row for size in range(1, len(_SIZES) + 1) for row in _top_of_size(dataset, size)]
     top.sort(key=lambda row: (-row["count"], len(row["items"]), row["items"]))
     yield gauge(
         "itemset_support",
@@ -68,15 +68,15 @@ def set_metrics(path: QueryPath) -> Iterator[Metric]:
             if row["since"]
         ),
     )
-    rules = [(_naming_rule(rule), rule) for rule in _top_rules(path)]
+    rules = [(_naming_rule(rule), rule) for rule in _top_rules(dataset)]
     for field in ("confidence", "lift", "support"):
         samples = ((labels, rule[field]) for labels, rule in rules)
         yield gauge(f"rule_{field}", f"The {field} of the top {_TOP} rules.", samples)
 
 
-def _top_of_size(path: QueryPath, size: int) -> list[Row]:
+def _top_of_size(dataset: WindowDataset, size: int) -> list[Row]:
     max_size = size if size < len(_SIZES) else None
-    return path.answer(SetQuery(min_size=size, max_size=max_size, limit=_TOP)).to_rows()
+    return QueryEngine(dataset).itemsets(min_size=size, max_size=max_size, limit=_TOP).to_rows()
 
 
 def gauge(name: str, meaning: str, samples: Iterable[tuple[Labels, float]]) -> Metric:
@@ -92,9 +92,9 @@ def _strongest_trends(view: View) -> list[Row]:
     return [row for pair in zip_longest(up, down) for row in pair if row][:_TOP]
 
 
-def _top_rules(path: QueryPath) -> list[Row]:
+def _top_rules(dataset: WindowDataset) -> list[Row]:
     """Take the most confident rule of each top set, and return those with the most leverage."""
-    rules = path.answer(RuleQuery(limit=_RULES_TRIED)).rows
+    rules = QueryEngine(dataset).rules(limit=_RULES_TRIED).rows
     assert isinstance(rules, Rules)
     rules = rules.filter(
         min_count=_RULE_MIN_COUNT, min_lift=_RULE_MIN_LIFT, include_redundant=False

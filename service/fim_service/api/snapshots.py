@@ -1,33 +1,37 @@
 """Snapshots: asking for one, and reading what they found."""
 
 import asyncio
+import re
 import secrets
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
-from fastapi import APIRouter, Path, Query, Request, Response
-from pydantic import Field
+import pyarrow as pa
+from fastapi import APIRouter, Path, Request, Response
 
 from fim_core.change.tables import ComparedTable, changes
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.limits import MAX_PAGE_ROWS
+from fim_core.parsing.options import SHARE, SWITCH, OptionType, option, whole_number
 from fim_core.parsing.times import format_time
-from fim_core.query.answer import Answer, SetTable, why_ignored
-from fim_core.query.listing import list_page, matching_sets
-from fim_core.query.names import ItemFinder
-from fim_core.query.query import SetQuery
-from fim_core.query.scan_stats import ScanStats
+from fim_core.parsing.units import Share
+from fim_core.query.filters import RulePage, SetFilter, SetPage, Slice
+from fim_core.query.item_finder import ItemFinder
+from fim_core.query.listing import CountTable, list_page, matching_sets
+from fim_core.query.queries.itemsets import ItemsetsQuery
+from fim_core.query.queries.rules import RulesQuery
+from fim_core.query.result import Envelope, Layout, Result, joined, why_ignored
+from fim_core.query.row_formats import json_array
+from fim_core.query.slicer import Slicer
 from fim_core.reading.catalog import Catalog
 from fim_core.window.kernels.layout import LARGEST_SIZE
 from fim_service.api import models
 from fim_service.api.context import context_of, stream_of
+from fim_service.api.parameters import Parameters
 from fim_service.api.problems import RETRY_SOON, ProblemError, bad_parameter, documented
-from fim_service.api.responses import CSV_TOO, iso_time, json_response
-from fim_service.api.rows import json_rows
-from fim_service.api.rules import RuleSelection
-from fim_service.api.selection import Selection, Sets, Share, Sliced
+from fim_service.api.responses import OTHER_FORMATS, iso_time, json_response, result_response
 from fim_service.history.snapshot_baskets import period_of
 from fim_service.history.snapshot_counts import SnapshotCounter
 from fim_service.history.snapshot_results import load_itemsets
@@ -46,6 +50,12 @@ from fim_service.stream.parts import Stream
 router = APIRouter(prefix="/v1/snapshots", tags=["Snapshots"])
 
 _ID = r"^([0-9]{1,18}|latest)$"
+_SNAPSHOT_ID = OptionType(
+    "a number or latest",
+    lambda text: re.findall(_ID, text)[0],
+    str,
+    {"type": "string", "pattern": _ID},
+)
 SnapshotId = Annotated[
     str,
     Path(
@@ -55,6 +65,7 @@ SnapshotId = Annotated[
     ),
 ]
 _NOT_THERE = documented(e404="No such snapshot is kept.", e409="It is running, or has failed.")
+Filter = TypeVar("Filter", bound=SetFilter)
 _NO_CATALOG = Catalog()
 _NONE_YET = "no snapshot yet: one follows each rotation, and POST /v1/snapshots asks for one now"
 
@@ -124,16 +135,16 @@ def _itemsets(stream: Stream, snapshot: Snapshot) -> Itemsets:
     )
 
 
-def _query(stream: Stream, asked: Sets, *snapshots: Snapshot) -> SetQuery:
+def _with_codes(stream: Stream, asked: Filter, *snapshots: Snapshot) -> Filter:
     """A name that the snapshots lack may be a live item's, and the answer then names its code."""
     if not all(map(_has_products, snapshots)):
-        return asked.query()
+        return asked
     tables = stream.live.view.itemsets, *(_itemsets(stream, each) for each in snapshots)
     finder = ItemFinder(stream.live.catalog, *tables, ignored=snapshots[0].ignore)
-    return finder.in_query(asked.query())
+    return asked.with_items(finder.items)
 
 
-def _list(stream: Stream, snapshot: Snapshot, selection: Selection) -> Response:
+def _list(stream: Stream, snapshot: Snapshot, page: SetPage) -> Result:
     sets = _itemsets(stream, snapshot)
 
     def why_unknown(item: str) -> str | None:
@@ -142,12 +153,9 @@ def _list(stream: Stream, snapshot: Snapshot, selection: Selection) -> Response:
         is_listed = sets.find([item]) is not None
         return None if is_listed else f"unknown item {item!r}: it is not frequent in this snapshot"
 
-    table = SetTable(sets, "history", snapshot.unlisted_max, why_unknown)
-    answer = list_page(table, _query(stream, selection, snapshot))
-    if snapshot.custom and snapshot.missing:
-        reason = "; ".join(filter(None, [answer.reason, snapshot.missing]))
-        answer = replace(answer, complete=False, reason=reason)
-    return selection.respond(answer, {"snapshot": describe_snapshot(snapshot)})
+    table = CountTable(sets, "history", snapshot.unlisted_max, why_unknown)
+    result = list_page(table, _with_codes(stream, page, snapshot))
+    return result.lacking(snapshot.missing if snapshot.custom else None)
 
 
 @router.get("", response_model=models.Snapshots)
@@ -158,24 +166,26 @@ async def list_snapshots(request: Request) -> Response:
     return json_response(answer if jobs else answer | {"reason": _NONE_YET})
 
 
-class Wish(Sliced):
+@dataclass(frozen=True)
+class SnapshotOptions(Slice):
     """With any of these but `wait`, the snapshot is a custom one."""
 
-    min_support: Share | None = Field(None, description="A share, such as 0.01 or 1%.")
-    min_count: int | None = Field(None, ge=1, le=2**31)
-    max_size: int | None = Field(None, ge=1, le=LARGEST_SIZE)
-    wait: bool = Field(False, description="Return the snapshot once its job has ended.")
+    min_support: Share | None = option(SHARE, None, "A share, such as 0.01 or 1%.")
+    min_count: int | None = option(whole_number(1, 2**31), None, "The least number of baskets.")
+    max_size: int | None = option(whole_number(1, LARGEST_SIZE), None, "The most items in a set.")
+    wait: bool = option(SWITCH, False, "Return the snapshot once its job has ended.")
 
     @property
     def is_custom(self) -> bool:
         return (
-            self.slice().is_sliced
-            or self.min_support is not None
-            or bool(self.min_count or self.max_size)
+            self.is_sliced or self.min_support is not None or bool(self.min_count or self.max_size)
         )
 
 
-async def _ask_for_custom(stream: Stream, wish: Wish) -> str:
+_REQUEST = Parameters(SnapshotOptions)
+
+
+async def _ask_for_custom(stream: Stream, asked: SnapshotOptions) -> str:
     """Put the request in the owner's list, and return its ticket."""
     async with stream.storage.reading() as store:
         head, waiting = (
@@ -183,13 +193,23 @@ async def _ask_for_custom(stream: Stream, wish: Wish) -> str:
             await store.get_list(CUSTOM_REQUESTS, 0, MOST_CUSTOM),
         )
     assert head
-    slicer = wish.slice().slicer(head.clock, stream.live.catalog, stream.live.published.path.zone)
-    slicer.check(ScanStats.of_segments(head.segments))
+    slicer = Slicer.of(asked, head.clock, stream.live.catalog, stream.live.published.dataset.zone)
+    slicer.check_segments(sorted(head.segments))
     if len(waiting) >= MOST_CUSTOM:
         raise ProblemError(429, f"{MOST_CUSTOM} snapshots are waiting already", RETRY_SOON)
     ticket, (since, until) = secrets.token_hex(8), slicer.period
-    fields = wish.model_dump(exclude={"wait", "from_", "to"})
-    request = CustomRequest(ticket=ticket, end=head.end, since=since, until=until, **fields)
+    request = CustomRequest(
+        ticket=ticket,
+        end=head.end,
+        since=since,
+        until=until,
+        where=asked.where,
+        level=asked.level,
+        across=asked.across,
+        min_support=None if asked.min_support is None else float(asked.min_support),
+        min_count=asked.min_count,
+        max_size=asked.max_size,
+    )
     await stream.storage.store.enqueue(CUSTOM_REQUESTS, request.to_bytes())
     return ticket
 
@@ -199,14 +219,15 @@ async def _ask_for_custom(stream: Stream, wish: Wish) -> str:
     response_model=models.Snapshot,
     responses={202: {"model": models.SnapshotRequested, "description": "The owner has been asked."}}
     | documented(e409="There are no baskets yet.", e429="Too many custom snapshots are waiting."),
+    openapi_extra=_REQUEST.openapi,
 )
-async def request_snapshot(request: Request, wish: Annotated[Wish, Query()]) -> Response:
+async def request_snapshot(request: Request) -> Response:
     """Rotate now, and start a snapshot job: the regular one, or one of a slice."""
-    stream = stream_of(request)
+    stream, (asked, _) = stream_of(request), _REQUEST.parse(request)
     if not (stream.ownership.head and stream.ownership.head.end):
         raise ProblemError(409, "There are no baskets to mine yet")
     last_id = max((job.id for job in await _jobs(stream)), default=0)
-    ticket = await _ask_for_custom(stream, wish) if wish.is_custom else None
+    ticket = await _ask_for_custom(stream, asked) if asked.is_custom else None
     number = 0 if ticket else await stream.storage.store.increment(SNAPSHOT_REQUESTS)
 
     def is_answer(job: Snapshot) -> bool:
@@ -216,7 +237,7 @@ async def request_snapshot(request: Request, wish: Annotated[Wish, Query()]) -> 
 
     # A job of each kind may come before this request's.
     deadline = asyncio.get_running_loop().time() + 3 * stream.settings.snapshot_timeout + 60
-    while wish.wait and asyncio.get_running_loop().time() < deadline:
+    while asked.wait and asyncio.get_running_loop().time() < deadline:
         await asyncio.sleep(0.1)
         for job in await _jobs(stream):
             if is_answer(job) and job.state != "running":
@@ -232,47 +253,76 @@ async def get_snapshot(request: Request, wanted: SnapshotId) -> Response:
     return json_response(describe_snapshot(_find(await _jobs(stream_of(request)), wanted)))
 
 
-async def _answer(request: Request, wanted: str, selection: Selection) -> Response:
-    stream = stream_of(request)
-    jobs = await _jobs(stream)
-    if wanted == "latest" and not any(map(_is_regular_result, jobs)):
-        no_rows = stream.live.view.itemsets.top(0)
-        nothing = Answer(no_rows, "history", 0, 0, False, reason=_why_none_is_done(jobs))
-        return selection.model_copy(update={"format": "json"}).respond(nothing, {"snapshot": None})
-    threads = context_of(request).history_queries
-    return await threads.run(_list, stream, _find(jobs, wanted), selection)
+@dataclass(frozen=True)
+class _SnapshotSets(SetPage):
+    """A snapshot's itemsets. Every basket in it weighs 1, and the counts are exact."""
+
+    layout = ItemsetsQuery.layout._replace(envelope=Envelope)
+
+
+@dataclass(frozen=True)
+class _SnapshotRules(RulePage):
+    """The rules of a snapshot's itemsets."""
+
+    layout = RulesQuery.layout._replace(envelope=Envelope)
+
+
+def _add_route(declaration: type[SetPage]) -> None:
+    parameters, layout = Parameters(declaration, "json"), declaration.layout
+
+    async def answer(request: Request, wanted: SnapshotId) -> Response:
+        stream, (page, format) = stream_of(request), parameters.parse(request)
+        jobs = await _jobs(stream)
+        if wanted == "latest" and not any(map(_is_regular_result, jobs)):
+            nothing = Result(layout, [], "history").lacking(_why_none_is_done(jobs))
+            return result_response(request, nothing, format, {"snapshot": None})
+        snapshot = _find(jobs, wanted)
+
+        def respond() -> Response:
+            about = {"snapshot": describe_snapshot(snapshot)}
+            return result_response(request, _list(stream, snapshot, page), format, about)
+
+        return await context_of(request).history_queries.run(respond)
+
+    name = declaration.__name__.lstrip("_")
+    router.add_api_route(
+        f"/{{id}}/{layout.key}",
+        answer,
+        name=f"list_snapshot_{layout.key}",
+        description=declaration.__doc__,
+        response_model=models.of_result(name, layout, snapshot=models.Snapshot | None),
+        responses=OTHER_FORMATS | _NOT_THERE,
+        openapi_extra=parameters.openapi,
+    )
+
+
+_add_route(_SnapshotSets)
+_add_route(_SnapshotRules)
+
+
+@dataclass(frozen=True)
+class _ChangesOptions(SetFilter):
+    since: str | None = option(
+        _SNAPSHOT_ID, None, "The snapshot to compare with; by default the one before."
+    )
+    limit: int = option(whole_number(0, MAX_PAGE_ROWS), 100, "For each of the four lists.")
+
+
+_CHANGES = Parameters(_ChangesOptions, "json")
 
 
 @router.get(
-    "/{id}/itemsets", response_model=models.SnapshotItemsets, responses=CSV_TOO | _NOT_THERE
+    "/{id}/changes",
+    response_model=models.Changes,
+    responses=OTHER_FORMATS | _NOT_THERE,
+    openapi_extra=_CHANGES.openapi,
 )
-async def list_snapshot_itemsets(
-    request: Request, wanted: SnapshotId, selection: Annotated[Selection, Query()]
-) -> Response:
-    """A snapshot's itemsets. Every basket in it weighs 1, and the counts are exact."""
-    return await _answer(request, wanted, selection)
+async def list_changes(request: Request, wanted: SnapshotId) -> Response:
+    """The sets that appeared, vanished, rose or fell, the largest change of support first.
 
-
-@router.get("/{id}/rules", response_model=models.SnapshotRules, responses=CSV_TOO | _NOT_THERE)
-async def list_snapshot_rules(
-    request: Request, wanted: SnapshotId, selection: Annotated[RuleSelection, Query()]
-) -> Response:
-    """The rules of a snapshot's itemsets."""
-    return await _answer(request, wanted, selection)
-
-
-class Comparison(Sets):
-    since: str | None = Field(
-        None, pattern=_ID, description="The snapshot to compare with; by default the one before."
-    )
-    limit: int = Field(100, ge=0, le=MAX_PAGE_ROWS, description="For each of the four lists.")
-
-
-@router.get("/{id}/changes", response_model=models.Changes, responses=_NOT_THERE)
-async def list_changes(
-    request: Request, wanted: SnapshotId, comparison: Annotated[Comparison, Query()]
-) -> Response:
-    """The sets that appeared, vanished, rose or fell, the largest change of support first."""
+    Formats other than JSON have one table, whose `kind` names each row's list.
+    """
+    comparison, format = _CHANGES.parse(request)
     stream = stream_of(request)
     jobs = await _jobs(stream)
     after = _find(jobs, wanted)
@@ -290,7 +340,7 @@ async def list_changes(
     history = stream.storage.history.location, files, stream.live.catalog
 
     def compare() -> Response:
-        query, counters, sides = _query(stream, comparison, before, after), [], []
+        query, counters, sides = _with_codes(stream, comparison, before, after), [], []
         for snapshot in (before, after):
             sets = _itemsets(stream, snapshot)
             counters.append(
@@ -299,11 +349,18 @@ async def list_changes(
             unlisted = snapshot.unlisted_max, counters[-1].count, snapshot.ignore
             sides.append(ComparedTable(sets, matching_sets(sets, query), *unlisted))
         found, uncertain = changes(sides[0], sides[1], comparison.limit)
+        why = joined(*(counter.why_unknown for counter in counters))
+        if format != "json":
+            tables = [
+                rows.add_column(0, "kind", pa.repeat(kind, len(rows)))
+                for kind, (_, rows) in found.items()
+            ]
+            result = Result(Layout("changes", dict, ()), pa.concat_tables(tables), "history")
+            return result_response(request, result.lacking(why), format, {})
         since, latest = (describe_snapshot(counter.snapshot) for counter in counters)
         answer: dict[str, Any] = {"snapshot": latest, "since": since, "uncertain": uncertain}
         answer["totals"] = {name: total for name, (total, _) in found.items()}
-        answer |= {name: json_rows(rows) for name, (_, rows) in found.items()}
-        why = "; ".join(filter(None, (counter.why_unknown for counter in counters)))
+        answer |= {name: msgspec.Raw(json_array(rows, dict)) for name, (_, rows) in found.items()}
         return json_response(answer | {"reason": why} if why else answer)
 
     return await context_of(request).history_queries.run(compare)

@@ -22,7 +22,6 @@ from fim_core.reading.options import ReadingOptions
 from fim_service.api.context import context_of
 from fim_service.api.owner import taking_owner
 from fim_service.api.problems import RETRY_SOON, ProblemError, bad_parameter, documented
-from fim_service.api.selection import Parameters
 from fim_service.config.settings import Settings
 
 router = APIRouter(tags=["Baskets"])
@@ -39,7 +38,7 @@ _PUBLISHING = {"--ids": True, "--from": True, "--allow-late": False, "--allow-re
 _FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
-class Upload(Parameters):
+class Upload(BaseModel, extra="forbid"):
     name: str = Field(min_length=1, max_length=1000, description="The file's name.")
     options: str = Field("", description="The reader's flags, such as `--encoding cp1252`.")
     dry_run: bool = Field(False, description="Only show how it would be read.")

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from inspect import cleandoc
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
@@ -24,9 +25,6 @@ _COMMANDS = {
         "preview:preview",
         "Show how files or a topic would be read, and what is rejected.",
     ),
-    "top": ("top:top", "Show the service's current itemsets."),
-    "compare": ("compare:compare", "Show what sells more in one period or segment than another."),
-    "recommend": ("recommend:recommend", "Show what to offer with a cart, or with every item."),
     "evaluate": (
         "evaluate:evaluate",
         "Measure the recommendations on your own latest orders, beside best sellers.",
@@ -49,7 +47,16 @@ def build_app(chosen: Sequence[str]) -> App:
         version=_version,
         default_parameter=Parameter(negative=()),
     )
-    for name, (target, summary) in _COMMANDS.items():
+    commands = _COMMANDS
+    if not _COMMANDS.keys() & chosen:
+        from fim_core.query.engine import QUERIES
+
+        commands = commands | {
+            query.names.command: (f"queries:{query.names.command}", cleandoc(query.__doc__ or ""))
+            for query in QUERIES
+            if query.names.command
+        }
+    for name, (target, summary) in commands.items():
         app.command(f"{__name__}.{target}", name=name, help=None if name in chosen else summary)
     return app
 

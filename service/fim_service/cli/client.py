@@ -10,6 +10,7 @@ from cyclopts import Parameter
 from fim_core.errors import InputError
 from fim_service.cli.output import CommandError, note
 from fim_service.config.addresses import is_loopback
+from fim_service.runtime.wording import SPELLING_HEADER
 
 LOCAL_URL = "http://127.0.0.1:8000"
 Url = Annotated[str, Parameter(env_var="FIM_URL", help="The service's address.")]
@@ -43,9 +44,12 @@ class Client:
             raise InputError("--token must not hold a line break or another control character")
         self._place = address.netloc.decode()  # Without any password.
         self._has_connected = False
+        headers = {SPELLING_HEADER.encode(): b"flags"}
+        if token:
+            headers[b"Authorization"] = f"Bearer {token}".encode()
         self._http = httpx.Client(
             base_url=address,
-            headers={b"Authorization": f"Bearer {token}".encode()} if token else None,
+            headers=headers,
             timeout=httpx.Timeout(PATIENCE_SECONDS, connect=5),
             # No proxy can reach this machine's own ports.
             trust_env=not is_loopback(address.host),
@@ -79,18 +83,6 @@ class Client:
         if not response.is_success:
             raise self._refusal(response)
         return response
-
-    def itemsets(self, query: Mapping[str, Any]) -> dict[str, Any]:
-        return self._document(self.get("/v1/itemsets", query), "itemsets")
-
-    def trending(self, query: Mapping[str, Any]) -> dict[str, Any]:
-        return self._document(self.get("/v1/trending", query), "trending")
-
-    def compare(self, query: Mapping[str, Any]) -> dict[str, Any]:
-        return self._document(self.get("/v1/compare", query), "changes")
-
-    def recommendations(self, query: Mapping[str, Any]) -> dict[str, Any]:
-        return self._document(self.get("/v1/recommendations", query), "recommendations")
 
     def check_import(self, columns: Mapping[str, Any]) -> dict[str, Any]:
         """Ask how many of these baskets are new, and where the stream stands."""

@@ -7,16 +7,16 @@ from contextlib import suppress
 from typing import Annotated
 
 from cyclopts import Parameter, validators
-from rich.console import Console, Group
-from rich.text import Text
 
+from fim_core.query.queries.itemsets import ItemsetsQuery
+from fim_core.query.queries.trending import TrendingQuery
+from fim_service.cli.asking import service_table
 from fim_service.cli.client import Client
 from fim_service.cli.compiling import explain_compiling
-from fim_service.cli.output import note, printable
+from fim_service.cli.output import note
 from fim_service.cli.reading import Reading, ReadingFlags
-from fim_service.cli.tables import live_answer, trends_table
 from fim_service.cli.temporary import temporary_service
-from fim_service.cli.top import keep_showing
+from fim_service.cli.watching import keep_showing
 
 _QUERY = {"limit": 10, "min_size": 2}
 _TRENDS_EACH_WAY = 3
@@ -59,24 +59,24 @@ def demo(
             tick = _rest
         sys.stdout.flush()
         if not sys.stdout.isatty():
-            Console().print(_draw(client))
+            print(_draw(client))
             return
         note(f"Ctrl-C ends the demo. Meanwhile, try: fim top --url {client.url}")
         with suppress(KeyboardInterrupt):
             keep_showing(lambda: _draw(client), tick)
 
 
-def _draw(client: Client) -> Group:
+def _draw(client: Client) -> str:
     up, down = (
-        client.trending({"direction": direction, "limit": _TRENDS_EACH_WAY})
+        service_table(client, TrendingQuery, {"direction": direction, "limit": _TRENDS_EACH_WAY})
         for direction in ("up", "down")
     )
-    rows = up["trending"] + down["trending"]
-    return Group(
-        Text("\nWhat is rising and falling now:\n"),
-        trends_table(rows) if rows else Text(printable(f"No trends: {up['reason']}"), "dim"),
-        Text("\nWhat is bought together most, recent baskets weighing more:\n"),
-        live_answer(client.itemsets(_QUERY)),
+    rows = [*up.rows, *down.rows]
+    trends = up._replace(heading=(), rows=rows, notes=() if rows else up.notes)
+    return (
+        f"\nWhat is rising and falling now:\n\n{trends}\n"
+        "\nWhat is bought together most, recent baskets weighing more:\n\n"
+        f"{service_table(client, ItemsetsQuery, _QUERY)}"
     )
 
 

@@ -9,6 +9,7 @@ from cyclopts import Parameter, validators
 
 from fim_core.errors import InputError
 from fim_core.parsing.units import parse_share, some
+from fim_core.recommend.options import RecommendOptions
 from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.output import note
 from fim_service.cli.reading import ReadingFlags
@@ -73,16 +74,21 @@ def evaluate(
     if not files:
         raise InputError("name a file of orders, or - for standard input")
     share = float(parse_share(holdout, "--holdout"))
+    options = RecommendOptions(limit=limit, min_count=min_count, min_lift=min_lift)
     with quick_start(), explain_compiling():
-        from fim_core.query import recommender
+        from fim_core.query.files import open_dataset
+        from fim_core.query.filters import Slice
+        from fim_core.query.recommender_index import build_recommender
         from fim_core.reading.api import read_baskets
+        from fim_core.recommend import evaluation
         from fim_core.window.settings import DECAY
 
-        wishes = {"limit": limit, "min_count": min_count, "min_lift": min_lift}
-        decay = DECAY if decay is None and half_life is None else decay
-        learning = {"decay": decay, "half_life": half_life, "catalog": catalog}
         baskets = read_baskets(files, report=note, **(reading.given() if reading else {}))
-        result = recommender.evaluate(baskets, share, carts, seed, wishes, **learning)
+        split = evaluation.hold_out(baskets, share, carts, seed)
+        decay = DECAY if decay is None and half_life is None else decay
+        earlier = open_dataset(split.earlier, decay=decay, half_life=half_life, catalog=catalog)
+        recommender = build_recommender(earlier, Slice()).recommender
+        result = evaluation.evaluate(split, recommender, options)
     print(json.dumps(result) if format == "json" else "\n".join(_lines(result)))
 
 

@@ -11,45 +11,39 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter, validators
 
-from fim_core.choices import Algorithm, Kind, Sort
+from fim_core.choices import Algorithm, Sort
 from fim_core.errors import InputError
-from fim_core.parsing.units import parse_share, parse_size
+from fim_core.parsing.options import options_of
+from fim_core.parsing.units import parse_size
+from fim_core.query.filters import DEFAULT_LIMIT, RuleFilter, SetFilter, Slice
 from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.destination import Destination, Format
+from fim_service.cli.flags import SLICE, adding, flags_of, taken
 from fim_service.cli.output import note
 from fim_service.cli.reading import ReadingFlags
-from fim_service.cli.slicing import SliceFlags, given
 from fim_service.runtime.startup import quick_start
 
 if TYPE_CHECKING:
     from fim_core.itemsets.itemsets import Itemsets
     from fim_core.itemsets.report import MiningReport
 
-_SETS, _RULES, _OUTPUT, _WORK = (
-    Parameter(group=Group(title, sort_key=place))
-    for place, title in enumerate(["Itemsets", "Rules", "Output", "Mining"], start=1)
-)
+_SETS, _RULES = Group("Itemsets", sort_key=1), Group("Rules", sort_key=2)
+_OUTPUT = Parameter(group=Group("Output", sort_key=3))
+_WORK = Parameter(group=Group("Mining", sort_key=4))
 _POSITIVE = Parameter(validator=validators.Number(gte=1, lt=2**63))
-_FINITE = Parameter(validator=validators.Number(gte=0, lt=1e300))
 
 
+@adding(
+    *flags_of(options_of(SetFilter).values(), _SETS, ["contains", "exclude", "include_uncertain"]),
+    *flags_of(options_of(RuleFilter).values(), _RULES, ["include_redundant"]),
+    *flags_of(options_of(Slice).values(), without=["where"]),
+)
 def mine(
     *files: str,
-    min_support: Annotated[str | None, _SETS] = None,
-    min_count: Annotated[int | None, _SETS, _POSITIVE] = None,
-    top: Annotated[int | None, _SETS, _POSITIVE] = None,
-    min_size: Annotated[int, _SETS, _POSITIVE] = 1,
-    max_size: Annotated[int | None, _SETS, _POSITIVE] = None,
-    kind: Annotated[Kind, _SETS] = "all",
-    rules: Annotated[bool, _RULES] = False,
-    min_confidence: Annotated[str | None, _RULES] = None,
-    min_lift: Annotated[float | None, _RULES, _FINITE] = None,
-    max_lift: Annotated[float | None, _RULES, _FINITE] = None,
-    max_consequent: Annotated[int | None, _RULES, _POSITIVE] = None,
-    antecedent: Annotated[list[str] | None, _RULES] = None,
-    consequent: Annotated[list[str] | None, _RULES] = None,
-    hide_redundant: Annotated[bool, _RULES] = False,
-    sort: Annotated[Sort | Literal["value"] | None, _RULES] = None,
+    top: Annotated[int | None, Parameter(group=_SETS), _POSITIVE] = None,
+    rules: Annotated[bool, Parameter(group=_RULES)] = False,
+    hide_redundant: Annotated[bool, Parameter(group=_RULES)] = False,
+    sort: Annotated[Sort | Literal["value"] | None, Parameter(group=_RULES)] = None,
     format: Annotated[Format | None, _OUTPUT] = None,
     output: Annotated[
         Path | None, _OUTPUT, Parameter(alias="-o", allow_leading_hyphen=True)
@@ -59,9 +53,9 @@ def mine(
     memory: Annotated[str, _WORK] = "1GiB",
     seed: Annotated[int, _WORK] = 0,
     dask: Annotated[str | None, _WORK] = None,
-    slicing: SliceFlags = None,
-    catalog: Annotated[Path | None, Parameter(group="Slice")] = None,
+    catalog: Annotated[Path | None, Parameter(group=SLICE)] = None,
     reading: ReadingFlags = None,
+    **given: Any,
 ) -> None:
     """Find the frequent itemsets or the rules in files, without a service.
 
@@ -71,33 +65,11 @@ def mine(
     ----------
     files
         Files of any shape, or folders of them; - is standard input.
-    min_support
-        Sets in at least this share of the baskets, such as 0.01 or 1%.
-    min_count
-        Sets in at least this many baskets.
     top
         At most this many sets: by count, then fewest items, then name. With --rules, the best
         rules by --sort.
-    min_size
-        Only sets with at least this many items.
-    max_size
-        Only sets with at most this many items.
-    kind
-        Closed hides a set that a superset matches in count; maximal, any that has a superset.
     rules
         List the rules that the sets give. The other options here imply it.
-    min_confidence
-        Only rules that hold in at least this share of their baskets, such as 0.5 or 50%.
-    min_lift
-        Only rules with at least this lift.
-    max_lift
-        Only rules with at most this lift. Under 1, it finds items that are substitutes.
-    max_consequent
-        Allow up to this many items on the right, in place of one.
-    antecedent
-        Only rules with this item, by code or name, on the left. Repeat it for several together.
-    consequent
-        Only rules with this item on the right. Repeat it to allow several.
     hide_redundant
         Leave out a rule if one with a part of its antecedent is at least as confident.
     sort
@@ -122,93 +94,71 @@ def mine(
     """
     if not files:
         raise InputError("name a file to mine, or - for standard input")
-    support = None if min_support is None else parse_share(min_support, "--min-support")
-    if min_confidence is not None:
-        parse_share(min_confidence, "--min-confidence")
-    rule_filters = _given(
-        min_confidence=min_confidence,
-        min_lift=min_lift,
-        max_lift=max_lift,
-        max_consequent=max_consequent,
-        antecedent_contains=antecedent,
-        consequent=consequent,
-        include_redundant=False if hide_redundant else None,
-    )
-    by_value = sort == "value"
-    if by_value and (rules or rule_filters):
+    if hide_redundant:
+        given["include_redundant"] = False
+    sets, rule_filter = SetFilter(**taken(given, SetFilter)), RuleFilter(**taken(given, RuleFilter))
+    wanted, by_value = Slice(**taken(given, Slice)), sort == "value"
+    wants_rules = bool(rules or taken(given, RuleFilter) or (sort and not by_value))
+    if by_value and wants_rules:
         raise InputError("--sort value orders itemsets, so it cannot go with rules")
-    sort = None if by_value else sort
+    if not sets.has_threshold:
+        top = top or DEFAULT_LIMIT
     destination = Destination(output, format, files)
     with quick_start(), explain_compiling():
         # Imported here, so that --help and bad usage answer at once.
-        from fim_core.itemsets.rules import check_lifts
-        from fim_core.mining import api
-        from fim_core.mining.sources import as_source
-        from fim_core.reading.catalog import Catalog, read_catalog
-        from fim_service.cli.results import Findings
+        from fim_core.query import batch
+        from fim_core.reading.catalog import read_catalog
+        from fim_service.cli.results import MineOutput
 
-        check_lifts(min_lift, max_lift)
-        started = time.monotonic()
-        options = reading.given() if reading else {}
-        with_details = by_value or bool(given(slicing).keys() & {"from_", "to"})
-        source = as_source(
-            files, parse_size(memory, "memory"), with_details, report=note, **options
+        started, products = time.monotonic(), None if catalog is None else read_catalog(catalog)
+        options = {"report": note, **(reading.given() if reading else {})}
+        source = batch.open_source(
+            files, wanted, by_value, parse_size(memory, "memory"), products, options
         )
-        products = None if catalog is None else read_catalog(catalog)
-        wants_rules = bool(rules or rule_filters or sort)
-        has_threshold = support is not None or min_count is not None
-        top = top if has_threshold else top or api.DEFAULT_TOP
         with _progress() as progress:
 
             def find(top_sets: int | None) -> Itemsets:
                 # A single item gives no rule, so it must not take a place among the top sets.
-                needs_pairs = wants_rules and top_sets and max_size != 1
-                return api.mine(
+                needs_pairs = wants_rules and top_sets and sets.max_size != 1
+                return batch.mine(
                     source,
-                    support,
-                    min_count=min_count,
+                    sets.min_support,
+                    min_count=sets.min_count,
                     top=top_sets,
                     algorithm=algorithm,
-                    min_size=max(min_size, 2) if needs_pairs else min_size,
-                    max_size=max_size,
-                    kind=kind,
+                    min_size=max(sets.min_size, 2) if needs_pairs else sets.min_size,
+                    max_size=sets.max_size,
+                    kind=sets.kind,
                     threads=threads,
                     memory=memory,
                     seed=seed,
                     dask=dask,
                     progress=progress,
                     sort="value" if by_value else "count",
-                    catalog=products,
-                    timezone=options.get("timezone", "UTC"),
-                    **given(slicing),
                 )
 
-            chosen = None
+            best = None
             if wants_rules:
-                from fim_service.cli.rule_search import RuleSearch
+                from fim_core.query.best_rules import RuleSearch
 
                 search = RuleSearch(
-                    find, rule_filters, sort or "confidence", memory, products or Catalog()
+                    find, rule_filter, sort or "confidence", memory, read_catalog(products)
                 )
-                chosen = search.best(top, has_threshold, kind)
-            found = chosen.sets if chosen else find(top)
+                best = search.best(top, sets.has_threshold, sets.kind)
+            found = best.sets if best else find(top)
             assert found.report is not None
             _explain(found.report, time.monotonic() - started)
-        for item in chosen.absent if chosen else ():
-            note(f"None of the sets holds {item!r}: it is too rare, or no item's code or name.")
-        if chosen and chosen.doubt:
-            note(chosen.doubt)
-        result = Findings(found, found.report, chosen, top, rule_filters)
-        with destination.open() as file:
-            result.write(file, destination.format)
+        if best:
+            for item in best.absent:
+                note(f"None of the sets holds {item!r}: it is too rare, or no item's code or name.")
+            if best.why_partial:
+                note(f"{best.why_partial[0].upper()}{best.why_partial[1:]}.")
+        result = MineOutput(found, found.report, best, top, taken(given, RuleFilter))
+        destination.write(result.pieces(destination.format))
     if destination.path is not None:
         note(f"Wrote {destination.path}: {result.summary()}")
     elif destination.format != "table":
         note(result.summary())
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def _progress() -> AbstractContextManager[Callable[[str, int, int | None], None] | None]:
@@ -221,9 +171,11 @@ def _progress() -> AbstractContextManager[Callable[[str, int, int | None], None]
 
 def _explain(report: MiningReport, seconds: float) -> None:
     passes = report.passes
-    note(f"{report.algorithm}: {len(passes)} pass{'es' * (len(passes) != 1)}, {seconds:,.2f} s")
-    for number, step in enumerate(passes if report.algorithm != "eclat" else (), start=1):
-        tally = f"{step.candidates:,} candidates, {step.frequent:,} frequent"
-        note(f"  pass {number}, {step.purpose}: {tally}")
+    noun = "pass" if len(passes) == 1 else "passes"
+    note(f"{report.algorithm}: {len(passes)} {noun}, {seconds:,.2f} s")
+    if report.algorithm != "eclat":
+        for number, step in enumerate(passes, start=1):
+            tally = f"{step.candidates:,} candidates, {step.frequent:,} frequent"
+            note(f"  pass {number}, {step.purpose}: {tally}")
     for line in report.notes:
         note(line)

@@ -13,12 +13,12 @@ from rich.table import Table
 from rich.text import Text
 
 from fim_core.errors import InputError
+from fim_core.itemsets.display import printable, shown_item
 from fim_core.messages.options import MessageOptions
 from fim_core.parsing.times import format_time
 from fim_core.parsing.units import some
 from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.odd_items import about_fees, about_letter_case
-from fim_service.cli.output import printable, shown_item
 from fim_service.cli.reading import Reading, ReadingFlags
 from fim_service.config.kafka_access import TopicOptions
 from fim_service.runtime.startup import quick_start

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import pyarrow as pa
@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 
 from fim_core.baskets.arrow import string_array
 from fim_core.itemsets import export
+from fim_core.itemsets.display import shown_item
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.itemsets.report import MiningReport
 from fim_core.parsing.units import parse_share, some
 from fim_service.cli.destination import Format
-from fim_service.cli.output import for_terminal, shown_item
 
 if TYPE_CHECKING:
     from fim_core.itemsets.rules import Rules
-    from fim_service.cli.rule_search import ChosenRules
+    from fim_core.query.best_rules import BestRules
 
 _BATCH_ROWS = 1 << 16
 _LIMITS = {
@@ -32,25 +32,25 @@ _LIMITS = {
 
 
 @dataclass(frozen=True)
-class Findings:
+class MineOutput:
     """Formats hold the rules, if there are any to show, in place of the sets. JSON holds both."""
 
     itemsets: Itemsets
     report: MiningReport
-    chosen: ChosenRules | None
+    best: BestRules | None
     top: int | None
     """The most rules to list, if rules are asked for, or else the most sets."""
     rule_filters: Mapping[str, Any]
 
     @property
     def rules(self) -> Rules | None:
-        return self.chosen.rules if self.chosen else None
+        return self.best.rules if self.best else None
 
     def summary(self) -> str:
         """Say in a line what is listed, with each threshold and cap."""
         sets, report = self.itemsets, self.report
         text = some(len(sets), "itemset" if sets.kind == "all" else f"{sets.kind} itemset")
-        if len(sets) == (self.chosen.top_sets if self.chosen else self.top):
+        if len(sets) == (self.best.top_sets if self.best else self.top):
             text = f"the top {text}"
         if sets.max_size is not None:
             least = f"{sets.min_size} to" if sets.min_size > 1 else "up to"
@@ -60,13 +60,14 @@ class Findings:
         text += f" in at least {report.min_count:,} of {some(report.baskets, 'basket')}"
         if report.baskets:
             text += f" ({100 * report.min_count / report.baskets:.3g}%)"
-        if self.chosen:
-            rules, passing = self.chosen.rules, self.chosen.passing
-            best = f"the best {len(rules):,} by {rules.sort} of " * (len(rules) < passing)
-            tests = " and ".join(
-                _LIMITS[name].format(it) for name, it in self._rule_limits().items()
-            )
-            text = f"{best}{some(passing, 'rule')}{tests and ' with '}{tests}, from {text}"
+        if self.best:
+            rules, passing = self.best.rules, self.best.passing
+            listed = some(passing, "rule")
+            if len(rules) < passing:
+                listed = f"the best {len(rules):,} by {rules.sort} of {listed}"
+            if tests := [_LIMITS[name].format(it) for name, it in self._rule_limits().items()]:
+                listed += f" with {' and '.join(tests)}"
+            text = f"{listed}, from {text}"
         return text[0].upper() + text[1:] + ("" if report.exact else "; some may be missing")
 
     def _rule_limits(self) -> dict[str, float]:
@@ -76,16 +77,13 @@ class Findings:
             if name in _LIMITS
         }
 
-    def write(self, file: BinaryIO, format: Format) -> None:
+    def pieces(self, format: Format) -> Iterator[bytes]:
         tables = _batches(self.itemsets if self.rules is None else self.rules)
         if format == "table":
-            pieces = self._table(tables)
-        elif format == "json":
-            pieces = self._json()
-        else:
-            pieces = export.in_pieces(tables, format, {b"fim.mined": self._about()})
-        for piece in pieces:
-            file.write(for_terminal(piece) if file.isatty() else piece)
+            return self._table(tables)
+        if format == "json":
+            return self._json()
+        return export.in_pieces(tables, format, {b"fim.mined": self._about()})
 
     def _about(self) -> bytes:
         sets, report = self.itemsets, self.report
@@ -100,7 +98,7 @@ class Findings:
             **self._rule_limits(),
             "algorithm": report.algorithm,
             "passes": report.passes,
-            "complete": report.exact and not (self.chosen and self.chosen.doubt),
+            "complete": report.exact and not (self.best and self.best.why_partial),
             "total": len(sets),
         }
         return msgspec.json.encode(about)
@@ -109,14 +107,12 @@ class Findings:
         yield self._about()[:-1]
         for name, rows in ((b"itemsets", self.itemsets), (b"rules", self.rules)):
             if rows is not None:
-                yield b',\n"%s":[\n' % name
-                for number, table in enumerate(_batches(rows)):
-                    yield b",\n" * bool(number) + export.to_json(table)[1:-1]
-                yield b"]"
+                yield b',"%s":' % name
+                yield from export.in_pieces(_batches(rows), "json")
         yield b"}\n"
 
     def _table(self, tables: Iterable[pa.Table]) -> Iterator[bytes]:
-        """Rich would take a minute over a large result, and wrap its lines in a pipe."""
+        """Made in Arrow, a batch at a time: `TextTable` would hold millions of rows as dicts."""
         yield f"{self.summary()}\n".encode()
         shown = self.itemsets if self.rules is None else self.rules
         if not len(shown):

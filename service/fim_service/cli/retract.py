@@ -6,9 +6,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from fim_core.errors import InputError
+from fim_core.itemsets.display import printable
 from fim_core.parsing.units import some
 from fim_service.cli.client import LOCAL_URL, Client, Token, Url
-from fim_service.cli.output import CommandError, note, printable
+from fim_service.cli.output import CommandError, note
 
 
 def retract(

@@ -24,7 +24,7 @@ def simulate(
 ) -> None:
     """Feed a running service from the generated shop: 30,000 baskets at once, then steadily.
 
-    Baskets cannot be taken back, so none is sent unless the service's stream is named demo.
+    They are made up, so none is sent unless the service's stream is named demo.
 
     Parameters
     ----------
@@ -60,6 +60,6 @@ def simulate(
 def _check_stream(client: Client, stream: str) -> None:
     if (found := client.get("/v1/status", {}).json().get("stream")) != stream:
         raise InputError(
-            f"the service counts the stream {found!r}, and made-up baskets would stay in it for "
-            f"good; start one with `fim serve --stream {stream}`, or pass --stream {found}"
+            f"the service counts the stream {found!r}, and made-up baskets would spoil its "
+            f"answers; start one with `fim serve --stream {stream}`, or pass --stream {found}"
         )

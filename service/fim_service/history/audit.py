@@ -1,16 +1,17 @@
 """The audit: the live counter's view beside the exact counts of the same baskets."""
 
 import time
-from dataclasses import replace
 
 import numpy as np
 
 from fim_core.change.tables import match_rows
 from fim_core.errors import TooLargeError
 from fim_core.mining.eclat import eclat
-from fim_core.query.path import QueryPath
+from fim_core.query.dataset import WindowDataset
+from fim_core.query.filters import Slice
+from fim_core.query.sliced_source import SlicedSource
 from fim_core.window.view import View
-from fim_core.window.weighted import WeightedBaskets
+from fim_service.runtime.wording import with_flags
 from fim_service.store.history import Audit, SizeAudit
 
 _SUPPORT = 0.002
@@ -22,16 +23,16 @@ _MOST_MEMORY = 256 << 20
 _ROUNDING = 1e-7
 
 
-def audit_of(path: QueryPath) -> Audit:
-    """Audit the path's view, or say why that cannot be done."""
+def audit_of(dataset: WindowDataset) -> Audit:
+    """Audit the dataset's view, or say why that cannot be done."""
     try:
-        return audit(path.view, path.weighted(), min(path.means.memory, _MOST_MEMORY))
+        return audit(dataset.view, dataset.slice(Slice()), min(dataset.limits.memory, _MOST_MEMORY))
     except TooLargeError as error:
-        baskets, why = path.view.window.baskets, f"it could not run: {error.cause}"
+        baskets, why = dataset.view.window.baskets, f"it could not run: {with_flags(error.cause)}"
         return Audit(time.time(), baskets, None, None, None, None, None, reason=why)
 
 
-def audit(view: View, window: WeightedBaskets, memory: int = _MOST_MEMORY) -> Audit:
+def audit(view: View, window: SlicedSource, memory: int = _MOST_MEMORY) -> Audit:
     """Check the bounds of every set that either side finds frequent."""
     threshold, sizes = max(_SUPPORT * window.weight, _LEAST_COUNT), []
     least = threshold
@@ -60,12 +61,12 @@ def audit(view: View, window: WeightedBaskets, memory: int = _MOST_MEMORY) -> Au
 
 
 def _audit_size(
-    view: View, window: WeightedBaskets, size: int, threshold: float, memory: int
+    view: View, window: SlicedSource, size: int, threshold: float, memory: int
 ) -> SizeAudit:
     live, unread = view.itemsets.filter(min_size=size, max_size=size), window.unread_weight
     sets = {"min_size": size, "max_size": size, "threads": 1, "memory": memory}
-    baskets = replace(window.baskets, labels={})
-    exact = eclat(baskets, threshold, weights=window.weights, **sets)  # type: ignore[arg-type]
+    baskets = window.whole().select("weights")
+    exact = eclat(baskets, threshold, weights=baskets.weights, **sets)  # type: ignore[arg-type]
     slack = _ROUNDING * max(window.weight, 1)
 
     rows = match_rows(exact, live)

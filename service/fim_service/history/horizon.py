@@ -22,8 +22,7 @@ def find_horizon(position: WindowPosition, index: FileIndex, most: float = math.
 
     Files that end over `most` baskets back are left unread too.
     """
-    expired = index.start - index.retracted + sum(file.retracted for file in index.files)
-    best = Horizon(index.start, expired, index.expired_clock)
+    best = Horizon(index.start, index.expired, index.expired_clock)
     for file in index.files:
         end = best.skipped + file.baskets
         is_beyond = position.is_beyond_horizon(end, file.clock) or position.end - end > most

@@ -12,7 +12,7 @@ _IDS_SHOWN = 5
 
 
 def tail_entries(history: StoredHistory) -> Iterator[Entry]:
-    """The history must have been loaded `with_ids`."""
+    """The history must have been loaded with ids."""
     for part in history.baskets.tail:
         assert isinstance(part, bytes)
         yield Entry.from_bytes(part)

@@ -7,10 +7,8 @@ from math import ceil
 import msgspec
 
 from fim_core.errors import InputError, TooLargeError
-from fim_core.itemsets.itemsets import Itemsets
-from fim_core.mining.api import mine
 from fim_core.parsing.units import parse_share
-from fim_core.query.sliced_source import mine_across, slice_notes
+from fim_core.query.batch import mine
 from fim_core.reading.catalog import Catalog
 from fim_service.history.folder import Folder
 from fim_service.history.snapshot_baskets import snapshot_baskets
@@ -29,25 +27,22 @@ _MOST_RULES = 10_000_000
 def run_job(job: SnapshotJob) -> Snapshot:
     snapshot, catalog = job.snapshot, pickle.loads(job.catalog) if job.catalog else Catalog()
     source = snapshot_baskets(snapshot, job.history, job.files, catalog)
-    slicer = source.slicer
-    has_levels = bool(slicer.level or slicer.across)
-    stats = snapshot_baskets(snapshot, job.history, job.files, catalog, has_levels).stats
-    slicer.check(stats)
+    if not (source.slicer.level or source.slicer.across):
+        # To count the baskets needs none of their items.
+        times = snapshot_baskets(snapshot, job.history, job.files, catalog, ("times",))
+        source = source.with_stats(times.stats)
+    stats = source.stats
     least = (snapshot.custom and snapshot.custom.min_count) or _LEAST_COUNT
     min_count = max(least, ceil(parse_share(snapshot.min_support) * stats.baskets))
-
-    def mine_all(_top: int | None) -> Itemsets:
-        return mine(
-            source,
-            min_count=min_count,
-            algorithm=snapshot.algorithm,
-            max_size=snapshot.max_size,
-            sets_per_size=min(_SETS_PER_SIZE, _MOST_RULES // sum(range(snapshot.max_size + 1))),
-            memory=job.memory,
-            dask=job.dask,
-        )
-
-    found = mine_across(mine_all, None, slicer)
+    found = mine(
+        source,
+        min_count=min_count,
+        algorithm=snapshot.algorithm,
+        max_size=snapshot.max_size,
+        sets_per_size=min(_SETS_PER_SIZE, _MOST_RULES // sum(range(snapshot.max_size + 1))),
+        memory=job.memory,
+        dask=job.dask,
+    )
     earliest, latest = stats.span or (None, None)
     assert found.report is not None
     snapshot = msgspec.structs.replace(
@@ -61,7 +56,7 @@ def run_job(job: SnapshotJob) -> Snapshot:
         min_counts=list(found.report.min_counts),
         itemsets=len(found),
         passes=[Pass(step.purpose, step.candidates, step.frequent) for step in found.report.passes],
-        notes=[*found.report.notes, *slice_notes(slicer, stats)],
+        notes=list(found.report.notes),
         exact=found.report.exact,
         duration_seconds=snapshot.seconds_running(),
     )

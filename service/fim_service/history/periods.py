@@ -1,15 +1,19 @@
 """Any period of a stream: the rotated files that can hold it, and the journal's tail."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.columns import COLUMN_NAMES
+from fim_core.baskets.source import BasketSource
 from fim_core.parsing.periods import Period
-from fim_core.query.path import QueryPath
+from fim_core.query.dataset import WindowDataset
 from fim_core.window.recent import RecentSnapshot
 from fim_service.history.chunks import TO_COUNT, Column, read_chunks
 from fim_service.history.folder import Folder
+from fim_service.history.rotated import ROW_GROUP_BASKETS
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Store
 from fim_service.store.history import FileIndex, RotatedFile
@@ -20,7 +24,7 @@ _ENTRIES_A_CHUNK = 1000
 
 
 @dataclass(frozen=True)
-class StoredBaskets:
+class StoredBaskets(BasketSource):
     """A source for the miners, whose parts can be read on any machine that has the history."""
 
     location: str
@@ -30,7 +34,8 @@ class StoredBaskets:
     end: int
     ignore: Sequence[str]
     period: Period = field(default_factory=Period)
-    columns: tuple[Column, ...] = (*TO_COUNT, "segments")
+    columns: tuple[Column, ...] = TO_COUNT
+    start: int = 0
     threads: int = 1
     span: tuple[int, int] | None = None
     """The times of the first and the last of all baskets, in the period or not."""
@@ -52,7 +57,10 @@ class StoredBaskets:
 
     def chunks(self, chunk_bytes: int) -> Iterator[Baskets]:
         since, until = self.period
-        folder, limits = Folder(self.location), {"end": self.end, "threads": self.threads}
+        folder, limits = (
+            Folder(self.location),
+            {"start": self.start, "end": self.end, "threads": self.threads},
+        )
         mined_end, span_start = self.mined
         for numbers, baskets, _ in read_chunks(
             folder, self.files, self.columns, since=since, until=until, **limits
@@ -66,6 +74,15 @@ class StoredBaskets:
         for at in range(0, len(self.tail), _ENTRIES_A_CHUNK):
             parts = map(decoded, self.tail[at : at + _ENTRIES_A_CHUNK])
             yield Baskets.concat(list(parts)).without(self.ignore)
+
+    def backwards(self) -> Iterator[Baskets]:
+        for part in reversed(self.tail):
+            yield decoded(part).without(self.ignore)
+        for file in reversed(self.files):
+            for start in reversed(range(file.start, min(file.end, self.end), ROW_GROUP_BASKETS)):
+                end = min(start + ROW_GROUP_BASKETS, self.end)
+                group = replace(self, files=[file], tail=(), start=start, end=end, threads=1)
+                yield from reversed(list(group))
 
     def split(self, parts: int) -> list["StoredBaskets"]:
         in_files = [replace(self, files=[file], tail=(), threads=1) for file in self.files]
@@ -89,27 +106,25 @@ class StoredHistory:
     baskets: StoredBaskets
     index: FileIndex
 
-    def of_period(self, period: Period, with_values: bool) -> StoredBaskets:
+    def of_period(self, period: Period, columns: Collection[Any]) -> StoredBaskets:
         files = [file for file in self.baskets.files if file.may_hold(*period)]
-        columns: tuple[Column, ...] = (*self.baskets.columns, "values")
-        return replace(
-            self.baskets, files=files, period=period, columns=columns[: None if with_values else -1]
-        )
+        return replace(self.baskets, files=files, period=period, columns=(*TO_COUNT, *columns))
 
     def why_gone(self, period: Period) -> str | None:
         return self.index.why_gone(period.since)
 
 
 async def load_history(
-    store: Store, folder: Folder, path: QueryPath, with_ids: bool = False
+    store: Store, folder: Folder, dataset: WindowDataset, columns: Collection[str]
 ) -> StoredHistory:
-    """Return all baskets up to the path's view. The recent baskets have no ids."""
-    window = path.view.window
-    end = window.baskets + path.retracted
-    index, tail = await _read_tail(store, end, None if with_ids else path.cut, path.retracted)
+    """Return all baskets up to the dataset's view. The latest come from memory if that will do."""
+    window = dataset.view.window
+    end = window.baskets + dataset.retracted
+    recent = None if set(columns) & set(dataset.only_in_history) else dataset.recent
+    index, tail = await _read_tail(store, end, recent, dataset.retracted)
     span = span_of(index.files, window.clock_ms)
-    about = end, tuple(path.ignored)
-    threads = path.means.threads or 1
+    about = end, tuple(dataset.ignored)
+    threads = dataset.limits.threads or 1
     stored = StoredBaskets(
         folder.location, index.files, tail, *about, threads=threads + 1, span=span
     )
@@ -117,15 +132,19 @@ async def load_history(
 
 
 async def _read_tail(
-    store: Store, end: int, cut: RecentSnapshot | None, retracted: int
+    store: Store, end: int, recent: RecentSnapshot | None, retracted: int
 ) -> tuple[FileIndex, Sequence[bytes | Baskets]]:
     # A rotation may trim the journal between the two reads.
     for _ in range(_TRIES):
         index = await FileIndex.load(store) or FileIndex()
         if index.end >= end:
             return index, []
-        if cut and retracted == index.retracted and cut.start <= (start := index.end - retracted):
-            return index, [await asyncio.to_thread(cut.baskets, start, with_values=True)]
+        if (
+            recent
+            and retracted == index.retracted
+            and recent.start <= (start := index.end - retracted)
+        ):
+            return index, [await asyncio.to_thread(recent.since, start, COLUMN_NAMES)]
         entries = await store.journal(index.end, end)
         if entries and Entry.from_bytes(entries[0]).start == index.end:
             return index, entries

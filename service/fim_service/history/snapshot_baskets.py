@@ -10,7 +10,7 @@ from fim_core.parsing.periods import Period
 from fim_core.query.sliced_source import SlicedSource
 from fim_core.query.slicer import Slicer
 from fim_core.reading.catalog import Catalog
-from fim_service.history.chunks import TO_COUNT, read_chunks
+from fim_service.history.chunks import TO_COUNT, Column, read_chunks
 from fim_service.history.folder import Folder
 from fim_service.history.periods import StoredBaskets, span_of
 from fim_service.store.history import RotatedFile, Snapshot
@@ -37,13 +37,12 @@ def snapshot_baskets(
     location: str,
     files: Sequence[RotatedFile],
     catalog: Catalog,
-    with_items: bool = True,
+    columns: tuple[Column, ...] = TO_COUNT,
 ) -> SlicedSource:
     """Return the snapshot's baskets, with its slice's items, from the files that are kept.
 
     If the first of those starts after `snapshot.start`, retention has deleted some baskets.
     """
-    columns = TO_COUNT if with_items else ("times",)
     stored = StoredBaskets(
         location, files_of(snapshot, files), (), snapshot.end, snapshot.ignore, columns=columns
     )

@@ -60,5 +60,4 @@ class SnapshotCounter:
 
 
 def _count(sets: Itemsets, source: SlicedSource) -> Floats:
-    parts = ((chunk, None) for chunk in source.chunks(_CHUNK_BYTES))
-    return sum_sets(sets, parts).count.astype(np.float64)
+    return sum_sets(sets, source.chunks(_CHUNK_BYTES)).count.astype(np.float64)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from fim_core.errors import InputError
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.itemsets.respelling import is_misspelled
-from fim_core.mining.api import mine
+from fim_core.query.batch import mine
 from fim_core.reading.catalog import Catalog
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import range_of, read_seal

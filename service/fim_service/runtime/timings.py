@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from fim_core.choices import Source
+from fim_core.choices import AnswerSource
 
 Step = Literal["append", "count", "view", "checkpoint", "rotation", "recount"]
 
@@ -30,7 +30,7 @@ class Timings:
             ["source"],
             registry=self.registry,
         )
-        for source in get_args(Source):
+        for source in get_args(AnswerSource):
             self._sources.labels(source)
 
     def _histogram(self, name: str, meaning: str, label: str) -> Histogram:
@@ -40,7 +40,7 @@ class Timings:
         """Time a `with` block."""
         return self._steps[step].time()
 
-    def answered_from(self, source: Source) -> None:
+    def answered_from(self, source: AnswerSource) -> None:
         self._sources.labels(source).inc()
 
     def answered(self, route: str, status: int, seconds: float) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Container
 
 from fim_core.errors import reword
 
+SPELLING_HEADER = "Fim-Spelling"
+"""With the value "flags", a request gets messages that are worded for a command."""
 _PUBLIC_NAMES = {"from_": "from", "items": "item", "cart": "item"}
 
 

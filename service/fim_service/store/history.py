@@ -73,6 +73,11 @@ class FileIndex(Record, frozen=True):
     def end(self) -> int:
         return self.files[-1].end if self.files else 0
 
+    @property
+    def expired(self) -> int:
+        """The baskets that retention has deleted, less those that were taken back."""
+        return self.start - self.retracted + sum(file.retracted for file in self.files)
+
     def why_gone(self, since: int | None) -> str | None:
         """Say what retention has deleted, if any of it may have been from `since` on."""
         start, latest = self.start, self.expired_clock

@@ -1,32 +1,34 @@
-"""Runs the query path for requests: recounts side by side, and each answer once for all who ask."""
+"""Runs queries for requests: recounts side by side, and each once for all who ask."""
 
 import asyncio
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, TypeVar, overload
+from functools import partial
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from fim_core.errors import TooSlowError
-from fim_core.query.answer import Answer, Count
-from fim_core.query.path import QueryPath
-from fim_core.query.query import CountQuery, SetQuery
-from fim_core.query.slicer import Slice
+from fim_core.errors import TooLargeError, TooSlowError
+from fim_core.query import engine
+from fim_core.query.base import CounterQuery, IndexedQuery, Query
+from fim_core.query.dataset import WindowDataset
+from fim_core.query.filters import ChangePage
+from fim_core.query.result import Result
 from fim_service.history.periods import load_history
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.tasks import mark_as_seen
 from fim_service.runtime.threads import QueryThreads
 from fim_service.runtime.timings import Timings
 from fim_service.stream.live_view import LiveView, PublishedView
-from fim_service.stream.past_answers import PastAnswers, Question
+from fim_service.stream.past_results import PastResults
 from fim_service.stream.recent import Recent
 from fim_service.stream.storage import Storage
 
 T = TypeVar("T")
+_Shared = WeakKeyDictionary[WindowDataset, dict[Hashable, asyncio.Future[Any]]]
 
 _MOST_WAITING = 32
 _MOST_KEPT = 16
-# An answer keeps the table that it is a page of.
-_MOST_KEPT_MATCHES = 250_000
+_MOST_INDEX_BYTES = 32 << 20
 
 
 class NoRecountError(UnavailableError):
@@ -49,108 +51,112 @@ class Answers:
         self._timings = timings
         # Apart, so that what the counter settles never waits for a recount, nor that for files.
         self._recounts, self._periods = QueryThreads(2), QueryThreads(2)
-        self._kept: WeakKeyDictionary[QueryPath, dict[Hashable, asyncio.Future[Any]]]
-        self._kept = WeakKeyDictionary()
-        self._settled: WeakKeyDictionary[QueryPath, dict[Hashable, asyncio.Future[Any]]]
-        self._settled = WeakKeyDictionary()
-        self._past = PastAnswers()
+        self._settled, self._recounted = _Shared(), _Shared()
+        self._past = PastResults()
 
-    @overload
-    async def ask(self, query: SetQuery) -> tuple[PublishedView, Answer]: ...
-    @overload
-    async def ask(self, query: CountQuery) -> tuple[PublishedView, Count]: ...
-    async def ask(self, query: SetQuery | CountQuery) -> tuple[PublishedView, Answer | Count]:
-        """Return the answer, and the view that it is about."""
+    async def ask(self, query: Query) -> tuple[PublishedView, Result]:
+        """Return the result, and the view that it is about."""
         published = self._live.published
-        answer = await self._from_counter(published.path, query)
-        if answer is None:
+        result = await self._if_settled(published.dataset, query)
+        if result is None:
             try:
-                published, answer = await self.recount(
-                    query, lambda path: path.by_recount(query), query
-                )
-            except NoRecountError as error:
-                if query.exact or query.needs_baskets:
-                    raise
-                answer = await self._threads.run(published.path.without_recount, query, str(error))
-        self._timings.answered_from(answer.source)
-        return published, answer
+                published, result = await self._from_baskets(query)
+            except (NoRecountError, TooLargeError) as error:
+                dataset = published.dataset
+                result = await self._threads.run(engine.without_baskets, dataset, query, error)
+        if isinstance(query, CounterQuery) and not isinstance(query, ChangePage):
+            self._timings.answered_from(result.source)
+        return published, result
 
-    async def _from_counter(
-        self, path: QueryPath, query: SetQuery | CountQuery
-    ) -> Answer | Count | None:
-        kept = self._settled.setdefault(path, {})
-        if query not in kept:
-            _keep(kept, query, self._threads.start(path.at_once, query))
-        found: Answer | Count | None = await asyncio.shield(kept[query])
-        return found
+    async def _if_settled(self, dataset: WindowDataset, query: Query) -> Result | None:
+        if query.needs_baskets or not isinstance(query, CounterQuery):
+            return None
 
-    async def recount(
-        self, key: Hashable, work: Callable[[QueryPath], T], *slices: Slice
-    ) -> tuple[PublishedView, T]:
-        """Do `work` on a path that has the baskets of these slices, once for each view and key."""
-        backed = await self._recent.backed_view()
-        if not (slices and all(it.has_period for it in slices)):
-            return backed.published, await self._once(key, work, backed.path, slices)
-        question = Question.of(key, slices, backed, self._storage.records.file_index)
-        if (found := self._past.get(question, backed)) is None:
-            found = await self._once(key, work, backed.path, slices)
-            self._past.put(question, backed, found)
-        return backed.published, found
+        def work() -> Result | None:
+            result = engine.if_settled(dataset, query)
+            return None if result is None else result.detached()
 
-    async def _once(
+        shared = self._settled.setdefault(dataset, {})
+        if query not in shared:
+            _share(shared, query, self._threads.start(work))
+        result: Result | None = await asyncio.shield(shared[query])
+        return result
+
+    async def _from_baskets(self, query: Query) -> tuple[PublishedView, Result]:
+        published = await self._recent.backed_view()
+        dataset = published.dataset
+        if isinstance(query, IndexedQuery):
+            build, wanted = index_key = query.index_key
+            index = await self._recount(dataset, query, index_key, lambda it: build(it, wanted))
+            run = self._threads.run_brief if query.is_brief(index) else self._threads.run
+            return published, await run(query.look_up, index)
+        key = self._past.key(query, published, self._storage.records.file_index)
+        if (result := self._past.get(key, dataset)) is None:
+            work = partial(engine.recount, query=query)
+            result = await self._recount(dataset, query, query, lambda it: work(it).detached())
+            self._past.put(key, dataset, result)
+        return published, result
+
+    async def _recount(
         self,
+        dataset: WindowDataset,
+        query: Query,
         key: Hashable,
-        work: Callable[[QueryPath], T],
-        path: QueryPath,
-        slices: Sequence[Slice],
+        work: Callable[[WindowDataset], T],
     ) -> T:
-        kept = self._kept.setdefault(path, {})
-        if key not in kept:
-            if (
-                sum(not it.done() for some in self._kept.values() for it in some.values())
-                >= _MOST_WAITING
-            ):
+        """Do `work` with the baskets of the query's slices, once for each view and key."""
+        shared = self._recounted.setdefault(dataset, {})
+        if key not in shared:
+            futures = (future for each in self._recounted.values() for future in each.values())
+            if sum(not future.done() for future in futures) >= _MOST_WAITING:
                 raise NoRecountError("too many recounts are waiting")
-            if path.why_no_cut and not all(it.has_period for it in slices):
-                raise NoRecountError(path.why_no_cut)
-            if any(map(path.needs_history, slices)):
-                _keep(kept, key, asyncio.ensure_future(self._with_history(work, path)))
+            slices = query.slices(dataset)
+            if dataset.why_no_recent and any(it.is_decayed for it in slices):
+                raise NoRecountError(dataset.why_no_recent)
+            if any(dataset.needs_history(it, query.columns) for it in slices):
+                future = asyncio.ensure_future(self._with_history(work, dataset, query))
+                _share(shared, key, future)
             else:
-                _keep(kept, key, self._recounts.start(self._timed, work, path))
+                _share(shared, key, self._recounts.start(self._timed, work, dataset))
         # One who hangs up must not cancel it for the others.
-        found: T = await asyncio.shield(kept[key])
+        found: T = await asyncio.shield(shared[key])
         return found
 
-    async def _with_history(self, work: Callable[[QueryPath], T], path: QueryPath) -> T:
+    async def _with_history(
+        self, work: Callable[[WindowDataset], T], dataset: WindowDataset, query: Query
+    ) -> T:
         async with self._storage.reading() as store:
-            history = await load_history(store, self._storage.history, path)
+            history = await load_history(store, self._storage.history, dataset, query.columns)
         try:
-            return await self._periods.run(self._timed, work, replace(path, history=history))
+            return await self._periods.run(self._timed, work, replace(dataset, history=history))
         except TooSlowError as error:
             raise TooSlowError(
-                f"{error} (--query-timeout): take a shorter one, or POST /v1/snapshots with the "
-                "same slice to mine it as a job"
+                f"{error} (`query_timeout=`)",
+                "take a shorter one, or POST /v1/snapshots with the same slice to mine it as a job",
             ) from None
 
-    def _timed(self, work: Callable[[QueryPath], T], path: QueryPath) -> T:
+    def _timed(self, work: Callable[[WindowDataset], T], dataset: WindowDataset) -> T:
         with self._timings.step("recount"):
-            return work(path)
+            return work(dataset)
 
 
-def _keep(
-    kept: dict[Hashable, asyncio.Future[Any]], key: Hashable, work: asyncio.Future[Any]
+def _share(
+    shared: dict[Hashable, asyncio.Future[Any]], key: Hashable, future: asyncio.Future[Any]
 ) -> None:
-    kept[key] = work
-    work.add_done_callback(mark_as_seen)
-    work.add_done_callback(lambda _: _thin(kept))
+    def forget_some(_: object) -> None:
+        for each, work in list(shared.items()):
+            if work.done() and (len(shared) > _MOST_KEPT or not _is_worth_keeping(work)):
+                del shared[each]
+
+    shared[key] = future
+    future.add_done_callback(mark_as_seen)
+    future.add_done_callback(forget_some)
 
 
-def _thin(kept: dict[Hashable, asyncio.Future[Any]]) -> None:
-    for key, work in list(kept.items()):
-        if work.done() and (
-            len(kept) > _MOST_KEPT
-            or work.cancelled()
-            or work.exception()
-            or getattr(work.result(), "total", 0) > _MOST_KEPT_MATCHES
-        ):
-            del kept[key]
+def _is_worth_keeping(work: asyncio.Future[Any]) -> bool:
+    if work.cancelled() or work.exception():
+        return False
+    found = work.result()
+    if isinstance(found, Result):
+        return found.is_small
+    return found is None or found.own_bytes <= _MOST_INDEX_BYTES

@@ -5,10 +5,10 @@ import time
 from dataclasses import replace
 from typing import NamedTuple
 
+from fim_core.limits import ResourceLimits
 from fim_core.parsing.times import parse_zone
-from fim_core.query.chosen import ResourceLimits
-from fim_core.query.names import labelled_view
-from fim_core.query.path import QueryPath
+from fim_core.query.dataset import WindowDataset
+from fim_core.query.item_finder import labelled_view
 from fim_core.reading.catalog import Catalog
 from fim_core.window.counter import DecayingCounter
 from fim_core.window.view import View
@@ -21,12 +21,12 @@ class PublishedView(NamedTuple):
     number: int
     """Counts the views that this process has shown. Number 0 is an empty one."""
     stamp: ViewStamp
-    path: QueryPath
-    """The way to the counter's own answers."""
+    dataset: WindowDataset
+    """Without the recent baskets, unless it comes from `Recent.backed_view`."""
 
     @property
     def view(self) -> View:
-        return self.path.view
+        return self.dataset.view
 
     @property
     def end(self) -> int:
@@ -39,11 +39,17 @@ class LiveView:
         empty = DecayingCounter(**settings.counter_options).view()
         # The other half of the cores is for ingest.
         threads = max(1, (os.cpu_count() or 1) // 2)
-        means = ResourceLimits(
+        limits = ResourceLimits(
             settings.snapshot_memory, threads, settings.dask, settings.query_timeout
         )
-        path = QueryPath(empty, catalog=catalog, zone=parse_zone(settings.timezone), means=means)
-        self.published = PublishedView(0, ViewStamp(time.time(), catching_up=True), path)
+        dataset = WindowDataset(
+            view=empty,
+            catalog=catalog,
+            zone=parse_zone(settings.timezone),
+            limits=limits,
+            only_in_history=["ids"],
+        )
+        self.published = PublishedView(0, ViewStamp(time.time(), catching_up=True), dataset)
         self.wanted = 0
         """Someone is waiting for a view of this many baskets."""
         self._views = Progress()
@@ -59,7 +65,7 @@ class LiveView:
 
     @property
     def catalog(self) -> Catalog:
-        return self.published.path.catalog
+        return self.published.dataset.catalog
 
     @property
     def has_view(self) -> bool:
@@ -67,15 +73,17 @@ class LiveView:
 
     def show(self, view: View, stamp: ViewStamp) -> None:
         self._unlabelled, view = view, labelled_view(view, self.catalog)
-        path = replace(
-            self.published.path, view=view, ignored=stamp.ignore, retracted=stamp.retracted
+        dataset = replace(
+            self.published.dataset, view=view, ignored=stamp.ignore, retracted=stamp.retracted
         )
-        self.published = PublishedView(self.published.number + 1, stamp, path)
+        self.published = PublishedView(self.published.number + 1, stamp, dataset)
         self._views.advance(self.published.number)
 
     def use_catalog(self, catalog: Catalog) -> None:
         """Show the view again with it, which also retires the answers that are kept."""
-        self.published = self.published._replace(path=replace(self.published.path, catalog=catalog))
+        self.published = self.published._replace(
+            dataset=replace(self.published.dataset, catalog=catalog)
+        )
         if self.has_view:
             self.show(self._unlabelled, self.stamp)
 

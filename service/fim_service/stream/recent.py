@@ -2,22 +2,25 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.source import BasketSource, MemorySource
+from fim_core.change.finding import WindowCounts
 from fim_core.errors import InputError
-from fim_core.query.path import QueryPath
 from fim_core.window.position import WindowPosition
 from fim_core.window.recent import RecentBaskets, RecentSnapshot
 from fim_service.config.settings import StreamSettings
 from fim_service.history.chunks import read_range
 from fim_service.history.horizon import find_horizon
+from fim_service.history.rotated import ROW_GROUP_BASKETS
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.progress import Progress
-from fim_service.store.history import FileIndex
+from fim_service.store.history import FileIndex, RotatedFile
 from fim_service.store.records import STEP_BASKETS, Entry, baskets_of
 from fim_service.stream.live_view import LiveView, PublishedView
 from fim_service.stream.storage import Storage
@@ -26,21 +29,29 @@ log = logging.getLogger(__name__)
 
 _WAIT_SECONDS = 5
 _RETRY_SECONDS = 1
+_EXPIRY_SECONDS = 10
 _LEAST_BASKET_BYTES = 16
-
-
-class Backed(NamedTuple):
-    """A view, and the way to its answers with the recent baskets at its sequence number."""
-
-    published: PublishedView
-    path: QueryPath
 
 
 class Held(NamedTuple):
     """The recent baskets of the last view, and those that have been counted since."""
 
-    cut: RecentSnapshot
+    recent: RecentSnapshot
     later: list[Baskets]
+
+    @property
+    def is_by_time(self) -> bool:
+        return self.recent.position.decay is None
+
+    def source(self, window: WindowCounts) -> BasketSource:
+        """Return them all, with their weights in this window."""
+        position = self.recent.position._replace(end=window.baskets, clock=window.clock_ms)
+        earlier, end = self.recent.window(), self.recent.position.end
+        batches = [replace(earlier, weights=position.weights(earlier, end))]
+        for batch in self.later:
+            end += len(batch)
+            batches.append(replace(batch.select("times"), weights=position.weights(batch, end)))
+        return MemorySource(*batches)
 
 
 class Recent:
@@ -53,31 +64,37 @@ class Recent:
         self._term: float | None = None
         self._next = 0
         """The sequence number to go on from."""
-        self._baskets = self._new(WindowPosition.of(live.view.window))
+        self._unread: list[RotatedFile] = []
+        """The files with baskets before `_first`, while there may be room for those."""
+        self._first = 0
+        self._expired_clock: int | None = None
+        self._expiry_due_at = 0.0
+        self._baskets = RecentBaskets(WindowPosition.of(live.view.window), settings.recent_memory)
         self._latest = self._back(live.published)
         self._problem: str | None = None
 
     @property
     def held(self) -> tuple[int, int]:
         """The number of recent baskets, and their bytes."""
-        cut = self._latest.path.cut
-        return (cut.position.end - cut.start, cut.nbytes) if cut else (0, 0)
+        recent = self._latest.dataset.recent
+        return (recent.position.end - recent.start, recent.nbytes) if recent else (0, 0)
 
     def offer(self, term: float, start: int, baskets: Baskets) -> None:
         """Take baskets that the counter has decoded, which saves reading them from the store."""
         self._offered[term, start] = baskets
 
-    async def backed_view(self) -> Backed:
-        """Return the view of now or a later one. Its path has no cut if none can be had."""
+    async def backed_view(self) -> PublishedView:
+        """Return the view of now or a later one, with its recent baskets if they can be had."""
         published = self._live.published
-        if self._latest.published.number < published.number:
+        if self._latest.number < published.number:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_WAIT_SECONDS):
                     await self._followed.reach(published.number)
-        if self._latest.published.number >= published.number:
+        if self._latest.number >= published.number:
+            self._hide_expired()
             return self._latest
         why = self._problem or "the recent baskets are still being read"
-        return Backed(published, replace(published.path, why_no_cut=why))
+        return published._replace(dataset=replace(published.dataset, why_no_recent=why))
 
     @property
     def is_unreadable(self) -> bool:
@@ -89,18 +106,18 @@ class Recent:
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
                     await self._followed.reach(self._live.published.number)
-        published, path = self._latest
-        if published.stamp.term != term or path.cut is None:
+        recent = self._latest.dataset.recent
+        if self._latest.stamp.term != term or recent is None:
             return None
-        start, later = published.end, []
+        start, later = self._latest.end, []
         while start < end and (offered := self._offered.get((term, start))):
             later.append(offered)
             start += len(offered)
-        return Held(path.cut, later) if start == end else None
+        return Held(recent, later) if start == end else None
 
     async def run(self) -> None:
         while True:
-            published = await self._live.published_after(self._latest.published.number)
+            published = await self._next_view()
             try:
                 await self._follow(published)
                 self._latest, self._problem = self._back(published), None
@@ -113,13 +130,56 @@ class Recent:
             self._offered = {key: it for key, it in self._offered.items() if key >= after}
             if self._problem:
                 await asyncio.sleep(_RETRY_SECONDS)
+            elif self._unread:
+                await self._read_older()
 
-    def _new(self, start: WindowPosition) -> RecentBaskets:
-        return RecentBaskets(start, self._settings.recent_memory, "--recent-memory")
+    async def _next_view(self) -> PublishedView:
+        """Meanwhile, fill the memory with older baskets, and watch for their expiry."""
+        while self._unread and self._live.published.number == self._latest.number:
+            await self._read_older()
+        while True:
+            recent = self._latest.dataset.recent
+            if recent and recent.older_blocks and time.monotonic() > self._expiry_due_at:
+                self._expiry_due_at = time.monotonic() + _EXPIRY_SECONDS
+                await self._storage.refresh_records()
+                self._baskets.drop_expired(self._storage.records.file_index.expired)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_EXPIRY_SECONDS):
+                    return await self._live.published_after(self._latest.number)
 
-    def _back(self, published: PublishedView) -> Backed:
-        cut = published.path.catalog.labelled(self._baskets.cut())
-        return Backed(published, replace(published.path, cut=cut))
+    def _back(self, published: PublishedView) -> PublishedView:
+        return published._replace(
+            dataset=replace(published.dataset, recent=self._baskets.snapshot())
+        )
+
+    def _hide_expired(self) -> None:
+        """What retention has deleted from the files must not be answered from memory."""
+        dataset, expired = self._latest.dataset, self._storage.records.file_index.expired
+        if dataset.recent and dataset.recent.older_blocks and dataset.recent.start < expired:
+            dataset = replace(dataset, recent=dataset.recent.without_expired(expired))
+            self._latest = self._latest._replace(dataset=dataset)
+
+    async def _read_older(self) -> None:
+        """Add one row group from before the horizon. A file that cannot be read ends that."""
+        *earlier, file = self._unread
+        end, ignore = self._first, self._latest.stamp.ignore
+        start = end - 1 - (end - 1 - file.start) % ROW_GROUP_BASKETS
+        clock: int | None = file.clock
+        if start == file.start:
+            self._unread = earlier
+            clock = earlier[-1].clock if earlier else self._expired_clock
+
+        def prepend() -> bool:
+            older = Baskets.concat(list(read_range(self._storage.history, [file], start, end)))
+            return self._baskets.prepend(older.without(ignore), clock)
+
+        try:
+            has_room = await asyncio.to_thread(prepend)
+        except (UnavailableError, InputError) as error:
+            log.warning("Older baskets are not kept in memory: %s", error)
+            has_room = False
+        self._first, self._unread = start, self._unread if has_room else []
+        self._latest = self._back(self._latest)
 
     async def _follow(self, published: PublishedView) -> None:
         position, term = WindowPosition.of(published.view.window), published.stamp.term
@@ -128,7 +188,12 @@ class Recent:
             most = self._settings.recent_memory / _LEAST_BASKET_BYTES
             index = await FileIndex.load(self._storage.store) or FileIndex()
             self._next, skipped, clock = find_horizon(position, index, most)
-            self._baskets, self._term = self._new(position._replace(end=skipped, clock=clock)), term
+            horizon = position._replace(end=skipped, clock=clock)
+            self._baskets, self._term = RecentBaskets(horizon, self._settings.recent_memory), term
+            self._first, self._unread, self._expired_clock = self._next, [], index.expired_clock
+            is_whole = position.is_beyond_horizon(skipped, clock)
+            if is_whole and index.retracted == published.stamp.retracted:
+                self._unread = [file for file in index.files if file.start < self._first]
         while self._next < published.end:
             if (offered := self._offered.pop((term, self._next), None)) is None:
                 parts, end = await self._read(self._next, published.end)
@@ -153,4 +218,4 @@ class Recent:
 
     def _append(self, parts: Iterable[Baskets], ignore: tuple[str, ...]) -> None:
         for baskets in parts:
-            self._baskets.append(baskets.without(ignore))
+            self._baskets.append(replace(baskets, ids=None).without(ignore))

@@ -20,7 +20,7 @@ async def audit_rotations(
         await has_rotated.wait()
         has_rotated.clear()
         await live.show_up_to(journal.head.end)
-        result = await asyncio.to_thread(audit_of, (await recent.backed_view()).path)
+        result = await asyncio.to_thread(audit_of, (await recent.backed_view()).dataset)
         await claim.write(Write(put=result.keyed()))
         if result.broken_bounds:
             log.error("The audit found %d broken bounds", result.broken_bounds)

@@ -5,8 +5,8 @@ import time
 
 import msgspec
 
-from fim_core.query.path import QueryPath
-from fim_core.query.query import SetQuery
+from fim_core.query.dataset import WindowDataset
+from fim_core.query.engine import QueryEngine
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.records import VIEW, VIEW_REQUESTS, ViewStamp
@@ -68,15 +68,15 @@ class TopPublisher:
 
     async def publish(self) -> float:
         """Return the seconds that finding the sets took."""
-        published, path = await self._recent.backed_view()
-        top, seconds = await asyncio.to_thread(_top, path)
+        published = await self._recent.backed_view()
+        top, seconds = await asyncio.to_thread(_top, published.dataset)
         await self._claim.write(Write(top=top))
         self._published = published.number
         return seconds
 
 
-def _top(path: QueryPath) -> tuple[dict[str, float], float]:
+def _top(dataset: WindowDataset) -> tuple[dict[str, float], float]:
     started = time.thread_time()
-    rows = path.answer(SetQuery(limit=_TOP_SETS)).to_rows()
+    rows = QueryEngine(dataset).itemsets(limit=_TOP_SETS).to_rows()
     top = {msgspec.json.encode(row["items"]).decode(): row["count"] for row in rows}
     return top, time.thread_time() - started

@@ -48,7 +48,7 @@ class TrendReview:
 
     def _review(self, held: Held, window: WindowCounts, earlier: Trends | None) -> Trends:
         started = time.thread_time()
-        trends = review(window, earlier, *held)
+        trends = review(window, earlier, partial(held.source, window), held.is_by_time)
         cost = time.thread_time() - started
         self._due_at = max(self._due_at, time.monotonic()) + _COST_RATIO * cost
         return trends

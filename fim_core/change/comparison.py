@@ -1,0 +1,115 @@
+"""Finds the sets that differ between two sides, among those that are common enough to test."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.source import BasketSource
+from fim_core.change.finding import LEAST_BASKETS, Change, Counts, find_changes
+from fim_core.change.sides import Sides, tempering
+from fim_core.change.significance import threshold
+from fim_core.change.tables import united
+from fim_core.errors import TooLargeError
+from fim_core.itemsets.itemsets import Itemsets, listed
+from fim_core.limits import ResourceLimits
+from fim_core.mining.eclat import eclat
+
+# Each size has so many sets, or with very many baskets fewer, since each is counted in them all.
+_MOST_SETS, _FEWEST_SETS, _MOST_WORK = 100_000, 5_000, 10**10
+# Tempering also changes the sides' weights a little.
+_SLACK = 0.8
+
+
+class Comparison(NamedTuple):
+    changes: list[Change]
+    counts: Counts
+    least_z: float
+    why_partial: str | None
+
+
+class _TestedSets(NamedTuple):
+    sets: Itemsets
+    """With their subsets. Their counts are 0."""
+    hypotheses: int
+    """Their number, for the multiple-testing threshold."""
+    why_partial: str | None
+
+
+def compare_sides(
+    sides: Sides,
+    sign: int,
+    usual: float,
+    max_size: int,
+    limits: ResourceLimits,
+    keep: Callable[[Itemsets], Itemsets],
+) -> Comparison | None:
+    """Test the sets that `keep` leaves. None if the sides are too alike to be told apart."""
+    if sides.counts(listed([]), usual)[0].are_alike:
+        return None
+    tested = _common_sets(sides, sign, usual, max_size, limits)
+    counts, tempered = sides.counts(keep(tested.sets), usual)
+    least_z = threshold(tested.hypotheses)
+    changes = find_changes(counts, tempered, sign, least_z)
+    return Comparison(changes, counts, least_z, tested.why_partial)
+
+
+def _common_sets(
+    sides: Sides, sign: int, usual: float, max_size: int, limits: ResourceLimits
+) -> _TestedSets:
+    """Mine the side on which the sets of this direction are the commoner."""
+    short, other = sides.short.total_weight(), sides.other.total_weight()
+    needed = _SLACK * LEAST_BASKETS * (1 if sign > 0 else other / short)
+    baskets, stride = _sample(sides.short if sign > 0 else sides.other, usual, limits.memory // 4)
+    most = min(max(_MOST_WORK // math.ceil(short + other), _FEWEST_SETS), _MOST_SETS)
+    least, tables = max(needed, 2 * stride), list[Itemsets]()
+    raised = {1: least} if least > needed else {}
+    while (size := len(tables) + 1) <= max_size:
+        try:
+            sets = eclat(
+                baskets,
+                least / stride,
+                weights=baskets.weights,
+                min_size=size,
+                max_size=size,
+                threads=limits.threads,
+                memory=limits.memory,
+                most_sets=most if size > 1 else math.inf,
+            )
+        except TooLargeError:
+            if least > short + other:
+                raise
+            least = raised[size] = 1.5 * least
+        else:
+            tables.append(sets)
+    found = united(tables)
+    hypotheses = max(len(found), _possible_sets(baskets, stride, max_size))
+    return _TestedSets(found, hypotheses, _why_partial(raised))
+
+
+def _sample(source: BasketSource, usual: float, memory: int) -> tuple[Baskets, int]:
+    """Return every basket with its tempered weight, or every n-th if they do not fit; and n."""
+    parts: list[Baskets] = []
+    stride = 1
+    for chunk in source:
+        weights = chunk.weights_or_ones * tempering(chunk, usual)
+        parts.append(replace(chunk.select(), weights=weights)[::stride])
+        if sum(part.nbytes for part in parts) > memory:
+            parts, stride = [part[::2] for part in parts], 2 * stride
+    return Baskets.concat(parts), stride
+
+
+def _possible_sets(baskets: Baskets, stride: int, max_size: int) -> int:
+    """Count more than the sets that are tested, since those were picked for being common."""
+    items, sizes = int(np.count_nonzero(np.bincount(baskets.codes))), baskets.sizes
+    pairs = stride * int((sizes * (sizes - 1) // 2).sum())
+    every = sum(math.comb(items, size) for size in range(1, max_size + 1))
+    return min(every, items + pairs)
+
+
+def _why_partial(raised: dict[int, float]) -> str | None:
+    limits = ", ".join(f"{count:,.0f} at size {size}" for size, count in raised.items())
+    return f"there were too many sets to try those that count under {limits}" if raised else None

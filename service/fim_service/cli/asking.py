@@ -1,0 +1,80 @@
+"""Asks a query of the service or of files, and writes its result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+
+from fim_core.itemsets.display import TextTable
+from fim_core.query.base import Query
+from fim_core.query.engine import answer
+from fim_core.query.result import Layout
+from fim_service.cli.client import Client
+from fim_service.cli.compiling import explain_compiling
+from fim_service.cli.destination import Destination
+from fim_service.cli.output import note
+from fim_service.runtime.wording import with_flags
+
+
+def service_table(client: Client, query: type[Query], typed: Mapping[str, Any]) -> TextTable:
+    response = client.get(f"/v1/{query.names.route}", {**typed, "format": "json"})
+    try:
+        document = msgspec.json.decode(response.content)
+        if query.is_streamed:
+            document = {query.layout.key: document}
+            return query.layout.text(document)._replace(notes=_notes_in(response.headers))
+        return query.layout.text(document)
+    except (msgspec.DecodeError, KeyError, TypeError):
+        raise client.stranger() from None
+
+
+def ask_service(
+    client: Client, query: type[Query], typed: Mapping[str, Any], destination: Destination
+) -> None:
+    if destination.format == "table":
+        _write_table(service_table(client, query, typed), query.layout, destination)
+        return
+    response = client.get(f"/v1/{query.names.route}", {**typed, "format": destination.format})
+    if "Fim-Source" not in response.headers:
+        raise client.stranger()
+    destination.write([response.content])
+    for line in _notes_in(response.headers):
+        note(line)
+
+
+def ask_files(
+    query: Query, files: Sequence[str], opening: Mapping[str, Any], destination: Destination
+) -> None:
+    with explain_compiling():
+        # Imported here, so that asking the service needs no Numba.
+        from fim_core.query.files import open_for_query
+
+        dataset, query = open_for_query(files, query, note, **opening)
+        result = answer(dataset, query)
+        result = replace(result, reason=result.reason and with_flags(result.reason))
+        if destination.format == "table":
+            table = query.layout.text(result.document(result.to_rows()))
+            _write_table(table, query.layout, destination)
+            return
+        if destination.format == "json" and not query.is_streamed:
+            destination.write([result.to_json(), b"\n"])
+            return
+        destination.write(result.pieces(destination.format))
+    for line in result.notes():
+        note(line)
+
+
+def _notes_in(headers: Mapping[str, str]) -> list[str]:
+    return unquote(headers.get("Fim-Notes", "")).splitlines()
+
+
+def _write_table(table: TextTable, layout: Layout, destination: Destination) -> None:
+    notes: Sequence[str] = ()
+    if layout.is_bare:
+        table, notes = table._replace(heading=(), notes=()), table.notes
+    if text := str(table):
+        destination.write([f"{text}\n".encode(errors="backslashreplace")])
+    for line in notes:
+        note(line)
