@@ -1,0 +1,21 @@
+"""A file that was published with a release must not count again after an upgrade."""
+
+import json
+from dataclasses import fields
+
+import pytest
+
+from fim_core.reading.options import ReadingOptions
+from tests.released.digests import CASES, HERE, digest
+
+RELEASED = json.loads((HERE / "digests.json").read_text())
+
+
+@pytest.mark.parametrize("case", sorted({*CASES, *RELEASED}))
+def test_a_file_has_the_digest_that_0_2_0_gave_it(tmp_path, case):
+    assert digest(tmp_path, *CASES[case]) == RELEASED[case]
+
+
+def test_no_option_is_added_without_deciding_whether_it_enters_the_digest():
+    pinned = {option for _, options in CASES.values() for option in options}
+    assert {option.name for option in fields(ReadingOptions)} - pinned == {"labels"}
