@@ -54,7 +54,7 @@ class Account:
     how: str = ""
     """Follows the number of baskets. Files that were read alike have the same."""
     selection: str = ""
-    """All that was chosen for this file, detected or given, that decides what its baskets are."""
+    """What decides this file's baskets, as `identity` writes it for the digest. Never shown."""
     shape: Shape | None = None
     lacks: dict[str, list[str]] = field(default_factory=dict)
     """For each segment that --where names and a rotated file lacks, those that it has."""

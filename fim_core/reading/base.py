@@ -10,6 +10,7 @@ import pyarrow as pa
 from fim_core.baskets.arrow import string_array
 from fim_core.errors import InputError
 from fim_core.messages.options import flag
+from fim_core.reading import identity
 from fim_core.reading.account import Account
 from fim_core.reading.census import Census
 from fim_core.reading.column_names import plain
@@ -87,7 +88,7 @@ class TableFile(File):
         self.shape, self.key = shape, tuple(map(plain, shape.keys))
         self.account.how = f"; {shape.describe()}"
         self.account.shape = shape
-        self.account.selection = shape.selection(self.options.quantity_column is not None)
+        self.account.selection = identity.of_table(shape, self.options)
         self._rows_before = 0
         self._last: Rows | None = None
         self.context.misses.see_items(string_array(sample.column_names * (shape.form == "flags")))

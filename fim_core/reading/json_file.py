@@ -13,8 +13,8 @@ from fim_core.messages.decoding import Decoder
 from fim_core.messages.fields import MISSING, named_field
 from fim_core.messages.groups import Line
 from fim_core.messages.messages import Message, MessageDecoder
-from fim_core.messages.options import MessageOptions
 from fim_core.native.arrays import Int64s
+from fim_core.reading import identity
 from fim_core.reading.account import WHOLESALE, Remark
 from fim_core.reading.base import MESSAGE_IDS, Context, File
 from fim_core.reading.dates import BLANK
@@ -32,8 +32,6 @@ _REMARKS = {
     lines.TOMBSTONES: Remark("skipped {}", "tombstone"),
     lines.OTHER_EVENTS: Remark("skipped {} about no row", "event"),
 }
-_NOT_CHOOSING = {"labels", "label_path", "ignore", "decimal_mark"}
-_NOT_CHOOSING |= {"segment_path", "price_path", "value_path", "timezone"}
 
 
 def open_json(text: Text, context: Context) -> File:
@@ -67,9 +65,7 @@ class _JsonFile(File):
         self.account.how = how + f", grouped by {' and '.join(options.group_by)}" * bool(
             options.group_by
         )
-        given = options.given()
-        chosen = set(MessageOptions.__annotations__) - _NOT_CHOOSING
-        self.account.selection = repr([(name, given[name]) for name in sorted(chosen & set(given))])
+        self.account.selection = identity.of_messages(options)
 
     def _take_tally(self, decoder: Decoder[Any]) -> None:
         for field, values in decoder.values_seen.items():

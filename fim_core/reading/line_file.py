@@ -9,6 +9,7 @@ from fim_core.baskets.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
 from fim_core.native.threads import Threads
+from fim_core.reading import identity
 from fim_core.reading.account import BLANK_LINES, HEADING
 from fim_core.reading.base import Context, File
 from fim_core.reading.layout import Layout
@@ -29,8 +30,8 @@ class LineFile(File):
         self.account.how = f", one a line, with {SEPARATORS[layout.separator]}s between items"
         if layout.markers:
             self.account.how += "; -1 and -2 are SPMF's markers, not items"
-        self.account.selection = self.account.how
         self.account.how += "; each line's first cell is its number" * layout.numbered
+        self.account.selection = identity.of_lines(layout.separator, layout.markers)
         self.account.tally[HEADING] += layout.skipped_lines
         self._lines = layout.skipped_lines
 

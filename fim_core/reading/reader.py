@@ -19,6 +19,7 @@ from fim_core.itemsets.export import join
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.native.arrays import Int64s
 from fim_core.parsing.units import some
+from fim_core.reading import identity
 from fim_core.reading.account import SPANNING, WHOLESALE, Account, RemarkCounts, describe, remarks
 from fim_core.reading.base import MESSAGE_IDS, Context, File
 from fim_core.reading.column_names import listed
@@ -147,21 +148,13 @@ class Reader:
         return [line for account in self.accounts for line in account.rejections]
 
     def _files(self, hashed: bool) -> Iterator[File]:
-        options = self._options
         for path in self._paths:
             hasher = xxh3_128()
             with open_file(path, self._context, hasher.update if hashed else None) as file:
                 yield file
-            # Other baskets from the same file must not be taken for the ones that were sent before.
-            chosen = (
-                options.max_basket_items,
-                sorted(options.ignore),
-                options.sheet,
-                options.separate_files,
-                *(each.bound for each in options.conditions if each.is_time),
-            )
-            hasher.update(repr((file.account.selection, chosen)).encode(errors="replace"))
-            self.digests += [hasher.hexdigest()] * hashed
+            if hashed:
+                hasher.update(identity.suffix(file.account.selection, self._options))
+                self.digests.append(hasher.hexdigest())
 
     def _parts(self, files: Iterable[File]) -> Iterator[Part]:
         orders: dict[tuple[str, ...], Orders] = {}

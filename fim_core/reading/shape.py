@@ -1,12 +1,11 @@
 """How a table holds its baskets: which column has which role."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Literal
 
 from fim_core.parsing.conditions import Condition
-from fim_core.reading import roles
-from fim_core.reading.column_names import listed, named
+from fim_core.reading.column_names import listed
 from fim_core.reading.details import Details
 from fim_core.reading.options import SEPARATORS
 
@@ -32,17 +31,18 @@ class Shape:
     attributes: Sequence[tuple[str, str]] = ()
     """What each one's items start with, and its column."""
     conditions: Sequence[Condition] = ()
-    # What follows stays out of `selection`.
-    details: Details = field(default_factory=Details, repr=False)
-    has_quantities: bool = field(default=False, repr=False)
+    has_only_items: bool = False
+    """Whether each column but a row's number is a place for an item, such as Item 1."""
+    details: Details = field(default_factory=Details)
+    has_quantities: bool = False
     """Whether flags are numbers, which say yes if they are above 0."""
-    has_codes: bool = field(default=True, repr=False)
+    has_codes: bool = True
     """False if the first rows have only labels, which stand in for blank items."""
-    void: str | None = field(default=None, repr=False)
-    store: str | None = field(default=None, repr=False)
-    has_clock: bool = field(default=False, repr=False)
+    void: str | None = None
+    store: str | None = None
+    has_clock: bool = False
     """Whether the times tell apart the orders of a day."""
-    on_first_rows: Sequence[str] = field(default=(), repr=False)
+    on_first_rows: Sequence[str] = ()
     """The columns that may be filled only once in each order."""
 
     @property
@@ -68,18 +68,6 @@ class Shape:
     def is_long(self) -> bool:
         """Whether a row is one item."""
         return self.form == "cells" and len(self.items) == 1 and bool(self.keys)
-
-    def selection(self, is_quantity_named: bool) -> str:
-        """Say all that decides the baskets. Published files are known by it: it must not change."""
-        conditions = {
-            (c.column, c.value.casefold(), c.operator == "=" if c.bound is None else c.operator)
-            for c in self.conditions
-        }
-        told: dict[str, Any] = {"label": None, "day": None}
-        told["conditions"] = sorted(conditions, key=lambda each: tuple(map(str, each)))
-        if self.quantity and named([self.quantity], roles.SHOPS_QUANTITY) and not is_quantity_named:
-            told["quantity"] = None  # 0.1.0 did not find it.
-        return repr(replace(self, **told))
 
     def describe(self) -> str:
         if self.form == "flags":

@@ -115,7 +115,7 @@ def _find_items(
         shape = Shape("flags", found.items, keys or found.orders, spells_no=found.spells_no)
         return replace(shape, has_quantities=found.has_quantities)
     if is_all_padded:
-        return Shape("cells", cells)
+        return Shape("cells", cells, has_only_items=True)
     if is_padded:
         return Shape("cells", numbered, keys or named(free, BASKET)[:1])
     return _long(table, keys, None)
