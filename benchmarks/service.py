@@ -31,7 +31,7 @@ from benchmarks import quix_consumer
 from benchmarks.common import STREAM_FILES, print_table, read_public_baskets
 from benchmarks.messages import EVERYTHING, nested_order
 from benchmarks.quix_consumer import FIRST_LINE, LAST_LINE
-from fim_core.messages.options import flag
+from fim_service.runtime.wording import flag
 from tests import brokers, servers
 
 PEER = "quixstreams==3.28.1"

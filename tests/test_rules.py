@@ -136,7 +136,7 @@ def test_rules_with_several_items_on_the_right_equal_their_definitions(seed, mos
 def test_rules_with_several_items_on_the_right_must_fit_the_memory():
     found = mine([list("abcdefghijkl")], min_count=1)
     assert len(found.rules(memory="4MiB")) == 12 * 2**11 - 12
-    with pytest.raises(InputError, match="lower --max-consequent"):
+    with pytest.raises(InputError, match="lower `max_consequent=`"):
         found.rules(memory="4MiB", max_consequent=4)
 
 
@@ -226,7 +226,7 @@ def test_the_rules_of_one_huge_maximal_set_are_refused_before_they_are_listed():
 def test_rules_that_would_outgrow_the_memory_are_refused():
     table = table_of(count_all(["abcdefgh"]), 1)
     assert len(table.rules(memory="1MiB")) == 8 * 127
-    with pytest.raises(InputError, match="raise --memory"):
+    with pytest.raises(InputError, match="raise `memory=`"):
         table.rules(memory="10KiB")
 
 

@@ -40,7 +40,7 @@ def test_a_share_is_exactly_the_decimal_typed(typed):
 @pytest.mark.parametrize("parse", [parse_size, parse_duration, parse_share])
 @pytest.mark.parametrize("typed", ["", "lots", "3 parsecs", -1, "1e999", float("nan"), None, True])
 def test_nonsense_is_refused_by_the_name_of_the_option(parse, typed):
-    with pytest.raises(InputError, match=r"^option must be"):
+    with pytest.raises(InputError, match=r"^`option=` must be"):
         parse(typed, "option")
 
 

@@ -46,6 +46,6 @@ class Spool:
             yield self._file
         except OSError as error:
             raise InputError(
-                f"cannot keep the baskets in a temporary file: {error.strerror or error}; "
-                "set TMPDIR to a folder with room, or raise --memory"
+                f"cannot keep the baskets in a temporary file: {error.strerror or error}",
+                "set TMPDIR to a folder with room, or raise `memory=`",
             ) from error

@@ -60,10 +60,10 @@ def check_max_consequent(most: object) -> None:
 def _check_fit(rules: int, memory: int, max_consequent: int = 1) -> None:
     """Refuse so many rules if they would outgrow `memory`."""
     if rules * _RULE_BYTES > memory:
-        narrow = "lower --max-consequent, " * (max_consequent > 1)
+        narrow = "lower `max_consequent=`, " if max_consequent > 1 else ""
         raise TooLargeError(
             f"the rules would outgrow the memory limit of {memory / 2**20:,.4g} MiB",
-            f"{narrow}raise the support, set --max-size or raise --memory",
+            f"{narrow}raise the support, set `max_size=` or raise `memory=`",
         )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from fim_core.errors import InputError
 from fim_core.limits import MAX_LINE_VALUE, MAX_SEGMENT_TEXT
-from fim_core.messages.options import MessageOptions, flag
+from fim_core.messages.options import MessageOptions
 from fim_core.messages.paths import Path, kind_of
 from fim_core.messages.segment_names import check_names
 from fim_core.parsing.amounts import parse_amount
@@ -19,8 +19,8 @@ MISSING = "missing:"
 
 class Field:
     def __init__(self, text: str, option: str) -> None:
-        self.option = flag(option)
-        self.path = Path.parse(text, self.option)
+        self.option = option
+        self.path = Path.parse(text, option)
         self.missing = MISSING + self.path.text
         self.is_list = bool(self.path.lines)
         self.at = 0
@@ -47,7 +47,7 @@ class SegmentFields:
         self._named = [named_field(text, "segment_path") for text in options.segment_path]
         self._tally = tally
         self.fields = [field for _, field in self._named]
-        check_names((name for name, _ in self._named), "; write --segment-path NAME=PATH")
+        check_names((name for name, _ in self._named), "write `segment_path='NAME=PATH'`")
 
     def read(self, values: list[Any]) -> dict[str, str | None]:
         segments: dict[str, str | None] = {}
@@ -59,7 +59,7 @@ class SegmentFields:
                 text = text_of(text)
             if len(text) > MAX_SEGMENT_TEXT:
                 raise InputError(
-                    f"{field.path.text} (--segment-path) has {len(text):,} characters; "
+                    f"{field.path.text} (`segment_path=`) has {len(text):,} characters; "
                     f"the limit is {MAX_SEGMENT_TEXT}"
                 )
             segments[name] = text
@@ -102,7 +102,7 @@ class MoneyFields:
             # One sum of money is the order's, and would count once for each of its items.
             found = [found] * (lines if found is None or field is self._quantity else 1)
         if lines and len(found) != lines:
-            raise InputError(f"{field.option} gives {len(found):,} values for {lines:,} items")
+            raise InputError(f"`{field.option}=` gives {len(found):,} values for {lines:,} items")
         return [self._number(field, each) for each in compress(found, kept or [True] * lines)]
 
     def _number(self, field: Field, value: Any) -> float:
@@ -116,4 +116,4 @@ class MoneyFields:
             reason = f"{value[:40]!r}, which {error}"
         except OverflowError:
             return math.inf
-        raise InputError(f"{field.path.text} ({field.option}) is {reason}")
+        raise InputError(f"{field.path.text} (`{field.option}=`) is {reason}")

@@ -42,7 +42,7 @@ class _Reading:
         self._keys = [Field(text, "group_by") for text in options.group_by]
         quantity = None if options.keep_returns else options.quantity_path
         self._quantity = Field(quantity, "quantity_path") if quantity else None
-        # A field called `id` may well be the order's, so only --id-path names a line.
+        # A field called `id` may well be the order's, so only `id_path` names a line.
         self._has_row = options.id_path not in (None, *options.group_by)
         self._zone = options.zone
         fields = [*self._keys, *filter(None, [self._quantity])]
@@ -51,7 +51,7 @@ class _Reading:
         self.mapping = Mapping(MessageOptions.of(plain | {"keep_returns": True}), tally, fields)
         for key in self._keys:
             if key.is_list:
-                raise InputError("--group-by must lead to one value, so it cannot have []")
+                raise InputError("`group_by=` must lead to one value, so it cannot have []")
 
     def lines(self, raw: bytes, time: int, row: str | None) -> list[Line] | str:
         """Return a line for each item, or the tally's key for dropping the message."""
@@ -94,12 +94,12 @@ class _Reading:
             elif type(value) not in (str, float) or not (text := text_of(value)):
                 kind = "empty" if type(value) is str else kind_of(value)
                 why = key.path.why_missing(msgspec.json.decode(raw)) or f"it is {kind}"
-                raise InputError(f"no order at {key.path.text} (--group-by): {why}")
+                raise InputError(f"no order at {key.path.text} (`group_by=`): {why}")
             texts.append(text)
         if len(texts) > 1:  # As a table's several basket columns are written.
             texts = ["|".join(re.sub(r"([|\\])", r"\\\1", text) for text in texts)]
         if len(texts[0]) > SURELY_SHORT:
-            check_lengths("the order (--group-by)", texts)
+            check_lengths("the order (`group_by=`)", texts)
         return texts[0]
 
 
@@ -119,7 +119,7 @@ class LineDecoder(Decoder[list[Line]]):
         self._full = _Reading(options, self.tally)
         self.values_seen = self._full.mapping.values_seen
         self._event = None
-        if row := _ROW.match(Path.parse(options.items_path or "items", "--items-path").text):
+        if row := _ROW.match(Path.parse(options.items_path or "items", "items_path").text):
             envelope = self._envelope = row[1] or ""
             self._event = _raw_fields(*(envelope + name for name in ("op", "before", "after")))
             self._before, self._after = (
@@ -188,7 +188,7 @@ class LineDecoder(Decoder[list[Line]]):
         raise InputError(
             "a delete does not say its order and item. Have the database log whole rows (in "
             "Postgres, REPLICA IDENTITY FULL), or let deleted lines count with "
-            f"--where '{self._envelope}op!=d'"
+            f"`where={self._envelope + 'op!=d'!r}`"
         )
 
     def _flat_changes(self, raw: bytes, lines: list[Line]) -> list[Line]:
@@ -242,6 +242,6 @@ def _to_find_row(options: MessageOptions, after: str, side: str) -> MessageOptio
         where=tuple(
             str(each)
             for each in options.conditions
-            if not Path.parse(each.column, "--where").text.startswith(after)
+            if not Path.parse(each.column, "where").text.startswith(after)
         ),
     )

@@ -55,7 +55,9 @@ class _Condition:
             return column.holds(text, self._mark if type(value) is str else None)
         except InputError as error:
             shown = repr(value[:40]) if type(value) is str else kind_of(value)
-            raise InputError(f"--where: {self.field.path.text} is {shown}, which {error}") from None
+            raise InputError(
+                f"`where=`: {self.field.path.text} is {shown}, which {error}"
+            ) from None
 
     def _see(self, text: str) -> None:
         column, folded = self._column, caseless(text)
@@ -75,7 +77,7 @@ class _Condition:
 
 
 def _conditions(options: MessageOptions) -> list[_Condition]:
-    plain = (replace(c, column=Path.parse(c.column, "--where").text) for c in options.conditions)
+    plain = (replace(c, column=Path.parse(c.column, "where").text) for c in options.conditions)
     return [_Condition(column, options.decimal_mark) for column in by_column(plain)]
 
 
@@ -110,7 +112,7 @@ class Mapping:
         self._failed: _Condition | None = None
         for single in (self._id, self._time, *self._segments.fields):
             if single.is_list:
-                raise InputError(f"{single.option} must lead to one value, so it cannot have []")
+                raise InputError(f"`{single.option}=` must lead to one value, so it cannot have []")
         fields = [Field("fim", ""), self._items, self._id, self._time]
         fields += filter(None, (self._label, self._quantity, *others))
         fields += [each for _, each in self._attributes] + [each.field for each in conditions]
@@ -166,7 +168,7 @@ class Mapping:
         assert self._failed
         path, message = self._failed.field.path, msgspec.json.decode(raw)
         value = msgspec.json.encode(path.first_in(message)).decode()[:80]
-        return f"--where on {path.text}: {path.why_missing(message) or f'it is {value}'}"
+        return f"`where=` on {path.text}: {path.why_missing(message) or f'it is {value}'}"
 
     def _one_item(self, item: Any, raw: bytes) -> list[Any]:
         if item is None:
@@ -205,18 +207,18 @@ class Mapping:
         """Name the option for a message that seems to hold less than a basket, or more."""
         path = self._items.path
         if type(path.first_in(message)) in _PRESENT_TYPES:
-            return "; if each message is one line of an order, add --group-by PATH"
+            return "; if each message is one line of an order, add `group_by='PATH'`"
         if type(message) is not dict or self._options.baskets_path:
             return ""
         for name, value in message.items():
             first = value[0] if type(value) is list and value else None
             has_lines = type(first) is dict and list in map(type, first.values())
             if has_lines and name.isidentifier() and name != path.steps[0]:
-                return f"; if each of {name}[] is a basket, add --baskets-path '{name}[]'"
+                return f"; if each of {name}[] is a basket, add `baskets_path='{name}[]'`"
         return ""
 
     def _no_items(self, reason: str) -> InputError:
-        return InputError(f"no items at {self._items.path.text} (--items-path): {reason}")
+        return InputError(f"no items at {self._items.path.text} (`items_path=`): {reason}")
 
     def beside(self, items: int, field: Field, values: list[Any]) -> list[Any] | None:
         """Return the field's value for each item."""
@@ -225,7 +227,9 @@ class Mapping:
             found = [found] * items
         if len(found) != items:
             if field is not self._label:
-                raise InputError(f"{field.option} gives {len(found):,} values for {items:,} items")
+                raise InputError(
+                    f"`{field.option}=` gives {len(found):,} values for {items:,} items"
+                )
             found = [None]
         if None in found:
             self._tally[field.missing] += 1

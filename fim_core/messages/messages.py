@@ -188,8 +188,8 @@ class MessageDecoder(Decoder[Message | None]):
         if self._dropped_by == WHERE:
             return f"left out by {self._mapping.why_filtered(raw)}"
         if self._dropped_by == RETURNS:
-            return "left out as a return: no quantity is above 0 (see --keep-returns)"
-        return f"left out by --max-basket-items {self._most_items}"
+            return "left out as a return: no quantity is above 0 (see `keep_returns=True`)"
+        return f"left out by `max_basket_items={self._most_items!r}`"
 
     def _decode_any(self, raw: bytes, default_time: int) -> Message | None:
         try:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from datetime import tzinfo
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from fim_core.errors import InputError
 from fim_core.parsing.amounts import DecimalMark
@@ -68,11 +68,14 @@ class MessageOptions:
             object.__setattr__(self, "labels", Path(self.labels))
         most = self.max_basket_items
         if most is not None and (not isinstance(most, int) or most < 1):
-            raise InputError(f"--max-basket-items must be at least 1, not {most!r}")
+            raise InputError(f"`max_basket_items=` must be at least 1, not {most!r}")
         if self.decimal_mark not in (None, "point", "comma"):
-            raise InputError(f"--decimal-mark must be point or comma, not {self.decimal_mark!r}")
+            raise InputError(
+                f"`decimal_mark=` must be point or comma, not {self.decimal_mark!r}",
+                choices=get_args(DecimalMark),
+            )
         if self.price_path and self.value_path:
-            raise InputError("pass --price-path or --value-path, not both")
+            raise InputError("pass `price_path=` or `value_path=`, not both")
         _ = self.zone, self.conditions
 
     @classmethod
@@ -94,11 +97,6 @@ class MessageOptions:
         """Return the options that are not at their defaults, as keyword arguments."""
         values = ((option, getattr(self, option.name)) for option in fields(self))
         return {option.name: value for option, value in values if value != option.default}
-
-
-def flag(option: str) -> str:
-    """Return the option's name as it is typed on a command line."""
-    return "--" + option.replace("_", "-")
 
 
 def _as_texts(value: object) -> tuple[str, ...]:

@@ -31,7 +31,7 @@ class Pages:
         if found is None or (found and not any(found)):
             page, path = msgspec.json.decode(raw), self._path
             why = path.why_missing(page) or f"it is {kind_of(path.first_in(page))}"
-            raise InputError(f"no baskets at {path.text} (--baskets-path): {why}")
+            raise InputError(f"no baskets at {path.text} (`baskets_path=`): {why}")
         if self._limited and len(found) > MAX_PAGE_BASKETS:
             raise InputError(
                 f"the page has {len(found):,} baskets; the limit is {MAX_PAGE_BASKETS:,}"

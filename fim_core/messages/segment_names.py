@@ -23,12 +23,12 @@ def why_unfit(name: str) -> str | None:
     return None
 
 
-def check_names(names: Iterable[str], advice: str = "") -> None:
+def check_names(names: Iterable[str], advice: str | None = None) -> None:
     """Refuse the segments of one basket or file, unless they can all be kept."""
     seen: set[str] = set()
     for name in names:
         if why := why_unfit(name) or ("two have that name" if name.casefold() in seen else None):
-            raise InputError(f"a segment cannot be called {name[:80]!r}: {why}{advice}")
+            raise InputError(f"a segment cannot be called {name[:80]!r}: {why}", advice)
         seen.add(name.casefold())
         if len(seen) > MAX_SEGMENTS:
             raise InputError(f"there are too many segments; the limit is {MAX_SEGMENTS}")

@@ -30,7 +30,7 @@ class GroupedDecoder(Decoder[Message | list[Line] | None]):
     def why_dropped(self, raw: bytes) -> str:
         if raw[:7] == _PUBLISHED:
             return self._baskets.why_dropped(raw)
-        return "left out by --where, or as it has no line"
+        return "left out by `where=`, or as it has no line"
 
 
 StreamDecoder = MessageDecoder | GroupedDecoder

@@ -29,7 +29,7 @@ def connect(job: MiningJob, address: str) -> Iterator["Cluster"]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise InputError("--dask needs Dask: pip install 'fim-stream[dask]'") from None
+        raise InputError("`dask=` needs Dask: pip install 'fim-stream[dask]'") from None
     if not isinstance(job.source, Splittable):
         raise InputError("Dask's workers cannot read a pipe; save the baskets to a file first")
     try:

@@ -77,7 +77,7 @@ class ItemCounts:
             raise TooLargeError(
                 f"there are over {len(self):,} different items, whose names outgrow the memory "
                 "limit",
-                "raise --memory, or check that ids or times are not read as items",
+                "raise `memory=`, or check that ids or times are not read as items",
             )
         return numbers
 

@@ -51,7 +51,7 @@ class PairCounter:
         self.candidates = sum(candidates for _, candidates in results)
         if min(self._lengths) < 0:
             raise TooManyPairsError(
-                "the candidate pairs outgrow the memory limit", "raise --memory"
+                "the candidate pairs outgrow the memory limit", "raise `memory=`"
             )
 
     def _stripes(self) -> list[Int32s]:

@@ -77,5 +77,5 @@ def parse_amount(text: str, mark: DecimalMark | None = None) -> float:
         raise InputError("is no number")
     # A bare 1.234 is how programs write a number.
     if mark is None and (has_currency or "," in text):
-        raise InputError("can be read in two ways: pass --decimal-mark point or comma")
+        raise InputError("can be read in two ways: pass `decimal_mark='point'` or comma")
     return comma if mark == "comma" else point

@@ -1,4 +1,4 @@
-"""The grammar of `--where`, for a table's columns, a message's fields and a stream's segments.
+"""The grammar of `where`, for a table's columns, a message's fields and a stream's segments.
 
 Commands check their options with it, so it imports neither Numba nor Arrow.
 """
@@ -83,7 +83,7 @@ class Condition(_Test):
         parts = [part.strip() for part in found.groups() if part is not None] if found else [""]
         if not parts[0]:
             raise InputError(
-                "--where must be FIELD=VALUE or FIELD!=VALUE, or have <, <=, > or >= before a "
+                "`where=` must be FIELD=VALUE or FIELD!=VALUE, or have <, <=, > or >= before a "
                 f"number or a time, not {text!r}"
             )
         column, sign, value = parts
@@ -96,7 +96,7 @@ class Condition(_Test):
             time = parse_time(value, zone)
         except InputError:
             raise InputError(
-                f"--where {text!r} must compare with a number such as 1234.5, or a time such as "
+                f"`where={text!r}` must compare with a number such as 1234.5, or a time such as "
                 "2026-03-01 or 2026-03-01T10:00"
             ) from None
         if sign in ("<=", ">"):

@@ -68,7 +68,9 @@ def parse_zone(name: str) -> tzinfo:
     try:
         return UTC if name.upper() == "UTC" else ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise InputError(f"--timezone must be a name such as Europe/London, not {name!r}") from None
+        raise InputError(
+            f"`timezone=` must be a name such as Europe/London, not {name!r}"
+        ) from None
 
 
 def format_time(milliseconds: float) -> str:

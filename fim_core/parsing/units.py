@@ -31,17 +31,17 @@ _SECONDS = {
 _LONGEST = timedelta(days=36_500)
 
 
-def parse_size(value: str | int, name: str = "size") -> int:
-    """Return the bytes in a size such as "256MiB", "1GB" or 4096. Errors call it `name`."""
+def parse_size(value: str | int, option: str = "") -> int:
+    """Return the bytes in a size such as "256MiB", "1GB" or 4096. Errors name `option`."""
     match = re.fullmatch(rf"({_NUMBER})\s*([a-z]*)", _text(value))
     if match and match[2] in _BYTES:
         size = math.floor(Fraction(match[1]) * _BYTES[match[2]])
         if 0 < size < 2**63:
             return size
-    raise InputError(f"{name} must be a size such as 256MiB or 1GB, not {value!r}")
+    raise _must_be(option, "a size such as 256MiB or 1GB", value)
 
 
-def parse_duration(value: str | float | timedelta, name: str = "duration") -> timedelta:
+def parse_duration(value: str | float | timedelta, option: str = "") -> timedelta:
     """Return a positive duration, from text such as "6h" or "1h30m", or from seconds."""
     text = _text(value.total_seconds() if isinstance(value, timedelta) else value)
     if re.fullmatch(_NUMBER, text):
@@ -49,14 +49,14 @@ def parse_duration(value: str | float | timedelta, name: str = "duration") -> ti
     part = rf"({_NUMBER})\s*([a-z]+)\s*"
     parts = re.findall(part, text) if re.fullmatch(rf"(?:{part}){{1,6}}", text) else []
     if not parts or any(unit not in _SECONDS for _, unit in parts):
-        raise InputError(f"{name} must be a duration such as 30s, 15m, 6h or 7d, not {value!r}")
+        raise _must_be(option, "a duration such as 30s, 15m, 6h or 7d", value)
     seconds = sum(Fraction(number) * _SECONDS[unit] for number, unit in parts)
     if not Fraction(1, 1000) <= seconds <= _LONGEST.total_seconds():
-        raise InputError(f"{name} must be between a millisecond and 100 years, not {value!r}")
+        raise _must_be(option, "between a millisecond and 100 years", value)
     return timedelta(seconds=float(seconds))
 
 
-def parse_share(value: str | float | Fraction, name: str = "share") -> Fraction:
+def parse_share(value: str | float | Fraction, option: str = "") -> Fraction:
     """Return a share from 0 to 1, given as 0.01 or "1%", as exactly the decimal that was typed."""
     if isinstance(value, Fraction):
         if 0 <= value <= 1:
@@ -65,12 +65,17 @@ def parse_share(value: str | float | Fraction, name: str = "share") -> Fraction:
         share = Fraction(match[1]) / (100 if match[2] else 1)
         if share <= 1:
             return share
-    raise InputError(f"{name} must be a share from 0 to 1, such as 0.01 or 1%, not {value!r}")
+    raise _must_be(option, "a share from 0 to 1, such as 0.01 or 1%", value)
 
 
 def some(count: int, noun: str) -> str:
     """Return "1 basket" or "1,200 baskets"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _must_be(option: str, wanted: str, value: object) -> InputError:
+    subject = f"`{option}=`" if option else "it"
+    return InputError(f"{subject} must be {wanted}, not {value!r}")
 
 
 def _text(value: object) -> str:

@@ -24,12 +24,12 @@ BLANK_ROWS = Remark("skipped {}", "blank row")
 ITEMLESS = Remark("skipped {} without an item", "row")
 UNCODED = Remark("took the name for the item in {} without a code", "row")
 TOTALS = Remark("skipped {} of totals", "row")
-VOIDS = Remark("dropped {} (see --keep-returns)", "voided row")
+VOIDS = Remark("dropped {} (see `keep_returns=True`)", "voided row")
 HEADERS = Remark("skipped {}", "repeated header")
 BAD_ROWS = Remark("skipped {}", "bad row")
-FILTERED = Remark("--where left out {}", "row")
-RETURNS = Remark("dropped {} with a quantity of 0 or less (see --keep-returns)", "row")
-WHOLESALE = Remark("--max-basket-items left out {}", "basket")
+FILTERED = Remark("`where=` left out {}", "row")
+RETURNS = Remark("dropped {} with a quantity of 0 or less (see `keep_returns=True`)", "row")
+WHOLESALE = Remark("`max_basket_items=` left out {}", "basket")
 REPEATED_IDS = Remark("dropped {} whose id came before", "message")
 SPANNING = Remark("joined {} across files", "order")
 UNTIMED = Remark("gave {} without a time that of the one before", "basket")
@@ -57,7 +57,7 @@ class Account:
     """What decides this file's baskets, as `identity` writes it for the digest. Never shown."""
     shape: Shape | None = None
     lacks: dict[str, list[str]] = field(default_factory=dict)
-    """For each segment that --where names and a rotated file lacks, those that it has."""
+    """For each segment that `where` names and a rotated file lacks, those that it has."""
     rows: int = 0
     """So far: all of a table's, or else the lines or messages that gave a basket."""
     keyless_rows: int = 0
@@ -80,7 +80,7 @@ class Account:
             rows = self.rows if self.shape else self.rows + self.tally.total()
             if is_much(bad, rows):
                 raise InputError(f"{self.rejections[0]} ({bad:,} of {rows:,} rows are bad)")
-            raise InputError(f"{self.rejections[0]} (--skip-bad-rows goes on without it)")
+            raise InputError(f"{self.rejections[0]} (`skip_bad_rows=True` goes on without it)")
 
 
 def remarks(tally: RemarkCounts) -> list[str]:

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from fim_core.baskets.arrow import string_array
 from fim_core.errors import InputError
-from fim_core.messages.options import flag
 from fim_core.reading import identity
 from fim_core.reading.account import Account
 from fim_core.reading.census import Census
@@ -64,7 +63,7 @@ class File(ABC):
         if unless is None or not any(name.endswith(unless) for name in given):
             for name in given:
                 if name.replace("group_by", "_path").endswith(tuple(unusable.split())):
-                    raise InputError(f"it has {what}, so {flag(name)} does not apply")
+                    raise InputError(f"it has {what}, so `{name}=` does not apply")
 
 
 class TableFile(File):

@@ -70,7 +70,9 @@ class Catalog:
         """Return each name's code among the level's values, or -1, and those values."""
         found = self._levels.get(level.strip().casefold())
         if found is None:
-            raise InputError(f"unknown level {level!r}: {self._which_levels()}")
+            raise InputError(
+                f"unknown level {level!r}: {self._which_levels()}", choices=self.levels
+            )
         places = self._index.find(names)
         if self._products.codes.lost_zeros and len(missed := np.flatnonzero(places < 0)):
             places[missed] = self._index.find(_bare_numbers(names.take(as_arrow(missed))))
@@ -119,8 +121,8 @@ class Catalog:
         if self._levels:
             return f"the catalogue has {', '.join(map(repr, self.levels))}"
         if self._items:
-            return "the catalogue has only names; pass a table with more columns as --catalog"
-        return "no catalogue is set; pass a table of items and their levels as --catalog"
+            return "the catalogue has only names; pass a table with more columns as `catalog=`"
+        return "no catalogue is set; pass a table of items and their levels as `catalog=`"
 
 
 def read_catalog(source: Any, *, levels: bool = True) -> Catalog:

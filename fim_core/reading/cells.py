@@ -141,6 +141,8 @@ def read_moments(
     way = int(day_first is False)
     problems = {"is no time from 1970 on": is_unreadable[:, way]}
     if day_first is None:
-        unclear = "could have the day or the month first: pass --day-first or --no-day-first"
+        unclear = (
+            "could have the day or the month first: pass `day_first=True` or `day_first=False`"
+        )
         problems[unclear] = judge(ways[:, 0]) != judge(ways[:, 1])
     return Numbers(ways[:, way], problems)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from fim_core.errors import InputError
-from fim_core.messages.options import flag
 
 _NAMES_SHOWN = 8
 
@@ -32,21 +31,21 @@ def column_of(given: object, names: list[str]) -> str:
         return name
     if len(alike := [each for each in names if plain(each) == plain(name)]) == 1:
         return alike[0]
-    raise InputError(f"the table has no column {name!r}, only {listed(names)}")
+    raise InputError(f"the table has no column {name!r}, only {listed(names)}", choices=names)
 
 
 def only(found: list[str], role: str, names: list[str]) -> str:
     if len(set(found)) == 1:
         return found[0]
     hints = {
-        "item": ". If each column is an item, with numbers in its cells, pass --pivot; for items "
-        "such as Sex=F, --attribute-column for each column and --item-column none",
+        "item": ". If each column is an item, with numbers in its cells, pass `pivot=True`; for "
+        "items such as Sex=F, `attribute_column=` for each column and `item_column='none'`",
         "basket": ", once for each if it takes several",
     }
     raise InputError(
         f"cannot tell which column of a table is the {role}, among {listed(found or names)}: "
-        f"name it with {flag(role)}-column ({role}_column= in Python)"
-        + ("" if found else hints[role])
+        f"name it with `{role}_column=`" + ("" if found else hints[role]),
+        choices=found or names,
     )
 
 

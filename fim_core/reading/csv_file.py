@@ -21,7 +21,7 @@ from fim_core.reading.base import Context, TableFile
 from fim_core.reading.layout import SAMPLE_BYTES, Layout
 from fim_core.reading.parts import Part
 from fim_core.reading.rows import Rows
-from fim_core.reading.text import Text
+from fim_core.reading.text import Text, cannot_read
 from fim_core.reading.tokens import scan_rows
 
 _LONGEST_ROW = 1 << 24
@@ -62,7 +62,9 @@ class CsvFile(TableFile):
         try:
             self._find_shape(sample, context.is_in_order)
         except InputError as error:
-            raise InputError(f"{error}{layout.hint}") from None
+            if not layout.hint:
+                raise
+            raise InputError(f"{error}{layout.hint}", choices=error.choices) from None
         self._is_ragged = self.shape.form == "cells" and len(self.shape.items) > 1
 
     def parts(self) -> Iterator[Part]:
@@ -157,7 +159,7 @@ class CsvFile(TableFile):
             )
             return rows, has_misfits
         except InputError as error:
-            raise InputError(f"cannot read {self.account.name}: {error}") from None
+            raise cannot_read(self.account.name, error) from None
 
     def _finish(self, block: _Block, reading: Future[tuple[Rows, bool]]) -> Part:
         rows, has_misfits = reading.result()

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from fim_core.errors import InputError
 from fim_core.limits import MAX_SEGMENTS
-from fim_core.messages.options import flag
 from fim_core.messages.segment_names import check_names, why_unfit
 from fim_core.parsing.amounts import DecimalMark, find_decimal_mark
 from fim_core.reading.cells import first_texts, is_list, is_numeric, is_text
@@ -64,7 +63,7 @@ def given_details(names: list[str], options: ReadingOptions) -> Details:
     """Return the segments and the column of money that the user has named."""
     wanted = [text for text in options.segment_column if text != "none" or text in names]
     segments = [(name or column, column) for name, column in (renamed(t, names) for t in wanted)]
-    check_names((name for name, _ in segments), "; write --segment-column NAME=COLUMN")
+    check_names((name for name, _ in segments), "write `segment_column='NAME=COLUMN'`")
     money = given_or(options.value_column or options.price_column, names, [])
     return Details(dict(segments), money[0] if money else None)
 
@@ -116,8 +115,8 @@ def with_money(
 def check_listed_money(given: Details, table: pa.Table, has_lists: bool, is_total: bool) -> None:
     """Where a row is a whole basket, only a list of totals can give its items' values."""
     if given.money and not (has_lists and is_total and is_list(table[given.money].type)):
-        option = flag("value_column" if is_total else "price_column")
-        raise InputError(f"{option} needs a table with a row for each item")
+        option = "value_column" if is_total else "price_column"
+        raise InputError(f"`{option}=` needs a table with a row for each item")
 
 
 def _find_money(table: pa.Table, free: list[str], quantities: list[str]) -> tuple[str | None, bool]:

@@ -8,11 +8,12 @@ import numpy as np
 from fim_core.errors import InputError
 
 NOT_UTF8 = (
-    "it is not UTF-8 text. Save it as UTF-8, or name its encoding: --encoding cp1252 for Excel in "
-    "Western Europe and America, cp1250 in Central Europe, cp1251 for Cyrillic"
+    "it is not UTF-8 text. Save it as UTF-8, or name its encoding: `encoding='cp1252'` for Excel "
+    "in Western Europe and America, cp1250 in Central Europe, cp1251 for Cyrillic"
 )
+_USUAL = ("cp1252", "cp1250", "cp1251")
 _ONE_BAD_BYTE = (
-    "a byte is not UTF-8, unlike the rest of the text. Mend that line, since another --encoding "
+    "a byte is not UTF-8, unlike the rest of the text. Mend that line, since another `encoding=` "
     "would garble the rest"
 )
 
@@ -46,14 +47,20 @@ class Utf8:
             line = self._lines + before.count(chr(self._line_end)) + 1
             if is_utf8 and not self._lines and b"\0" in self._start[:1024]:
                 yield self._start  # The reader can name some of the formats that are not text.
-            raise InputError(f"line {line:,}: {self._complaint(bad.object)}") from None
+            raise self._complaint(bad.object, f"line {line:,}: ") from None
         except UnicodeError:
-            raise InputError(self._complaint(b"")) from None
+            raise self._complaint(b"") from None
 
-    def _complaint(self, block: bytes) -> str:
+    def _complaint(self, block: bytes, place: str = "") -> InputError:
         if self.encoding != "utf-8":
-            return f"it is not {self.encoding} text; name its encoding with --encoding"
+            return InputError(
+                f"{place}it is not {self.encoding} text",
+                "name its encoding with `encoding=`",
+                choices=[name for name in ("utf-8", *_USUAL) if name != self.encoding],
+            )
         text = block.decode(errors="replace")
         bad = text.count("\ufffd")
         good = len(text) - len(text.encode("ascii", "ignore")) - bad
-        return _ONE_BAD_BYTE if self._has_accents or good > 2 * bad else NOT_UTF8
+        if self._has_accents or good > 2 * bad:
+            return InputError(place + _ONE_BAD_BYTE)
+        return InputError(place + NOT_UTF8, choices=_USUAL)

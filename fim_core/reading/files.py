@@ -9,7 +9,7 @@ from fim_core.errors import InputError
 from fim_core.reading.base import Context, File
 from fim_core.reading.layout import detect_layout, is_json
 from fim_core.reading.line_file import LineFile
-from fim_core.reading.text import CODECS, WORKBOOKS, FilePath, Text
+from fim_core.reading.text import CODECS, WORKBOOKS, FilePath, Text, cannot_read
 
 CHUNK_BYTES = 8 << 20
 PARQUET = {".parquet", ".parq", ".pq"}
@@ -50,7 +50,7 @@ def open_file(
         try:
             file = _text_file(text, context)
         except InputError as error:
-            raise InputError(f"cannot read {text.name}: {error}") from None
+            raise cannot_read(text.name, error) from None
         if text.encoding != "utf-8":
             file.account.how += f"; read as {text.encoding}"
         yield file

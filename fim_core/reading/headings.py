@@ -4,7 +4,6 @@ Only what is plainly a heading is skipped. What merely may be one raises a quest
 """
 
 import re
-import shlex
 from collections import Counter
 from itertools import dropwhile, pairwise
 
@@ -81,7 +80,7 @@ def refuse_markup(lines: list[str]) -> None:
         if len(lines) > 1 and all(re.fullmatch(pattern, line) for line in lines):
             raise InputError(
                 f"each line has {what}, as in {lines[0][:40]!r}: remove that, or pass "
-                "--basket-per-line if it is part of an item"
+                "`basket_per_line=True` if it is part of an item"
             )
 
 
@@ -100,7 +99,8 @@ def ask_about_row_numbers(rows: Cells) -> None:
     if are_worded or (count_up and are_shared and len(body) >= _ENOUGH_LINES * (1 + come_again)):
         raise InputError(
             f"each line starts with a number of its own, such as {body[0][0]!r}: pass "
-            "--row-numbers if that numbers the basket, or --basket-per-line if it is an item"
+            "`row_numbers=True` if that numbers the basket, or `basket_per_line=True` if it is an "
+            "item"
         )
 
 
@@ -122,10 +122,10 @@ def ask_about_header(rows: Cells, line: int, text: str, later: bytes, can_be_tab
     words = (re.escape(item.encode(errors="surrogateescape")) for item in first if item)
     if re.search(rb"\b(?:%b)\b" % b"|".join(words), later):
         return
-    advice = f"--skip-lines {line} if it is one, or --basket-per-line if it is a basket"
+    advice = f"`skip_lines={line!r}` if it is one, or `basket_per_line=True` if it is a basket"
     if can_be_table and is_even and all(first) and len(first) <= _ENOUGH_LINES:
-        flags = " ".join(f"--attribute-column {shlex.quote(name)}" for name in first)
-        advice += f". For items such as {first[0]}={others[0][0]}, pass {flags}"
+        options = " ".join(f"`attribute_column={name!r}`" for name in first)
+        advice += f". For items such as {first[0]}={others[0][0]}, pass {options}"
     raise InputError(
         f"line {line}, {text[:40]!r}, may be a header, since nothing in it comes again: "
         f"pass {advice}"

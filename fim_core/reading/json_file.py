@@ -24,7 +24,7 @@ from fim_core.reading.parts import Part
 from fim_core.reading.text import Text
 
 _REMARKS = {
-    mapping.WHERE: Remark("--where left out {}", "message"),
+    mapping.WHERE: Remark("`where=` left out {}", "message"),
     mapping.RETURNS: Remark("dropped {} with only returns", "message"),
     mapping.RETURNED_LINES: Remark("dropped {} with a quantity of 0 or less", "line"),
     mapping.WHOLESALE: WHOLESALE,

@@ -61,12 +61,12 @@ def detect_layout(
 ) -> Layout:
     """Return the layout of UTF-8 text that begins with `start`, given its separator if known."""
     if separator is None and options.separator is not None:
-        separator = parse_separator(options.separator)
+        separator = parse_separator(options.separator, "separator")
     mark = len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0
     if options.skip_lines:
         mark += sum(map(len, start[mark:].splitlines(keepends=True)[: options.skip_lines]))
         if mark == len(start):
-            raise InputError(f"--skip-lines {options.skip_lines} skips all of its start")
+            raise InputError(f"`skip_lines={options.skip_lines!r}` skips all of its start")
     layout = _layout_from(start, mark, is_csv, options, separator)
     return replace(layout, skipped_lines=options.skip_lines + layout.skipped_lines)
 
@@ -165,5 +165,7 @@ def _find_separator(lines: list[str], is_csv: bool) -> str:
         return " "
     other = SEPARATORS[best if uses[best] else ","]
     raise InputError(
-        f"spaces could lie between its items or within them; pass --separator space or {other}"
+        "spaces could lie between its items or within them",
+        f"pass `separator='space'` or {other}",
+        choices=["space", other],
     )

@@ -72,17 +72,17 @@ def _join(lines: list[Placed], context: Context) -> Part:
     for basket in joined.values():
         if len(basket.items) > MAX_BASKET_ITEMS:
             _fit(basket, most)
-    return part_of(list(joined.values()), np.array(list(joined), np.int64), context, "--group-by")
+    return part_of(list(joined.values()), np.array(list(joined), np.int64), context, "`group_by=`")
 
 
 def _fit(basket: Message, most: int | None) -> None:
-    """Refuse a group past the limit, or cut it to a size that --max-basket-items leaves out."""
+    """Refuse a group past the limit, or cut it to a size that `max_basket_items` leaves out."""
     distinct = list(dict.fromkeys(basket.items))
     if len(distinct) <= MAX_BASKET_ITEMS:
         return
     if not most or most >= MAX_BASKET_ITEMS:
         raise InputError(
             f"basket {basket.id!r} has {len(distinct):,} items; the limit is "
-            f"{MAX_BASKET_ITEMS:,}. Check --group-by, or leave it out with --max-basket-items"
+            f"{MAX_BASKET_ITEMS:,}. Check `group_by=`, or leave it out with `max_basket_items=`"
         )
     basket.items, basket.values = distinct[:MAX_BASKET_ITEMS], None

@@ -1,6 +1,5 @@
 """Losing much of a file is an error: more likely than not, it was misread."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 
@@ -21,15 +20,15 @@ def refuse_lost_rows(files: Sequence[Account], options: ReadingOptions) -> None:
         if not options.basket_column and is_much(file.keyless_rows, file.rows):
             raise InputError(
                 f"{file.name}: {shape.keys[0]!r} is blank in {file.keyless_rows:,} {rows}. If an "
-                "order's number stands only on its first row, pass --fill-down; if it is in "
-                "another column, name that with --basket-column"
+                "order's number stands only on its first row, pass `fill_down=True`; if it is in "
+                "another column, name that with `basket_column=`"
             )
         if not options.item_column and is_much(lost := file.tally[said.ITEMLESS], file.rows):
             item = shape.items[0]
             raise InputError(
                 f"{file.name}: {item!r} is blank in {lost:,} {rows}. If the items are in another "
-                f"column, name that with --item-column; if those rows have none, pass "
-                f"--item-column {shlex.quote(item)}"
+                f"column, name that with `item_column=`; if those rows have none, pass "
+                f"`item_column={item!r}`"
             )
     # Over all files, since one of them may be the returns.
     returns, total = (sum(file.tally[said.RETURNS] for file in files), sum(f.rows for f in files))
@@ -38,7 +37,7 @@ def refuse_lost_rows(files: Sequence[Account], options: ReadingOptions) -> None:
         column = file.shape.quantity if file.shape and file.shape.quantity else ""
         raise InputError(
             f"{file.name}: {column!r} is 0 or less in {returns:,} of {total:,} rows. If those are "
-            f"returns, pass --quantity-column {shlex.quote(column)}; if sales, --keep-returns"
+            f"returns, pass `quantity_column={column!r}`; if sales, `keep_returns=True`"
         )
 
 

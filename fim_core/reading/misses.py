@@ -1,6 +1,5 @@
-"""Noticing a `--where` or an `--ignore` that matches nothing, and what was likely meant."""
+"""Noticing a `where` or an `ignore` that matches nothing, and what was likely meant."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
@@ -26,7 +25,7 @@ class Misses:
         self._seen: defaultdict[str, dict[str, None]] = defaultdict(dict)
 
     def see_values(self, column: str, values: Iterable[str]) -> None:
-        """Take in trimmed values of a column or a field that `--where` names."""
+        """Take in trimmed values of a column or a field that `where` names."""
         its = [each for each in self._conditions if plain(each.column) == plain(column)]
         if its:
             folded = {caseless(value): value for value in values if value}
@@ -45,16 +44,14 @@ class Misses:
         """`where` says what was read, if not all."""
         notes = []
         for condition in self._conditions:
-            option = f"--where {shlex.quote(str(condition))} matches nothing{where}"
+            option = f"`where={str(condition)!r}` matches nothing{where}"
             seen = list(self._seen[plain(condition.column)])
             notes.append(_note(option, "value", _nearest(condition.value, seen), seen))
         for item in self._items:
             seen = list(self._seen[_ITEMS])
             coded = (code for code, name in labels.items() if name.casefold() == item.casefold())
             nearest = next(coded, None) or _nearest(item, seen)
-            notes.append(
-                _note(f"--ignore {shlex.quote(item)} matches nothing{where}", "item", nearest, [])
-            )
+            notes.append(_note(f"`ignore={item!r}` matches nothing{where}", "item", nearest, []))
         return notes
 
     def _keep(self, key: str, values: Iterable[str]) -> None:

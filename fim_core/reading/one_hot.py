@@ -1,6 +1,5 @@
 """Tables with a column for each item, whose cells say yes or no, or how many were bought."""
 
-import shlex
 from typing import NamedTuple
 
 import numpy as np
@@ -64,12 +63,15 @@ def find_item_columns(
     if odd := [name for name in unknown if name not in counts]:
         if not insists and len(flags + counts) < 2 * len(odd):
             return None
-        ignore = " ".join(f"--ignore {shlex.quote(name)}" for name in odd[:8])
+        ignore = " ".join(f"`ignore={name!r}`" for name in odd[:8])
+        advice = f"if it is no item, pass {ignore}"
+        if set(odd) <= numbers.keys():
+            advice += "; if it is one, `pivot=True`"
         raise InputError(
             "a column an item must hold only 0 and 1, yes and no, or quantities with a 0 among "
-            f"them, and {listed(odd)} does not: if it is no item, pass {ignore}"
-            + "; if it is one, --pivot" * (set(odd) <= numbers.keys())
-            + "; if its cells are the items, name it with --item-column"
+            f"them, and {listed(odd)} does not: {advice}; if its cells are the items, name it "
+            "with `item_column=`",
+            choices=odd,
         )
     orders = named(free, BASKET)
     ignored = {*orders, *named(flags, f"id|{ROW_NUMBER}")}

@@ -63,9 +63,9 @@ class ReadingOptions(MessageOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.price_column is not None and self.value_column is not None:
-            raise InputError("pass --price-column or --value-column, not both")
+            raise InputError("pass `price_column=` or `value_column=`, not both")
         if not isinstance(self.skip_lines, int) or self.skip_lines < 0:
-            raise InputError(f"--skip-lines must be 0 or more, not {self.skip_lines!r}")
+            raise InputError(f"`skip_lines=` must be 0 or more, not {self.skip_lines!r}")
 
     @property
     def ignored_items(self) -> list[str]:
@@ -79,9 +79,10 @@ class ReadingOptions(MessageOptions):
         return [*self.basket_column, *item] or attributes
 
 
-def parse_separator(name: str) -> str:
+def parse_separator(name: str, option: str) -> str:
     """Return the separator that `name` is, or is the name of."""
     for separator, its_name in SEPARATORS.items():
         if name in (separator, its_name):
             return separator
-    raise InputError(f"separator must be one of {', '.join(SEPARATORS.values())}, not {name!r}")
+    names = SEPARATORS.values()
+    raise InputError(f"`{option}=` must be one of {', '.join(names)}, not {name!r}", choices=names)

@@ -14,7 +14,7 @@ from fim_core.reading.account import UNTIMED, Account
 from fim_core.reading.dates import BLANK, UNREADABLE
 from fim_core.reading.parts import FILE_SHIFT, Part, Shelves
 
-_OPTIONS = "pass --day-first or --no-day-first (day_first= in Python)"
+_OPTIONS = "pass `day_first=True` or `day_first=False`"
 
 
 class Timeline:

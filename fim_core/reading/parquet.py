@@ -20,6 +20,7 @@ from fim_core.reading.parts import Part
 from fim_core.reading.retracted import retracted_from
 from fim_core.reading.rows import Rows
 from fim_core.reading.shape import Shape
+from fim_core.reading.text import cannot_read
 
 ROTATED_FORMAT = 2
 """Format 1 ends with the items. In format 2, each column after `LINE_VALUES` is a segment."""
@@ -30,7 +31,7 @@ _SAMPLE_ROWS = 4_096
 _VALUE_BYTES = 8
 _BUFFER_BYTES = 1 << 20
 # Arrow cannot find a column with a NUL in its name, and raises KeyError.
-_FAULTS = (InputError, OSError, UnicodeError, KeyError, pa.ArrowException, msgspec.DecodeError)
+_FAULTS = (OSError, UnicodeError, KeyError, pa.ArrowException, msgspec.DecodeError)
 
 
 class ParquetFile(TableFile):
@@ -126,6 +127,8 @@ def whole_file(path: Path) -> pa.Table:
 def _naming(path: object) -> Iterator[None]:
     try:
         yield
+    except InputError as error:
+        raise cannot_read(path, error) from error
     except _FAULTS as error:
         raise InputError(f"cannot read {path}: {' '.join(str(error).split())}") from error
 

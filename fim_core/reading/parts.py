@@ -30,7 +30,7 @@ class Part:
     times: Int64s | None = None
     """As `read_times` gives them."""
     lines: Sequence[Line] = ()
-    """Under --group-by, a file gives these in place of baskets, and `places` are theirs."""
+    """Under `group_by`, a file gives these in place of baskets, and `places` are theirs."""
 
     def __len__(self) -> int:
         return len(self.places)

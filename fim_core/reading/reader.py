@@ -217,7 +217,9 @@ class Reader:
             if all(name in file.lacks for file in files):
                 known = list(dict.fromkeys(each for file in files for each in file.lacks[name]))
                 them = f"only {listed(known)}" if known else "or any other"
-                raise InputError(f"--where: the history has no segment {name!r}, {them}")
+                raise InputError(
+                    f"`where=`: the history has no segment {name!r}, {them}", choices=known
+                )
 
     def _finished(self, part: Part) -> Iterator[Part]:
         """Apply what needs the whole basket, and yield what is left, if any is."""
@@ -239,7 +241,7 @@ class Reader:
             raise InputError(
                 f"{self.accounts[part.places[row] >> FILE_SHIFT].name}: {which} has "
                 f"{len(sizes) - 1:,} items; the limit is {MAX_BASKET_ITEMS:,}. Check "
-                "--basket-column, or leave it out with --max-basket-items"
+                "`basket_column=`, or leave it out with `max_basket_items=`"
             )
         self._sizes[: len(sizes)] += sizes
         counts = [len(part)] if len(self.accounts) == 1 else np.bincount(part.places >> FILE_SHIFT)
@@ -288,7 +290,7 @@ def _wholesale_note(baskets_by_size: Int64s) -> str | None:
         if 0 < large <= _FEW * baskets_by_size.sum() and 2 * their_pairs > pairs.sum():
             return (
                 f"{their_pairs / pairs.sum():.0%} of all pairs come from {some(large, 'basket')} "
-                f"of over {most:,} items. If that is wholesale, --max-basket-items {most} leaves "
-                "it out."
+                f"of over {most:,} items. If that is wholesale, `max_basket_items={most!r}` "
+                "leaves it out."
             )
     return None

@@ -1,6 +1,5 @@
 """Noticing that one number stands for different orders, which must not become one basket."""
 
-import shlex
 from collections.abc import Sequence
 
 import numpy as np
@@ -57,8 +56,8 @@ class Reuse:
             apart = f"If they are two orders, pass {_columns(*shape.keys, *shape.when)}"
             together = _columns(*shape.keys)
             if first is not other:
-                apart += ", or --separate-files if the numbers start again in each file"
-                together += " --time-column none"
+                apart += ", or `separate_files=True` if the numbers start again in each file"
+                together += " `time_column='none'`"
             raise InputError(
                 f"basket {ids[owners[rows[at]]].as_py()!r} has one time in {first.name} and "
                 f"another{f' in {other.name}' * (first is not other)}, {_span(gaps[at])} apart. "
@@ -83,7 +82,9 @@ class Reuse:
             )
             options = self._options
             if not options.basket_column or (is_across and options.time_column != "none"):
-                together = _columns(*keys) + " --time-column none" * bool(is_across)
+                together = _columns(*keys)
+                if is_across:
+                    together += " `time_column='none'`"
                 raise InputError(f"{account.name}: {problem}; if it is one, {together}")
             self.note = self.note or f"{problem[0].upper()}{problem[1:]}."
 
@@ -96,12 +97,12 @@ class Reuse:
         if is_many and not (is_timed or options.basket_column or options.time_column):
             raise InputError(
                 f"{some(joined, 'order')} are in several files. If the numbers start again in "
-                f"each, pass --separate-files; if not, {_columns(*shapes[0].keys)}"
+                f"each, pass `separate_files=True`; if not, {_columns(*shapes[0].keys)}"
             )
 
 
 def _columns(*names: str) -> str:
-    return " ".join(f"--basket-column {shlex.quote(name)}" for name in dict.fromkeys(names))
+    return " ".join(f"`basket_column={name!r}`" for name in dict.fromkeys(names))
 
 
 def _span(milliseconds: int) -> str:

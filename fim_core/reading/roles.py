@@ -1,7 +1,6 @@
 """Which column is the order, and which the item: judged by its name and by what it holds."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from itertools import compress
 
@@ -68,7 +67,8 @@ def order_columns(table: pa.Table, free: list[str]) -> list[str]:
     if found and len(table) and not any(counts):
         raise InputError(
             f"the column {found[0]!r} is blank: name the one that numbers the orders with "
-            "--basket-column (basket_column= in Python)"
+            "`basket_column=`",
+            choices=[name for name in free if name not in found],
         )
     fullest = [name for name, count in zip(found, counts, strict=True) if count == max(counts)]
     fullest = named(fullest, BASKET) or fullest
@@ -134,8 +134,9 @@ def _refuse_line_numbers(table: pa.Table, code: str, name: str) -> None:
     if is_new_each_time and 2 * len(set(names)) <= len(names) and plain(code).endswith("itemid"):
         raise InputError(
             f"{code!r} differs in every row, though {name!r} does not. If it only numbers the "
-            f"rows, pass --item-column {shlex.quote(name)}; if it is the item, "
-            f"--item-column {shlex.quote(code)}"
+            f"rows, pass `item_column={name!r}`; if it is the item, "
+            f"`item_column={code!r}`",
+            choices=[name, code],
         )
 
 

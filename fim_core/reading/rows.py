@@ -1,7 +1,6 @@
 """Some rows of a table, to baskets. Neighbouring rows of one order are joined at once."""
 
 import re
-import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -162,8 +161,8 @@ class Rows:
         values, codes = encoded(cells)
         if name in self._shape.items:
             label = self._shape.label
-            way_out = f"pass --item-column {shlex.quote(label)}" if label else ""
-            refuse_rounded(values, name, way_out or "name another column with --item-column")
+            way_out = f"pass `item_column={label!r}`" if label else ""
+            refuse_rounded(values, name, way_out or "name another column with `item_column=`")
         if prefix:
             texts = [(text or "").strip() for text in as_text(values, name).to_pylist()]
             values = string_array(text and prefix + text for text in texts)
@@ -185,7 +184,7 @@ class Rows:
             return as_numpy(pc.indices_nonzero(column.combine_chunks()))
         ticks = self._sieve.judged(name, _count if self._shape.has_quantities else _tick)
         if (ticks < 0).any():
-            problem = "among 0s and 1s; if its numbers are quantities, pass --pivot"
+            problem = "among 0s and 1s; if its numbers are quantities, pass `pivot=True`"
             problem = "which is no quantity" if self._shape.has_quantities else problem
             self._sieve.reject(ticks < 0, name, "holds {}, " + problem)
         return np.flatnonzero(ticks > 0)

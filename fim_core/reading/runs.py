@@ -99,14 +99,16 @@ class Runs:
             refuse_rounded(
                 cells if pa.types.is_floating(cells.type) else key,
                 name,
-                "name another column with --basket-column",
+                "name another column with `basket_column=`",
             )
             if key.null_count:
                 blank = np.zeros(len(self._table), np.bool_)
                 blank[rows] = np.repeat(mask(key.is_null()), np.diff(bounds))
                 keyless = blank & (items.sizes > 0)
                 self.keyless += int(keyless.sum())
-                problem = "is blank beside an item; if that is of the order above, pass --fill-down"
+                problem = (
+                    "is blank beside an item; if that is of the order above, pass `fill_down=True`"
+                )
                 self._sieve.reject(keyless, name, problem)
                 self._sieve.drop(blank, account.BLANK_ROWS)
                 return self._runs(items)
@@ -132,5 +134,5 @@ class Runs:
             problem = f"holds {{}}, which is no date{order[day_first]} from 1970 on"
             unreadable = rows[(ways == UNREADABLE).all(axis=1)]
             self._sieve.reject(
-                unreadable, names[0], f"{problem}; --time-column none reads no times"
+                unreadable, names[0], f"{problem}; `time_column='none'` reads no times"
             )

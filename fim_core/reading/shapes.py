@@ -98,7 +98,7 @@ def _find_items(
     item_like = named(free, ITEM)
     is_explained = not item_like and named(free, f"{USUAL}|{ROW_NUMBER}") == free
     if options.item_column == "none" and not options.attribute_column:
-        raise InputError("--item-column none needs --attribute-column")
+        raise InputError("`item_column='none'` needs `attribute_column=`")
     if options.item_column == "none" or (options.attribute_column and is_explained):
         return Shape("cells", [], keys or roles.order_columns(table, free)[:1])
     if chosen := [name for name in lists if name in item_like] or (not item_like and lists):
@@ -132,7 +132,8 @@ def _long(table: pa.Table, keys: list[str], item: str | None) -> Shape:
         if blank := not found and named(free, ITEM):
             raise InputError(
                 f"the column {blank[0]!r} is blank: name the one that holds the items with "
-                "--item-column (item_column= in Python)"
+                "`item_column=`",
+                choices=[name for name in free if name not in blank],
             )
         unexplained = [name for name in free if not named([name], USUAL)]
         alone = unexplained if orders and len(unexplained) == 1 else []
@@ -167,17 +168,20 @@ def _with_item_separator(table: pa.Table, shape: Shape, given: str | None) -> Sh
             or (are_many and (uses[best] > 2 or best == "|"))
         ):
             between = SEPARATORS[best if uses[best] else " "]
+            if_one = "`item_separator='none'`"
+            if not shape.keys:
+                if_one += " and `basket_column=`"
             raise InputError(
                 f"cannot tell whether a cell of {item!r} is a whole basket: if so, pass "
-                f"--item-separator {between}; if it is one item, --item-separator none"
-                + " and --basket-column"
-                * (not shape.keys)
+                f"`item_separator={between!r}`; if it is one item, {if_one}",
+                choices=[between, "none"],
             )
     if given in (None, "none"):
         return (
             shape if shape.keys else replace(shape, keys=[only([], "basket", table.column_names)])
         )
-    return replace(shape, form="lists", label=None, item_separator=parse_separator(str(given)))
+    separator = parse_separator(str(given), "item_separator")
+    return replace(shape, form="lists", label=None, item_separator=separator)
 
 
 def _find_times(table: pa.Table, shape: Shape, options: ReadingOptions) -> list[str]:

@@ -29,6 +29,6 @@ class SharedIds:
     def notes(self) -> list[str]:
         return [
             f"At least {count:,} different baskets were dropped for having the id {basket_id!r}. "
-            "If they are different orders, give --id-path a field that tells them apart."
+            "If they are different orders, give `id_path=` a field that tells them apart."
             for basket_id, count in list(self.counts.items())[:1]
         ]

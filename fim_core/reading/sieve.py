@@ -31,7 +31,7 @@ _NUMBER = re.compile(r"[-−+(]?\s*[.,]?\d[\d.,'’\s]*(?:e[-+]?\d+)?\s*[-)]?", 
 
 
 class Sieve:
-    """Starts with the rows that pass `--where` and are sales. Rows count from 0."""
+    """Starts with the rows that pass `where` and are sales. Rows count from 0."""
 
     def __init__(
         self, table: pa.Table, shape: Shape, options: ReadingOptions, is_blank: Bools | None
@@ -86,7 +86,7 @@ class Sieve:
                 self._compare(condition)
         if shape.quantity is not None:
             signs = self.judged(shape.quantity, sign_of)
-            problem = "holds {}, which is no quantity; --keep-returns counts every row"
+            problem = "holds {}, which is no quantity; `keep_returns=True` counts every row"
             self.reject(signs < 0, shape.quantity, problem)
             self.drop(signs == 0, account.RETURNS)
         if shape.void is not None:
@@ -101,7 +101,7 @@ class Sieve:
         else:
             numbers, problems = read_amounts(cells, name, self._options.decimal_mark)
         for problem, rows in problems.items():
-            self.reject(rows, name, f"holds {{}} for --where, which {problem}")
+            self.reject(rows, name, f"holds {{}} for `where=`, which {problem}")
         self.drop(~condition.admits(numbers), account.FILTERED)
 
 

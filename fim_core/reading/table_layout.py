@@ -78,8 +78,10 @@ def _hint(rows: Cells) -> str:
     if _has_ticks(rows[1:]):
         return ""
     if have_own_ids(rows[1:]):
-        return f"{hint}; if each line is a basket after its number, pass --row-numbers"
-    return f"{hint}; if every cell is an item, even {rows[0][0][:40]!r}, pass --basket-per-line"
+        return f"{hint}; if each line is a basket after its number, pass `row_numbers=True`"
+    return (
+        f"{hint}; if every cell is an item, even {rows[0][0][:40]!r}, pass `basket_per_line=True`"
+    )
 
 
 def _is_table(rows: Cells, separator: str) -> bool:

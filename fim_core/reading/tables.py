@@ -30,8 +30,8 @@ _NOT_UTF8 = "it is not UTF-8 text; save it as CSV UTF-8"
 # The reader's options are about the baskets' files, so its advice would not work here.
 _ADVICE = {
     r"it is not \S+ text.*": _NOT_UTF8,
-    ", since another --encoding .*": "",
-    "name one of its sheets that has rows with --sheet": "save one of its sheets by itself",
+    ", since another `encoding=` .*": "",
+    "name one of its sheets that has rows with `sheet=`": "save one of its sheets by itself",
 }
 
 

@@ -77,7 +77,9 @@ class Text:
                     if self._on_bytes:
                         self._on_bytes(text)
                     yield text
-        except (InputError, LookupError, *_DAMAGED) as error:
+        except InputError as error:
+            raise cannot_read(self.name, error) from error
+        except (LookupError, *_DAMAGED) as error:
             reason = getattr(error, "strerror", None) or str(error)
             raise InputError(f"cannot read {self.name}: {reason}") from error
 
@@ -98,6 +100,11 @@ class Text:
             stream = io.BytesIO(text)
         self.is_verbatim = stream is file and not self._is_stdin
         return stream
+
+
+def cannot_read(name: object, error: InputError) -> InputError:
+    """Return the error with the name of its file, and with its advice and choices as they are."""
+    return InputError(f"cannot read {name}: {error.cause}", error.advice, choices=error.choices)
 
 
 def _only_member(archive: zipfile.ZipFile) -> str:
@@ -123,7 +130,10 @@ def _sheet_as_csv(content: bytes, wanted: str | None) -> tuple[bytes, str | None
         filled = [sheet for sheet in sheets if sheet.height]
         if len(filled) != 1 and (wanted or filled):
             listed = ", ".join(map(repr, book.sheet_names))
-            raise InputError(f"name one of its sheets that has rows with --sheet: {listed}")
+            raise InputError(
+                f"name one of its sheets that has rows with `sheet=`: {listed}",
+                choices=book.sheet_names,
+            )
         text = io.StringIO()
         for sheet in filled:
             csv.writer(text).writerows(map(cell_text, row) for row in sheet.iter_rows())

@@ -138,7 +138,7 @@ def test_a_cap_lists_the_small_or_the_large_subsets_of_a_long_basket():
 
 @pytest.mark.parametrize("size", [300, 10_000])
 def test_all_subsets_of_a_long_basket_are_refused_with_advice(size):
-    with pytest.raises(TooLargeError, match="higher support, --max-size or --kind closed"):
+    with pytest.raises(TooLargeError, match="`min_support=`, a `max_size=` or `kind='closed'`"):
         eclat(Baskets.from_lists([range(size)] * 5), 5)
 
 

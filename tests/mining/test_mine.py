@@ -80,7 +80,7 @@ def test_nothing_frequent_gives_an_empty_result(algorithm, lists, top):
 @every_algorithm
 def test_copies_of_a_long_basket_are_refused_or_give_one_maximal_set(algorithm):
     lists = [list(range(300))] * 5
-    with pytest.raises(TooLargeError, match="--max-size"):
+    with pytest.raises(TooLargeError, match="`max_size=`"):
         mine(lists, min_count=5, algorithm=algorithm)
     found = mine(lists, min_count=5, kind="maximal", algorithm=algorithm)
     assert (found.sizes.tolist(), found.count.tolist()) == ([300], [5])

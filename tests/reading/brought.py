@@ -1,7 +1,7 @@
 """Made-up rows in the shapes that people bring, and following a message's advice on them."""
 
 import re
-import shlex
+from ast import literal_eval
 from collections import Counter
 from itertools import combinations
 from pathlib import Path
@@ -19,8 +19,7 @@ SIX = [
     ["Fig", "Jam", "Tea"],
     ["Fig", "Oat cake"],
 ]
-_SWITCHES = "basket-per-line|row-numbers|fill-down|pivot|keep-returns|separate-files|skip-bad-rows"
-_OPTION = rf"--(?:{_SWITCHES})|--[a-z-]+ (?:'[^']*'|[\w#-]+)"
+_OPTION = r"`([a-z_]+)=([^`]+)`"
 
 
 def by_name(baskets):
@@ -43,11 +42,9 @@ def follow(source, advice, **options):
     before, after = map(re.escape, advice.split("…"))
     found = re.search(rf"{before}((?:(?:{_OPTION}) ?)+){after}", message)
     assert found, message
-    for option in re.findall(_OPTION, found[1]):
-        name, *value = shlex.split(option)
-        name = name[2:].replace("-", "_")
+    for name, value in re.findall(_OPTION, found[1]):
         if name in ("basket_column", "attribute_column", "ignore"):
-            options[name] = [*options.get(name, ()), *value]
+            options[name] = [*options.get(name, ()), literal_eval(value)]
         else:
-            options[name] = True if not value else int(*value) if name == "skip_lines" else value[0]
+            options[name] = literal_eval(value)
     return read_baskets(source, **options)

@@ -54,7 +54,7 @@ def test_a_stops_advice_gives_the_six_orders(save, text, advice):
 
 def test_skipping_is_not_advised_for_much_of_a_file_and_cannot_hide_its_loss(save):
     path = save(table("order,item", lambda at, order, item: [once(at, order), item]))
-    assert "--skip-bad-rows" not in stop(path)
+    assert "skip_bad_rows" not in stop(path)
     assert follow(path, "first row, pass …;", skip_bad_rows=True).to_lists() == SIX
     messages = save('{"lines": ["tea"]}\n' * 5, "orders.jsonl")
     assert stop(messages).endswith("(5 of 5 rows are bad)")
@@ -71,7 +71,7 @@ def test_skipping_is_not_advised_for_much_of_a_file_and_cannot_hide_its_loss(sav
 )
 def test_a_blank_column_is_never_the_item_or_the_order(save, text, advice):
     for source in (save(text), pd.read_csv(save(text))):
-        assert f"with --{next(iter(advice)).replace('_', '-')}" in stop(source)
+        assert f"with `{next(iter(advice))}=`" in stop(source)
         assert read_baskets(source, **advice).to_lists() == SIX
 
 
@@ -149,7 +149,7 @@ def test_one_number_in_two_stores_or_hours_apart_is_not_one_order(save, without)
 def test_two_stores_in_a_named_basket_are_pointed_out():
     said = []
     read_baskets(INPUTS / "two_stores.csv", basket_column="order_id", report=said.append)
-    assert said[1].endswith("pass --basket-column store --basket-column order_id.")
+    assert said[1].endswith("pass `basket_column='store'` `basket_column='order_id'`.")
 
 
 @pytest.mark.parametrize("advice", ["two orders, pass …,", "or … if the numbers start again"])
@@ -183,12 +183,12 @@ def customers(request, save):
 
 def test_what_matches_nothing_is_told_with_the_nearest_value(customers):
     nearest = "matches nothing; the nearest value is '17841.0'."
-    assert stop(customers, where="who=17841").endswith(f"--where who=17841 {nearest}")
+    assert stop(customers, where="who=17841").endswith(f"`where='who=17841'` {nearest}")
     said = []
     read_baskets(customers, where="who!=17841", ignore=["post", "b"], report=said.append)
     assert said[1:] == [
-        f"--where 'who!=17841' {nearest}",
-        "--ignore post matches nothing; the nearest item is 'POST'.",
+        f"`where='who!=17841'` {nearest}",
+        "`ignore='post'` matches nothing; the nearest item is 'POST'.",
     ]
     said.clear()
     baskets = read_baskets(customers, where="who=17841.0", ignore="POST", report=said.append)

@@ -57,16 +57,16 @@ def test_where_means_the_same_for_every_input(kept, where, expected):
 def test_a_value_that_cannot_be_compared_is_a_bad_row(save):
     with pytest.raises(InputError, match=r"line 3: the column 'n' holds 'ten' .* is no number"):
         read_baskets(save("order_id,sku,n\n1,a,3\n2,b,ten\n"), where="n>1")
-    with pytest.raises(InputError, match="line 1: --where: n is 'ten', which is no time"):
+    with pytest.raises(InputError, match="line 1: `where=`: n is 'ten', which is no time"):
         read_baskets(save('{"items": ["a"], "n": "ten"}', "a.jsonl"), where="n>2026-01-01")
 
 
 def test_dates_are_compared_once_their_order_is_known(save):
     text, options = "order_id,sku,day\n1,a,01/02/2026\n", {"where": "day>=2026-02-01"}
-    with pytest.raises(InputError, match="--day-first or --no-day-first"):
+    with pytest.raises(InputError, match="`day_first=True` or `day_first=False`"):
         read_baskets(save(text), **options)
     assert len(read_baskets(save(text), day_first=True, **options)) == 1
-    with pytest.raises(InputError, match="no basket is left: --where left out 1 row"):
+    with pytest.raises(InputError, match="no basket is left: `where=` left out 1 row"):
         read_baskets(save(text), day_first=False, **options)
     assert read_baskets(save(text + "2,b,14/01/2026\n"), **options).to_lists() == [["a"]]
 
@@ -88,5 +88,5 @@ def test_a_column_or_a_value_may_hold_an_operator():
 
 @pytest.mark.parametrize("text", ["size", "=6", ">6", "size>big", "size<>6", "size>nan"])
 def test_what_is_no_condition_is_refused(text):
-    with pytest.raises(InputError, match="--where"):
+    with pytest.raises(InputError, match="^`where="):
         Condition.parse(text)

@@ -171,7 +171,7 @@ def test_a_segment_past_a_limit_is_left_out_unless_it_was_asked_for(save, cell, 
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [
-        ({"segment_column": "id=Till"}, "are taken; write --segment-column NAME=COLUMN"),
+        ({"segment_column": "id=Till"}, "are taken; write `segment_column='NAME=COLUMN'`"),
         ({"segment_column": ["a=Till", "A=Country"]}, "two have that name"),
         ({"segment_column": [f"s{n}=Till" for n in range(MAX_SEGMENTS + 1)]}, "the limit is 32"),
         ({"segment_column": "Shop"}, "no column 'Shop'"),

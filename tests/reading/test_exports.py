@@ -85,7 +85,7 @@ def test_a_workbook_is_read_with_its_numbers_and_dates(tmp_path, save):
     book.create_sheet("Notes").append(["tea", "jam"])
     book.active.append([None, "7"])
     book.save(path)
-    with pytest.raises(InputError, match="--sheet: 'Sheet', 'Notes'"):
+    with pytest.raises(InputError, match="`sheet=`: 'Sheet', 'Notes'"):
         read_baskets(path)
     with pytest.raises(InputError, match="line 10: the column 'Order ID' is blank"):
         read_baskets(path, sheet="Sheet")
@@ -122,7 +122,7 @@ def test_a_file_that_proves_its_dates_order_needs_no_option(save, spell):
 def test_unclear_dates_stop_only_what_depends_on_them(save):
     path = save("order,item,date\n1,tea,01/02/2026\n2,jam,02/01/2026\n")
     assert len(mine(path, min_count=1)) == 2
-    with pytest.raises(InputError, match="2026-02-01 or 2026-01-02: pass --day-first"):
+    with pytest.raises(InputError, match="2026-02-01 or 2026-01-02: pass `day_first=True`"):
         read_baskets(path)
     assert read_baskets(path, day_first=True).to_lists() == [["jam"], ["tea"]]
     assert read_baskets(path, day_first=False).to_lists() == [["tea"], ["jam"]]
@@ -136,7 +136,7 @@ def test_unclear_dates_stop_only_what_depends_on_them(save):
     same_order, said = save("order,item,date\n1,tea,01/02/2026\n2,jam,01/03/2026\n"), []
     assert read_baskets(same_order, report=said.append).times is None
     assert "times are left out" in said[1]
-    with pytest.raises(InputError, match="--day-first"):
+    with pytest.raises(InputError, match="`day_first=True`"):
         Reader([same_order], ReadingOptions()).in_order(to_publish=True)
 
 
@@ -171,7 +171,7 @@ def test_what_was_chosen_and_dropped_is_said_and_given_labels_win(save):
     assert said == [
         f"{path}: 2 baskets; items in 'SKU', a basket for each 'Order ID', labels in "
         "'Description', times in 'Order Date', segments in 'Store'; "
-        "dropped 2 rows with a quantity of 0 or less (see --keep-returns)"
+        "dropped 2 rows with a quantity of 0 or less (see `keep_returns=True`)"
     ]
 
 
@@ -205,15 +205,15 @@ def test_other_shapes_give_the_same_baskets(save, text, options, encoding):
 @pytest.mark.parametrize(
     ("text", "options", "complaint"),
     [
-        ('order,item\n1,"a,b"\n2,"a,c"\n3,"b,c"\n', {}, "--item-separator"),
+        ('order,item\n1,"a,b"\n2,"a,c"\n3,"b,c"\n', {}, "`item_separator='comma'`"),
         ("tea,jam,oat\n1,0,1\n0,1,1\n1,1,2\n", {}, "'oat' does not"),
-        ("order,item,order date,invoice date\n1,a,2026-01-01,2026-01-02\n", {}, "--time-column"),
+        ("order,item,order date,invoice date\n1,a,2026-01-01,2026-01-02\n", {}, "`time_column=`"),
         ('items,count,support\n"[""a""]",3,0.5\n"[""a"",""b""]",2,0.3\n', {}, "were mined"),
         ("tea,jam,oat\n" + "1,0,1\n" * 20 + "Printed today\n", {}, "line 22: it has 1 cell"),
         (EXPORT, {"where": "shop=a"}, "no column 'shop'"),
-        (EXPORT, {"items_path": "a"}, "--items-path does not apply"),
-        ("a b\n", {"where": "shop=a"}, "--where does not apply"),
-        ('["a"]\n', {"item_column": "a"}, "--item-column does not apply"),
+        (EXPORT, {"items_path": "a"}, "`items_path=` does not apply"),
+        ("a b\n", {"where": "shop=a"}, "`where=` does not apply"),
+        ('["a"]\n', {"item_column": "a"}, "`item_column=` does not apply"),
         ('[\n["a"],\n["b"],]', {}, "line 3: not JSON"),
         ('[\n{"items":[]},\n\n{"items":3}]', {}, "line 4: "),
         ('["a"]\r\n\r\n["b"\r\n', {}, "line 3: not JSON"),
@@ -257,14 +257,14 @@ def test_a_bad_row_is_named_by_its_line_and_skipped_only_on_request(
 
 def test_another_encoding_far_down_is_named_by_its_line(save):
     path = save(b"order,item\n" + b"1,tea\n" * 200_000 + "1,café\n".encode("cp1252"))
-    with pytest.raises(InputError, match=r"line 200,002: .*--encoding"):
+    with pytest.raises(InputError, match=r"line 200,002: .*`encoding="):
         read_baskets(path)
     assert read_baskets(path, encoding="cp1252").to_lists() == [["café", "tea"]]
 
 
 def test_another_encoding_in_a_row_of_the_wrong_width_gets_the_same_one_line(save):
     path = save(b"order,item\n" + b"1,tea\n" * 200_000 + "1,café,x\n".encode("cp1252"))
-    with pytest.raises(InputError, match=r"line 200,002: .*--encoding"):
+    with pytest.raises(InputError, match=r"line 200,002: .*`encoding="):
         read_baskets(path)
 
 

@@ -138,20 +138,20 @@ def test_a_dash_is_standard_input(monkeypatch):
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        ("Bestellung;Artikel\n1;Tee\n2;Tee\n2;Brot\n3;Tee\n4;Ei\n", "'Artikel'.*--item-column"),
-        ("tea,01/02/2024\njam,01/02/2024\ntea,02/02/2024\n", "--item-column"),
+        ("Bestellung;Artikel\n1;Tee\n2;Tee\n2;Brot\n3;Tee\n4;Ei\n", "'Artikel'.*`item_column=`"),
+        ("tea,01/02/2024\njam,01/02/2024\ntea,02/02/2024\n", "`item_column=`"),
         ("3 5 1:30:1 3 26\n", "utility form"),
         ("```csv\ntea,jam\n```\n", "Markdown"),
         ("Here they are:\r\n\r\n```\r\n1 2\r\n```", "Markdown"),
         ("| order | item |\n|---|---|\n| 1 | tea |\n", "Markdown table"),
         ("Warenkorb\n" + "Tee,Brot\nEi,Tee\n" * 15, "line 1, 'Warenkorb', may be a header"),
-        ("V1,V2\n" + "tea,jam\ntea\n" * 15, "may be a header.*--basket-per-line"),
+        ("V1,V2\n" + "tea,jam\ntea\n" * 15, "may be a header.*`basket_per_line=True`"),
         ("T1: tea, jam\nT2: tea\n", "a number before its items"),
         ("{tea,jam}\n{tea}\n", "brackets"),
         (b"PAR1\x15\x04", "Parquet"),
         (b"PK\x03\x04", "workbook"),
         (b"\x1f\x8b\x08\x00", "compressed"),
-        ("a b c\n" * 20 + "d 1,5 e\n", "--separator space or comma"),
+        ("a b c\n" * 20 + "d 1,5 e\n", "`separator='space'` or comma"),
     ],
 )
 def test_other_shapes_are_refused_with_the_cause(save, content, complaint):
@@ -168,12 +168,12 @@ def test_a_first_line_of_rare_items_is_a_basket_if_anything_shows_it(save):
 
 def test_a_separator_settles_what_is_ambiguous(save):
     path = save("whole milk\ngreen tea\n", "one-column.csv")
-    with pytest.raises(InputError, match="--separator"):
+    with pytest.raises(InputError, match="`separator='space'`"):
         read_baskets(path)
     assert read_baskets(path, separator="comma").sizes.tolist() == [1, 1]
     assert read_baskets(path, separator=" ").sizes.tolist() == [2, 2]
     assert len(read_baskets(save("date,time\nfig,date\n"), basket_per_line=True)) == 2
-    with pytest.raises(InputError, match="separator must be one of"):
+    with pytest.raises(InputError, match="`separator=` must be one of"):
         read_baskets(path, separator="::")
 
 

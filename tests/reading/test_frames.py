@@ -76,14 +76,14 @@ def test_an_item_code_is_labelled_with_its_most_frequent_name(read):
 @pytest.mark.parametrize(
     ("table", "options", "complaint"),
     [
-        ({"Member_number": [5], "Date": ["x"], "itemDescription": ["a"]}, {}, "--basket-column"),
+        ({"Member_number": [5], "Date": ["x"], "itemDescription": ["a"]}, {}, "`basket_column=`"),
         ({"order_id": [5], "session": [6], "item": ["a"]}, {}, "'order_id', 'session'.*basket_col"),
-        ({"order_id": [5], "sku": ["a"], "product_id": [4]}, {}, "--item-column"),
+        ({"order_id": [5], "sku": ["a"], "product_id": [4]}, {}, "`item_column=`"),
         ({"a": [["x"]], "b": [["y"]]}, {}, "item_column="),
         ({"age": [25, 40], "jam": [1, 0], "oat": [0, 1]}, {}, "only 0 and 1"),
-        ({"0": [5, 5], "1": ["a", "b"]}, {}, "--item-column"),
+        ({"0": [5, 5], "1": ["a", "b"]}, {}, "`item_column=`"),
         ({"order": [5, None], "item": ["a", "b"]}, {}, "row 2: the column 'order' is blank"),
-        ({"order": [5], "item": ["a"], "qty": ["two"]}, {}, "--keep-returns"),
+        ({"order": [5], "item": ["a"], "qty": ["two"]}, {}, "`keep_returns=True`"),
         ({"items": [["a"]], "count": [5], "support": [0.5]}, {}, "itemsets that were mined"),
         (FLAGS, {"item_column": "sku"}, "no column 'sku', only 'tea'"),
     ],

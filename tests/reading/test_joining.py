@@ -20,7 +20,7 @@ def test_order_numbers_that_start_again_in_each_file_are_not_joined(save, days):
         save(f"order,item,Sale Date\n1,{item},{day}\n1,jam,{day}\n", f"{item}.csv")
         for item, day in zip(["tea", "oat"], days, strict=True)
     ]
-    advice = "'1' .*tea.csv .*oat.csv.* --basket-column order --basket-column 'Sale Date'"
+    advice = "'1' .*tea.csv .*oat.csv.* `basket_column='order'` `basket_column='Sale Date'`"
     for read in (read_baskets, mine):
         with pytest.raises(InputError, match=advice):
             read(paths)
@@ -33,7 +33,7 @@ def test_order_numbers_that_start_again_in_each_file_are_not_joined(save, days):
 def test_order_numbers_that_start_again_in_one_file_are_joined_only_on_request(save):
     path = save("order,item,date\n1,tea,2026-03-01\n2,jam,2026-03-01\n1,oat,2026-03-02\n")
     for read in (read_baskets, mine):
-        with pytest.raises(InputError, match="--basket-column order --basket-column date"):
+        with pytest.raises(InputError, match="`basket_column='order'` `basket_column='date'`"):
             read(path)
     assert read_baskets(path, basket_column="order").to_lists() == [["oat", "tea"], ["jam"]]
 
@@ -41,7 +41,7 @@ def test_order_numbers_that_start_again_in_one_file_are_joined_only_on_request(s
 def test_undated_files_that_share_many_order_numbers_must_be_explained(save):
     paths = [save(f"order,item\n1,{item}\n2,jam\n", f"{item}.csv") for item in ("tea", "oat")]
     for read in (read_baskets, mine):
-        with pytest.raises(InputError, match=r"2 orders .*--separate-files.*--basket-column"):
+        with pytest.raises(InputError, match=r"2 orders .*`separate_files=True`.*`basket_column='"):
             read(paths)
     apart = read_baskets(paths, separate_files=True)
     assert apart.to_lists() == [["tea"], ["jam"], ["oat"], ["jam"]]
@@ -108,5 +108,5 @@ def test_the_first_message_with_an_id_wins_in_any_memory(save):
 
 
 def test_a_members_rows_beside_dates_are_ambiguous():
-    with pytest.raises(InputError, match=r"'Member_number', 'Date'.*--basket-column"):
+    with pytest.raises(InputError, match=r"'Member_number', 'Date'.*`basket_column=`"):
         read_baskets(public_file("Groceries_dataset.csv"))

@@ -3,7 +3,6 @@
 import json
 import random
 import re
-import shlex
 
 import pytest
 
@@ -85,15 +84,15 @@ def test_a_page_past_a_limit_is_refused_unless_it_is_in_a_file(save):
 
 
 def test_the_advice_for_a_page_gives_its_orders():
-    with pytest.raises(InputError, match="--baskets-path") as raised:
+    with pytest.raises(InputError, match="`baskets_path=") as raised:
         read_baskets(INPUTS / "api_page.json", items_path=PAGE["items_path"])
-    [path] = shlex.split(re.search(r"add --baskets-path (\S+)", str(raised.value))[1])
+    path = re.search(r"add `baskets_path='(\S+)'`", str(raised.value))[1]
     assert read_baskets(INPUTS / "api_page.json", **PAGE | {"baskets_path": path}).to_lists() == SIX
 
 
 def test_a_message_for_each_line_is_read_as_the_advice_says():
     file, items = INPUTS / "line_events.jsonl", {"items_path": "after.product_id"}
-    with pytest.raises(InputError, match="add --group-by"):
+    with pytest.raises(InputError, match="add `group_by="):
         read_baskets(file, **items)
     baskets = read_baskets(file, group_by="after.order_id", time_path="ts_ms", **items)
     assert (baskets.to_lists(), baskets.times[0]) == (SIX, 1773400000000)
@@ -156,7 +155,7 @@ def test_an_update_without_the_old_row_replaces_its_line(save):
 @pytest.mark.parametrize("before", [{"id": 1}, {"id": 1, "order": 0, "sku": 0}, None])
 def test_a_delete_that_does_not_say_its_line_stops_with_advice_that_works(save, before):
     file = save(jsonl([event("c", None, row(1, 7, "tea")), event("d", before), None]), "a.jsonl")
-    with pytest.raises(InputError, match=r"line 2: .*REPLICA IDENTITY FULL.*--where 'op!=d'"):
+    with pytest.raises(InputError, match=r"line 2: .*REPLICA IDENTITY FULL.*`where='op!=d'`"):
         read_baskets(file, **LINES)
     assert read_baskets(file, where="op!=d", **LINES).to_lists() == [["tea"]]
 
@@ -172,16 +171,16 @@ def test_groups_span_files_unless_they_are_separate(save):
     options = {"items_path": "sku", "group_by": "order"}
     assert read_baskets(files, **options).to_lists() == [["jam", "tea"]]
     assert read_baskets(files, separate_files=True, **options).to_lists() == [["jam"], ["tea"]]
-    with pytest.raises(InputError, match=r"no order at number \(--group-by\).*it has id, order"):
+    with pytest.raises(InputError, match=r"no order at number \(`group_by=`\).*it has id, order"):
         read_baskets(files, **options | {"group_by": "number"})
-    with pytest.raises(InputError, match="--group-by does not apply"):
+    with pytest.raises(InputError, match="`group_by=` does not apply"):
         read_baskets(save("order_id,sku\n1,a\n"), group_by="order_id")
 
 
 def test_a_group_past_the_limit_stops_the_reading_unless_it_is_left_out(save):
     rows = [{"order": 1, "sku": n} for n in range(10_001)] + [{"order": 2, "sku": "tea"}]
     file, options = save(jsonl(rows), "a.jsonl"), {"items_path": "sku", "group_by": "order"}
-    with pytest.raises(InputError, match=r"basket '1' has 10,001 items.*--max-basket-items"):
+    with pytest.raises(InputError, match=r"basket '1' has 10,001 items.*`max_basket_items=`"):
         read_baskets(file, **options)
     assert read_baskets(file, max_basket_items=100, **options).to_lists() == [["tea"]]
 

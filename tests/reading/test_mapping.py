@@ -180,7 +180,7 @@ def test_the_limits_hold_for_mapped_messages(value, reason):
     "options", [{"items_path": "a[0].b"}, {"items_path": "a..b"}, {"id_path": "a[].b"}]
 )
 def test_a_bad_path_is_refused_at_once(options):
-    with pytest.raises(InputError, match=r"--(items|id)-path"):
+    with pytest.raises(InputError, match=r"`(items|id)_path="):
         MessageDecoder(MessageOptions(**options))
 
 

@@ -150,7 +150,7 @@ def test_a_pivot_may_have_gaps_an_index_and_totals(save):
     lines = pd.read_csv(INPUTS / "square_no_skus.csv").assign(Qty=range(1, 14))
     pivot = lines.pivot_table("Qty", "Transaction ID", "Item", "sum", margins=True)
     for source in (pivot, save(pivot.to_csv())):
-        assert "--ignore All" in stop(source)
+        assert "`ignore='All'`" in stop(source)
         assert read_baskets(source, ignore="All").to_lists() == SIX
     assert "totals" in stop(save(pivot.drop(columns="All").to_csv(index=False)))
 

@@ -29,7 +29,9 @@ ONE, TWO = "Caf\u00e9", "Cafe\u0301"
 
 def test_another_alphabet_stops_the_reading_with_advice_that_works():
     for options in ({}, {"skip_bad_rows": True}):
-        with pytest.raises(InputError, match=r"line 2: .*--encoding cp1252 .* cp1251 for Cyrillic"):
+        with pytest.raises(
+            InputError, match=r"line 2: .*`encoding='cp1252'` .* cp1251 for Cyrillic"
+        ):
             read_baskets(INPUTS / "cp1251.csv", **options)
     baskets = read_baskets(INPUTS / "cp1251.csv", encoding="cp1251")
     assert baskets.to_lists() == [["молоко", "хлеб"]] * 2
@@ -39,7 +41,7 @@ def test_another_alphabet_stops_the_reading_with_advice_that_works():
 @pytest.mark.parametrize("text", ["tea\nthé", "order,item\n1,thé\n", '["tea"]\n["thé"]\n'])
 def test_windows_text_of_any_shape_needs_its_encoding(save, text, end):
     file = save(text.replace("\n", end).encode("cp1252"), "data.txt")
-    with pytest.raises(InputError, match=r"line 2: .*--encoding cp1252"):
+    with pytest.raises(InputError, match=r"line 2: .*`encoding='cp1252'`"):
         read_baskets(file)
     assert read_baskets(file, encoding="cp1252").to_lists()[-1] == ["thé"]
 

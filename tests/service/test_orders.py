@@ -161,7 +161,9 @@ async def test_a_posted_page_counts_each_order_once_and_a_bad_one_alone_is_rejec
     async with running(tmp_path, **PAGES) as service:
         answer = await service.post([page])
         assert (answer["accepted"], answer["filtered"]) == (1, 1)
-        assert answer["rejected"][0]["reason"].startswith("basket 2 of the page: no items")
+        reason = answer["rejected"][0]["reason"]
+        assert reason.startswith("basket 2 of the page: no items")
+        assert "(--items-path)" in reason
         page["orders"][1] = order(3, "tea") | {"note": "x" * 700_000}
         page["orders"][2]["note"] = "x" * 700_000
         answer = (await service.http.post("/v1/baskets?wait=true", json=page)).json()

@@ -55,9 +55,12 @@ def test_a_topic_of_the_wrong_shape_is_not_burnt(on_topic, kafka, produce):
     produce(['{"products": ["a"]}'] * 3)
     service = on_topic(kafka)
     assert "`items`" in service.wait_until(lambda: status(service)["rejecting"])
-    assert get(service, "/v1/dead-letters")["total"] == 3
+    rejected = get(service, "/v1/dead-letters")
+    assert rejected["total"] == 3
+    assert "(--items-path)" in rejected["dead_letters"][0]["reason"]
     produce(['{"products": ["a"]}'] * 1000 + ['["a"]'])
     wait_for_reason(service, "first 1,000 messages were all rejected")
+    assert "(--items-path)" in service.http.get("/readyz").json()["detail"]
     assert (status(service)["offsets"], status(service)["journalled"]) == ({}, 0)
 
 

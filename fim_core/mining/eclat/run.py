@@ -207,7 +207,7 @@ def _write_table(root: Root, pieces: list[Piece], crew: WorkerPool) -> FoundSets
 
 def _new_stack(entries: int, words: int) -> NodeStack:
     if words > _MOST_WORDS:
-        raise TooLargeError("the baskets are too many for Eclat", "try --algorithm pcy or son")
+        raise TooLargeError("the baskets are too many for Eclat", "try `algorithm='pcy'` or son")
     memory = np.empty(words, np.int64)
     return NodeStack(np.empty(entries, ENTRY), memory, memory.view(np.int32))
 

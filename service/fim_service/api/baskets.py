@@ -26,6 +26,7 @@ from fim_service.config.settings import Settings
 from fim_service.ingest.grouping import Lines
 from fim_service.ingest.journal import Arrival
 from fim_service.runtime.outages import UnavailableError
+from fim_service.runtime.wording import with_flags
 from fim_service.store.records import DeadLetter
 from fim_service.stream.parts import Stream
 
@@ -255,6 +256,7 @@ def _decode(decoder: StreamDecoder, lines: list[bytes], first_line: int) -> tupl
             filtered += 1
         else:
             excerpt, number = DeadLetter.excerpt(one), first_line + filled[row]
-            dead_letters.append(DeadLetter(str(outcome), "http", now, excerpt, line=number))
+            reason = with_flags(str(outcome))
+            dead_letters.append(DeadLetter(reason, "http", now, excerpt, line=number))
     stamped = Lines(to_group, [default_time] * len(to_group))
     return Arrival(messages, dead_letters, tally=decoder.take_tally(), lines=stamped), filtered

@@ -17,13 +17,13 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
 from fim_core.limits import MAX_REQUEST_BYTES
-from fim_core.messages.options import flag
 from fim_core.reading.options import ReadingOptions
 from fim_service.api.context import context_of
 from fim_service.api.owner import taking_owner
 from fim_service.api.problems import RETRY_SOON, ProblemError, bad_parameter, documented
 from fim_service.api.selection import Parameters
 from fim_service.config.settings import Settings
+from fim_service.runtime.wording import flag
 
 router = APIRouter(tags=["Baskets"])
 

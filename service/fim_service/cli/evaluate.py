@@ -72,7 +72,7 @@ def evaluate(
     """
     if not files:
         raise InputError("name a file of orders, or - for standard input")
-    share = float(parse_share(holdout, "--holdout"))
+    share = float(parse_share(holdout, "holdout"))
     with quick_start(), explain_compiling():
         from fim_core.query import recommender
         from fim_core.reading.api import read_baskets

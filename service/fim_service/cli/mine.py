@@ -122,9 +122,9 @@ def mine(
     """
     if not files:
         raise InputError("name a file to mine, or - for standard input")
-    support = None if min_support is None else parse_share(min_support, "--min-support")
+    support = None if min_support is None else parse_share(min_support, "min_support")
     if min_confidence is not None:
-        parse_share(min_confidence, "--min-confidence")
+        parse_share(min_confidence, "min_confidence")
     rule_filters = _given(
         min_confidence=min_confidence,
         min_lift=min_lift,

@@ -22,6 +22,7 @@ from fim_service.cli.output import printable, shown_item
 from fim_service.cli.reading import Reading, ReadingFlags
 from fim_service.config.kafka_access import TopicOptions
 from fim_service.runtime.startup import quick_start
+from fim_service.runtime.wording import with_flags
 
 if TYPE_CHECKING:
     from fim_core.baskets.baskets import Baskets
@@ -99,7 +100,7 @@ def show_preview(
     """Print the notes, the first baskets, the commonest items, and a line for each rejection."""
     console = Console(soft_wrap=True)
     for line in notes:
-        console.print(Text(printable(line)))
+        console.print(Text(printable(with_flags(line))))
     if len(baskets):
         shown = baskets[:limit]
         console.print(
@@ -116,7 +117,7 @@ def show_preview(
         console.print(Text("\n" + "\n".join(map(printable, lines))))
     console.print(Text("\nRejected:" if rejections else "\nNothing was rejected.", "bold"))
     for line in rejections:
-        console.print(Text(f"  {printable(line)}"))
+        console.print(Text(f"  {printable(with_flags(line))}"))
 
 
 def _baskets_table(baskets: Baskets) -> Table:

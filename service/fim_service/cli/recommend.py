@@ -10,7 +10,6 @@ from cyclopts import Parameter
 
 from fim_core.choices import Order
 from fim_core.errors import InputError
-from fim_core.messages.options import flag
 from fim_service.cli.client import LOCAL_URL, Client, Token, Url
 from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.destination import Destination, Format
@@ -18,6 +17,7 @@ from fim_service.cli.output import note
 from fim_service.cli.reading import ReadingFlags
 from fim_service.cli.slicing import SliceFlags, given
 from fim_service.runtime.startup import quick_start
+from fim_service.runtime.wording import flag
 
 if TYPE_CHECKING:
     import pyarrow as pa

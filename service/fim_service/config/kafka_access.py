@@ -11,9 +11,9 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from fim_core.errors import InputError
-from fim_core.messages.options import flag
 from fim_core.parsing.times import parse_time
 from fim_service.config.trust import trusting
+from fim_service.runtime.wording import flag
 
 KAFKA_GROUP = Group.create_ordered("Kafka")
 _SECURITY = Group.create_ordered("Kafka security")

@@ -14,12 +14,13 @@ from fim_core.choices import Algorithm
 from fim_core.errors import InputError
 from fim_core.messages.fields import Field
 from fim_core.messages.mapping import Mapping
-from fim_core.messages.options import MessageOptions, flag
+from fim_core.messages.options import MessageOptions
 from fim_core.messages.pages import Pages
 from fim_core.parsing.spelling import normal
 from fim_core.parsing.units import parse_duration, parse_share, parse_size
 from fim_service.config.addresses import is_loopback
 from fim_service.config.kafka_access import KAFKA_GROUP, TopicOptions, check_servers
+from fim_service.runtime.wording import flag
 
 
 def _group(title: str) -> Parameter:
@@ -50,7 +51,7 @@ def _typed(
     parse: Callable[[Any, str], float], metavar: str, show: Callable[[Any], str]
 ) -> Parameter:
     def convert(_: type, tokens: Sequence[Token]) -> float:
-        return parse(tokens[0].value, "it")
+        return parse(tokens[0].value, "")
 
     return Parameter(converter=convert, metavar=metavar, show_default=lambda it: it and show(it))
 
@@ -197,7 +198,7 @@ class StreamSettings(MessageOptions, TopicOptions):
         for option in fields(self):
             value = getattr(self, option.name)
             if (parse := option.metadata.get("parse")) and value is not None:
-                object.__setattr__(self, option.name, parse(value, flag(option.name)))
+                object.__setattr__(self, option.name, parse(value, option.name))
         outputs = [name for name in ("trend_topic", "dead_letter_topic") if getattr(self, name)]
         for name in ("stream", "topic", *outputs):
             is_plain = re.fullmatch(r"\w[\w.-]{0,200}", getattr(self, name), re.ASCII)

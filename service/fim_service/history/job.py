@@ -17,6 +17,7 @@ from fim_service.history.snapshot_baskets import snapshot_baskets
 from fim_service.history.snapshots import save_snapshot
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.parent import when_parent_ends
+from fim_service.runtime.wording import with_flags
 from fim_service.store.history import Pass, Snapshot, SnapshotJob
 
 # A share of a quiet hour can be one basket, at which a basket of 30 items is a billion sets.
@@ -61,7 +62,7 @@ def run_job(job: SnapshotJob) -> Snapshot:
         min_counts=list(found.report.min_counts),
         itemsets=len(found),
         passes=[Pass(step.purpose, step.candidates, step.frequent) for step in found.report.passes],
-        notes=[*found.report.notes, *slice_notes(slicer, stats)],
+        notes=[with_flags(note) for note in (*found.report.notes, *slice_notes(slicer, stats))],
         exact=found.report.exact,
         duration_seconds=snapshot.seconds_running(),
     )
@@ -78,7 +79,7 @@ def main() -> None:
         shorter = "take a shorter period" if job.snapshot.custom else "shorten --snapshot-span"
         sys.exit(f"{error.cause}; raise --snapshot-memory, or {shorter}")
     except (InputError, UnavailableError) as error:
-        sys.exit(str(error))
+        sys.exit(with_flags(str(error)))
 
 
 if __name__ == "__main__":

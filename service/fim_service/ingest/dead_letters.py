@@ -6,6 +6,7 @@ from typing import NamedTuple
 from aiokafka import ConsumerRecord
 
 from fim_service.kafka.producer import KafkaRecord
+from fim_service.runtime.wording import with_flags
 from fim_service.store.records import DeadLetter
 
 # Any topic takes a record of this size.
@@ -18,7 +19,7 @@ class Rejection(NamedTuple):
 
 
 def reject(record: ConsumerRecord, reason: str, stream: str, *, with_copy: bool) -> Rejection:
-    excerpt = DeadLetter.excerpt(record.value)
+    reason, excerpt = with_flags(reason), DeadLetter.excerpt(record.value)
     letter = DeadLetter(reason, "kafka", time.time(), excerpt, record.partition, record.offset)
     return Rejection(letter, _copy(record, reason, stream) if with_copy else None)
 

@@ -21,6 +21,7 @@ from fim_service.kafka.fetched import Records
 from fim_service.kafka.producer import KafkaRecord
 from fim_service.kafka.records import RecordReader
 from fim_service.runtime.outages import Outages
+from fim_service.runtime.wording import with_flags
 from fim_service.store.groups import TOPIC
 from fim_service.store.records import DeadLetter, Offset, Start
 
@@ -232,7 +233,7 @@ class TopicFeed:
         return self._rejections[-1]
 
     def _note_miss(self, reason: str, copy: KafkaRecord | None = None) -> None:
-        self.rejecting = reason
+        self.rejecting = with_flags(reason)
         self._misses += 1
         self._held_bytes += copy.size if copy else 0
         if (

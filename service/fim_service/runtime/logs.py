@@ -7,6 +7,7 @@ import sys
 from aiokafka import errors
 
 from fim_core.parsing.times import format_time
+from fim_service.runtime.wording import with_flags
 
 _STANDARD_FIELDS = vars(logging.makeLogRecord({})).keys() | {"message", "color_message"}
 _COMMIT_REFUSALS = (
@@ -24,7 +25,7 @@ class JsonFormatter(logging.Formatter):
             "time": format_time(record.created * 1000),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": record.getMessage(),
+            "message": with_flags(record.getMessage()),
             **{key: value for key, value in vars(record).items() if key not in _STANDARD_FIELDS},
         }
         if record.exc_info:
@@ -35,7 +36,7 @@ class JsonFormatter(logging.Formatter):
 class TextFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         # A reason can quote a message, which must not steer the terminal or forge a line.
-        line = super().formatMessage(record)
+        line = with_flags(super().formatMessage(record))
         return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
 
 

@@ -5,6 +5,8 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from fim_service.runtime.wording import with_flags
+
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
@@ -30,7 +32,7 @@ class Outages:
     def begin(self, part: str, reason: str) -> None:
         if part not in self.reasons:
             log.warning("Waiting: %s", reason, extra={"part": part})
-        self.reasons[part] = reason
+        self.reasons[part] = with_flags(reason)
 
     def end(self, part: str) -> None:
         if self.reasons.pop(part, None):

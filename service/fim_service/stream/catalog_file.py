@@ -10,6 +10,7 @@ from pathlib import Path
 from fim_core.errors import InputError
 from fim_core.reading.catalog import Catalog, read_catalog
 from fim_service.config.settings import StreamSettings
+from fim_service.runtime.wording import with_flags
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ class CatalogFile:
         try:
             return self._read()
         except InputError as error:
-            return str(error)
+            return with_flags(str(error))
         except Exception as error:  # No file may stop the service.
             return f"cannot read {self.path}: {error!r}"
 
