@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from fim_core.errors import InputError
+from fim_core import InputError
 from fim_core.parsing.units import parse_duration, parse_share, parse_size
 
 

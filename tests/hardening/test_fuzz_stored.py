@@ -12,12 +12,10 @@ import pytest
 from hypothesis import given, note
 from hypothesis import strategies as st
 
-from fim_core import Baskets, DecayingCounter
+from fim_core import Baskets, DecayingCounter, InputError, Itemsets
 from fim_core.baskets import sealing
 from fim_core.baskets.arrow import string_array
 from fim_core.baskets.ragged import offsets_of
-from fim_core.errors import InputError
-from fim_core.itemsets.itemsets import Itemsets
 from fim_core.messages.messages import Message
 from fim_core.window import saved
 from fim_core.window.view import View

@@ -5,9 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from xxhash import xxh3_128_digest
 
-from fim_core import Baskets
+from fim_core import Baskets, InputError
 from fim_core.baskets.hashing import hash_items, hash_texts
-from fim_core.errors import InputError
 from fim_core.messages.messages import Message
 from fim_service.ingest.file_places import FilePlaces
 from fim_service.ingest.known import Deduplicator, Identities, Saved

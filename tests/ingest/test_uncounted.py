@@ -1,4 +1,4 @@
-from fim_core.baskets.baskets import Baskets
+from fim_core import Baskets
 from fim_service.ingest.uncounted import Uncounted
 
 PAIR = Baskets.from_lists([["tea"], ["jam"]])

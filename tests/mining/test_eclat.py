@@ -6,8 +6,8 @@ import time
 import numpy as np
 import pytest
 
-from fim_core import Baskets, read_baskets
-from fim_core.errors import InputError, TooLargeError
+from fim_core import Baskets, InputError, read_baskets
+from fim_core.errors import TooLargeError
 from fim_core.mining.eclat import eclat
 from fim_core.mining.eclat import run as eclat_run
 from tests.mining import naive

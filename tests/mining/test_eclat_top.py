@@ -3,8 +3,8 @@ from itertools import combinations, islice, product
 
 import pytest
 
-from fim_core import Baskets, mine, read_baskets
-from fim_core.errors import InputError, TooLargeError
+from fim_core import Baskets, InputError, mine, read_baskets
+from fim_core.errors import TooLargeError
 from fim_core.mining import leading_pairs, top
 from fim_core.mining.bernoulli_sample import BernoulliSample
 from fim_core.mining.eclat import eclat

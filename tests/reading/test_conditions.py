@@ -6,7 +6,6 @@ import pytest
 
 from fim_core import InputError, read_baskets
 from fim_core.parsing.conditions import Condition, by_column
-from fim_core.reading.in_memory import as_baskets
 from tests.reading.export import as_csv
 
 HEADER = ["order_id", "sku", "size", "day"]
@@ -23,7 +22,8 @@ def kept(request, save):
     def read(*where):
         if request.param == "frame":
             frame = pd.DataFrame(ROWS, columns=HEADER)
-            baskets = as_baskets(frame.assign(day=pd.to_datetime(frame.day)), where=where)
+            frame["day"] = pd.to_datetime(frame.day)
+            baskets = read_baskets(frame, where=where, time_column="none")
         elif request.param == "file":
             baskets = read_baskets(save(as_csv([HEADER, *ROWS])), where=where, time_column="none")
         else:
@@ -88,5 +88,5 @@ def test_a_column_or_a_value_may_hold_an_operator():
 
 @pytest.mark.parametrize("text", ["size", "=6", ">6", "size>big", "size<>6", "size>nan"])
 def test_what_is_no_condition_is_refused(text):
-    with pytest.raises(InputError, match="^`where="):
+    with pytest.raises(InputError, match=r"^`where="):
         Condition.parse(text)

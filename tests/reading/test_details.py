@@ -13,7 +13,6 @@ from fim_core.limits import MAX_SEGMENT_VALUES, MAX_SEGMENTS
 from fim_core.messages.batches import to_baskets
 from fim_core.messages.messages import MessageDecoder
 from fim_core.messages.options import MessageOptions
-from fim_core.reading.in_memory import as_baskets
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.reader import Reader
 from tests.public_data import public_file
@@ -52,8 +51,8 @@ def read(request, save, tmp_path):
     return {
         "csv": lambda **options: read_baskets(save(as_csv([HEADER, *ROWS])), **options),
         "parquet": lambda **options: read_baskets(tmp_path / "orders.parquet", **options),
-        "pandas": lambda **options: as_baskets(frame, **options),
-        "polars": lambda **options: as_baskets(pl.from_pandas(frame), **options),
+        "pandas": lambda **options: read_baskets(frame, **options),
+        "polars": lambda **options: read_baskets(pl.from_pandas(frame), **options),
     }[request.param]
 
 
@@ -234,13 +233,13 @@ def test_a_message_with_unfit_ones_is_rejected(message, options, complaint):
 
 def test_a_basket_a_row_has_segments_too():
     frame = pd.DataFrame({"tea": [1, 0], "jam": [1, 1], "kind": ["web", "till"]})
-    baskets = as_baskets(frame, segment_column="kind")
+    baskets = read_baskets(frame, segment_column="kind")
     assert (baskets.to_lists(), segments(baskets)) == (
         [["jam", "tea"], ["jam"]],
         {"kind": ["web", "till"]},
     )
     listed = Baskets.from_lists([["a", "b"]], segments={"s": ["x"]}, values=[[1, 2]])
-    assert as_baskets(listed, ignore="a").value_lists() == [[2]]
+    assert read_baskets(listed, ignore="a").value_lists() == [[2]]
 
 
 def test_a_real_shop_needs_no_options():

@@ -6,9 +6,7 @@ import re
 
 import pytest
 
-from fim_core import read_baskets
-from fim_core.baskets.baskets import Baskets
-from fim_core.errors import InputError
+from fim_core import Baskets, InputError, read_baskets
 from fim_core.messages.groups import join_lines
 from fim_core.messages.lines import LineDecoder
 from fim_core.messages.messages import MessageDecoder

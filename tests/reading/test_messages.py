@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fim_core.errors import InputError
+from fim_core import InputError
 from fim_core.messages.batches import to_baskets
 from fim_core.messages.messages import MessageDecoder
 from fim_core.messages.options import MessageOptions

@@ -13,13 +13,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fim_core import Baskets, DecayingCounter, mine, read_baskets
+from fim_core import (
+    Baskets,
+    DecayingCounter,
+    InputError,
+    Itemsets,
+    mine,
+    read_baskets,
+    read_catalog,
+)
 from fim_core.baskets.arrow import string_array
-from fim_core.errors import InputError
-from fim_core.itemsets.itemsets import Itemsets
 from fim_core.messages.batches import to_baskets
 from fim_core.messages.messages import MessageDecoder
-from fim_core.reading.catalog import read_catalog
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.reader import Reader
 

@@ -12,11 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fim_core import Baskets, mine, read_baskets
+from fim_core import Baskets, InputError, mine, read_baskets
 from fim_core.baskets.moments import from_epoch, from_local
-from fim_core.errors import InputError
 from fim_core.parsing.times import format_time, parse_time
-from fim_core.reading.in_memory import as_baskets
 
 INPUTS = Path(__file__).parent / "inputs"
 DAY = 1_776_729_600_000
@@ -29,7 +27,7 @@ def in_every_source(save, moments, **options):
     rows = [{"order": n, "item": f"i{n}", "time": each} for n, each in enumerate(moments)]
     frame = pd.DataFrame(rows)
     yield read_baskets(save(frame.to_csv(index=False)), **options)
-    yield as_baskets(frame, time_column="time", **options)
+    yield read_baskets(frame, time_column="time", **options)
     yield read_baskets(save(json.dumps(rows), "rows.json"), **options)
     messages = [row | {"items": [row["item"]]} for row in rows]
     yield read_baskets(save(json.dumps(messages), "messages.json"), **options)
@@ -49,7 +47,7 @@ def test_a_number_is_read_by_its_size(save, time, kind):
     frame = pd.DataFrame(
         {"order": [1, 2], "item": "a", "time": [time, None if kind is float else time]}
     )
-    sources += [as_baskets(frame, time_column="time"), Baskets.from_lists([[]], [kind(time)])]
+    sources += [read_baskets(frame, time_column="time"), Baskets.from_lists([[]], [kind(time)])]
     assert {time for baskets in sources for time in baskets.times.tolist()} == {DAY}
 
 
