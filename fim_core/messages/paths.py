@@ -39,7 +39,7 @@ class Path:
         plain = re.sub(r"^\$?\.|^\$(?=\[)", "", text.strip()).replace("[*]", "[]")
         if not _PATH.fullmatch(plain):
             raise InputError(
-                f"`{option}={text!r}` is not a path such as order.line_items[].sku: "
+                f"`{option}=` {text!r} is not a path such as order.line_items[].sku: "
                 "a dot goes into an object, and [] into each element of a list"
             )
         parts = re.findall(rf"\[\]|{_NAME}", plain)

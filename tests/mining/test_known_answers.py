@@ -105,7 +105,8 @@ def test_no_baskets_give_empty_lists(answer, options):
 
 
 def test_all_subsets_of_a_long_basket_are_refused_with_advice(answer):
-    with pytest.raises(InputError, match="`kind='closed'`"):
+    advice = "--kind closed" if answer.__name__ == "by_command" else "`kind='closed'`"
+    with pytest.raises(InputError, match=advice):
         answer(LONG, min_count=5, memory="32MiB")
 
 

@@ -91,7 +91,7 @@ def test_copies_of_a_long_basket_are_refused_or_give_one_maximal_set(algorithm):
 @every_algorithm
 def test_a_result_that_outgrows_the_memory_is_refused(algorithm):
     lists = [[item for item in range(40) if item != gap] for gap in range(40)]
-    with pytest.raises(TooLargeError, match="higher support"):
+    with pytest.raises(TooLargeError, match="higher `min_support=`"):
         mine(lists, min_count=10, algorithm=algorithm, memory="4MiB")
 
 
