@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fim_core.baskets.arrow import string_array
 from fim_core.errors import InputError
-from fim_core.messages.options import flag
+from fim_core.reading import identity
 from fim_core.reading.account import Account
 from fim_core.reading.census import Census
 from fim_core.reading.column_names import plain
@@ -63,7 +63,7 @@ class File(ABC):
         if unless is None or not any(name.endswith(unless) for name in given):
             for name in given:
                 if name.replace("group_by", "_path").endswith(tuple(unusable.split())):
-                    raise InputError(f"it has {what}, so {flag(name)} does not apply")
+                    raise InputError(f"it has {what}, so `{name}=` does not apply")
 
 
 class TableFile(File):
@@ -87,7 +87,7 @@ class TableFile(File):
         self.shape, self.key = shape, tuple(map(plain, shape.keys))
         self.account.how = f"; {shape.describe()}"
         self.account.shape = shape
-        self.account.selection = shape.selection(self.options.quantity_column is not None)
+        self.account.selection = identity.of_table(shape, self.options)
         self._rows_before = 0
         self._last: Rows | None = None
         self.context.misses.see_items(string_array(sample.column_names * (shape.form == "flags")))

@@ -19,6 +19,7 @@ from fim_core.itemsets.export import join
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.native.arrays import Int64s
 from fim_core.parsing.units import some
+from fim_core.reading import identity
 from fim_core.reading.account import SPANNING, WHOLESALE, Account, RemarkCounts, describe, remarks
 from fim_core.reading.base import MESSAGE_IDS, Context, File
 from fim_core.reading.column_names import listed
@@ -147,21 +148,13 @@ class Reader:
         return [line for account in self.accounts for line in account.rejections]
 
     def _files(self, hashed: bool) -> Iterator[File]:
-        options = self._options
         for path in self._paths:
             hasher = xxh3_128()
             with open_file(path, self._context, hasher.update if hashed else None) as file:
                 yield file
-            # Other baskets from the same file must not be taken for the ones that were sent before.
-            chosen = (
-                options.max_basket_items,
-                sorted(options.ignore),
-                options.sheet,
-                options.separate_files,
-                *(each.bound for each in options.conditions if each.is_time),
-            )
-            hasher.update(repr((file.account.selection, chosen)).encode(errors="replace"))
-            self.digests += [hasher.hexdigest()] * hashed
+            if hashed:
+                hasher.update(identity.suffix(file.account.selection, self._options))
+                self.digests.append(hasher.hexdigest())
 
     def _parts(self, files: Iterable[File]) -> Iterator[Part]:
         orders: dict[tuple[str, ...], Orders] = {}
@@ -224,7 +217,9 @@ class Reader:
             if all(name in file.lacks for file in files):
                 known = list(dict.fromkeys(each for file in files for each in file.lacks[name]))
                 them = f"only {listed(known)}" if known else "or any other"
-                raise InputError(f"--where: the history has no segment {name!r}, {them}")
+                raise InputError(
+                    f"`where=`: the history has no segment {name!r}, {them}", choices=known
+                )
 
     def _finished(self, part: Part) -> Iterator[Part]:
         """Apply what needs the whole basket, and yield what is left, if any is."""
@@ -246,7 +241,7 @@ class Reader:
             raise InputError(
                 f"{self.accounts[part.places[row] >> FILE_SHIFT].name}: {which} has "
                 f"{len(sizes) - 1:,} items; the limit is {MAX_BASKET_ITEMS:,}. Check "
-                "--basket-column, or leave it out with --max-basket-items"
+                "`basket_column=`, or leave it out with `max_basket_items=`"
             )
         self._sizes[: len(sizes)] += sizes
         counts = [len(part)] if len(self.accounts) == 1 else np.bincount(part.places >> FILE_SHIFT)
@@ -295,7 +290,7 @@ def _wholesale_note(baskets_by_size: Int64s) -> str | None:
         if 0 < large <= _FEW * baskets_by_size.sum() and 2 * their_pairs > pairs.sum():
             return (
                 f"{their_pairs / pairs.sum():.0%} of all pairs come from {some(large, 'basket')} "
-                f"of over {most:,} items. If that is wholesale, --max-basket-items {most} leaves "
-                "it out."
+                f"of over {most:,} items. If that is wholesale, `max_basket_items={most!r}` "
+                "leaves it out."
             )
     return None

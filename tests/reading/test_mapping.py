@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fim_core.errors import InputError
+from fim_core import InputError
 from fim_core.messages.batches import to_baskets
 from fim_core.messages.messages import MessageDecoder
 from fim_core.messages.nesting import is_too_deep
@@ -180,7 +180,7 @@ def test_the_limits_hold_for_mapped_messages(value, reason):
     "options", [{"items_path": "a[0].b"}, {"items_path": "a..b"}, {"id_path": "a[].b"}]
 )
 def test_a_bad_path_is_refused_at_once(options):
-    with pytest.raises(InputError, match=r"--(items|id)-path"):
+    with pytest.raises(InputError, match=r"`(items|id)_path="):
         MessageDecoder(MessageOptions(**options))
 
 

@@ -73,7 +73,7 @@ def evaluate(
     """
     if not files:
         raise InputError("name a file of orders, or - for standard input")
-    share = float(parse_share(holdout, "--holdout"))
+    share = float(parse_share(holdout, "holdout"))
     options = RecommendOptions(limit=limit, min_count=min_count, min_lift=min_lift)
     with quick_start(), explain_compiling():
         from fim_core.query.files import open_dataset
