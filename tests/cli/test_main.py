@@ -61,16 +61,3 @@ def test_compiling_is_explained_once_and_only_when_it_happens(capsys):
         with explain_compiling():
             first(), second()
         assert capsys.readouterr().err == expected
-
-
-def test_a_run_with_cached_kernels_gives_the_same_without_loading_the_compiler(tmp_path):
-    (tmp_path / "baskets.txt").write_text("tea jam\ntea jam\ntea\n")
-    arguments = [sys.executable, "-X", "importtime", "-m", "fim_service", "mine", "baskets.txt"]
-    first, second = (
-        subprocess.run(arguments, capture_output=True, text=True, check=True, cwd=tmp_path)
-        for _ in range(2)
-    )
-    imported = {line.split("|")[-1].strip() for line in second.stderr.splitlines()}
-    assert "jam + tea" in second.stdout
-    assert second.stdout == first.stdout
-    assert imported & {"numba.core", "numba.np.arraymath", "pycparser"} == {"numba.core"}

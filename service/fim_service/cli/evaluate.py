@@ -12,7 +12,6 @@ from fim_core.parsing.units import parse_share, some
 from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.output import note
 from fim_service.cli.reading import ReadingFlags
-from fim_service.runtime.startup import quick_start
 
 _KINDS = {
     "all": "All carts",
@@ -73,7 +72,7 @@ def evaluate(
     if not files:
         raise InputError("name a file of orders, or - for standard input")
     share = float(parse_share(holdout, "--holdout"))
-    with quick_start(), explain_compiling():
+    with explain_compiling():
         from fim_core.query import recommender
         from fim_core.reading.api import read_baskets
         from fim_core.window.settings import DECAY

@@ -19,7 +19,6 @@ from fim_service.cli.destination import Destination, Format
 from fim_service.cli.output import note
 from fim_service.cli.reading import ReadingFlags
 from fim_service.cli.slicing import SliceFlags, given
-from fim_service.runtime.startup import quick_start
 
 if TYPE_CHECKING:
     from fim_core.itemsets.itemsets import Itemsets
@@ -139,7 +138,7 @@ def mine(
         raise InputError("--sort value orders itemsets, so it cannot go with rules")
     sort = None if by_value else sort
     destination = Destination(output, format, files)
-    with quick_start(), explain_compiling():
+    with explain_compiling():
         # Imported here, so that --help and bad usage answer at once.
         from fim_core.itemsets.rules import check_lifts
         from fim_core.mining import api

@@ -24,7 +24,6 @@ from fim_core.reading.reader import Reader, without_attributes
 from fim_service.cli.encoding import to_messages
 from fim_service.cli.output import note
 from fim_service.cli.progress import progress_bar
-from fim_service.runtime.startup import quick_start
 
 _MEMORY_BYTES = 1 << 30
 _ENCODED_AT_ONCE = 1 << 15
@@ -67,7 +66,7 @@ class Outbox:
         self._times: list[Int64s] = []
         self._waiting = Shelves()
         reader = Reader(paths, options, memory=_MEMORY_BYTES)
-        with quick_start(), progress_bar("Reading", total=None) as advance:
+        with progress_bar("Reading", total=None) as advance:
             in_order = reader.in_order(to_publish=True, advance=advance)
             self._names = [account.name for account in reader.accounts]
             self._digests, self._labels = reader.digests, reader.labels

@@ -21,7 +21,6 @@ from fim_service.cli.odd_items import about_fees, about_letter_case
 from fim_service.cli.output import printable, shown_item
 from fim_service.cli.reading import Reading, ReadingFlags
 from fim_service.config.kafka_access import TopicOptions
-from fim_service.runtime.startup import quick_start
 
 if TYPE_CHECKING:
     from fim_core.baskets.baskets import Baskets
@@ -76,7 +75,7 @@ def preview_topic(
 
 
 def preview_files(files: Sequence[str], reading: Reading, limit: int) -> None:
-    with quick_start(), explain_compiling():
+    with explain_compiling():
         # Imported here, so that --help and bad usage answer at once.
         from fim_core.reading.reader import Reader
 

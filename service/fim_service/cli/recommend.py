@@ -17,7 +17,6 @@ from fim_service.cli.destination import Destination, Format
 from fim_service.cli.output import note
 from fim_service.cli.reading import ReadingFlags
 from fim_service.cli.slicing import SliceFlags, given
-from fim_service.runtime.startup import quick_start
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -91,7 +90,7 @@ def recommend(
     wishes |= {"min_count": min_count, "min_lift": min_lift}
     options = reading.given() if reading else {}
     learning = {"catalog": catalog, "decay": decay, "half_life": half_life}
-    with quick_start(), explain_compiling():
+    with explain_compiling():
         from fim_service.cli.suggestions import write_advice, write_partners
 
         if file:

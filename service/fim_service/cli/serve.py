@@ -10,7 +10,6 @@ from cyclopts.argument import ArgumentCollection
 
 from fim_service.cli.compiling import explain_compiling
 from fim_service.config.settings import Settings
-from fim_service.runtime.startup import quick_start
 
 
 def from_environment(app: App, commands: Sequence[str], arguments: ArgumentCollection) -> None:
@@ -40,8 +39,7 @@ def serve(settings: SettingsFlags = None) -> None:
     also a variable: --max-size is FIM_MAX_SIZE.
     """
     # Imported here, so that --help and a bad setting answer at once.
-    with quick_start():
-        from fim_service.process.host import run_service
+    from fim_service.process.host import run_service
 
     with explain_compiling():
         run_service(settings or Settings())

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import signal
-from contextlib import ExitStack
 from typing import Any, cast
 
 import faust
@@ -22,7 +21,6 @@ from fim_service.process.interpreter import print_stacks, return_free_memory, tu
 from fim_service.process.warm_up import warmed_up
 from fim_service.runtime.logs import set_up_logs
 from fim_service.runtime.outages import first_leaf
-from fim_service.runtime.startup import quick_start
 from fim_service.runtime.tasks import first_of
 from fim_service.stream.catalog_file import CatalogFile
 from fim_service.stream.parts import Stream
@@ -78,14 +76,12 @@ class _WorkerService(mode.Service):
 
 def run_service(settings: Settings) -> None:
     """Serve until SIGTERM or Ctrl-C."""
-    with ExitStack() as until_stopped:
-        with quick_start():
-            DecayingCounter(**settings.counter_options)  # Refuses a bad setting before long steps.
-            catalog_file = CatalogFile(settings)
-            check_port(settings)
-            allow_enough_files()
-            set_up_logs(settings.log_format)
-            until_stopped.enter_context(warmed_up())
+    DecayingCounter(**settings.counter_options)  # Refuses a bad setting before long steps.
+    catalog_file = CatalogFile(settings)
+    check_port(settings)
+    allow_enough_files()
+    set_up_logs(settings.log_format)
+    with warmed_up():
         reserve_history(settings)
         uvloop.run(_host(settings, catalog_file))
 
