@@ -18,6 +18,8 @@ _I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 LANES = 16
 _LANES = ir.VectorType(_I16, LANES)
 # `_nrt` is private to Numba, which has no public way to stop counting references to arrays.
+# With it, Eclat takes 14 ms in place of 24 ms and the counter 50 ms in place of 53 ms: the CPU time
+# for 50,000 baskets of about 9 Zipf-distributed items, on one thread, at the best of five runs.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 # Widens a flag, and keeps Numba from compiling a helper anew for each constant that it is given.

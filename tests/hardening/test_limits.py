@@ -28,8 +28,9 @@ class Strict(Service):
         self.limits = limits
 
     def command(self):
-        imports = "from fim_service import cli; from fim_service.api import bodies, connections"
-        program = f"{imports}; C = connections.Connection; {self.limits}; cli.main()"
+        imports = "from fim_service import cli; from fim_service.api import bodies"
+        imports += "; from fim_service.patches.uvicorn_limits import LimitedConnection as C"
+        program = f"{imports}; {self.limits}; cli.main()"
         return [sys.executable, "-c", program, *super().command()[3:]]
 
 

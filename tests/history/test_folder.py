@@ -7,7 +7,8 @@ import httpx
 import pytest
 from pyarrow import fs
 
-from fim_service.history.folder import Folder, impatient
+from fim_service.history.folder import Folder
+from fim_service.patches.arrow_timeouts import with_timeouts
 from fim_service.runtime.outages import UnavailableError
 from tests.chaos.proxy import Proxy
 from tests.servers import HOST, S3Server, free_port
@@ -27,7 +28,7 @@ def test_an_object_store_gets_a_time_limit_and_keeps_its_other_options(url, chan
     for name, value in S3Server.keys.items():
         monkeypatch.setenv(name, value)
     given, _ = fs.FileSystem.from_uri(f"{url}scheme=http&endpoint_override={HOST}:{free_port()}")
-    [before], [after] = (each.__reduce__()[1] for each in (given, impatient(given)))
+    [before], [after] = (each.__reduce__()[1] for each in (given, with_timeouts(given)))
     assert {name for name in after if after[name] != before[name]} == changed
 
 

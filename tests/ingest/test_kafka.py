@@ -21,8 +21,8 @@ from fim_service.ingest import election
 from fim_service.ingest import topic as feed
 from fim_service.ingest.partitions import HaltedError, Partitions, find_partitions
 from fim_service.kafka.consumer import started_consumer
-from fim_service.kafka.fetched import RUN_RECORDS, CommittedRuns
 from fim_service.kafka.producer import KafkaRecord, producer_app, send_all, started_producer
+from fim_service.patches.aiokafka_fetch import RUN_RECORDS, CommittedRuns
 from fim_service.runtime.outages import Outages, UnavailableError
 from fim_service.runtime.tasks import first_of
 from fim_service.store.records import Offset
@@ -128,7 +128,7 @@ def runs_of(*batches, aborted=(), offset=0):
 
 def test_a_marker_that_compaction_has_emptied_is_passed_over():
     [records] = runs_of(batch(0, b"a"), batch(1, is_marker=True), batch(2, b"b"))
-    assert records.values() == [b"a", b"b"]
+    assert [record.value for record in records] == [b"a", b"b"]
 
 
 def test_an_aborted_transaction_hides_only_its_own_records_and_the_position_passes_them():
@@ -136,7 +136,7 @@ def test_an_aborted_transaction_hides_only_its_own_records_and_the_position_pass
     others = batch(3, b"other", producer=8)
     log = batch(0, b"old", b"new"), batch(2, b"aborted"), others, abort, batch(5, b"later")
     runs = runs_of(*log, batch(6, b"aborted"), aborted=[(7, 6), (7, 2)], offset=1)
-    assert [records.values() for records in runs] == [[b"new", b"other", b"later"]]
+    assert [[record.value for record in run] for run in runs] == [[b"new", b"other", b"later"]]
     assert runs.next_fetch_offset == 7
 
 

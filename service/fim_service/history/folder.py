@@ -5,7 +5,6 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 
@@ -13,10 +12,10 @@ import pyarrow as pa
 from pyarrow import fs
 
 from fim_core.errors import InputError
+from fim_service.patches.arrow_timeouts import with_timeouts
 from fim_service.runtime.outages import UnavailableError
 
 PARTIAL = "_partial-"
-_SILENCE_SECONDS = 5
 _CLOSED_TO_OTHERS = 0o770
 
 
@@ -46,7 +45,7 @@ class Folder:
         except pa.ArrowInvalid:
             # Arrow's message repeats the URL, keys included.
             raise InputError(f"--history: {self} is not a URL of a known store") from None
-        return fs.SubTreeFileSystem(root, impatient(filesystem))
+        return fs.SubTreeFileSystem(root, with_timeouts(filesystem))
 
     def write(self, name: str, data: bytes | pa.Buffer) -> None:
         """Make a file that is durable, and that nobody can see half-written."""
@@ -100,23 +99,6 @@ class Folder:
             yield
         except OSError as error:
             raise UnavailableError(f"History at {self}: {error}") from error
-
-
-def impatient(filesystem: fs.FileSystem) -> fs.FileSystem:
-    """The service retries by itself, and can tell of an outage only once a request has failed."""
-    match filesystem.type_name:
-        case "s3":
-            retries = fs.AwsStandardS3RetryStrategy(max_attempts=2)
-            limits = {"request_timeout": _SILENCE_SECONDS, "retry_strategy": retries}
-            # Up to 10 MiB then go in one request. Arrow never aborts an upload in parts.
-            limits["allow_delayed_open"] = True
-        case "gcs":
-            limits = {"retry_time_limit": timedelta(seconds=2 * _SILENCE_SECONDS)}
-        case _:
-            return filesystem
-    # A URL cannot hold these options, and pickling is the only way to read the others.
-    rebuild, (options,) = filesystem.__reduce__()
-    return rebuild(options | limits)
 
 
 def _write_and_sync(path: Path, data: bytes | pa.Buffer) -> None:

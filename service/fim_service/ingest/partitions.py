@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from itertools import chain
 from typing import Self
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from fim_service.kafka.fetched import Records
 from fim_service.kafka.merge import PartitionMerge
-from fim_service.kafka.topic_id import topic_ids
+from fim_service.patches.aiokafka_topic_id import topic_ids
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.records import Offset
 
@@ -135,8 +136,9 @@ class Partitions:
         if fetched or time.time() - self._checked_at > _IDLE_CHECK_SECONDS:
             await self._check_id(list(fetched or self._partitions.values()))
         for partition, runs in fetched.items():
-            records = self._recognised(partition.partition, Records.concat(runs))
-            self._merge.add(partition.partition, records)
+            number = partition.partition
+            records = Records.of(self._topic, number, list(chain.from_iterable(runs)))
+            self._merge.add(number, self._recognised(number, records))
         unread = {number: await self._unread(each) for number, each in self._partitions.items()}
         released = self._merge.release(number for number, left in unread.items() if left != 0)
         self._merged = Records.concat([self._merged, released])

@@ -10,7 +10,8 @@ from aiokafka.errors import KafkaError
 from fim_service.config.kafka_access import KafkaAccess
 from fim_service.config.settings import Settings
 from fim_service.kafka.connecting import client_options, start_client, stop_client
-from fim_service.kafka.fetched import IN_RUNS
+from fim_service.patches.aiokafka_fetch import IN_RUNS
+from fim_service.patches.aiokafka_stop import stop_consumer
 from fim_service.runtime.outages import UnavailableError
 
 
@@ -43,11 +44,4 @@ async def started_consumer(
     except (KafkaError, TimeoutError) as error:
         raise UnavailableError(f"Kafka: {str(error) or 'no answer in time'}") from error
     finally:
-        await stop_client(_stop(consumer))
-
-
-async def _stop(consumer: AIOKafkaConsumer) -> None:
-    try:
-        await consumer.stop()
-    finally:  # `stop` does not get this far if a fetch is waiting to be tried again.
-        await consumer._client.close()
+        await stop_client(stop_consumer(consumer))

@@ -8,11 +8,11 @@ import time
 from functools import cache
 from pathlib import Path
 
-from aiokafka import conn
 from aiokafka.abc import AbstractTokenProvider
 from aiokafka.errors import KafkaError
 
 from fim_service.config.kafka_access import KafkaAccess
+from fim_service.patches.aiokafka_oauth import acknowledge_refused_tokens
 
 COMMAND_SECONDS = 10
 # Connections are made in bursts, and one run of the command serves a burst.
@@ -69,6 +69,7 @@ def tokens_for(access: KafkaAccess) -> Tokens | None:
 def _shared(
     command: str | None, file: Path | None, extensions: tuple[tuple[str, str], ...]
 ) -> Tokens:
+    acknowledge_refused_tokens()
     return Tokens(command, file, dict(extensions))
 
 
@@ -91,16 +92,3 @@ def _output_of(command: str) -> bytes:
             f"--kafka-token-command exited with {done.returncode}: run it yourself to see why"
         )
     return done.stdout
-
-
-class _Authenticator(conn.OAuthAuthenticator):  # type: ignore[misc]
-    """A broker refuses a token with a challenge, which aiokafka takes for a welcome.
-
-    The client must acknowledge it (RFC 7628, section 3.2.3), and only then gets an error.
-    """
-
-    async def step(self, payload: bytes | None) -> tuple[bytes, bool] | None:
-        return (b"\x01", True) if payload else await super().step(payload)
-
-
-conn.OAuthAuthenticator = _Authenticator

@@ -13,9 +13,9 @@ from faust.app.base import BootStrategy
 from fim_core.errors import InputError
 from fim_core.window.counter import DecayingCounter
 from fim_service.api.app import create_api
-from fim_service.api.connections import allow_enough_files
 from fim_service.config.settings import Settings
 from fim_service.history.place import reserve_history
+from fim_service.patches.uvicorn_limits import allow_enough_files
 from fim_service.process.http import check_port, http_service
 from fim_service.process.interpreter import print_stacks, return_free_memory, tune_interpreter
 from fim_service.process.warm_up import warmed_up

@@ -4,12 +4,21 @@ import asyncio
 import socket
 
 from faust.contrib.asgi import AsgiService
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fim_core.errors import InputError
-from fim_service.api.connections import Connection
+from fim_service.api.access import PROBES
 from fim_service.api.problems import RETRY_SOON, ProblemError
 from fim_service.config.settings import ProcessSettings
+from fim_service.patches.uvicorn_limits import LimitedConnection
+
+
+class _Connection(LimitedConnection):
+    probe_paths = PROBES
+
+    def error_response(self, status: int, detail: str) -> Response:
+        return ProblemError(status, detail, RETRY_SOON if status == 429 else None).response
 
 
 def check_port(settings: ProcessSettings) -> None:
@@ -29,7 +38,7 @@ def http_service(api: ASGIApp, settings: ProcessSettings) -> AsgiService:
         host=settings.host,
         port=settings.port,
         uvicorn_options={
-            "http": Connection,
+            "http": _Connection,
             "ws": "none",
             "proxy_headers": False,
             "server_header": False,

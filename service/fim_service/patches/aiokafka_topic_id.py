@@ -1,4 +1,10 @@
-"""A topic's id, which tells it from an earlier topic of the same name. aiokafka never asks."""
+"""Asks for a topic's id, with aiokafka's protocol classes and a consumer's private `_client`.
+
+The id tells a topic from an earlier one of the same name, and aiokafka never asks for it.
+
+Fault: without it, a topic that was read to offset 100 and then made again with 300 records of the
+same timestamp was read on from 100. Its first 100 records were lost with no error.
+"""
 
 from base64 import urlsafe_b64encode
 from io import BytesIO
@@ -24,7 +30,7 @@ class _Id:
         return data.read(len(_NO_ID))
 
 
-class _Answer(Response):  # type: ignore[misc]
+class _MetadataResponse(Response):  # type: ignore[misc]
     """The response as far as its one topic's id."""
 
     API_KEY, API_VERSION = _METADATA, _FIRST_VERSION_WITH_IDS
@@ -45,9 +51,9 @@ class _Answer(Response):  # type: ignore[misc]
     )
 
 
-class _Fields(RequestStruct):  # type: ignore[misc]
+class _RequestFields(RequestStruct):  # type: ignore[misc]
     API_KEY, API_VERSION = _METADATA, _FIRST_VERSION_WITH_IDS
-    FLEXIBLE_VERSION, RESPONSE_TYPE = True, _Answer
+    FLEXIBLE_VERSION, RESPONSE_TYPE = True, _MetadataResponse
     SCHEMA = types.Schema(
         ("topics", types.CompactArray(("topic_id", _Id), ("name", _TEXT), _TAGS)),
         ("allow_auto_topic_creation", types.Boolean),
@@ -57,13 +63,13 @@ class _Fields(RequestStruct):  # type: ignore[misc]
     )
 
 
-class _Question(Request[_Fields]):  # type: ignore[misc]
+class _MetadataRequest(Request[_RequestFields]):  # type: ignore[misc]
     API_KEY = _METADATA
 
     def __init__(self, topic: str) -> None:
         self._topic = topic
 
-    def build(self, fields: type[_Fields]) -> _Fields:
+    def build(self, fields: type[_RequestFields]) -> _RequestFields:
         return fields([(_NO_ID, self._topic, {})], False, False, False, {})
 
 
@@ -76,16 +82,16 @@ async def topic_ids(consumer: AIOKafkaConsumer, *partitions: TopicPartition) -> 
     for leader in {client.cluster.leader_for_partition(each) for each in partitions}:
         broker = client.get_random_node() if leader in (None, -1) else leader
         # On the connection that fetches, the answer would wait behind a fetch.
-        asking = broker, _Question(partitions[0].topic)
+        request = broker, _MetadataRequest(partitions[0].topic)
         try:
             try:
-                answer = await client.send(*asking, group=ConnectionGroup.COORDINATION)
+                response = await client.send(*request, group=ConnectionGroup.COORDINATION)
             except KafkaConnectionError:  # A broker hangs up on a token that has expired.
-                answer = await client.send(*asking, group=ConnectionGroup.COORDINATION)
+                response = await client.send(*request, group=ConnectionGroup.COORDINATION)
         except NotImplementedError:
             continue
-        if answer.error_code:
-            raise for_code(answer.error_code)(partitions[0].topic)
-        if answer.topic_id != _NO_ID:
-            found.add(urlsafe_b64encode(answer.topic_id).decode().rstrip("="))
+        if response.error_code:
+            raise for_code(response.error_code)(partitions[0].topic)
+        if response.topic_id != _NO_ID:
+            found.add(urlsafe_b64encode(response.topic_id).decode().rstrip("="))
     return found

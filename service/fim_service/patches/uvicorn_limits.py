@@ -1,20 +1,26 @@
-"""The limits that uvicorn lacks: on a request's head, on slow clients, and on their number."""
+"""Extends uvicorn's `HttpToolsProtocol`, and uses its `cycle`, `pipeline` and `flow`.
+
+It adds the limits that uvicorn lacks: on a request's head, on slow clients, and on their number.
+
+Fault: without it, uvicorn kept all 32 MiB of a header that never ended, and a connection with half
+a request was still open after 20 s. With it, the first is refused and the second closed after 11 s.
+"""
 
 import asyncio
 import math
 import resource
 import time
+from abc import abstractmethod
+from collections.abc import Container
 from operator import attrgetter
 from typing import NoReturn, cast
 
+from starlette.responses import Response
 from uvicorn.protocols.http.httptools_impl import (
     STATUS_LINE,
     HttpToolsProtocol,
     RequestResponseCycle,
 )
-
-from fim_service.api.access import PROBES
-from fim_service.api.problems import RETRY_SOON, ProblemError
 
 _MOST_URL_BYTES = 65_535  # The parser takes no more.
 _MOST_HEADER_BYTES = 32 << 10
@@ -23,19 +29,23 @@ _MOST_PIPELINED = 64
 _TOO_MANY_HEADERS = f"The limit is {_MOST_HEADERS} headers, of {_MOST_HEADER_BYTES:,} bytes in all"
 
 
-class Connection(HttpToolsProtocol):
-    """When there are too many, those that have kept us waiting longest go, so probes get in."""
+class LimitedConnection(HttpToolsProtocol):
+    """At the limit, the connections that have been idle longest are closed, so probes get in."""
 
     most_connections = 2048
     most_unsent_bytes = 256 << 20
     tick_seconds = 1.0
     ticks_to_ask = 10
     ticks_to_read = 30
+    probe_paths: Container[str] = ()
+
+    @abstractmethod
+    def error_response(self, status: int, detail: str) -> Response: ...
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self._make_room()
         super().connection_made(transport)
-        self._refusal = ProblemError(400, "The request is not valid HTTP")
+        self._refusal = 400, "The request is not valid HTTP"
         self._running: RequestResponseCycle | None = None
         self._unparsed = self._header_bytes = self._unsent = 0
         self._wait_for_client()
@@ -51,29 +61,29 @@ class Connection(HttpToolsProtocol):
         super().data_received(data)
         # The parser would gather a header that never ends.
         if self._unparsed > _MOST_URL_BYTES + 2 * _MOST_HEADER_BYTES:
-            self._refusal = ProblemError(431, _TOO_MANY_HEADERS)
+            self._refusal = 431, _TOO_MANY_HEADERS
             self.send_400_response("")
 
     def on_url(self, url: bytes) -> None:
         self.url += url
         self._header_bytes = 0
         if len(self.url) > _MOST_URL_BYTES:
-            self._refuse(ProblemError(414, f"The limit is {_MOST_URL_BYTES:,} bytes a URL"))
+            self._refuse(414, f"The limit is {_MOST_URL_BYTES:,} bytes a URL")
 
     def on_header(self, name: bytes, value: bytes) -> None:
         self._header_bytes += len(name) + len(value)
         if self._header_bytes > _MOST_HEADER_BYTES or len(self.headers) >= _MOST_HEADERS:
-            self._refuse(ProblemError(431, _TOO_MANY_HEADERS))
+            self._refuse(431, _TOO_MANY_HEADERS)
         super().on_header(name, value)
 
     def on_headers_complete(self) -> None:
         self._unparsed = 0
         is_crowded = len(self.connections) > self.most_connections
-        if is_crowded and self.url.decode("latin-1") not in PROBES:
-            self._refuse(ProblemError(429, "Too many requests are under way", RETRY_SOON))
+        if is_crowded and self.url.decode("latin-1") not in self.probe_paths:
+            self._refuse(429, "Too many requests are under way")
         if len(self.pipeline) >= _MOST_PIPELINED:
             self._drop()  # An answer would be taken for that of an earlier request.
-            self._refuse(self._refusal)
+            self._refuse(*self._refusal)
         super().on_headers_complete()
         if not self.pipeline:
             self._running = self.cycle
@@ -103,9 +113,8 @@ class Connection(HttpToolsProtocol):
                 other._drop()
 
     def send_400_response(self, msg: str) -> None:
-        """Uvicorn calls this when the parser stops, which is also how `_refuse` ends."""
         if not self.transport.is_closing():
-            answer = self._refusal.response
+            answer = self.error_response(*self._refusal)
             headers = [b"%b: %b\r\n" % header for header in answer.raw_headers]
             head = b"".join([STATUS_LINE[answer.status_code], *headers, b"connection: close\r\n"])
             self.transport.write(head + b"\r\n" + answer.body)
@@ -113,16 +122,17 @@ class Connection(HttpToolsProtocol):
             self.transport.close()
 
     @property
-    def _all(self) -> set["Connection"]:
-        return cast(set[Connection], self.connections)
+    def _all(self) -> set["LimitedConnection"]:
+        return cast(set[LimitedConnection], self.connections)
 
     @property
     def _is_answering(self) -> bool:
         return self._running is not None and not self._running.response_complete
 
-    def _refuse(self, refusal: ProblemError) -> NoReturn:
-        self._refusal = refusal
-        raise refusal
+    def _refuse(self, status: int, detail: str) -> NoReturn:
+        """Stop the parser. Uvicorn then calls `send_400_response`."""
+        self._refusal = status, detail
+        raise ValueError(detail)
 
     def _wait_for_client(self) -> None:
         self._waiting_since, self._quiet_ticks = time.monotonic(), 0
@@ -164,8 +174,8 @@ _waiting_since = attrgetter("_waiting_since")
 def allow_enough_files() -> None:
     """Keep connections from taking the descriptors that the store and the history need."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 4 * Connection.most_connections
+    wanted = 4 * LimitedConnection.most_connections
     if 0 <= soft < wanted:
         allowed = min(wanted, hard) if hard >= 0 else wanted
         resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
-        Connection.most_connections = allowed // 4
+        LimitedConnection.most_connections = allowed // 4
