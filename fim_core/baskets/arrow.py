@@ -62,6 +62,10 @@ def in_nfc(names: pa.StringArray) -> pa.StringArray:
     return names if respelled.equals(names) else respelled
 
 
+def is_nfc(names: pa.StringArray) -> bool:
+    return in_nfc(names) is names
+
+
 def pack_strings(strings: pa.StringArray) -> PackedStrings:
     """Return the length and buffers of `strings`, for msgpack."""
     validity, offsets, data = pa.concat_arrays([strings]).buffers()  # A slice keeps only its part.

@@ -15,10 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from fim_core.baskets import line_values, ragged, stored_baskets
-from fim_core.baskets.arrow import (
-    as_arrow,
-    in_nfc,
-)
+from fim_core.baskets.arrow import as_arrow, is_nfc
 from fim_core.baskets.columns import COLUMNS, Column
 from fim_core.baskets.dictionary import Dictionary
 from fim_core.baskets.moments import epoch_milliseconds
@@ -26,6 +23,7 @@ from fim_core.baskets.names import check_item_type, clean_names, fill_nulls, fin
 from fim_core.baskets.segments import Segment
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS
+from fim_core.migrations.names import migrate_baskets
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, writable
 from fim_core.parsing.spelling import Item, item_name, normal_keys
 from fim_core.parsing.times import parse_zone
@@ -284,13 +282,6 @@ class Baskets:
         }
         return replace(self, offsets=offsets, codes=codes, names=names, **carried)
 
-    def respelled(self) -> Baskets:
-        """Return baskets that 0.1.0 stored, which kept any spelling, with their names in NFC."""
-        if in_nfc(self.names) is self.names:
-            return self
-        names, new_codes = clean_names(self.names)
-        return replace(self.recoded(new_codes, names), labels=normal_keys(self.labels))
-
     def sorted_by_name(self) -> Baskets:
         """Return the same baskets over their own names in order, each with its items in order."""
         codes, names = ragged.drop_unused(self.codes, self.names)
@@ -329,7 +320,7 @@ class Baskets:
             baskets._check()
         except (ValueError, msgspec.DecodeError) as error:
             raise InputError(f"cannot load the stored baskets: {error}") from error
-        return baskets.respelled()
+        return baskets if is_nfc(baskets.names) else migrate_baskets(baskets)
 
 
 def _joined_offsets(parts: Sequence[Baskets]) -> Int64s:

@@ -7,7 +7,6 @@ import msgspec
 
 from fim_core.change.significance import threshold
 from fim_core.errors import InputError
-from fim_core.parsing.spelling import normal, normal_keys
 from fim_core.parsing.times import format_time
 
 Direction: TypeAlias = Literal["up", "down"]
@@ -74,26 +73,6 @@ class Trends(msgspec.Struct, frozen=True):
         items = (item for trend in self.up + self.down for item in trend.items + trend.related)
         named = {item: labels.get(item, item) for item in items} if labels else {}
         return msgspec.structs.replace(self, labels=named)
-
-    def respelled(self) -> "Trends":
-        """Return trends that 0.1.0 stored with their names in NFC, and each set only once."""
-
-        def tidied(trends: tuple[Trend, ...]) -> tuple[Trend, ...]:
-            found: dict[tuple[str, ...], Trend] = {}
-            for trend in trends:
-                items = tuple(sorted(set(map(normal, trend.items))))
-                related = (
-                    it for it in dict.fromkeys(map(normal, trend.related)) if it not in items
-                )
-                found.setdefault(
-                    items, msgspec.structs.replace(trend, items=items, related=tuple(related))
-                )
-            return tuple(found.values())
-
-        labels = dict(normal_keys(self.labels))
-        return msgspec.structs.replace(
-            self, up=tidied(self.up), down=tidied(self.down), labels=labels
-        )
 
     def missing_from(self, other: "Trends") -> Iterator[tuple[Direction, Trend]]:
         """Yield the trends whose sets do not go the same way in `other`."""

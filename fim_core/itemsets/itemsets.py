@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, get_args
@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from fim_core.baskets import ragged
-from fim_core.baskets.arrow import as_arrow, string_array
+from fim_core.baskets.arrow import as_arrow, is_nfc, string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.names import find_codes
 from fim_core.choices import Kind
@@ -21,11 +21,11 @@ from fim_core.itemsets.cart_rules import recommend
 from fim_core.itemsets.counted import CountedSets, Share
 from fim_core.itemsets.index import find_row
 from fim_core.itemsets.report import MiningReport
-from fim_core.itemsets.respelling import Respelled, is_misspelled, respelled
 from fim_core.itemsets.rule_generation import rules_of
 from fim_core.itemsets.rules import Rules
+from fim_core.migrations.itemsets import merge_spellings
 from fim_core.native.arrays import Floats
-from fim_core.parsing.spelling import Item, normal_keys
+from fim_core.parsing.spelling import Item
 from fim_core.parsing.units import parse_size
 
 if TYPE_CHECKING:
@@ -191,21 +191,10 @@ class Itemsets(CountedSets):
     @classmethod
     def from_bytes(cls, data: bytes) -> Itemsets:
         """Undo `to_bytes`."""
-        table = cls.as_stored(data)
-        return table.respelled(lambda _: table.weight)[0] if is_misspelled(table) else table
-
-    @classmethod
-    def as_stored(cls, data: bytes) -> Itemsets:
-        """Like `from_bytes`, but names that 0.1.0 stored keep their spellings."""
-        return cls(*stored_itemsets.decode(data))
-
-    def respelled(self, unlisted_max: Callable[[int], float]) -> tuple[Itemsets, Respelled]:
-        """Return the table with each name in NFC, given the most that an unlisted set can count."""
-        merged = respelled(self, unlisted_max)
-        *sets, count, count_max = merged[:6]
-        count_max = count if np.array_equal(count, count_max) else count_max
-        about = self.weight, self.max_size, normal_keys(self.labels)
-        return Itemsets(*sets, count, count_max, *about), merged  # type: ignore[arg-type, call-arg]
+        table = stored_itemsets.decode(data)
+        if not is_nfc(table.names):
+            table = merge_spellings(table, [table.weight]).table
+        return cls(*table)
 
 
 def listed(sets: Sequence[Sequence[str]], weight: float = 0) -> Itemsets:

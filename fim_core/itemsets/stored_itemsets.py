@@ -1,6 +1,6 @@
 """The stored form of `Itemsets`, as views and snapshots hold it."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -12,6 +12,7 @@ from fim_core.baskets.sealing import seal, unseal
 from fim_core.errors import InputError
 from fim_core.itemsets.counted import CountedSets
 from fim_core.itemsets.index import lists_a_set_twice
+from fim_core.migrations.itemsets import SetFields
 
 _MAGIC, _VERSION = b"FIMI", 1
 
@@ -50,7 +51,7 @@ def encode(table: CountedSets) -> bytes:
     return seal(_MAGIC, _VERSION, stored)
 
 
-def decode(data: bytes) -> tuple[Any, ...]:
+def decode(data: bytes) -> SetFields:
     """Return the fields of the table, checked so that no kernel can be led out of bounds."""
     try:
         stored = unseal(data, _MAGIC, _VERSION, _DECODER)
@@ -74,4 +75,4 @@ def decode(data: bytes) -> tuple[Any, ...]:
     except (ValueError, msgspec.DecodeError) as error:
         raise InputError(f"cannot load the stored itemsets: {error}") from error
     about = stored.weight, stored.max_size, stored.labels
-    return offsets[:-1], sizes, codes, names, count, count_max, *about
+    return SetFields(offsets[:-1], sizes, codes, names, count, count_max, *about)

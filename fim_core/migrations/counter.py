@@ -1,52 +1,54 @@
-"""The rows of a saved counter, and making them from a table of sets."""
+"""Counters that 0.1.0 saved, which counted each spelling of an item apart."""
 
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from fim_core.baskets.arrow import pack_strings
-from fim_core.baskets.dictionary import buffers_of
-from fim_core.baskets.names import labels_of
-from fim_core.itemsets.counted import CountedSets
+from fim_core.migrations.itemsets import SetFields, merge_spellings
 from fim_core.native.arrays import Floats, Int64s
-from fim_core.window.kernels import scanning
-from fim_core.window.kernels.layout import ITEM_MASK
-from fim_core.window.tracker import Tracker
-
-SAVED_ITEM = np.dtype([("count", "<f8"), ("short", "<f8"), ("missed", "<f8")])
-SAVED_SET = np.dtype(
-    [("parent", "<u4"), ("item", "<u4"), ("count", "<f8"), ("short", "<f8"), ("missed", "<f4")]
-)
 
 
-def frames_of(table: CountedSets, short: Floats, scale: Tracker) -> Iterator[bytes]:
-    """Yield the items, then the sets of each size, in the units of `scale`.
+class MergedCounter(NamedTuple):
+    """The sets of a counter. All but `table` are in the units of its state."""
 
-    The table has every subset of each of its sets, and no unused name.
-    """
-    unit, items = scale.state["unit"], len(table.names)
-    counts = np.empty(len(table), SAVED_ITEM)
-    counts["count"] = (table.count * unit).clip(scale.half, scale.state["weight"])
-    counts["short"], counts["missed"] = short, (table.count_max - table.count) * unit
-    scanning.hash_names(*buffers_of(table.names), hashes := np.empty(items, np.int64))
-    ranks = hashes & ~ITEM_MASK | np.arange(items)
-    keys: list[Int64s] = []
-    for size in range(1, int(table.sizes.max()) + 1):
-        rows = np.flatnonzero(table.sizes == size)
-        members = ranks[table.codes[table.starts[rows, None] + np.arange(size)]]
-        members = np.sort(members, axis=1) & ITEM_MASK
-        parents = np.zeros(len(rows), np.int64)
-        for known, member in zip(keys, members.T, strict=False):
-            parents = known.searchsorted(parents * items + member)
-        order = np.argsort(key := parents * items + members[:, -1])
-        keys.append(key[order])
-        its = counts[rows[order]]
-        if size == 1:
-            labels = labels_of(table.names, table.labels)
-            yield msgspec.msgpack.encode((pack_strings(table.names), its.tobytes(), labels))
-            continue
-        saved = np.empty(len(rows), SAVED_SET)
-        saved["parent"], saved["item"] = parents[order], members[order, -1]
-        saved[["count", "short", "missed"]] = its
-        yield saved.tobytes()
+    table: SetFields
+    counts: Floats
+    """Three rows: each set's `count`, `short` and `missed`."""
+    lost: float
+    """The weight to add to the bound of every set."""
+
+    def levels(self, ranks: Int64s) -> Iterator[list[NDArray[Any]]]:
+        """Yield the saved columns of each size: parent, last item, and the three counts.
+
+        `ranks` has each item's place in the order of a set's items.
+        """
+        table, items = self.table, len(ranks)
+        keys: list[Int64s] = []
+        for size in range(1, int(table.sizes.max()) + 1):
+            rows = np.flatnonzero(table.sizes == size)
+            members = table.codes[table.starts[rows, None] + np.arange(size)]
+            members = np.take_along_axis(members, ranks[members].argsort(axis=1), axis=1)
+            parents = np.zeros(len(rows), np.int64)
+            for smaller, member in zip(keys, members.T, strict=False):
+                parents = smaller.searchsorted(parents * items + member)
+            order = np.argsort(key := parents * items + members[:, -1])
+            keys.append(key[order])
+            yield [parents[order], members[order, -1], *self.counts[:, rows[order]]]
+
+
+def migrate_counter(
+    old: SetFields, short: Floats, untracked_max: list[float], state: Any
+) -> MergedCounter:
+    """Merge the tracked sets, given their short counts and each size's bound on the others."""
+    merged = merge_spellings(old, [*untracked_max, old.weight])
+    table, unit = merged.table, state["unit"]
+    counts = [
+        (table.count * unit).clip(unit / 2, state["weight"]),
+        (short / old.count)[merged.old_rows] * table.count,
+        (table.count_max - table.count) * unit,
+    ]
+    # Each other spelling of a set may be untracked, and count as much as the bound.
+    lost = min((merged.most_spellings(len(untracked_max)) - 1) * untracked_max[-1], old.weight)
+    return MergedCounter(table, np.array(counts), float(lost * unit))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fim_core.baskets import ragged
-from fim_core.baskets.arrow import in_nfc, string_array
+from fim_core.baskets.arrow import is_nfc, string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.names import labels_of
 from fim_core.change import finding
@@ -20,6 +20,8 @@ from fim_core.change.trends import Direction, Trends
 from fim_core.errors import InputError
 from fim_core.itemsets.counted import Share
 from fim_core.itemsets.itemsets import Itemsets
+from fim_core.migrations.counter import migrate_counter
+from fim_core.migrations.itemsets import SetFields
 from fim_core.native.arrays import Floats, Int32s
 from fim_core.parsing.spelling import Item
 from fim_core.reading.in_memory import BasketsLike, as_baskets
@@ -198,33 +200,26 @@ class DecayingCounter:
         return cls.from_chunks([data])
 
     @classmethod
-    def from_chunks(cls, chunks: Iterable[bytes], *, respell: bool = True) -> DecayingCounter:
+    def from_chunks(cls, chunks: Iterable[bytes], *, migrate: bool = True) -> DecayingCounter:
         """Undo `chunks`. 0.1.0 counted an item's spellings apart, and merging them widens bounds.
 
-        Without `respell` such a counter is refused, for a caller that can count it anew.
+        Without `migrate` such a counter is refused, for a caller that can count it anew.
         """
         counter = cls()
-        counter._tracker, counter._labels = saved.load(chunks)
-        names = counter._tracker.items.names_of(counter._tracker.tracked()[0])
-        if in_nfc(names) is not names:
-            if not respell:
-                raise InputError("it has names that are not in Unicode's NFC")
-            counter._respell()
-        return counter
-
-    def _respell(self) -> None:
-        tracker = self._tracker
+        tracker, counter._labels = saved.load(chunks)
+        counter._tracker = tracker
         singles, sets = tracker.tracked()
+        if is_nfc(tracker.items.names_of(singles)):
+            return counter
+        if not migrate:
+            raise InputError("it has names that are not in Unicode's NFC")
         entries = tracker.table.reaching(tracker.half, sets)[0]
-        old, limits = self._list(singles, entries), [*self._untracked_max().tolist(), self._weight]
-        table, merged = old.respelled(lambda size: limits[min(size, len(limits)) - 1])
-        short = np.append(
-            tracker.items.records["short"][singles], tracker.table.sets["short"][entries]
-        )
-        short = (short / old.count)[merged.old_rows] * table.count
-        # Each spelling of a set that is not tracked may have come as far as the bound.
-        lost = min((merged.ways(tracker.settings.max_size) - 1) * limits[-2], self._weight)
-        self._tracker, self._labels = saved.with_sets(tracker, table, short, lost)
+        short = tracker.items.records["short"][singles], tracker.table.sets["short"][entries]
+        table = SetFields.of(counter._list(singles, entries))
+        bounds = counter._untracked_max().tolist()
+        merged = migrate_counter(table, np.concatenate(short), bounds, tracker.state)
+        counter._tracker, counter._labels = saved.load_merged(tracker, merged)
+        return counter
 
     @property
     def _weight(self) -> float:

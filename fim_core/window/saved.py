@@ -15,14 +15,19 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from fim_core.baskets.arrow import PackedStrings, pack_strings, string_array, unpack_strings
+from fim_core.baskets.arrow import (
+    PackedStrings,
+    pack_strings,
+    string_array,
+    text_offsets,
+    unpack_strings,
+)
 from fim_core.baskets.dictionary import buffers_of
 from fim_core.baskets.names import labels_of
 from fim_core.errors import InputError
-from fim_core.itemsets.counted import CountedSets
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
-from fim_core.native.arrays import Floats
-from fim_core.window.frames import SAVED_ITEM, SAVED_SET, frames_of
+from fim_core.migrations.counter import MergedCounter
+from fim_core.native.arrays import Int64s
 from fim_core.window.kernels import scanning
 from fim_core.window.kernels.layout import (
     AMOUNTS,
@@ -45,6 +50,10 @@ _FRAME = struct.Struct("<IQ")
 CHUNK_BYTES = 4 << 20
 # Even with the longest names, a frame of items is small.
 _ITEMS_PER_FRAME = 2048
+SAVED_ITEM = np.dtype([("count", "<f8"), ("short", "<f8"), ("missed", "<f8")])
+SAVED_SET = np.dtype(
+    [("parent", "<u4"), ("item", "<u4"), ("count", "<f8"), ("short", "<f8"), ("missed", "<f4")]
+)
 _COUNTS = ["count", "short", "missed"]
 # No count reaches this, and levels could not hold it.
 _HIGHEST_COUNT = 2.0**61
@@ -141,27 +150,38 @@ def load(chunks: Iterable[bytes]) -> tuple[Tracker, dict[str, str]]:
     try:
         frames = _Frames(chunks)
         header = msgspec.msgpack.decode(frames.next(), type=_Header)
-        tracker = _load_state(header)
-        labels = _load_items(tracker, header, frames.next)
-        _load_sets(tracker, header.sets_by_size[1:], frames.next)
+        tracker, labels = _load(header, frames.next)
         _require(not frames.read(1), "there is more after its end")
     except (ValueError, KeyError, OverflowError, msgspec.DecodeError) as error:
         raise InputError(f"cannot load the saved counter: {error}") from error
     return tracker, labels
 
 
-def with_sets(
-    old: Tracker, table: CountedSets, short: Floats, lost: float
-) -> tuple[Tracker, dict[str, str]]:
-    """Return a tracker like `old` that has these sets, and `lost` more weight in its bounds."""
-    unit, sizes = old.state["unit"], np.bincount(table.sizes, minlength=old.settings.max_size + 1)
+def load_merged(old: Tracker, merged: MergedCounter) -> tuple[Tracker, dict[str, str]]:
+    """Return a tracker like `old` that has these sets, by way of their saved form."""
+    table = merged.table
+    sizes = np.bincount(table.sizes, minlength=old.settings.max_size + 1)
     header = _header_of(old, sizes[1:].tolist())
-    header.amounts["lost"] += float(lost * unit)
+    header.amounts["lost"] += merged.lost
+    ranks = _hash_names(table.names) & ~ITEM_MASK | np.arange(len(table.names))
+    singles, *larger = merged.levels(ranks)
+    counts = np.rec.fromarrays(singles[2:], dtype=SAVED_ITEM).tobytes()
+    items = pack_strings(table.names), counts, labels_of(table.names, table.labels)
+    sets = (np.rec.fromarrays(columns, dtype=SAVED_SET).tobytes() for columns in larger)
+    return _load(header, iter([msgspec.msgpack.encode(items), *sets]).__next__)
+
+
+def _load(header: _Header, next_frame: _NextFrame) -> tuple[Tracker, dict[str, str]]:
     tracker = _load_state(header)
-    frames = frames_of(table, short, old).__next__
-    labels = _load_items(tracker, header, frames)
-    _load_sets(tracker, header.sets_by_size[1:], frames)
+    labels = _load_items(tracker, header, next_frame)
+    _load_sets(tracker, header.sets_by_size[1:], next_frame)
     return tracker, labels
+
+
+def _hash_names(names: pa.StringArray) -> Int64s:
+    hashes = np.empty(len(names), np.int64)
+    scanning.hash_names(*buffers_of(names), hashes)
+    return hashes
 
 
 class _Frames:
@@ -250,13 +270,12 @@ def _load_items(tracker: Tracker, header: _Header, next_frame: _NextFrame) -> di
     while rows < len(records):
         packed, counts, more_labels = msgspec.msgpack.decode(next_frame(), type=_ItemFrame)
         names, saved = unpack_strings(packed), np.frombuffer(counts, SAVED_ITEM)
-        block, (offsets, text) = records[rows : rows + len(saved)], buffers_of(names)
+        block = records[rows : rows + len(saved)]
         _require(len(block) == len(saved) == len(names) and not names.null_count)
         _check_counts(saved, tracker)
         for name in _COUNTS:
             block[name] = saved[name]
-        scanning.hash_names(offsets, text, hashes := np.empty(len(names), np.int64))
-        block["hash"], block["length"] = hashes, np.diff(offsets)
+        block["hash"], block["length"] = _hash_names(names), np.diff(text_offsets(names))
         all_names.append(names)
         rows += len(saved)
         labels |= more_labels

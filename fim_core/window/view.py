@@ -3,17 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import msgspec
 
+from fim_core.baskets.arrow import is_nfc
 from fim_core.baskets.names import find_codes
 from fim_core.baskets.sealing import seal, unseal
 from fim_core.change.trends import Trends
 from fim_core.errors import InputError
+from fim_core.itemsets import stored_itemsets
 from fim_core.itemsets.index import find_row
 from fim_core.itemsets.itemsets import Itemsets
-from fim_core.itemsets.respelling import is_misspelled
+from fim_core.migrations.view import bounds_from_version_1, migrate_trends, migrate_view
 from fim_core.parsing.spelling import Item
 from fim_core.window.bounds import Bounds, bounds_by_subsets, distinct_names
 
@@ -40,10 +41,7 @@ class Window(msgspec.Struct, frozen=True):
     memory_bytes: int
 
 
-_DECODERS: dict[int, "msgspec.msgpack.Decoder[Any]"] = {
-    1: msgspec.msgpack.Decoder(tuple[Window, list[float], float, Trends, bytes]),
-    2: msgspec.msgpack.Decoder(tuple[Window, list[float], list[float], Trends, bytes]),
-}
+_DECODER = msgspec.msgpack.Decoder(tuple[Window, list[float], list[float] | float, Trends, bytes])
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +62,6 @@ class View:
         if size > self.window.max_size:
             return self._oversized_max
         return self.unlisted_max_by_size[max(size, 1)]
-
-    @property
-    def highest_left_out(self) -> float:
-        """The highest count of a tracked set that is not listed, or 0."""
-        return self.threshold_by_size[self.window.max_size]
 
     @cached_property
     def _oversized_max(self) -> float:
@@ -97,30 +90,17 @@ class View:
     @classmethod
     def from_bytes(cls, data: bytes) -> "View":
         """Undo `to_bytes`."""
-        version = 1 if data[: len(_MAGIC) + 1] == _MAGIC + b"\1" else _VERSION
         try:
-            window, unlisted, threshold, trends, table = unseal(
-                data, _MAGIC, version, _DECODERS[version]
-            )
-            if version == 1:  # It has one threshold, and bounds only the sets that are not tracked.
-                threshold = [0.0] + [threshold] * (len(unlisted) - 1)
-                unlisted = [
-                    min(sum(two), window.weight) for two in zip(unlisted, threshold, strict=True)
-                ]
+            window, unlisted, threshold, trends, packed = unseal(data, _MAGIC, _VERSION, _DECODER)
+            if not isinstance(threshold, list):
+                unlisted, threshold = bounds_from_version_1(unlisted, threshold, window.weight)
             if not 0 < len(unlisted) == len(threshold) == window.max_size:
                 raise ValueError("the bounds do not fit the rest")
         except (ValueError, msgspec.DecodeError) as error:
             raise InputError(f"cannot load the stored view: {error}") from error
+        table = stored_itemsets.decode(packed)
+        if not is_nfc(table.names):
+            table, unlisted = migrate_view(table, unlisted)
+            trends = msgspec.convert(migrate_trends(msgspec.to_builtins(trends)), Trends)
         by_size = dict(enumerate(unlisted, 1)), dict(enumerate(threshold, 1))
-        view = cls(Itemsets.as_stored(table), window, *by_size, trends)
-        return view._respelled() if is_misspelled(view.itemsets) else view
-
-    def _respelled(self) -> "View":
-        itemsets, merged = self.itemsets.respelled(self.unlisted_max)
-        unlisted = {
-            size: min(most * merged.ways(size), self.window.weight)
-            for size, most in self.unlisted_max_by_size.items()
-        }
-        return View(
-            itemsets, self.window, unlisted, self.threshold_by_size, self.trends.respelled()
-        )
+        return cls(Itemsets(*table), window, *by_size, trends)

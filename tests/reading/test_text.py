@@ -16,9 +16,11 @@ from hypothesis import strategies as st
 from fim_core import Baskets, DecayingCounter, mine, read_baskets
 from fim_core.baskets.arrow import string_array
 from fim_core.errors import InputError
+from fim_core.itemsets import stored_itemsets
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.messages.batches import to_baskets
 from fim_core.messages.messages import MessageDecoder
+from fim_core.migrations.itemsets import merge_spellings
 from fim_core.reading.catalog import read_catalog
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.reader import Reader
@@ -120,7 +122,8 @@ def as_released(seed):
 def test_stored_baskets_and_itemsets_open_with_exact_counts(seed):
     old, new = as_released(seed)
     assert Baskets.from_bytes(old.to_bytes()).to_lists() == new.to_lists()
-    table = Itemsets.as_stored(mine(old, min_count=1).to_bytes()).respelled(lambda _: 0)[0]
+    stored = stored_itemsets.decode(mine(old, min_count=1).to_bytes())
+    table = Itemsets(*merge_spellings(stored, [0]).table)
     assert table.to_dict() == mine(new, min_count=1).to_dict()
     assert table.count_max is table.count
 

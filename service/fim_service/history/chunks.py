@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fim_core.baskets import line_values
-from fim_core.baskets.arrow import as_numpy, string_array
+from fim_core.baskets.arrow import as_numpy, is_nfc, string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.segments import Segment
+from fim_core.migrations.names import migrate_baskets
 from fim_core.native.arrays import Int32s, Int64s, writable
 from fim_core.parsing.spelling import normal_keys
 from fim_core.reading.parquet import LABELS_KEY, LINE_VALUES, segment_columns
@@ -166,7 +167,9 @@ class _File:
             self._labels,
             {name: segment for name, segment in segments.items() if len(segment.values)},
             line_values.flattened(values, np.diff(offsets)) if has_values else None,
-        ).respelled()
+        )
+        if not is_nfc(names):
+            baskets = migrate_baskets(baskets)
         numbers = np.arange(first, first + size)[rows]
         baskets = baskets if len(numbers) == size else baskets[rows]
         origins = _origins(cells)[rows] if self._gives_origins else None

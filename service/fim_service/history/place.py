@@ -11,10 +11,8 @@ from fim_core.errors import InputError
 from fim_service.config.settings import StreamSettings
 from fim_service.history.attach import read_marker
 from fim_service.history.folder import Folder
+from fim_service.migrations.first_stream import streams_with_store_id
 from fim_service.runtime.outages import UnavailableError
-from fim_service.store.base import DamagedError
-from fim_service.store.records import Head
-from fim_service.store.sqlite import peek
 
 _FIRST_STREAM = "first-stream.txt"
 
@@ -24,9 +22,10 @@ def history_of(settings: StreamSettings) -> Folder:
         return Folder(settings.history)
     own = settings.data_dir / f"history-{settings.stream}"
     first = Folder(str(settings.data_dir / "history"))
-    inverted_index = _holders(settings, first)
-    is_later = own.is_dir() or (inverted_index and settings.stream not in inverted_index)
-    return Folder(str(own)) if is_later else first
+    owners = _owners(settings, first)
+    if own.is_dir() or (owners and settings.stream not in owners):
+        return Folder(str(own))
+    return first
 
 
 def reserve_history(settings: StreamSettings, *, has_checked: bool = False) -> None:
@@ -42,17 +41,11 @@ def reserve_history(settings: StreamSettings, *, has_checked: bool = False) -> N
                     Folder(str(data_dir)).write(_FIRST_STREAM, settings.stream.encode())
 
 
-def _holders(settings: StreamSettings, first: Folder) -> list[str]:
+def _owners(settings: StreamSettings, first: Folder) -> list[str]:
     """Return the streams that `first` is known to belong to."""
     with suppress(OSError):
         return (settings.data_dir / _FIRST_STREAM).read_text(errors="replace").split()
-    # Release 0.1.0 noted no name, so only the stores can tell.
-    with suppress(UnavailableError, InputError, DamagedError):
+    with suppress(UnavailableError, InputError):
         if not settings.redis and (store_id := read_marker(first)):
-            heads = {path.stem: peek(path, Head.key) for path in settings.data_dir.glob("*.sqlite")}
-            return [
-                name
-                for name, head in heads.items()
-                if head and Head.from_bytes(head).store_id == store_id
-            ]
+            return streams_with_store_id(settings.data_dir, store_id)
     return []

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from fim_core.parsing.conditions import Condition
 from fim_core.parsing.periods import Period
 from fim_core.query.sliced_source import SlicedSource
@@ -13,6 +11,7 @@ from fim_core.reading.catalog import Catalog
 from fim_service.history.chunks import TO_COUNT, read_chunks
 from fim_service.history.folder import Folder
 from fim_service.history.periods import StoredBaskets, span_of
+from fim_service.migrations.snapshots import find_unmined_start
 from fim_service.store.history import RotatedFile, Snapshot
 
 
@@ -48,26 +47,14 @@ def snapshot_baskets(
         location, files_of(snapshot, files), (), snapshot.end, snapshot.ignore, columns=columns
     )
     if not (asked := snapshot.custom):
-        mined = _unmined_start(snapshot, stored), snapshot.span_start
-        return SlicedSource(replace(stored, mined=mined), Slicer())
+        unmined = snapshot.unmined_start
+        if unmined is None:
+            chunks = read_chunks(Folder(location), stored.files, ["times"])
+            unmined = find_unmined_start(snapshot, ((it.numbers, it.baskets) for it in chunks))
+        return SlicedSource(replace(stored, mined=(unmined, snapshot.span_start)), Slicer())
     period, conditions = period_of(snapshot), tuple(map(Condition.parse, asked.where))
     stored = replace(
         stored, period=period, columns=(*columns, "segments") if conditions else columns
     )
     stored = replace(stored, span=span_of(files, snapshot.clock))
     return SlicedSource(stored, Slicer(conditions, period, asked.level, asked.across, catalog))
-
-
-def _unmined_start(snapshot: Snapshot, stored: StoredBaskets) -> int:
-    """A record of 0.1.0 tells only how many baskets were left out: the first before its span."""
-    if snapshot.unmined_start is not None:
-        return snapshot.unmined_start
-    left_out = snapshot.end - snapshot.start - (snapshot.baskets or 0)
-    chunks = read_chunks(Folder(stored.location), stored.files, ["times"]) if left_out else ()
-    for numbers, baskets, _ in chunks:
-        assert baskets.times is not None
-        old = np.flatnonzero(baskets.times < snapshot.span_start)
-        if len(old) >= left_out:
-            return int(numbers[old[left_out - 1]]) + 1
-        left_out -= len(old)
-    return snapshot.end if left_out else 0

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 import pyarrow as pa
-from xxhash import xxh3_64_intdigest, xxh3_128_digest
+from xxhash import xxh3_64_intdigest
 
 from fim_core.baskets.arrow import as_arrow, string_array
 from fim_core.baskets.baskets import Baskets
@@ -18,10 +18,10 @@ from fim_core.native.arrays import Bools
 from fim_core.reading.shared_ids import SharedIds
 from fim_service.ingest.file_places import FilePlaces
 from fim_service.ingest.recent_ids import DAMAGED, RecentIds, SavedIds
+from fim_service.migrations.ids import IdDigests
 from fim_service.store.origins import Provenance
 from fim_service.store.records import FileRanges
 
-DIGEST_BYTES = 16
 _CHUNK_BYTES = 4 << 20
 
 
@@ -87,7 +87,7 @@ class Saved(NamedTuple):
 
 
 class Deduplicator:
-    """`digests` are ids that release 0.1.0 saved in its own way, of files that have expired."""
+    """Tells new baskets from repeats. `digests` are the bytes of `IdDigests`."""
 
     def __init__(
         self, ids: RecentIds | None = None, files: FilePlaces | None = None, digests: bytes = b""
@@ -95,7 +95,7 @@ class Deduplicator:
         self.ids = RecentIds() if ids is None else ids
         self.files = files or FilePlaces()
         self.shared_ids = SharedIds()
-        self._digests = np.sort(np.frombuffer(digests, f"S{DIGEST_BYTES}"))
+        self._digests = IdDigests(digests)
 
     def admit(self, batch: Identities, dry_run: bool = False) -> Bools:
         """Return which baskets are new, and remember those. Then call `ids.date`."""
@@ -103,8 +103,8 @@ class Deduplicator:
         is_new, had_ids = self.files.look_up(ids, origins)
         if ids is not None:
             by_mark = by_mark & ~had_ids  # The same file may be read in another time zone.
-            if len(self._digests):
-                is_new &= ~self._have_digests(ids)
+            if self._digests:
+                is_new &= ~self._digests.contain(ids)
             is_new = self.ids.admit(ids, origins.marks, by_mark, is_new, dry_run)
         if len(origins.files.values) and not dry_run:
             rows = np.flatnonzero(is_new)
@@ -134,14 +134,8 @@ class Deduplicator:
     def saved(self) -> Saved:
         """Return the state as it is now, but for the full blocks of `ids`."""
         if self.ids.full_blocks.start:  # They are older than ids that have been forgotten.
-            self._digests = self._digests[:0].copy()
-        return Saved(self.files.ranges(), self.ids.saved(), self._digests.tobytes())
-
-    def _have_digests(self, ids: pa.StringArray) -> Bools:
-        digests = (xxh3_128_digest((it or "").encode()) for it in ids.to_pylist())
-        wanted = np.frombuffer(b"".join(digests), self._digests.dtype)
-        found = self._digests.take(self._digests.searchsorted(wanted), mode="clip")
-        return np.asarray(found == wanted)
+            self._digests = IdDigests()
+        return Saved(self.files.ranges(), self.ids.saved(), self._digests.to_bytes())
 
 
 def warm_up() -> None:

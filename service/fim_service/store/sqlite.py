@@ -6,7 +6,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -162,15 +162,6 @@ class SqliteStore(Store):
         return await self._reading.run(
             lambda database: [row[0] for row in database.execute(query, values)]
         )
-
-
-def peek(path: Path, key: str) -> bytes | None:
-    """Read a key from a store that may be another stream's. None if that cannot be done."""
-    uri = f"{path.absolute().as_uri()}?mode=ro"
-    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as database:
-        for (value,) in database.execute("SELECT value FROM keys WHERE key = ?", (key,)):
-            return bytes(value)
-    return None
 
 
 def _keep_private(path: Path) -> None:

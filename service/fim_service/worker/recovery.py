@@ -166,7 +166,7 @@ def _rebuild(
 async def _load_counter(claim: Claim, checkpoint: Checkpoint) -> DecayingCounter | None:
     try:
         return await load_part(
-            claim, checkpoint, "counter", partial(DecayingCounter.from_chunks, respell=False)
+            claim, checkpoint, "counter", partial(DecayingCounter.from_chunks, migrate=False)
         )
     except InputError as error:
         # A new owner's checkpoint may have replaced the chunks, and that is no damage.

@@ -9,16 +9,15 @@ from fim_service.history.chunks import read_chunks, read_retracted
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import read_seal
 from fim_service.ingest.file_places import FilePlaces
-from fim_service.ingest.known import DIGEST_BYTES, Deduplicator, Saved
+from fim_service.ingest.known import Deduplicator, Saved
 from fim_service.ingest.recent_ids import IDS_KEPT, RecentIds, SavedIds
+from fim_service.migrations.ids import digests_of_expired_files, has_every_id
 from fim_service.store.checkpoint import Checkpoint, id_block_key, load_part
 from fim_service.store.claim import Claim
 from fim_service.store.history import FileIndex
 from fim_service.store.records import STEP_BASKETS, Entry, Head
 
 log = logging.getLogger(__name__)
-
-_RELEASE_IDS_KEPT = 1_000_000
 
 
 async def recover_known(
@@ -62,13 +61,9 @@ async def _load_ids(claim: Claim, saved: SavedIds) -> RecentIds:
 def _known_in_files(
     folder: Folder, index: FileIndex, digests: bytes | None, seen_end: int
 ) -> Deduplicator:
-    """`digests` are the ids up to `seen_end`, oldest first, from a checkpoint of release 0.1.0."""
-    of_expired = b""
-    if digests and index.start:
-        in_files = sum(file.ids for file in index.files if file.end <= seen_end)
-        of_expired = digests[: max(0, len(digests) - DIGEST_BYTES * in_files)]
+    of_expired = digests_of_expired_files(digests, seen_end, index)
     known = Deduplicator(files=_places_in_files(folder, index), digests=of_expired)
-    if index.start and (digests is None or len(digests) >= DIGEST_BYTES * _RELEASE_IDS_KEPT):
+    if index.start and not has_every_id(digests):
         known.ids.forgotten_until = index.expired_clock or index.files[0].clock
     later_ids = sum(file.ids - min(file.ids, file.retracted) for file in index.files)
     for file in index.files:
