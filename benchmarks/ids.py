@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.common import print_table
-from fim_service.ingest.known import warm_up
+from fim_service.ingest.deduplicator import warm_up
 from fim_service.ingest.recent_ids import IDS_KEPT, RecentIds
 
 BATCH = 10_000

@@ -91,8 +91,8 @@ class Baskets:
                 array = pa.array([list(map(item_name, row)) for row in rows], _TEXT_LISTS)
         except (UnicodeError, pa.ArrowInvalid) as error:
             raise InputError("an item is not valid Unicode text") from error
-        facts = {name: _segment(name, each) for name, each in (segments or {}).items()}
-        return cls.from_arrow(array, times, ids, labels, facts, _value_lists(values), timezone)
+        by_name = {name: _segment(name, each) for name, each in (segments or {}).items()}
+        return cls.from_arrow(array, times, ids, labels, by_name, _value_lists(values), timezone)
 
     @classmethod
     def from_arrow(

@@ -146,12 +146,12 @@ def _slot_of(text: Any, start: int, size: int, key: int, index: NameIndex) -> in
     name_offsets, name_bytes = pointer(index.name_offsets), pointer(index.name_bytes)
     while (slots[slot] != key or key < 0) and slots[slot]:
         if slots[slot] == key:
-            known = name_offsets[slots[slot + 1]]
-            if name_offsets[slots[slot + 1] + 1] - known == size:
+            name_start = name_offsets[slots[slot + 1]]
+            if name_offsets[slots[slot + 1] + 1] - name_start == size:
                 differ = 0
                 for step in range(0, size, 8):
                     at = min(step, size - 8)
-                    differ |= load_word(text, start + at) ^ load_word(name_bytes, known + at)
+                    differ |= load_word(text, start + at) ^ load_word(name_bytes, name_start + at)
                 if not differ:
                     break
         slot = (slot + 2) & (len(index.table) - 1)
@@ -169,10 +169,14 @@ def code_of(data: Bytes, start: int, size: int, index: NameIndex) -> int:
 def _add(
     text: Any, start: int, size: int, key: int, slot: int, index: NameIndex, code: int
 ) -> None:
-    slots, known = pointer(index.table), pointer(index.name_offsets)[code]
-    slots[slot], slots[slot + 1], pointer(index.name_offsets)[code + 1] = key, code, known + size
+    slots, name_start = pointer(index.table), pointer(index.name_offsets)[code]
+    slots[slot], slots[slot + 1], pointer(index.name_offsets)[code + 1] = (
+        key,
+        code,
+        name_start + size,
+    )
     for at in range(size):
-        pointer(index.name_bytes)[known + at] = text[start + at]
+        pointer(index.name_bytes)[name_start + at] = text[start + at]
 
 
 @inlined

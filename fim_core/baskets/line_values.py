@@ -10,7 +10,7 @@ from fim_core.errors import InputError
 from fim_core.native.arrays import Floats, Int32s, Int64s, kernel, writable
 
 VALUE_LISTS = pa.list_(pa.float64())
-Runs = tuple[Int64s, Int32s]
+RaggedCodes = tuple[Int64s, Int32s]
 """Offsets and codes."""
 
 
@@ -43,7 +43,7 @@ def gather(starts: Int64s, sizes: Int64s, values: Floats) -> Floats:
     return ragged.gather(2 * starts, 2 * sizes, halves)[1].view(np.float64)
 
 
-def carried(values: Floats, before: Runs, new_codes: Int32s, after: Runs) -> Floats:
+def carried(values: Floats, before: RaggedCodes, new_codes: Int32s, after: RaggedCodes) -> Floats:
     """Return the values of runs that were mapped through `new_codes`, then merged or sorted."""
     totals = np.zeros(new_codes.max(initial=0) + 2)
     carried = np.empty(len(after[1]))

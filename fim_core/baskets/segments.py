@@ -49,11 +49,13 @@ class Segment:
     @classmethod
     def from_codes(cls, codes: Int32s, texts: Iterable[str | None]) -> Segment:
         """Make a segment from places among any texts. The place past their end is none."""
-        known = {"": -1}
+        code_of = {"": -1}
         new_codes = [
-            known.setdefault(normal((text or "").strip()), len(known) - 1) for text in texts
+            code_of.setdefault(normal((text or "").strip()), len(code_of) - 1) for text in texts
         ]
-        return cls(np.array([*new_codes, -1], np.int32).take(codes), string_array(list(known)[1:]))
+        return cls(
+            np.array([*new_codes, -1], np.int32).take(codes), string_array(list(code_of)[1:])
+        )
 
     def __len__(self) -> int:
         return len(self.codes)

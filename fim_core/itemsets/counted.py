@@ -29,7 +29,7 @@ from fim_core.parsing.units import parse_share
 Share: TypeAlias = float | str | Fraction
 
 
-class Origin(NamedTuple):
+class ParentRows(NamedTuple):
     """The table that some rows were selected from, and their places in it."""
 
     table: CountedSets
@@ -67,7 +67,7 @@ class CountedSets:
     """The size below which sets were not looked for."""
     value: Floats | None = None
     """The money paid for each set's items in its baskets. Sets that have it are ranked by it."""
-    origin: Origin | None = field(default=None, init=False)
+    parent: ParentRows | None = field(default=None, init=False)
     """Set by a selection. `replace` clears it, since a copy may have other counts."""
 
     def __len__(self) -> int:
@@ -112,8 +112,8 @@ class CountedSets:
     @cached_property
     def _name_ranks(self) -> Int32s:
         """Worked out once, for all selections from a table."""
-        origins = list(self._origins())
-        return origins[-1].table._name_ranks if origins else ragged.name_ranks(self.names)[0]
+        ancestors = list(self._ancestors())
+        return ancestors[-1].table._name_ranks if ancestors else ragged.name_ranks(self.names)[0]
 
     def take(self, rows: NDArray[Any]) -> Self:
         """Return the rows at these positions, or where this mask is true. They share `codes`."""
@@ -132,27 +132,27 @@ class CountedSets:
             value=None if self.value is None else self.value.take(rows),
             kind=condensed_to or self.kind,
         )
-        object.__setattr__(selected, "origin", Origin(self, rows, condensed_to is not None))
+        object.__setattr__(selected, "parent", ParentRows(self, rows, condensed_to is not None))
         return selected
 
-    def _origins(self) -> Iterator[Origin]:
-        origin = self.origin
-        while origin:
-            yield origin
-            origin = origin.table.origin
+    def _ancestors(self) -> Iterator[ParentRows]:
+        parent = self.parent
+        while parent:
+            yield parent
+            parent = parent.table.parent
 
     def in_first_table(self) -> tuple[CountedSets, NDArray[Any]]:
         """Return the table that these rows were first selected from, and their places in it."""
         table: CountedSets = self
         rows = np.arange(len(self))
-        for origin in self._origins():
-            table, rows = origin.table, origin.rows.take(rows)
+        for parent in self._ancestors():
+            table, rows = parent.table, parent.rows.take(rows)
         return table, rows
 
     def uncondensed(self) -> CountedSets:
         """Return the table that `closed` or `maximal` made this one from, or else this one."""
-        origin = self.origin
-        return origin.table.uncondensed() if origin and origin.is_condensed else self
+        parent = self.parent
+        return parent.table.uncondensed() if parent and parent.is_condensed else self
 
     def threshold(self, min_support: Share | None = None, min_count: float | None = None) -> float:
         """Return the count that a set must reach to pass both. 0.07 of 100 is exactly 7."""

@@ -45,7 +45,7 @@ def highest_first(values: NDArray[Any]) -> Int64s:
     return packed & 0xFFFF_FFFF
 
 
-def cut(values: NDArray[Any], wanted: int) -> tuple[Int64s, Int64s]:
+def top_and_ties(values: NDArray[Any], wanted: int) -> tuple[Int64s, Int64s]:
     """Return the rows above the `wanted`-th highest value, and those that equal it."""
     # The best of a sample bound the cut from below, so that only rows above it are partitioned.
     sample = values[:: max(1, int((len(values) / wanted) ** 0.5))]
@@ -72,7 +72,7 @@ def shortlist(
     """
     if len(count) <= wanted + _FEW_ROWS:
         return np.arange(len(count))
-    above, tied = cut(count, wanted)
+    above, tied = top_and_ties(count, wanted)
     if len(tied) > wanted + _FEW_ROWS:
         best = np.full(wanted - len(above), np.iinfo(np.int64).max)
         keys = np.empty(len(tied), np.int64)

@@ -91,29 +91,29 @@ def _mark_wide(
 ) -> None:
     starts, sizes, codes, item_hashes, _, hashes, slots, _ = index
     sets, antecedents, consequents = rules
-    # `below[row]` is the highest confidence from a part of that row to the row `known_for[row]`.
-    below, known_for = np.empty(len(sizes)), np.full(len(sizes), -1, np.int32)
+    # `below[row]` is the highest confidence from a part of that row to the row `computed_for[row]`.
+    below, computed_for = np.empty(len(sizes)), np.full(len(sizes), -1, np.int32)
     path = np.empty(sizes.max(), np.int32)
     for rule in by_consequent:
         left, right = antecedents[rule], consequents[rule]
         path[0], depth = left, 0
-        while known_for[left] != right:
-            row, best, unknown = path[depth], -1.0, -1
+        while computed_for[left] != right:
+            row, best, uncomputed = path[depth], -1.0, -1
             for at in range(sizes[row] if sizes[row] > 1 else 0):
                 hashed = hashes[row] - item_hashes[codes[starts[row] + at]]
                 part = row_of_subset(slots, hashed)
                 if part < 0:
                     continue
-                if known_for[part] != right:
-                    unknown = part
+                if computed_for[part] != right:
+                    uncomputed = part
                     break
                 best, both = max(best, below[part]), row_of_subset(slots, hashed + hashes[right])
                 if both >= 0:
                     best = max(best, min(low[both] / high[part], 1.0))
-            if unknown >= 0:
+            if uncomputed >= 0:
                 depth += 1
-                path[depth] = unknown
+                path[depth] = uncomputed
             else:
-                below[row], known_for[row] = best, right
+                below[row], computed_for[row] = best, right
                 depth -= 1
         marks[rule] = below[left] >= min(high[sets[rule]] / low[left], 1.0)

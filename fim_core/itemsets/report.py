@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Pass:
+class MiningPass:
     """One reading of the baskets."""
 
     purpose: str
@@ -22,7 +22,7 @@ class MiningReport:
     """The one that gave the result. A note says why, if another was asked for."""
     min_count: int
     baskets: int
-    passes: tuple[Pass, ...]
+    passes: tuple[MiningPass, ...]
     notes: tuple[str, ...] = ()
     exact: bool = True
     """False if frequent sets may be missing. The counts of those listed are always exact."""

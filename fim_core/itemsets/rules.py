@@ -197,7 +197,7 @@ class Rules:
         """Return the first `wanted` rules and few others, without sorting any."""
         if len(self) <= wanted:
             return self
-        above, tied = ranking.cut(self._merit(), wanted)
+        above, tied = ranking.top_and_ties(self._merit(), wanted)
         rows, places = _distinct(self.splits.sets.take(tied), len(self.table))
         is_leader = np.zeros(len(rows), np.bool_)
         is_leader[self.table.take(rows).shortlist(wanted - len(above))] = True

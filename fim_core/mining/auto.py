@@ -7,7 +7,7 @@ from itertools import chain
 
 from fim_core.baskets.baskets import Baskets
 from fim_core.itemsets.itemsets import Itemsets
-from fim_core.itemsets.report import MiningReport, Pass
+from fim_core.itemsets.report import MiningPass, MiningReport
 from fim_core.mining.eclat import eclat
 from fim_core.mining.settings import MiningSettings, Progress
 from fim_core.mining.sources import MemorySource, Source
@@ -52,7 +52,7 @@ def in_memory(baskets: Baskets, settings: MiningSettings, progress: Progress) ->
         min_count = int(found.count.min()) if len(found) == settings.top else min_count
     else:
         found = eclat(baskets, min_count, most_sets=settings.most_sets, **options)
-    passes = (Pass("into memory", len(found), len(found)),)
+    passes = (MiningPass("into memory", len(found), len(found)),)
     return replace(found, report=MiningReport("eclat", min_count, len(baskets), passes))
 
 

@@ -29,7 +29,7 @@ class Occurrences(NamedTuple):
     places: Int32s
 
 
-class Block:
+class BasketBlock:
     """Some baskets during one pass, each with its items in ascending order."""
 
     def __init__(self, codes: Int32s, items: int, is_last: bool) -> None:
@@ -146,12 +146,12 @@ def in_chunks(blocks: Iterable[Int32s], baskets: int, chunks: int) -> Iterator[l
         yield chunk
 
 
-def cut(codes: Int32s, parts: int) -> list[Int32s]:
+def split(codes: Int32s, parts: int) -> list[Int32s]:
     """Cut a block between baskets, into at most this many parts that are worth a thread each."""
     parts = min(parts, len(codes) // _CODES_WORTH_A_THREAD)
     near = (len(codes) * part // parts for part in range(1, parts))
-    cuts = [at + int(codes[at : at + MAX_BASKET_ITEMS + 1].argmin()) + 1 for at in near]
-    return [codes[start:stop] for start, stop in pairwise([0, *cuts, len(codes)])]
+    bounds = [at + int(codes[at : at + MAX_BASKET_ITEMS + 1].argmin()) + 1 for at in near]
+    return [codes[start:stop] for start, stop in pairwise([0, *bounds, len(codes)])]
 
 
 def trim(codes: Int32s, new_codes: Int32s, min_items: int, threads: Threads) -> list[Int32s]:
@@ -162,7 +162,7 @@ def trim(codes: Int32s, new_codes: Int32s, min_items: int, threads: Threads) -> 
         kept[0] = -1  # Stops the first basket's insertion sort.
         return kept[1 : _trim(part, new_codes, min_items, kept)]
 
-    return threads.map(trim_part, cut(codes, threads.count))
+    return threads.map(trim_part, split(codes, threads.count))
 
 
 def _joined(parts: Iterable[Int32s], block_bytes: int) -> Iterator[Int32s]:

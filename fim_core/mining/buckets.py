@@ -37,7 +37,7 @@ class Buckets:
             self._keys = self._hash_keys(np.arange(max(items, 2 * self._keys.shape[1])))
         self._count(codes)
 
-    def add(self, block: blocks.Block) -> None:
+    def add(self, block: blocks.BasketBlock) -> None:
         """Count a block of a later pass."""
         if not self._keys.size:
             self._keys = self._hash_keys(self._job.first_numbers)
@@ -59,7 +59,7 @@ class Buckets:
         return Bitmaps(keys, bits, total.shape[1])
 
     def _count(self, codes: Int32s) -> None:
-        parts = blocks.cut(codes, self._job.threads.count)
+        parts = blocks.split(codes, self._job.threads.count)
 
         def count_part(part: int) -> None:
             scratch = np.empty(MAX_BASKET_ITEMS, np.uint64)

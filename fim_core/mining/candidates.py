@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fim_core.mining.blocks import AHEAD, Block, Occurrences
+from fim_core.mining.blocks import AHEAD, BasketBlock, Occurrences
 from fim_core.mining.levels import Level
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.intrinsics import count_bits, inlined, lean_kernel, prefetch
@@ -18,7 +18,7 @@ _SCRATCH_WORDS = 1 << 16
 _LISTED_A_PART = 1 << 12
 
 
-class Candidates(NamedTuple):
+class CandidateSets(NamedTuple):
     """Each row `i` of `prefixes`, followed by one of `lasts[offsets[i]:offsets[i + 1]]`.
 
     The sets are in dictionary order, and have at least two items.
@@ -33,16 +33,16 @@ class Candidates(NamedTuple):
 class CandidateCounter:
     """Counts candidates of any sizes in one pass. Each part is a task for a thread."""
 
-    def __init__(self, parts: list[Candidates], threads: Threads) -> None:
+    def __init__(self, parts: list[CandidateSets], threads: Threads) -> None:
         self.parts, self._threads = parts, threads
 
     def __len__(self) -> int:
         return sum(len(part.lasts) for part in self.parts)
 
-    def add(self, block: Block) -> None:
+    def add(self, block: BasketBlock) -> None:
         occurrences = block.occurrences
 
-        def count_part(part: Candidates) -> None:
+        def count_part(part: CandidateSets) -> None:
             bits = np.empty(max(_SCRATCH_WORDS, 4 * block.items + 4), np.int64)
             _count(occurrences, part, np.zeros((3, block.items + 1), np.int64), bits)
 
@@ -62,17 +62,17 @@ class CandidateCounter:
         return level
 
 
-def listed(sets: Int32s, threads: int) -> Iterator[Candidates]:
+def listed(sets: Int32s, threads: int) -> Iterator[CandidateSets]:
     """Yield these sets, which are in dictionary order, as parts for so many threads."""
     parts = min(4 * threads, len(sets) // _LISTED_A_PART + 1)
     for start, stop in pairwise(len(sets) * part // parts for part in range(parts + 1)):
         prefixes, lasts = sets[start:stop, :-1].copy(), sets[start:stop, -1].copy()
         offsets = np.arange(len(lasts) + 1, dtype=np.int32)
-        yield Candidates(prefixes, offsets, lasts, np.zeros(len(lasts), np.int32))
+        yield CandidateSets(prefixes, offsets, lasts, np.zeros(len(lasts), np.int32))
 
 
 @lean_kernel
-def _count(block: Occurrences, candidates: Candidates, scratch: Int64s, bits: Int64s) -> None:
+def _count(block: Occurrences, candidates: CandidateSets, scratch: Int64s, bits: Int64s) -> None:
     """Count the candidates that share a first item within that item's baskets alone.
 
     Each other item of theirs gets a bitmap over those baskets, numbered from 1, and a count is that
@@ -123,7 +123,7 @@ def _give_bitmap(item: int, bitmap_of: Int64s, mapped: Int64s, bitmaps: int) -> 
 
 @inlined
 def _intersect(
-    candidates: Candidates,
+    candidates: CandidateSets,
     start: int,
     stop: int,
     bitmap_of: Int64s,
@@ -159,7 +159,7 @@ def _intersect(
 
 
 @lean_kernel
-def _write_frequent(candidates: Candidates, min_count: int, sets: Int32s, found: Int64s) -> None:
+def _write_frequent(candidates: CandidateSets, min_count: int, sets: Int32s, found: Int64s) -> None:
     prefixes, offsets, lasts, counts = candidates
     size, written = prefixes.shape[1], 0
     for row in range(len(prefixes)):

@@ -59,7 +59,7 @@ class Cluster:
     def count_items(self) -> Level:
         job, seen, sizes = (
             self._job,
-            ItemCounts(self.settings.memory, self.settings.with_glimpse),
+            ItemCounts(self.settings.memory, self.settings.with_sample),
             {},
         )
         for number, counts in self._run(
@@ -128,7 +128,7 @@ class _Joined:
 
 
 def _count_items(settings: MiningSettings, source: Source) -> ItemCounts:
-    seen = ItemCounts(settings.memory, settings.with_glimpse)
+    seen = ItemCounts(settings.memory, settings.with_sample)
     for chunk in source.chunks(settings.chunk_bytes):
         seen.add(chunk)
     return seen

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fim_core.mining.candidates import Candidates
+from fim_core.mining.candidates import CandidateSets
 from fim_core.mining.items import item_keys
 from fim_core.mining.job import MiningJob
 from fim_core.native.arrays import Bools, Int32s, Int64s
@@ -37,11 +37,11 @@ class Extensions:
         """Which items can be in a candidate."""
         _index(sets, self._keys, job.items.counts, self._marks, totals, self.items)
 
-    def batches(self) -> Iterator[list[Candidates]]:
+    def batches(self) -> Iterator[list[CandidateSets]]:
         """Yield the candidates in order, as many at a time as can be counted in one pass."""
         threads, room = self._job.threads, most_candidates(self._job)
         spans = self._spans(min(_MOST_A_PART, max(1, room // (4 * threads.count))))
-        batch: list[Candidates] = []
+        batch: list[CandidateSets] = []
         held = 0
         while spans:
             # Only joins are known beforehand, and most of them are often pruned.
@@ -67,13 +67,13 @@ class Extensions:
         by_joins = np.searchsorted(self._joins, np.arange(0, self._joins[-1], most_joins))
         return list(pairwise(sorted({0, len(self._sets), *by_work.tolist(), *by_joins.tolist()})))
 
-    def _generate(self, span: tuple[int, int]) -> Candidates:
+    def _generate(self, span: tuple[int, int]) -> CandidateSets:
         start, stop = span
         offsets = np.zeros(stop - start + 1, np.int32)
         lasts = np.empty(self._joins[stop] - self._joins[start], np.int32)
         _generate(self._sets, self._keys, self._marks, self._joins, start, offsets, lasts)
         lasts = lasts[: offsets[-1]].copy()
-        return Candidates(self._sets[start:stop], offsets, lasts, np.zeros(len(lasts), np.int32))
+        return CandidateSets(self._sets[start:stop], offsets, lasts, np.zeros(len(lasts), np.int32))
 
 
 @inlined

@@ -27,21 +27,21 @@ _MAX_BASKETS = 2**31 - 1
 class ItemCounts:
     """Items are numbered as they are first seen."""
 
-    def __init__(self, memory: int, with_glimpse: bool = False) -> None:
+    def __init__(self, memory: int, with_sample: bool = False) -> None:
         self.baskets = 0
-        self.glimpse = BernoulliSample(memory) if with_glimpse else None
+        self.sample = BernoulliSample(memory) if with_sample else None
         self.labels: dict[str, str] = {}
         self._memory = memory
         self._counts = np.zeros(0, np.int64)
-        self._known = Dictionary()
+        self._dictionary = Dictionary()
         self._latest: tuple[pa.StringArray | None, Int32s] = None, np.empty(0, np.int32)
 
     def __len__(self) -> int:
-        return self._known.size
+        return self._dictionary.size
 
     @property
     def names(self) -> pa.StringArray:
-        return self._known.names(pa.string())
+        return self._dictionary.names(pa.string())
 
     @property
     def counts(self) -> Int64s:
@@ -50,15 +50,15 @@ class ItemCounts:
     def add(self, chunk: Baskets) -> Int32s:
         """Count the items of a chunk, and return it as a block."""
         numbers = self._include(chunk.names, len(chunk), chunk.labels)
-        if self.glimpse:
-            self.glimpse.add(chunk)
+        if self.sample:
+            self.sample.add(chunk)
         return blocks.flatten(chunk, numbers, self._counts)
 
     def merge(self, other: "ItemCounts") -> None:
         numbers = self._include(other.names, other.baskets, other.labels)
         self._counts[numbers] += other.counts
-        if self.glimpse and other.glimpse:
-            self.glimpse.merge(other.glimpse)
+        if self.sample and other.sample:
+            self.sample.merge(other.sample)
 
     def _include(self, names: pa.StringArray, baskets: int, labels: Mapping[str, str]) -> Int32s:
         self.baskets += baskets
@@ -72,7 +72,7 @@ class ItemCounts:
         return self._latest[1]
 
     def _number(self, names: pa.StringArray) -> Int32s:
-        is_first, numbers = not len(self), self._known.encode(names)
+        is_first, numbers = not len(self), self._dictionary.encode(names)
         if not is_first and len(self) > max(_FEW_ITEMS, self._memory // _BYTES_AN_ITEM):
             raise TooLargeError(
                 f"there are over {len(self):,} different items, whose names outgrow the memory "
@@ -85,9 +85,9 @@ class ItemCounts:
 class FirstPass:
     """Counts the items of the chunks, and keeps them as blocks, so that text is parsed once."""
 
-    def __init__(self, chunks: Iterable[Baskets], memory: int, with_glimpse: bool = False) -> None:
+    def __init__(self, chunks: Iterable[Baskets], memory: int, with_sample: bool = False) -> None:
         self._unread = iter(chunks)
-        self.seen, self.store = ItemCounts(memory, with_glimpse), blocks.BlockStore(memory // 8)
+        self.seen, self.store = ItemCounts(memory, with_sample), blocks.BlockStore(memory // 8)
 
     def __iter__(self) -> Iterator[Int32s]:
         yield from self.store

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from fim_core.baskets.arrow import as_arrow
 from fim_core.errors import TooLargeError
 from fim_core.itemsets.itemsets import Itemsets
-from fim_core.itemsets.report import MiningReport, Pass
+from fim_core.itemsets.report import MiningPass, MiningReport
 from fim_core.mining.bernoulli_sample import BernoulliSample
-from fim_core.mining.blocks import Block, CodedBaskets
+from fim_core.mining.blocks import BasketBlock, CodedBaskets
 from fim_core.mining.fitting import fitting_count
 from fim_core.mining.items import FirstPass, ItemCounts, Recoded
 from fim_core.mining.levels import Level, result_bytes, to_itemsets
@@ -29,7 +29,7 @@ from fim_core.native.threads import Threads
 class BlockCounter(Protocol):
     """Counts something in each block of a pass."""
 
-    def add(self, block: Block) -> None: ...
+    def add(self, block: BasketBlock) -> None: ...
 
 
 class MiningJob:
@@ -48,7 +48,7 @@ class MiningJob:
     ) -> None:
         self.source, self.settings, self.algorithm = source, settings, algorithm
         self.threads, self.progress = Threads(settings.threads), progress
-        self.passes: list[Pass] = []
+        self.passes: list[MiningPass] = []
         self.notes: list[str] = []
         self.exact = True
         self.total = 0
@@ -57,7 +57,7 @@ class MiningJob:
         """The threshold for the size at hand."""
         self.min_counts: dict[int, int] = {}
         """The threshold of each size that was made to fit `sets_per_size`."""
-        self.glimpse: BernoulliSample | None = None
+        self.sample: BernoulliSample | None = None
         self._sets_per_size = settings.sets_per_size
         self._first_pass: FirstPass | None = first_pass
         self.release()
@@ -80,7 +80,7 @@ class MiningJob:
     def choose_items(self, seen: ItemCounts, blocks: Iterable[Int32s] | None = None) -> None:
         """Set the threshold, and keep the items that reach it."""
         self._first_pass = None
-        self.total, self.labels, self.glimpse = seen.baskets, seen.labels, seen.glimpse
+        self.total, self.labels, self.sample = seen.baskets, seen.labels, seen.sample
         self.min_count = self.settings.threshold(seen.baskets)
         self._raise_threshold(1, [seen.counts])
         frequent = np.flatnonzero(seen.counts >= self.min_count)
@@ -122,13 +122,13 @@ class MiningJob:
         """Take what a job from `again` has learnt into the report."""
         self.algorithm, self.total, self.min_count = other.algorithm, other.total, other.min_count
         self.exact &= other.exact
-        self.glimpse = self.glimpse or other.glimpse
+        self.sample = self.sample or other.sample
 
     def scan(self, purpose: str, *counters: BlockCounter) -> None:
         """Make a pass."""
         for codes, following in pairwise(chain(self.read(purpose), [None])):
             assert codes is not None
-            block = Block(codes, len(self.names), is_last=following is None)
+            block = BasketBlock(codes, len(self.names), is_last=following is None)
             for counter in counters:
                 counter.add(block)
 
@@ -145,7 +145,7 @@ class MiningJob:
         return f"Pass {len(self.passes) + 1}: {purpose}"
 
     def record(self, purpose: str, candidates: int, frequent: int) -> None:
-        self.passes.append(Pass(purpose, int(candidates), int(frequent)))
+        self.passes.append(MiningPass(purpose, int(candidates), int(frequent)))
 
     def make_room(self, size: int, found: list[Level], counts: list[NDArray[Any]]) -> None:
         """Make room for the frequent among `counts`, beside the sets of this size found so far.

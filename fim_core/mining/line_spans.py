@@ -47,13 +47,13 @@ def line_spans(opened: File, span_bytes: int) -> list[LineSpan]:
     path, layout = opened.text.path, opened.layout
     try:
         with path.open("rb") as file:
-            size, cuts = path.stat().st_size, [layout.skipped_bytes]
-            while file.seek(cuts[-1] + span_bytes) < size:
+            size, bounds = path.stat().st_size, [layout.skipped_bytes]
+            while file.seek(bounds[-1] + span_bytes) < size:
                 if not file.readline(_LONGEST_LINE).endswith(b"\n"):
                     break
-                cuts.append(file.tell())
+                bounds.append(file.tell())
     except OSError:
         return []  # The reader says what is wrong.
-    if len(cuts) == 1:
+    if len(bounds) == 1:
         return []
-    return [LineSpan(path, size, layout, *span) for span in pairwise([*cuts, size])]
+    return [LineSpan(path, size, layout, *span) for span in pairwise([*bounds, size])]

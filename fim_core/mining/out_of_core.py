@@ -18,7 +18,7 @@ from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level
 from fim_core.mining.settings import MiningSettings, Progress
 from fim_core.mining.sources import Source
-from fim_core.mining.thresholds import Miner, top_with
+from fim_core.mining.top.thresholds import Miner, top_with
 
 # The share of the frequent items that an average basket holds.
 _DENSE = 0.1
@@ -35,7 +35,7 @@ def run(
 ) -> Itemsets:
     """Mine the source. `begun` is its chunks, where a first reading is under way."""
     chunks = begun or source.chunks(settings.chunk_bytes)
-    first_pass = FirstPass(chunks, settings.memory, with_glimpse=bool(settings.top))
+    first_pass = FirstPass(chunks, settings.memory, with_sample=bool(settings.top))
     job = MiningJob(source, settings, algorithm, progress, first_pass)
     found = _find_top(job, settings.top) if settings.top else _find(job)
     found = replace(found, report=job.report())
@@ -49,7 +49,7 @@ def _find_top(job: MiningJob, top: int) -> Itemsets:
     def attempt(min_count: int, cap: int | None) -> Itemsets:
         least = 1 if cap == 1 else settings.min_size
         wanted = replace(settings, top=None, min_count=min_count, min_size=least, max_size=cap)
-        other = job.again(replace(wanted, with_glimpse=cap == 1), algorithm)
+        other = job.again(replace(wanted, with_sample=cap == 1), algorithm)
         try:
             return _find(other)
         finally:
@@ -65,7 +65,7 @@ def _find_top(job: MiningJob, top: int) -> Itemsets:
         return attempt(floor, settings.max_size).top(top)
     found = None
     with suppress(TooLargeError):
-        found = _top_by_glimpse(job, mine, top, floor)
+        found = _top_by_sample(job, mine, top, floor)
     if found is None:
         found = top_with(mine, top, floor, settings.min_size, settings.max_size, settings.kind)
         job.notes.append("the passes are those of several runs, which searched for the threshold")
@@ -73,14 +73,14 @@ def _find_top(job: MiningJob, top: int) -> Itemsets:
     return found
 
 
-def _top_by_glimpse(job: MiningJob, mine: Miner, top: int, floor: int) -> Itemsets | None:
+def _top_by_sample(job: MiningJob, mine: Miner, top: int, floor: int) -> Itemsets | None:
     """Return the top sets from one run, if that proves them."""
     from fim_core.mining.top import top_itemsets
 
     settings = job.settings
-    if settings.kind == "maximal" or settings.max_size == 1 or not job.glimpse:
+    if settings.kind == "maximal" or settings.max_size == 1 or not job.sample:
         return None
-    sample = job.glimpse.baskets
+    sample = job.sample.baskets
     likely = top_itemsets(sample, top, **settings.eclat_options)
     if len(likely) < top:
         return None

@@ -86,7 +86,7 @@ def add_pairs(
             counts[before[read, 1]] = before[read, 2]
             seen += 1
             read += 1
-        known = seen
+        counted_before = seen
         for occurrence in range(block.starts[first], block.starts[first + 1]):
             prefetch(codes, places[occurrence + AHEAD])
             at = places[occurrence] + 1
@@ -98,7 +98,7 @@ def add_pairs(
         for at in range(seen):
             second = seconds[at]
             count, counts[second] = counts[second], 0
-            if at < known or _in_frequent_buckets(bitmaps, first, second):
+            if at < counted_before or _in_frequent_buckets(bitmaps, first, second):
                 candidates += 1
                 if count >= min_count:
                     if written == len(after):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fim_core.errors import TooLargeError
-from fim_core.mining.blocks import Block
+from fim_core.mining.blocks import BasketBlock
 from fim_core.mining.buckets import NO_BITMAPS
 from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level, dictionary_order, join, result_bytes
@@ -35,7 +35,7 @@ class PairCounter:
         self._lengths = [0] * threads
         self.candidates = 0
 
-    def add(self, block: Block) -> None:
+    def add(self, block: BasketBlock) -> None:
         occurrences = block.occurrences
         min_count = self._job.min_count if block.is_last else 1
 

@@ -8,7 +8,7 @@ import numpy as np
 from fim_core.baskets import ragged
 from fim_core.baskets.arrow import as_arrow
 from fim_core.itemsets.counted import CountedSets
-from fim_core.mining.blocks import Block
+from fim_core.mining.blocks import BasketBlock
 from fim_core.mining.candidates import CandidateCounter, listed
 from fim_core.mining.items import Recoded
 from fim_core.mining.job import MiningJob
@@ -31,7 +31,7 @@ class SetCounter:
         self._item_counts = np.zeros(1 + max((s.max(initial=0) for s in matrices), default=0), int)
         self.baskets = 0
 
-    def add(self, block: Block) -> None:
+    def add(self, block: BasketBlock) -> None:
         starts = block.occurrences.starts
         self.baskets += int(starts[0])  # The ends of baskets come first.
         self._item_counts += np.diff(starts, append=starts[-1])[: len(self._item_counts)]
@@ -39,7 +39,7 @@ class SetCounter:
 
     def add_all(self, blocks: Iterable[Int32s], items: int) -> "SetCounter":
         for codes in blocks:
-            self.add(Block(codes, items, is_last=False))
+            self.add(BasketBlock(codes, items, is_last=False))
         return self
 
     def counts(self) -> list[Int64s]:

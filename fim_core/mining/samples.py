@@ -3,7 +3,7 @@
 import numpy as np
 
 from fim_core.errors import TooLargeError
-from fim_core.mining.blocks import Block, pick
+from fim_core.mining.blocks import BasketBlock, pick
 from fim_core.mining.job import MiningJob
 from fim_core.native.arrays import Int32s
 
@@ -22,7 +22,7 @@ class Sample:
         self.blocks: list[Int32s] = []
         self.baskets = 0
 
-    def add(self, block: Block) -> None:
+    def add(self, block: BasketBlock) -> None:
         codes = pick(block.codes, lambda baskets: self._random.random(baskets) < self._share)
         self.blocks.append(codes)
         self.baskets += int(np.count_nonzero(codes < 0))

@@ -43,7 +43,7 @@ class MiningSettings:
     tuning: Tuning = Tuning()
     sets_per_size: int | None = None
     """Thresholds rise until no size has more sets than this."""
-    with_glimpse: bool = False
+    with_sample: bool = False
     """Whether the first pass on a cluster is to bring back a sample."""
 
     @property

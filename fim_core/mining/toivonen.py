@@ -82,5 +82,5 @@ def _count_with_border(job: MiningJob, in_sample: list[Level]) -> list[Level]:
 
 def _missing(level: Level, in_sample: list[Level]) -> int:
     """Count the sets of a level that were not frequent in the sample."""
-    known = [sampled.sets for sampled in in_sample if sampled.size == level.size]
-    return len(union(level.sets, *known)) - sum(map(len, known))
+    sampled_sets = [sampled.sets for sampled in in_sample if sampled.size == level.size]
+    return len(union(level.sets, *sampled_sets)) - sum(map(len, sampled_sets))

@@ -119,9 +119,9 @@ class DecayingCounter:
 
     def _keep_labels(self, batch: Baskets) -> None:
         self._labels |= labels_of(ragged.drop_unused(batch.codes, batch.names)[1], batch.labels)
-        known = self._tracker.items
-        if len(self._labels) > 2 * len(known.records):
-            names = known.names_of(known.tracked(self._tracker.half))
+        items = self._tracker.items
+        if len(self._labels) > 2 * len(items.records):
+            names = items.names_of(items.tracked(self._tracker.half))
             self._labels = labels_of(names, self._labels)
 
     def itemsets(self, min_support: Share | None = None, **filters: Any) -> Itemsets:
@@ -146,7 +146,9 @@ class DecayingCounter:
         A trend that the last call showed keeps its `since`, and goes on at a lower threshold.
         `LiveWindow.trending` is better, since it also has the baskets.
         """
-        self._last_trends = find_trends(self._look(*self._tracker.tracked()), self._last_trends)
+        self._last_trends = find_trends(
+            self._window_counts(*self._tracker.tracked()), self._last_trends
+        )
         return self._last_trends.rows(direction, limit)
 
     def view(
@@ -158,7 +160,7 @@ class DecayingCounter:
     ) -> View:
         """Return a copy of every single item, and of `limit` larger sets: each size's highest.
 
-        Its trends, which `judge` finds, carry on from `earlier`, those of the view before.
+        Its trends, which `detector` finds, carry on from `earlier`, those of the view before.
         """
         if limit < 0:
             raise InputError(f"limit must not be negative, not {limit}")
@@ -173,7 +175,7 @@ class DecayingCounter:
             self._window(len(singles) + sets),
             dict(zip(sizes, unlisted_max.tolist(), strict=True)),
             dict(zip(sizes, (threshold[1:] / state["unit"]).tolist(), strict=True)),
-            detector(self._look(singles, sets), earlier),
+            detector(self._window_counts(singles, sets), earlier),
         )
 
     def bounds(self, items: Iterable[Item]) -> Bounds:
@@ -270,7 +272,7 @@ class DecayingCounter:
         about = self._weight, tracker.settings.max_size, labels_of(names, self._labels)
         return Itemsets(starts, sizes, codes, names, count, most, *about)
 
-    def _look(self, singles: Int32s, sets: int) -> WindowCounts:
+    def _window_counts(self, singles: Int32s, sets: int) -> WindowCounts:
         tracker, window = self._tracker, self._window(len(singles) + sets)
         unit, short_unit = float(tracker.state["unit"]), float(tracker.state["short_unit"])
         units = {"short_weight": short_unit, "weight": unit, "q_ff": short_unit**2}

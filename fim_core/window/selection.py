@@ -10,7 +10,7 @@ from fim_core.window.kernels.layout import SIZE_SHIFT, Records, least_count, lev
 from fim_core.window.tracker import Tracker
 
 
-class Selection(NamedTuple):
+class ViewEntries(NamedTuple):
     """The arrays are indexed by size, and are in the counter's units."""
 
     entries: Int32s
@@ -20,12 +20,12 @@ class Selection(NamedTuple):
     """The most that a tracked set which is not listed counts, with what it missed."""
 
 
-def select(tracker: Tracker, tracked: int, limit: int) -> Selection:
+def select(tracker: Tracker, tracked: int, limit: int) -> ViewEntries:
     """Choose `limit` of the `tracked` sets of two items or more, each with its subsets."""
     table, sizes = tracker.table, tracker.settings.max_size + 1
     threshold, left_out_max = np.zeros(sizes), np.zeros(sizes)
     if tracked <= limit:
-        return Selection(table.reaching(tracker.half, tracked)[0], threshold, left_out_max)
+        return ViewEntries(table.reaching(tracker.half, tracked)[0], threshold, left_out_max)
     # Row `size`, column `depth`: the sets that are so many levels under the window's weight.
     top = int(levels_of(tracker.state["weight"]))
     shape = sizes, top - tracker.floor + 1
@@ -44,7 +44,7 @@ def select(tracker: Tracker, tracked: int, limit: int) -> Selection:
             edge = edge[table.sets["key"][entries[edge]] >> SIZE_SHIFT == size]
             dropped = edge[_lowest(table.sets.take(entries[edge]), surplus)]
             is_listed[dropped], threshold[size] = False, counts[dropped].max()
-    return Selection(entries.compress(is_listed), np.maximum.accumulate(threshold), left_out_max)
+    return ViewEntries(entries.compress(is_listed), np.maximum.accumulate(threshold), left_out_max)
 
 
 def _share_out(histogram: Int32s, room: int) -> tuple[Int64s, Int64s]:

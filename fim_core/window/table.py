@@ -19,7 +19,7 @@ from fim_core.window.kernels.layout import (
     SetArrays,
     levels_of,
 )
-from fim_core.window.kernels.scanning import Rows
+from fim_core.window.kernels.scanning import SetColumns
 from fim_core.window.memory import zeros
 
 STRETCH = 1 << 16
@@ -29,7 +29,7 @@ _MOST_A_BUCKET = 7.5
 _SPARE = CHUNK + 2 * SCAN
 
 
-class SetTable:
+class SetHashTable:
     """The sets of two items or more, never more than `most` of them."""
 
     def __init__(self, most: int, state: Any) -> None:
@@ -107,11 +107,13 @@ class SetTable:
             block = self.sets[start : start + STRETCH]
             yield _reaching(block, count, len(block))[0] + np.int32(start)
 
-    def read(self, entries: Int32s, code_of_item: Int32s, singles: int) -> tuple[Rows, Int32s]:
+    def read(
+        self, entries: Int32s, code_of_item: Int32s, singles: int
+    ) -> tuple[SetColumns, Int32s]:
         """Return these sets and their items' codes, after room for this many single items."""
         kinds = np.int64, np.int32, np.float64, np.float64
-        rows = Rows._make(np.empty(singles + len(entries), kind) for kind in kinds)
-        larger = Rows._make(column[singles:] for column in rows)
+        rows = SetColumns._make(np.empty(singles + len(entries), kind) for kind in kinds)
+        larger = SetColumns._make(column[singles:] for column in rows)
         scanning.read_sets(self.sets, entries, larger)
         codes = np.empty(singles + larger.sizes.sum(), np.int32)
         scanning.write_items(self.sets, larger.starts, code_of_item, codes, singles)

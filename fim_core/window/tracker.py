@@ -21,7 +21,7 @@ from fim_core.window.kernels.layout import (
     levels_of,
 )
 from fim_core.window.settings import CounterSettings
-from fim_core.window.table import SetTable
+from fim_core.window.table import SetHashTable
 from fim_core.window.work import check_work
 
 # Shares of the load limit: eviction starts above the first, and goes down to the second.
@@ -47,7 +47,7 @@ class Tracker:
         self.state["clock"] = NO_CLOCK
         self.state["next_sweep"] = _FIRST_SWEEP
         self.items = ItemTable(self.state)
-        self.table = SetTable(settings.max_load, self.state)
+        self.table = SetHashTable(settings.max_load, self.state)
         self._block = make_block(0, settings.max_size, 0)
         self._longest = -1
         self.make_room(0)

@@ -21,7 +21,7 @@ from fim_core.itemsets.itemsets import Itemsets
 from fim_core.messages.messages import Message
 from fim_core.window import saved
 from fim_core.window.view import View
-from fim_service.ingest.known import Deduplicator, Identities, Saved
+from fim_service.ingest.deduplicator import Deduplicator, DeduplicatorState, Identities
 from fim_service.store.records import Entry, Head, baskets_of
 from tests.hardening.fuzzing import assert_clear, damaged, fuzzed
 from tests.window import frames, naive
@@ -245,5 +245,5 @@ def test_damaged_ids_are_refused(data, at):
     seen.admit(Identities.of([Message([], 0, "o-1"), Message([], 0, file="file")]))
     chunks = list(seen.saved().chunks())
     chunks[at] = data.draw(damaged([chunks[at]]))
-    if loaded := load(Saved.from_chunks, iter(chunks)):
+    if loaded := load(DeduplicatorState.from_chunks, iter(chunks)):
         assert loaded == seen.saved()

@@ -1,11 +1,11 @@
 from fim_core.baskets.baskets import Baskets
-from fim_service.ingest.uncounted import Uncounted
+from fim_service.ingest.uncounted import UncountedBatches
 
 PAIR = Baskets.from_lists([["tea"], ["jam"]])
 
 
 def test_a_batch_that_did_not_fit_is_never_skipped_and_room_comes_back():
-    held = Uncounted(most_bytes=3)
+    held = UncountedBatches(most_bytes=3)
     for start, nbytes in ((0, 1), (2, 5), (4, 1), (6, 1)):
         held.add(start, PAIR, nbytes)
     assert held.take(0, 8) == [PAIR]

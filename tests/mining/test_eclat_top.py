@@ -5,11 +5,11 @@ import pytest
 
 from fim_core import Baskets, mine, read_baskets
 from fim_core.errors import InputError, TooLargeError
-from fim_core.mining import leading_pairs, top
+from fim_core.mining import top
 from fim_core.mining.bernoulli_sample import BernoulliSample
 from fim_core.mining.eclat import eclat
-from fim_core.mining.thresholds import top_with
-from fim_core.mining.top import top_itemsets
+from fim_core.mining.top import leading_pairs, top_itemsets
+from fim_core.mining.top.thresholds import top_with
 from tests.mining import naive
 from tests.mining.test_eclat import KINDS, LONG_BASKET, random_lists
 from tests.public_data import public_file

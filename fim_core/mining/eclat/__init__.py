@@ -16,8 +16,8 @@ from fim_core.choices import Kind
 from fim_core.errors import InputError
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.limits import MAX_BASKET_ITEMS
-from fim_core.mining.eclat.run import Wanted, find
-from fim_core.mining.eclat.weights import Units
+from fim_core.mining.eclat.run import SearchSpec, find
+from fim_core.mining.eclat.weights import FixedPointWeights
 from fim_core.mining.eclat.worker_pool import WorkerPool
 from fim_core.native.arrays import Floats
 
@@ -45,14 +45,14 @@ def eclat(
     >>> eclat(Baskets.from_lists([["tea", "jam"], ["tea", "jam"], ["tea"]]), 2).to_dict()
     {('tea',): 3, ('jam',): 2, ('jam', 'tea'): 2}
     """
-    wanted = wanted_sets(kind, min_size, max_size)
-    units = Units(weights, len(baskets))
-    crew = WorkerPool(threads, memory, most_sets)
-    found = find(baskets, units.by_basket, units.needed_for(min_count), wanted, crew)
+    specs = search_specs(kind, min_size, max_size)
+    units = FixedPointWeights(weights, len(baskets))
+    pool = WorkerPool(threads, memory, most_sets)
+    found = find(baskets, units.by_basket, units.needed_for(min_count), specs, pool)
     return replace(units.weigh(found), max_size=max_size, kind=kind)
 
 
-def wanted_sets(kind: Kind, min_size: int, max_size: int | None) -> list[Wanted]:
+def search_specs(kind: Kind, min_size: int, max_size: int | None) -> list[SearchSpec]:
     """Return the searches that together find the sets of this kind, given a cap on their size."""
     if kind not in get_args(Kind):
         raise InputError(f"kind must be all, closed or maximal, not {kind!r}")
@@ -61,9 +61,9 @@ def wanted_sets(kind: Kind, min_size: int, max_size: int | None) -> list[Wanted]
             raise InputError(f"{name} must be at least 1, not {size}")
     cap = min(max_size or NO_CAP, NO_CAP)
     if kind == "all":
-        return [Wanted(kind, min_size, cap)]
+        return [SearchSpec(kind, min_size, cap)]
     # A set at the cap has no listed superset; a smaller one is judged as if there were no cap.
-    return [Wanted(kind, min_size, cap - 1), Wanted("all", max(min_size, cap), cap)]
+    return [SearchSpec(kind, min_size, cap - 1), SearchSpec("all", max(min_size, cap), cap)]
 
 
 def warm_up() -> None:

@@ -22,7 +22,7 @@ from fim_core.mining.eclat.search import (
     PAUSED,
     Goal,
     NodeStack,
-    Trail,
+    SearchState,
     lay_out,
     look_ahead,
     search,
@@ -38,7 +38,7 @@ _MOST_WORDS = 1 << 30  # Beyond it, one cell could not point at another.
 _BYTES_PER_SET, _BYTES_PER_CODE = 20, 4
 
 
-class Wanted(NamedTuple):
+class SearchSpec(NamedTuple):
     """Sets of these sizes that are closed or maximal among sets of any size, or all of them."""
 
     kind: Kind
@@ -59,7 +59,7 @@ class Root(NamedTuple):
     nodes: NDArray[Any]
 
 
-class Piece(NamedTuple):
+class LogPiece(NamedTuple):
     """A part of a thread's log, and what it comes to."""
 
     log: Int32s
@@ -72,8 +72,8 @@ def find(
     baskets: Baskets,
     weights: Int64s | None,
     min_count: int,
-    wanted: list[Wanted],
-    crew: WorkerPool,
+    specs: list[SearchSpec],
+    pool: WorkerPool,
     counts: Int64s | None = None,
 ) -> Itemsets:
     """Return the wanted sets that reach `min_count`, given whole weights.
@@ -81,9 +81,9 @@ def find(
     `counts` are the `item_counts` if those are known, with 0 for an item that is not wanted.
     """
     counts = item_counts(baskets, weights) if counts is None else counts
-    root = _build_root(baskets, weights, counts, min_count, crew)
-    pieces = [piece for sets in wanted for piece in _search(root, sets, crew)]
-    starts, sizes, count, codes = _write_table(root, pieces, crew)
+    root = _build_root(baskets, weights, counts, min_count, pool)
+    pieces = [piece for spec in specs for piece in _search(root, spec, pool)]
+    starts, sizes, count, codes = _write_table(root, pieces, pool)
     return Itemsets(
         starts, sizes, codes, baskets.names, count, count, len(baskets), labels=baskets.labels
     )
@@ -98,7 +98,7 @@ def item_counts(baskets: Baskets, weights: Int64s | None) -> Int64s:
 
 
 def _build_root(
-    baskets: Baskets, weights: Int64s | None, counts: Int64s, min_count: int, crew: WorkerPool
+    baskets: Baskets, weights: Int64s | None, counts: Int64s, min_count: int, pool: WorkerPool
 ) -> Root:
     """Keep the frequent items, merge equal baskets, and index them."""
     offsets, codes = writable(baskets.offsets, np.int64), writable(baskets.codes, np.int32)
@@ -110,13 +110,13 @@ def _build_root(
     row_weights = np.ones(len(baskets), np.int64) if weights is None else weights.copy()
 
     # Each thread writes where its baskets would be if all were kept, and the gaps are closed after.
-    parts = max(1, min(crew.threads, len(codes) // _CELLS_WORTH_A_THREAD))
-    cuts = [*np.searchsorted(offsets, np.arange(parts) * len(codes) // parts), len(baskets)]
-    places = [int(offsets[cut] + cut) for cut in cuts]
+    parts = max(1, min(pool.threads, len(codes) // _CELLS_WORTH_A_THREAD))
+    firsts = [*np.searchsorted(offsets, np.arange(parts) * len(codes) // parts), len(baskets)]
+    places = [int(offsets[first] + first) for first in firsts]
     stack = _new_stack(items, places[-1] + LANES)
 
     def write(part: int) -> tuple[int, int]:
-        first, end = int(cuts[part]), int(cuts[part + 1])
+        first, end = int(firsts[part]), int(firsts[part + 1])
         return write_rows(
             offsets[first : end + 1],
             codes,
@@ -128,7 +128,7 @@ def _build_root(
             np.full(items, -1, np.int32),
         )
 
-    lengths, longest_rows = zip(*crew.run(write, parts), strict=True)
+    lengths, longest_rows = zip(*pool.run(write, parts), strict=True)
     bounds, longest = [0, *accumulate(lengths)], max(1, *longest_rows)
     for part in range(1, parts):
         stack.cells[bounds[part] : bounds[part + 1]] = stack.cells[places[part] :][: lengths[part]]
@@ -140,23 +140,23 @@ def _build_root(
     while not lay_out(
         items, stack, nodes[0], bounds[-1], row_weights, np.zeros(items + 1, np.int64)
     ):
-        stack = _grown(stack, items, int(nodes["top"][0] + nodes["width"][0] + 1), crew)
+        stack = _grown(stack, items, int(nodes["top"][0] + nodes["width"][0] + 1), pool)
         nodes["top"] = 0
 
     def sort(part: int) -> None:
         rows = stack.cells[bounds[part] :]
         sort_rows(rows, lengths[part], items, np.empty(longest + LANES, np.int32))
 
-    crew.spend(8 * min(int(nodes["top"][0]), places[-1]))  # Any more was spent in growing.
+    pool.reserve(8 * min(int(nodes["top"][0]), places[-1]))  # Any more was spent in growing.
     if nodes["width"][0] < 0:
-        crew.run(sort, parts)
+        pool.run(sort, parts)
     return Root(item_codes, min_count, longest, row_weights, stack, nodes)
 
 
-def _search(root: Root, wanted: Wanted, crew: WorkerPool) -> list[Piece]:
-    if wanted.min_size > min(wanted.max_size, root.longest):
+def _search(root: Root, spec: SearchSpec, pool: WorkerPool) -> list[LogPiece]:
+    if spec.min_size > min(spec.max_size, root.longest):
         return []
-    sizes, kind = (int(wanted.min_size), int(wanted.max_size)), get_args(Kind).index(wanted.kind)
+    sizes, kind = (int(spec.min_size), int(spec.max_size)), get_args(Kind).index(spec.kind)
     goal = Goal(len(root.item_codes), root.min_count, *sizes, kind)
     claimed = np.zeros(1, np.int64)
     nodes = root.nodes.copy()
@@ -164,27 +164,27 @@ def _search(root: Root, wanted: Wanted, crew: WorkerPool) -> list[Piece]:
         look_ahead(root.stack, nodes[0], root.min_count)
     nodes["next"] = -1
 
-    def work(_thread: int) -> list[Piece]:
+    def work(_thread: int) -> list[LogPiece]:
         own = _new_stack(goal.items + _FIRST_ENTRIES, _FIRST_WORDS)
-        trail = _new_trail(root)
-        trail.nodes[0] = nodes[0]
+        state = _new_trail(root)
+        state.nodes[0] = nodes[0]
         pieces, outcome = [], PAUSED
-        while outcome != DONE and not crew.is_stopped:
-            outcome, logged = search(goal, root.stack, own, trail, root.weights, claimed)
+        while outcome != DONE and not pool.is_stopped:
+            outcome, logged = search(goal, root.stack, own, state, root.weights, claimed)
             if logged:
-                log = trail.log[:logged].copy()
+                log = state.log[:logged].copy()
                 sets, codes = measure(log, goal.min_size, goal.max_size)
-                crew.spend(log.nbytes + _BYTES_PER_SET * sets + _BYTES_PER_CODE * codes, sets)
-                pieces.append(Piece(log, goal, round(sets), round(codes)))
+                pool.reserve(log.nbytes + _BYTES_PER_SET * sets + _BYTES_PER_CODE * codes, sets)
+                pieces.append(LogPiece(log, goal, round(sets), round(codes)))
             if outcome == NO_ROOM:
-                own = _with_more_room(own, trail, goal, crew)
+                own = _with_more_room(own, state, goal, pool)
         return pieces
 
-    threads = max(1, min(crew.threads, goal.items // 4))
-    return [piece for pieces in crew.run(work, threads) for piece in pieces]
+    threads = max(1, min(pool.threads, goal.items // 4))
+    return [piece for pieces in pool.run(work, threads) for piece in pieces]
 
 
-def _write_table(root: Root, pieces: list[Piece], crew: WorkerPool) -> FoundSets:
+def _write_table(root: Root, pieces: list[LogPiece], pool: WorkerPool) -> FoundSets:
     """Write out the sets that the pieces stand for."""
     rows = [0, *accumulate(piece.sets for piece in pieces)]
     places = [0, *accumulate(piece.codes for piece in pieces)]
@@ -201,7 +201,7 @@ def _write_table(root: Root, pieces: list[Piece], crew: WorkerPool) -> FoundSets
         where = rows[number], places[number], np.empty(root.longest, np.int32)
         expand(log, goal.min_size, goal.max_size, root.item_codes, table, *where)
 
-    crew.run(write, len(pieces))
+    pool.run(write, len(pieces))
     return table
 
 
@@ -212,24 +212,24 @@ def _new_stack(entries: int, words: int) -> NodeStack:
     return NodeStack(np.empty(entries, ENTRY), memory, memory.view(np.int32))
 
 
-def _grown(stack: NodeStack, entries: int, words: int, crew: WorkerPool) -> NodeStack:
-    crew.spend((entries - len(stack.entries)) * ENTRY.itemsize + 8 * (words - len(stack.words)))
+def _grown(stack: NodeStack, entries: int, words: int, pool: WorkerPool) -> NodeStack:
+    pool.reserve((entries - len(stack.entries)) * ENTRY.itemsize + 8 * (words - len(stack.words)))
     grown = _new_stack(entries, words)
     grown.entries[: len(stack.entries)] = stack.entries
     grown.words[: len(stack.words)] = stack.words
     return grown
 
 
-def _with_more_room(own: NodeStack, trail: Trail, goal: Goal, crew: WorkerPool) -> NodeStack:
-    trail.by_item[:] = 0
-    if trail.nodes[trail.depth[0] + 1]["first"] + goal.items > len(own.entries):
-        return _grown(own, 2 * len(own.entries), len(own.words), crew)
-    return _grown(own, len(own.entries), 2 * len(own.words), crew)
+def _with_more_room(own: NodeStack, state: SearchState, goal: Goal, pool: WorkerPool) -> NodeStack:
+    state.by_item[:] = 0
+    if state.nodes[state.depth[0] + 1]["first"] + goal.items > len(own.entries):
+        return _grown(own, 2 * len(own.entries), len(own.words), pool)
+    return _grown(own, len(own.entries), 2 * len(own.words), pool)
 
 
-def _new_trail(root: Root) -> Trail:
+def _new_trail(root: Root) -> SearchState:
     items, deepest = len(root.item_codes), root.longest + 2
-    return Trail(
+    return SearchState(
         depth=np.zeros(1, np.int64),
         nodes=np.zeros(deepest, NODE),
         chosen=np.empty(deepest, np.int32),

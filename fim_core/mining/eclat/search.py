@@ -71,7 +71,7 @@ class NodeStack(NamedTuple):
     cells: Int32s
 
 
-class Trail(NamedTuple):
+class SearchState(NamedTuple):
     """Where one thread's search stands, and its scratch space."""
 
     depth: Int64s
@@ -192,14 +192,14 @@ def _project(
     goal: Goal,
     source: NodeStack,
     own: NodeStack,
-    trail: Trail,
+    state: SearchState,
     chosen: Any,
     child: Any,
     weights: Int64s,
 ) -> int:
     """Make the child of a node with occurrence lists, by counting the rows of the chosen entry."""
     rows, cells = pointer(source.cells), pointer(own.cells)
-    counts, touched = pointer(trail.by_item), pointer(trail.touched)
+    counts, touched = pointer(state.by_item), pointer(state.touched)
     items, start = goal.items, 2 * child.top
     bound = chosen.item if goal.kind == ALL else items
     stop, last = start, chosen.stop - 1
@@ -207,7 +207,7 @@ def _project(
     # that much is counted in one run over the copies.
     usual = int64(chosen.count < 2 * (chosen.stop - chosen.start))
     for occurrence in range(chosen.start, last + 1):
-        if stop + len(trail.chosen) + LANES > len(own.cells):
+        if stop + len(state.chosen) + LANES > len(own.cells):
             return NO_ROOM
         prefetch_lanes(rows, rows[min(occurrence + 12, last)])
         at = int64(rows[occurrence])
@@ -245,7 +245,7 @@ def _project(
                 own.entries[child.end].item, own.entries[child.end].count = item, -counts[item]
                 child.end += 1
             elif is_open:
-                trail.perfect[child.perfect] = item
+                state.perfect[child.perfect] = item
                 child.perfect += 1
             else:
                 outcome = _PRUNED
@@ -271,12 +271,12 @@ def _project(
         kept += 1
     for at in range(child.first, child.end):
         counts[own.entries[at].item] = 0
-    return DONE if lay_out(items, own, child, kept - 1, weights, trail.by_item) else NO_ROOM
+    return DONE if lay_out(items, own, child, kept - 1, weights, state.by_item) else NO_ROOM
 
 
 @inlined
 def _intersect(
-    goal: Goal, source: NodeStack, own: NodeStack, trail: Trail, node: Any, child: Any
+    goal: Goal, source: NodeStack, own: NodeStack, state: SearchState, node: Any, child: Any
 ) -> int:
     """Make the child of a node with bitmaps, by intersecting the next entry with the others."""
     bitmaps, words = pointer(source.words), pointer(own.words)
@@ -295,7 +295,7 @@ def _intersect(
         elif at < node.next:
             return _PRUNED
         else:
-            trail.perfect[child.perfect] = other.item
+            state.perfect[child.perfect] = other.item
             child.perfect += 1
     if not _is_worth_data(goal, child):
         return DONE
@@ -358,14 +358,19 @@ def look_ahead(stack: NodeStack, node: Any, min_count: int) -> None:
 
 @lean_kernel
 def search(
-    goal: Goal, root: NodeStack, own: NodeStack, trail: Trail, weights: Int64s, claimed: Int64s
+    goal: Goal,
+    root: NodeStack,
+    own: NodeStack,
+    state: SearchState,
+    weights: Int64s,
+    claimed: Int64s,
 ) -> tuple[int, int]:
     """Search for a while. Return DONE, PAUSED or NO_ROOM (in `own`), and the length of the log.
 
     Threads share `root`, and take its children in turn through `claimed`.
     """
-    nodes, log = trail.nodes, pointer(trail.log)
-    depth, logged, work, outcome = trail.depth[0], 0, 0, PAUSED
+    nodes, log = state.nodes, pointer(state.log)
+    depth, logged, work, outcome = state.depth[0], 0, 0, PAUSED
     while logged < LOG_CELLS and work < _WORK_PER_CALL:
         node, child = nodes[depth], nodes[depth + 1]
         if node.next < 0:
@@ -378,7 +383,7 @@ def search(
             continue
         source = own if depth else root
         chosen = source.entries[node.next]
-        trail.chosen[node.size] = chosen.item
+        state.chosen[node.size] = chosen.item
         child.size, child.perfect = node.size + 1, node.perfect
         child.first = child.next = child.end = node.end if depth else 0
         child.top, child.width, child.weights = node.top if depth else 0, 0, -1
@@ -389,10 +394,10 @@ def search(
         elif goal.kind == ALL and child.size == goal.max_size:
             pass
         elif node.width < 0:
-            made = _project(goal, source, own, trail, chosen, child, weights)
+            made = _project(goal, source, own, state, chosen, child, weights)
             work += 64 * (chosen.stop - chosen.start)
         else:
-            made = _intersect(goal, source, own, trail, node, child)
+            made = _intersect(goal, source, own, state, node, child)
             work += (node.end - node.first) * node.width * (1 if node.weights < 0 else 16)
         if made == NO_ROOM:
             outcome = NO_ROOM
@@ -408,7 +413,7 @@ def search(
             log[logged + 1] = size - log[logged]
             log[logged + 2], log[logged + 3] = chosen.count & 0x7FFFFFFF, chosen.count >> 31
             for at in range(size):
-                item = trail.chosen[at] if at < child.size else trail.perfect[at - child.size]
+                item = state.chosen[at] if at < child.size else state.perfect[at - child.size]
                 log[logged + 4 + at] = item
             logged += 4 + size
         if child.next < child.end and size + child.end - child.next >= goal.min_size:
@@ -416,5 +421,5 @@ def search(
             if goal.kind == MAXIMAL and child.width > 0:
                 look_ahead(own, child, goal.min_count)
             depth += 1
-    trail.depth[0] = depth
+    state.depth[0] = depth
     return outcome, logged

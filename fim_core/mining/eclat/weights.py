@@ -12,7 +12,7 @@ from fim_core.native.arrays import Floats, Int64s, writable
 _BITS = 61
 
 
-class Units:
+class FixedPointWeights:
     """Sums of integers do not depend on their order, so the same baskets give the same count.
 
     A unit is under 1e-18 of the total weight, far less than a float can tell from that total.

@@ -15,8 +15,8 @@ class WorkerPool:
     def __init__(self, threads: int | None, memory: int, most_sets: float = math.inf) -> None:
         if threads is not None and threads < 1:
             raise InputError(f"threads must be at least 1, not {threads}")
-        self._pool = Threads(threads)
-        self.threads = self._pool.count
+        self._threads = Threads(threads)
+        self.threads = self._threads.count
         self.is_stopped = False
         """Set by a failure or by Ctrl-C, after which long work should end."""
         self._memory = memory
@@ -34,12 +34,12 @@ class WorkerPool:
                 raise
 
         try:
-            return self._pool.map(stopping_on_failure, range(tasks))
+            return self._threads.map(stopping_on_failure, range(tasks))
         except KeyboardInterrupt:  # It came while this thread was waiting for the others.
             self.is_stopped = True
             raise
 
-    def spend(self, size: float, sets: float = 0) -> None:
+    def reserve(self, size: float, sets: float = 0) -> None:
         """Account for bytes that are about to be taken, or refuse them."""
         with self._lock:
             self._bytes_left -= size

@@ -43,7 +43,7 @@ _RUN = _record("fertile open code place first_member")
 _CANDIDATE = _record("code place")
 
 
-class Block(NamedTuple):
+class BlockArrays(NamedTuple):
     """Working space. Arrays of several rows serve successive sizes in turn."""
 
     most_subsets: Int64s
@@ -65,10 +65,10 @@ class Block(NamedTuple):
     """A parent, and a mask of the members that extend it to a candidate."""
     candidates: Records
     absent: Int64s
-    known: Int64s
+    matched: Int64s
     """With `absent`, the slots and rows of the candidates that may be tracked, and of the rest."""
     entries: Int64s
-    """The entry in each known candidate's slot."""
+    """The entry in each matched candidate's slot."""
     tracked: Int64s
     """The sets just updated: entry << 32 | row of `candidates` << 2 | fertile << 1 | open."""
 
@@ -82,11 +82,11 @@ def _most_subsets(max_size: int) -> Int64s:
     return np.array([sum(by_size) for by_size in counts], np.int64)
 
 
-def make_block(longest: int, max_size: int, max_load: int) -> Block:
+def make_block(longest: int, max_size: int, max_load: int) -> BlockArrays:
     """Return space for baskets of up to this many items. Only the part in use takes memory."""
     most_subsets, width = _most_subsets(max_size), min(longest, WIDEST)
     rows = min(max(most_subsets[width], BLOCK_SUBSETS), MAX_CANDIDATES, max_load) + WIDEST + AHEAD
-    return Block(
+    return BlockArrays(
         most_subsets,
         np.empty(BLOCK_BASKETS, _STEP),
         np.empty(longest + 8, np.int64),

@@ -23,7 +23,7 @@ from fim_core.window.kernels.block import (
     LAST_MASK,
     PARENT_SHIFT,
     ROW_MASK,
-    Block,
+    BlockArrays,
 )
 from fim_core.window.kernels.layout import ITEM_MASK, make_key
 
@@ -41,7 +41,7 @@ def _clear(masks: Any) -> None:
 
 
 @inlined
-def list_members(block: Block, basket: int, first: int, width: int, words: int) -> None:
+def list_members(block: BlockArrays, basket: int, first: int, width: int, words: int) -> None:
     """Put a basket's members in order, as the parents of pairs and children of the empty set."""
     ranks, is_open = pointer(block.ranks), pointer(block.is_open)
     members, parents, masks = pointer(block.members), block.parents[1], block.masks[0]
@@ -69,7 +69,7 @@ def list_members(block: Block, basket: int, first: int, width: int, words: int) 
 
 
 @inlined
-def list_parents(block: Block, size: int, tracked: int, words: int) -> None:
+def list_parents(block: BlockArrays, size: int, tracked: int, words: int) -> None:
     """Make the fertile sets of this size parents, and note them in masks."""
     parents, masks = block.parents[size & 1], block.masks[(size + 2) % 3]
     previous, fertile, opened = -1, 0, 0
@@ -90,7 +90,7 @@ def list_parents(block: Block, size: int, tracked: int, words: int) -> None:
 
 
 @inlined
-def keep_fertile(block: Block, tracked: int) -> tuple[int, int]:
+def keep_fertile(block: BlockArrays, tracked: int) -> tuple[int, int]:
     """Drop from `block.tracked` what is not fertile. Return the sets left, and the joins of all."""
     found = pointer(block.tracked)
     kept = joins = siblings = previous = 0
@@ -105,7 +105,7 @@ def keep_fertile(block: Block, tracked: int) -> tuple[int, int]:
 
 
 @inlined
-def list_runs(block: Block, size: int, rows: int, words: int, is_last: bool) -> int:
+def list_runs(block: BlockArrays, size: int, rows: int, words: int, is_last: bool) -> int:
     """Find which members extend each of the parents of this size. Return how many do in all."""
     if not is_last:
         for row in range(rows * words):
@@ -121,7 +121,7 @@ def list_runs(block: Block, size: int, rows: int, words: int, is_last: bool) -> 
 
 
 @inlined
-def _list_runs(block: Block, size: int, rows: int, words: int) -> int:
+def _list_runs(block: BlockArrays, size: int, rows: int, words: int) -> int:
     parents, runs = block.parents[size & 1], block.runs
     subsets, parent_subsets = pointer(block.subsets[size & 1]), pointer(block.subsets[~size & 1])
     subset_masks, smaller_masks = block.masks[(size + 2) % 3], block.masks[(size + 1) % 3]
@@ -157,7 +157,7 @@ def _list_runs(block: Block, size: int, rows: int, words: int) -> int:
 
 
 @inlined
-def write_candidate(block: Block, row: int, current: int, left: int) -> tuple[int, int]:
+def write_candidate(block: BlockArrays, row: int, current: int, left: int) -> tuple[int, int]:
     """Write the candidate for the lowest bit `left` of the `current` run. Return what is next."""
     run, following = at(block.runs, current), at(block.runs, current + 1)["fertile"]
     bit = lowest_bit(left)

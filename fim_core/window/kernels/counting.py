@@ -13,7 +13,7 @@ from fim_core.limits import MAX_ITEM_BYTES
 from fim_core.native.arrays import Bytes, Int32s, Int64s
 from fim_core.native.intrinsics import choose, float_bits, inlined, int64, lean_kernel, prefetch
 from fim_core.native.pointers import at, pointer
-from fim_core.window.kernels.block import AHEAD, BLOCK_BASKETS, BLOCK_SUBSETS, WIDEST, Block
+from fim_core.window.kernels.block import AHEAD, BLOCK_BASKETS, BLOCK_SUBSETS, WIDEST, BlockArrays
 from fim_core.window.kernels.candidates import keep_fertile, list_members, list_parents, list_runs
 from fim_core.window.kernels.layout import (
     CHUNK,
@@ -31,8 +31,8 @@ from fim_core.window.kernels.layout import (
 )
 from fim_core.window.kernels.probing import (
     gather_entries,
-    glance,
     list_candidate,
+    probe_home_buckets,
     start_sets,
     update_sets,
 )
@@ -57,7 +57,7 @@ class BasketArrays(NamedTuple):
 
 
 @inlined
-def _most_subsets(block: Block, items: int) -> int:
+def _most_subsets(block: BlockArrays, items: int) -> int:
     return int(at(block.most_subsets, min(items, WIDEST + 1)))
 
 
@@ -94,7 +94,9 @@ def _look_up_items(state: Any, items: ItemArrays, batch: BasketArrays, start: in
 
 
 @inlined
-def _most_starts(records: Records, block: Block, batch: BasketArrays, row: int, gate: float) -> int:
+def _most_starts(
+    records: Records, block: BlockArrays, batch: BasketArrays, row: int, gate: float
+) -> int:
     """Return the most sets of two items or more that this basket could start."""
     opened = 0
     for position in range(batch.offsets[row], batch.offsets[row + 1]):
@@ -129,7 +131,7 @@ def _advance(state: Any, settings: Any, step: Any, age: float, time: int, gate: 
 
 @inlined
 def _count_items(
-    state: Any, records: Records, block: Block, batch: BasketArrays, row: int, step: Any
+    state: Any, records: Records, block: BlockArrays, batch: BasketArrays, row: int, step: Any
 ) -> tuple[int, int, int]:
     """Count a basket's items. Return how many were tracked, how many fertile, and how many open."""
     codes, item_of_code = pointer(batch.codes), pointer(batch.item_of_code)
@@ -165,7 +167,7 @@ def _count_sets(
     settings: Any,
     records: Records,
     table: SetArrays,
-    block: Block,
+    block: BlockArrays,
     baskets: int,
     parents: int,
     joins: int,
@@ -200,11 +202,13 @@ def _count_sets(
         parents, joins, load = 0, 0, state["load"]
         for start in range(0, total, CHUNK):
             listed = min(CHUNK, total - start)
-            known, run, left = glance(table, block, start, start + listed, floor, run, left)
+            matched, run, left = probe_home_buckets(
+                table, block, start, start + listed, floor, run, left
+            )
             gather_entries(state, table, listed, floor)
-            known = start_sets(state, table, block, size, listed - known, known, floor)
+            matched = start_sets(state, table, block, size, listed - matched, matched, floor)
             parents = update_sets(
-                state, records, table, block, size, known, floor, may_cut, parents
+                state, records, table, block, size, matched, floor, may_cut, parents
             )
         state["excess"][size] += state["load"] - load
         if not is_last:
@@ -219,7 +223,7 @@ def count_baskets(
     settings_record: Records,
     items: ItemArrays,
     table: SetArrays,
-    block: Block,
+    block: BlockArrays,
     batch: BasketArrays,
     row: int,
 ) -> tuple[int, int]:

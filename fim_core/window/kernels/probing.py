@@ -8,7 +8,7 @@ from typing import Any
 
 from fim_core.native.intrinsics import inlined, int64, lowest_bit, prefetch
 from fim_core.native.pointers import at, pointer
-from fim_core.window.kernels.block import AHEAD, PARENT_SHIFT, ROW_MASK, Block
+from fim_core.window.kernels.block import AHEAD, PARENT_SHIFT, ROW_MASK, BlockArrays
 from fim_core.window.kernels.candidates import basket_of, write_candidate
 from fim_core.window.kernels.layout import (
     HASH_SHIFT,
@@ -37,7 +37,7 @@ _SLOT_SHIFT = 20
 
 @inlined
 def list_candidate(
-    table: SetArrays, block: Block, row: int, run: int, left: int
+    table: SetArrays, block: BlockArrays, row: int, run: int, left: int
 ) -> tuple[int, int]:
     """Like `write_candidate`, and start loading the candidate's bucket."""
     following = write_candidate(block, row, run, left)
@@ -47,14 +47,14 @@ def list_candidate(
 
 
 @inlined
-def glance(
-    table: SetArrays, block: Block, start: int, end: int, floor: int, run: int, left: int
+def probe_home_buckets(
+    table: SetArrays, block: BlockArrays, start: int, end: int, floor: int, run: int, left: int
 ) -> tuple[int, int, int]:
-    """Sort candidates into absent and known by their home buckets, and list as many more.
+    """Sort candidates into absent and matched by their home buckets, and list as many more.
 
-    Return the number known, and where the listing has got to.
+    Return the number matched, and where the listing has got to.
     """
-    absent_rows, known_rows, known = pointer(block.absent), pointer(block.known), 0
+    absent_rows, matched_rows, matched = pointer(block.absent), pointer(block.matched), 0
     for row in range(start, end):
         run, left = list_candidate(table, block, row + AHEAD, run, left)
         set_hash = at(block.candidates, row)["code"] >> HASH_SHIFT
@@ -66,11 +66,11 @@ def glance(
             (tagged_lanes(table, bucket, set_hash) | 1 << SPILL) & taken | ~taken << 32
         )
         found = bucket + (lane & 31) << _SLOT_SHIFT | row
-        absent_rows[row - start - known] = known_rows[known] = found
-        known += lane < 32
-    for turn in range(min(known, AHEAD)):
-        prefetch(pointer(table.sets), entry_at(table, known_rows[turn] >> _SLOT_SHIFT))
-    return known, run, left
+        absent_rows[row - start - matched] = matched_rows[matched] = found
+        matched += lane < 32
+    for turn in range(min(matched, AHEAD)):
+        prefetch(pointer(table.sets), entry_at(table, matched_rows[turn] >> _SLOT_SHIFT))
+    return matched, run, left
 
 
 @inlined
@@ -104,10 +104,16 @@ def _start(entry: Any, key: int, set_hash: int, step: Any) -> None:
 
 @inlined
 def start_sets(
-    state: Any, table: SetArrays, block: Block, size: int, absent: int, known: int, floor: int
+    state: Any,
+    table: SetArrays,
+    block: BlockArrays,
+    size: int,
+    absent: int,
+    matched: int,
+    floor: int,
 ) -> int:
-    """Start the absent candidates that may. Return the new length of `block.known`."""
-    absent_rows, known_rows = pointer(block.absent), pointer(block.known)
+    """Start the absent candidates that may. Return the new length of `block.matched`."""
+    absent_rows, matched_rows = pointer(block.absent), pointer(block.matched)
     parents, free = block.parents[~size & 1], state["free_entries"]
     for turn in range(absent):
         slot, row = absent_rows[turn] >> _SLOT_SHIFT, absent_rows[turn] & ROW_MASK
@@ -115,12 +121,12 @@ def start_sets(
         # An earlier basket may have just started this very set here. So unless the slot is still
         # free, leave the candidate to `update_sets`, in the order of the baskets.
         if at(table.directory, slot) >= floor or slot & STRIDE - 1 == SPILL:
-            position = known
-            while position and known_rows[position - 1] & ROW_MASK > row:
-                known_rows[position] = known_rows[position - 1]
+            position = matched
+            while position and matched_rows[position - 1] & ROW_MASK > row:
+                matched_rows[position] = matched_rows[position - 1]
                 position -= 1
-            known_rows[position] = SPILL << _SLOT_SHIFT | row
-            known += 1
+            matched_rows[position] = SPILL << _SLOT_SHIFT | row
+            matched += 1
         elif candidate["place"] & 1:
             free -= 1
             number, set_hash = at(table.free, free), candidate["code"] >> HASH_SHIFT
@@ -129,12 +135,12 @@ def start_sets(
             _start(at(table.sets, number), key, set_hash, step)
     state["load"] += state["free_entries"] - free
     state["free_entries"] = free
-    return known
+    return matched
 
 
 @inlined
 def _search(state: Any, table: SetArrays, candidate: Any, key: int, step: Any, floor: int) -> int:
-    """Return the slot of a set that a glance did not find, or -1 if it starts now or is absent."""
+    """Probe past the home bucket. Return the slot, or -1 if the set starts now or is absent."""
     set_hash = candidate["code"] >> HASH_SHIFT
     slot = find_slot(table, set_hash, key, floor)
     number = entry_at(table, slot) if slot >= 0 else 0
@@ -157,34 +163,34 @@ def update_sets(
     state: Any,
     records: Records,
     table: SetArrays,
-    block: Block,
+    block: BlockArrays,
     size: int,
-    known: int,
+    matched: int,
     floor: int,
     may_cut: int,
     tracked: int,
 ) -> int:
-    """Count the known candidates that are tracked, and add the fertile ones to `block.tracked`.
+    """Count the matched candidates that are tracked, and add the fertile ones to `block.tracked`.
 
     With `may_cut` all are added, since all count towards a cut. Return the list's new length.
     """
-    directory, known_rows, parents = (
+    directory, matched_rows, parents = (
         pointer(table.directory),
-        pointer(block.known),
+        pointer(block.matched),
         block.parents[~size & 1],
     )
     entries, tracked_rows = pointer(block.entries), pointer(block.tracked)
-    for turn in range(min(known, AHEAD)):
-        entries[turn] = entry_at(table, known_rows[turn] >> _SLOT_SHIFT)
-    for turn in range(known):
-        if turn + AHEAD < known:
+    for turn in range(min(matched, AHEAD)):
+        entries[turn] = entry_at(table, matched_rows[turn] >> _SLOT_SHIFT)
+    for turn in range(matched):
+        if turn + AHEAD < matched:
             entries[turn + AHEAD] = coming = entry_at(
-                table, known_rows[turn + AHEAD] >> _SLOT_SHIFT
+                table, matched_rows[turn + AHEAD] >> _SLOT_SHIFT
             )
             prefetch(pointer(table.sets), coming)
         slot, row, number = (
-            known_rows[turn] >> _SLOT_SHIFT,
-            known_rows[turn] & ROW_MASK,
+            matched_rows[turn] >> _SLOT_SHIFT,
+            matched_rows[turn] & ROW_MASK,
             entries[turn],
         )
         candidate, in_doubt = at(block.candidates, row), slot & STRIDE - 1 == SPILL

@@ -42,7 +42,7 @@ from fim_core.window.kernels.layout import (
 _AHEAD = 32
 
 
-class Rows(NamedTuple):
+class SetColumns(NamedTuple):
     """Sets as columns. Until `write_items`, `starts` holds each set's key."""
 
     starts: Int64s
@@ -116,7 +116,7 @@ def index_sets(table: SetArrays, entries: Int32s, floor: int) -> None:
 
 
 @lean_kernel
-def read_sets(sets: Records, entries: Int32s, rows: Rows) -> None:
+def read_sets(sets: Records, entries: Int32s, rows: SetColumns) -> None:
     """Copy these sets to `rows`."""
     for row in range(len(entries)):
         prefetch(pointer(sets), entries[min(row + _AHEAD, len(entries) - 1)])
@@ -172,7 +172,7 @@ def _hash_of(records: Records, members: Int32s) -> int:
 def weakest_subsets(
     table: SetArrays,
     records: Records,
-    rows: Rows,
+    rows: SetColumns,
     codes: Int32s,
     floor: int,
     out: NDArray[np.uint16],

@@ -17,8 +17,8 @@ from fim_service.api.problems import ProblemError
 from fim_service.api.responses import json_response
 from fim_service.history.imports import list_imports
 from fim_service.history.periods import load_history
-from fim_service.ingest.known import Identities
-from fim_service.store.origins import Provenance
+from fim_service.ingest.deduplicator import Identities
+from fim_service.store.provenance import Provenance
 
 router = APIRouter(tags=["Baskets"])
 
@@ -76,13 +76,13 @@ async def check_import(request: Request) -> Response:
     if not len(asked.ids) == len(asked.marks) == len(asked.files) == len(asked.places):
         raise ProblemError(422, "The lists differ in length")
     marks, places = (np.array(each, np.int64) for each in (asked.marks, asked.places))
-    origins = Provenance(marks, Segment.of(asked.files), places)
+    provenance = Provenance(marks, Segment.of(asked.files), places)
     batch = Identities(
-        pa.array(asked.ids, pa.string()), np.full(len(marks), asked.by_mark), origins
+        pa.array(asked.ids, pa.string()), np.full(len(marks), asked.by_mark), provenance
     )
     await stream.ownership.reloaded()
     journal = taking_owner(stream).journal
-    new_marks = marks[journal.known.admit(batch, dry_run=True)]
+    new_marks = marks[journal.deduplicator.admit(batch, dry_run=True)]
     return json_response(
         {
             "new": len(new_marks),
@@ -91,6 +91,6 @@ async def check_import(request: Request) -> Response:
             "clock": journal.head.clock,
             "weight": stream.live.view.window.weight,
             "half_life_seconds": stream.live.view.window.half_life_seconds,
-            "forgotten_until": journal.known.ids.forgotten_until,
+            "forgotten_until": journal.deduplicator.ids.forgotten_until,
         }
     )

@@ -116,16 +116,16 @@ class Outbox:
         """Return a number below `choices` that is the same in a rerun."""
         return int(self._digests[0], 16) % choices
 
-    def parcels(self, max_bytes: int, max_baskets: int, cut_at: int = 0) -> Iterator[Parcel]:
+    def parcels(self, max_bytes: int, max_baskets: int, split_at: int = 0) -> Iterator[Parcel]:
         """Yield all messages in order. One that is over `max_bytes` has a parcel to itself.
 
-        No parcel holds baskets from both sides of number `cut_at`.
+        No parcel holds baskets from both sides of number `split_at`.
         """
-        for start, stop in ((0, cut_at), (cut_at, self.total)):
+        for start, stop in ((0, split_at), (split_at, self.total)):
             for part in self._parts(start, stop, _ENCODED_AT_ONCE):
                 baskets = replace(part.baskets, labels=self._labels)
                 lines = to_messages(baskets, list(self._fields(part)))
-                for rows in _cut(lines, max_bytes, max_baskets):
+                for rows in _parcel_rows(lines, max_bytes, max_baskets):
                     yield Parcel(lines[rows], part.places[rows], self._names)
 
     def identities(self, start: int, stop: int) -> Iterator[dict[str, Any]]:
@@ -176,7 +176,7 @@ def _marks(baskets: Baskets) -> Int64s:
     return hash_items(baskets) & _MARK_BITS
 
 
-def _cut(lines: pa.StringArray, max_bytes: int, max_lines: int) -> Iterator[slice]:
+def _parcel_rows(lines: pa.StringArray, max_bytes: int, max_lines: int) -> Iterator[slice]:
     offsets, start = text_offsets(lines).astype(np.int64), 0
     while start < len(lines):
         fitting = int(offsets.searchsorted(offsets[start] + max_bytes, "right")) - 1

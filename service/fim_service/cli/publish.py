@@ -62,7 +62,7 @@ def publish(
         raise InputError("--topic needs --kafka")
     # Imported here, so that --help and bad usage answer at once.
     from fim_service.cli.outbox import Outbox
-    from fim_service.cli.precautions import PreflightChecks, note_future_times
+    from fim_service.cli.preflight import PreflightChecks, note_future_times
     from fim_service.cli.sending import send_to_kafka, send_to_service
 
     reading = reading or Reading()

@@ -155,12 +155,12 @@ async def _produce(
 
 
 def _paced(
-    outbox: Outbox, max_bytes: int, rate: float | None, cut_at: int = 0
+    outbox: Outbox, max_bytes: int, rate: float | None, split_at: int = 0
 ) -> Iterator[tuple[float, Parcel]]:
     """Yield each parcel, with the seconds to wait before sending it."""
     most = sys.maxsize if rate is None else math.ceil(rate / _PARCELS_A_SECOND)
     due = time.monotonic()
-    for parcel in outbox.parcels(max_bytes, most, cut_at):
+    for parcel in outbox.parcels(max_bytes, most, split_at):
         now = time.monotonic()
         yield max(0.0, due - now), parcel
         if rate is not None:

@@ -26,11 +26,11 @@ from fim_service.history.folder import Folder
 from fim_service.history.rotated import IMPORT, ITEMS_LEAF, MARK, PLACE, checked_footer
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.history import RotatedFile
-from fim_service.store.origins import Provenance
+from fim_service.store.provenance import Provenance
 
-Column = Literal["items", "labels", "times", "ids", "segments", "values", "origins"]
-EVERYTHING: tuple[Column, ...] = ("items", "labels", "times", "ids", "segments", "values")
-TO_COUNT: tuple[Column, ...] = ("items", "labels", "times")
+ColumnName = Literal["items", "labels", "times", "ids", "segments", "values", "provenance"]
+EVERYTHING: tuple[ColumnName, ...] = ("items", "labels", "times", "ids", "segments", "values")
+TO_COUNT: tuple[ColumnName, ...] = ("items", "labels", "times")
 
 _TIME_COLUMN = 1
 
@@ -39,13 +39,13 @@ class Chunk(NamedTuple):
     numbers: Int64s
     """The baskets' sequence numbers. Those that were taken back leave gaps."""
     baskets: Baskets
-    origins: Provenance | None = None
+    provenance: Provenance | None = None
 
 
 def read_chunks(
     folder: Folder,
     files: Sequence[RotatedFile],
-    columns: Collection[Column] = EVERYTHING,
+    columns: Collection[ColumnName] = EVERYTHING,
     *,
     since: int | None = None,
     until: int | None = None,
@@ -83,14 +83,14 @@ def read_range(
     files: Sequence[RotatedFile],
     start: int,
     end: int,
-    columns: Collection[Column] = (*TO_COUNT, "segments", "values"),
+    columns: Collection[ColumnName] = (*TO_COUNT, "segments", "values"),
 ) -> Iterator[Baskets]:
     """Yield the baskets numbered from `start` up to `end` that `files` hold."""
     return (it.baskets for it in read_chunks(folder, files, columns, start=start, end=end))
 
 
 def read_retracted(
-    folder: Folder, file: RotatedFile, columns: Collection[Column]
+    folder: Folder, file: RotatedFile, columns: Collection[ColumnName]
 ) -> Iterator[Chunk]:
     """Yield the baskets that `read_chunks` passes over."""
     jobs = _File(folder, file, columns, retracted=True).jobs(None, None, file.start, file.end)
@@ -104,11 +104,11 @@ class _File:
         self,
         folder: Folder,
         file: RotatedFile,
-        columns: Collection[Column],
+        columns: Collection[ColumnName],
         retracted: bool = False,
     ) -> None:
         self._folder, self._file, self._gives_retracted = folder, file, retracted
-        self._gives_origins = "origins" in columns
+        self._gives_provenance = "provenance" in columns
         with folder.open(file.name) as source:
             parquet = pq.ParquetFile(source)
             labels = checked_footer(parquet, file.name)[LABELS_KEY]
@@ -123,7 +123,7 @@ class _File:
             stored["values"] = LINE_VALUES
         self._wanted = [stored[each] for each in stored if each in columns] + self._segments
         self._coded = [ITEMS_LEAF, *self._segments]
-        if self._gives_origins:
+        if self._gives_provenance:
             needed = [name for name in ("time", MARK, IMPORT, PLACE) if name in names]
             self._wanted = list(dict.fromkeys(self._wanted + needed))
             self._coded += [IMPORT] * (IMPORT in names)
@@ -172,14 +172,18 @@ class _File:
             baskets = migrate_baskets(baskets)
         numbers = np.arange(first, first + size)[rows]
         baskets = baskets if len(numbers) == size else baskets[rows]
-        origins = _origins(cells)[rows] if self._gives_origins else None
+        provenance = _provenance(cells)[rows] if self._gives_provenance else None
         if len(self._retracted) or self._gives_retracted:
             kept = np.isin(numbers, self._retracted, invert=not self._gives_retracted)
-            numbers, baskets, origins = numbers[kept], baskets.take(kept), origins and origins[kept]
-        return Chunk(numbers, baskets, origins)
+            numbers, baskets, provenance = (
+                numbers[kept],
+                baskets.take(kept),
+                provenance and provenance[kept],
+            )
+        return Chunk(numbers, baskets, provenance)
 
 
-def _origins(cells: dict[str, pa.Array]) -> Provenance:
+def _provenance(cells: dict[str, pa.Array]) -> Provenance:
     times = cells["time"].cast(pa.int64())
     if MARK not in cells:
         return Provenance.unpack(None, as_numpy(times))

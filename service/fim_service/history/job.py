@@ -17,7 +17,7 @@ from fim_service.history.snapshot_baskets import snapshot_baskets
 from fim_service.history.snapshots import save_snapshot
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.parent import when_parent_ends
-from fim_service.store.history import Pass, Snapshot, SnapshotJob
+from fim_service.store.history import PassRecord, Snapshot, SnapshotJob
 
 # A share of a quiet hour can be one basket, at which a basket of 30 items is a billion sets.
 _LEAST_COUNT = 5
@@ -60,7 +60,9 @@ def run_job(job: SnapshotJob) -> Snapshot:
         min_count=min_count,
         min_counts=list(found.report.min_counts),
         itemsets=len(found),
-        passes=[Pass(step.purpose, step.candidates, step.frequent) for step in found.report.passes],
+        passes=[
+            PassRecord(step.purpose, step.candidates, step.frequent) for step in found.report.passes
+        ],
         notes=[*found.report.notes, *slice_notes(slicer, stats)],
         exact=found.report.exact,
         duration_seconds=snapshot.seconds_running(),

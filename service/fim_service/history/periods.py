@@ -8,7 +8,7 @@ from fim_core.baskets.baskets import Baskets
 from fim_core.parsing.periods import Period
 from fim_core.query.path import QueryPath
 from fim_core.window.recent import RecentSnapshot
-from fim_service.history.chunks import TO_COUNT, Column, read_chunks
+from fim_service.history.chunks import TO_COUNT, ColumnName, read_chunks
 from fim_service.history.folder import Folder
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Store
@@ -30,7 +30,7 @@ class StoredBaskets:
     end: int
     ignore: Sequence[str]
     period: Period = field(default_factory=Period)
-    columns: tuple[Column, ...] = (*TO_COUNT, "segments")
+    columns: tuple[ColumnName, ...] = (*TO_COUNT, "segments")
     threads: int = 1
     span: tuple[int, int] | None = None
     """The times of the first and the last of all baskets, in the period or not."""
@@ -91,7 +91,7 @@ class StoredHistory:
 
     def of_period(self, period: Period, with_values: bool) -> StoredBaskets:
         files = [file for file in self.baskets.files if file.may_hold(*period)]
-        columns: tuple[Column, ...] = (*self.baskets.columns, "values")
+        columns: tuple[ColumnName, ...] = (*self.baskets.columns, "values")
         return replace(
             self.baskets, files=files, period=period, columns=columns[: None if with_values else -1]
         )

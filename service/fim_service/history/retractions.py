@@ -23,11 +23,11 @@ from fim_core.native.arrays import Bools
 from fim_core.query.scan_stats import ScanStats
 from fim_core.query.slicer import Slicer
 from fim_core.reading.retracted import RETRACTED, SCHEMA, numbers_in, read_list
-from fim_service.history.chunks import Column, read_chunks
+from fim_service.history.chunks import ColumnName, read_chunks
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import range_of
 from fim_service.store.history import FileIndex, RotatedFile
-from fim_service.store.origins import Provenance
+from fim_service.store.provenance import Provenance
 from fim_service.store.records import Entry
 
 
@@ -40,11 +40,11 @@ class Unwanted:
     slicer: Slicer
 
     @property
-    def columns(self) -> list[Column]:
-        tested: dict[Column, object] = {"ids": self.ids, "origins": self.imports}
+    def columns(self) -> list[ColumnName]:
+        tested: dict[ColumnName, object] = {"ids": self.ids, "provenance": self.imports}
         return ["times", "segments", *(column for column, given in tested.items() if given)]
 
-    def among(self, baskets: Baskets, origins: Provenance | None, stats: ScanStats) -> Bools:
+    def among(self, baskets: Baskets, provenance: Provenance | None, stats: ScanStats) -> Bools:
         rows = self.slicer.rows(baskets, stats)
         if self.ids:
             is_named = np.zeros(len(baskets), np.bool_)
@@ -53,10 +53,10 @@ class Unwanted:
                 is_named[as_numpy(found)] = True
             rows &= is_named
         if self.imports:
-            assert origins
-            files = origins.files.values.to_pylist()
+            assert provenance
+            files = provenance.files.values.to_pylist()
             rows &= np.array([*(file in self.imports for file in files), False])[
-                origins.files.codes
+                provenance.files.codes
             ]
         stats.baskets += int(np.count_nonzero(rows))
         return rows
@@ -87,7 +87,7 @@ def find_unwanted(
     since, until = unwanted.slicer.period
     for file in index.files:
         for chunk in read_chunks(folder, [file], unwanted.columns, since=since, until=until):
-            numbers = chunk.numbers[unwanted.among(chunk.baskets, chunk.origins, stats)]
+            numbers = chunk.numbers[unwanted.among(chunk.baskets, chunk.provenance, stats)]
             names = string_array([file.name]).take(as_arrow(np.zeros_like(numbers)))
             tables.append(pa.Table.from_arrays([names, as_arrow(numbers)], schema=SCHEMA))
     for entry in tail:
@@ -127,11 +127,11 @@ def apply_retractions(folder: Folder, index: FileIndex) -> FileIndex:
 
 def _recounted(folder: Folder, file: RotatedFile) -> RotatedFile:
     columns, counts = [], Counter[str]()
-    for _, baskets, origins in read_chunks(folder, [file], ["times", "origins"]):
+    for _, baskets, provenance in read_chunks(folder, [file], ["times", "provenance"]):
         assert baskets.times is not None
-        assert origins
+        assert provenance
         columns.append(baskets.times)
-        counts.update(origins.baskets_by_file())
+        counts.update(provenance.baskets_by_file())
     times = np.concatenate(columns)
     span = (int(times.min()), int(times.max())) if len(times) else (None, None)
     imports = {id: replace(it, baskets=counts[id]) for id, it in file.imports.items()}

@@ -20,7 +20,7 @@ from fim_core.reading.parquet import FORMAT_KEY, LABELS_KEY, LINE_VALUES, ROTATE
 from fim_service.history.folder import Folder
 from fim_service.store.base import check_format
 from fim_service.store.history import RotatedFile
-from fim_service.store.origins import Import, Provenance, sum_imports
+from fim_service.store.provenance import ImportRecord, Provenance, sum_imports
 from fim_service.store.records import FileRanges, Head
 
 ROW_GROUP_BASKETS = 50_000
@@ -59,7 +59,7 @@ class RotatedFileBuilder:
         self._head = head
         self._published = published
         self._ids = 0
-        self._imports: list[Mapping[str, Import]] = []
+        self._imports: list[Mapping[str, ImportRecord]] = []
         self._labels: dict[str, str] = {}
         self._label_bytes = 0
         self._times: list[int] = []
@@ -80,11 +80,11 @@ class RotatedFileBuilder:
     def add(
         self,
         baskets: Baskets,
-        origins: Provenance | None = None,
-        imports: Mapping[str, Import] | None = None,
+        provenance: Provenance | None = None,
+        imports: Mapping[str, ImportRecord] | None = None,
     ) -> None:
         assert baskets.times is not None
-        origins = origins or Provenance.of_marks(baskets.times)
+        provenance = provenance or Provenance.of_marks(baskets.times)
         self._imports.append(imports or {})
         assert baskets.segments.keys() <= set(self._head.segments)
         blanks = pa.nulls(len(baskets), pa.string())
@@ -99,9 +99,9 @@ class RotatedFileBuilder:
             as_arrow(baskets.times).cast(_TIME),
             ids,
             list_array(offsets, in_order.names.take(as_arrow(in_order.codes))),
-            with_nulls(origins.marks, origins.marks == baskets.times),
-            origins.files.to_arrow(),
-            with_nulls(origins.places, origins.files.codes < 0),
+            with_nulls(provenance.marks, provenance.marks == baskets.times),
+            provenance.files.to_arrow(),
+            with_nulls(provenance.places, provenance.files.codes < 0),
             values,
             *(blanks if segment is None else segment.to_arrow() for segment in segments),
         ]

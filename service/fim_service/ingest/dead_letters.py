@@ -12,15 +12,15 @@ from fim_service.store.records import DeadLetter
 _SURELY_TAKEN_BYTES = 16 << 10
 
 
-class Rejection(NamedTuple):
+class RejectedRecord(NamedTuple):
     letter: DeadLetter
     copy: KafkaRecord | None
 
 
-def reject(record: ConsumerRecord, reason: str, stream: str, *, with_copy: bool) -> Rejection:
+def reject(record: ConsumerRecord, reason: str, stream: str, *, with_copy: bool) -> RejectedRecord:
     excerpt = DeadLetter.excerpt(record.value)
     letter = DeadLetter(reason, "kafka", time.time(), excerpt, record.partition, record.offset)
-    return Rejection(letter, _copy(record, reason, stream) if with_copy else None)
+    return RejectedRecord(letter, _copy(record, reason, stream) if with_copy else None)
 
 
 def _copy(record: ConsumerRecord, reason: str, stream: str) -> KafkaRecord:
@@ -38,5 +38,5 @@ def _copy(record: ConsumerRecord, reason: str, stream: str) -> KafkaRecord:
     whole = KafkaRecord(record.key, record.value, theirs + ours)
     if whole.size <= _SURELY_TAKEN_BYTES:
         return whole
-    cut = ("fim-cut-from", str(len(record.value)).encode())
-    return whole._replace(if_too_large=KafkaRecord(None, record.value[:1024], [*ours, cut]))
+    truncated = ("fim-cut-from", str(len(record.value)).encode())
+    return whole._replace(if_too_large=KafkaRecord(None, record.value[:1024], [*ours, truncated]))

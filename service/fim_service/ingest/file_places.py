@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from fim_core.baskets.arrow import as_numpy
 from fim_core.native.arrays import Bools, Int64s
-from fim_service.store.origins import Provenance
+from fim_service.store.provenance import Provenance
 from fim_service.store.records import FileRanges
 
 _FILES_KEPT = 100_000
@@ -34,22 +34,27 @@ class FilePlaces:
         for key, pairs in ranges.items():
             self._change(key, np.array(pairs, np.int64).reshape(-1), is_taken=True)
 
-    def look_up(self, ids: pa.StringArray | None, origins: Provenance) -> tuple[Bools, Bools]:
+    def look_up(self, ids: pa.StringArray | None, provenance: Provenance) -> tuple[Bools, Bools]:
         """Return which rows are no repeats by their place, and which places came with an id."""
-        are_free, had_ids = np.full(len(origins.places), True), np.full(len(origins.places), False)
-        for file, has_ids, rows in _groups(ids, origins):
-            numbers = origins.places[rows] >> 1
+        are_free, had_ids = (
+            np.full(len(provenance.places), True),
+            np.full(len(provenance.places), False),
+        )
+        for file, has_ids, rows in _groups(ids, provenance):
+            numbers = provenance.places[rows] >> 1
             is_taken = _within(self._edges.get(file, _NOTHING), numbers)
             had_ids[rows] = _within(self._edges.get(file + _WITH_IDS, _NOTHING), numbers)
             if not has_ids:
-                is_taken |= had_ids[rows] | _came_before(origins.places[rows])
+                is_taken |= had_ids[rows] | _came_before(provenance.places[rows])
             are_free[rows] = ~is_taken
         return are_free, had_ids
 
-    def mark(self, ids: pa.StringArray | None, origins: Provenance, is_taken: bool = True) -> None:
+    def mark(
+        self, ids: pa.StringArray | None, provenance: Provenance, is_taken: bool = True
+    ) -> None:
         """Note that these baskets were taken, or else taken back."""
-        for file, has_ids, rows in _groups(ids, origins):
-            self._change(file + _WITH_IDS * has_ids, _edges_of(origins.places[rows]), is_taken)
+        for file, has_ids, rows in _groups(ids, provenance):
+            self._change(file + _WITH_IDS * has_ids, _edges_of(provenance.places[rows]), is_taken)
 
     def _change(self, key: str, edges: Int64s, is_taken: bool) -> None:
         if key not in self._edges and len(self._edges) >= self._files_kept:
@@ -60,11 +65,13 @@ class FilePlaces:
         self._edges[key] = points[np.diff(inside, prepend=False)]
 
 
-def _groups(ids: pa.StringArray | None, origins: Provenance) -> Iterator[tuple[str, bool, Int64s]]:
+def _groups(
+    ids: pa.StringArray | None, provenance: Provenance
+) -> Iterator[tuple[str, bool, Int64s]]:
     """Yield the rows of each file, those with ids apart from those without."""
-    if not len(origins.files.values):
+    if not len(provenance.files.values):
         return
-    kinds, files = 2 * origins.files.codes, origins.files.values.to_pylist()
+    kinds, files = 2 * provenance.files.codes, provenance.files.values.to_pylist()
     if ids is not None:
         kinds += as_numpy(ids.is_valid().cast(pa.int8()))
     order = np.argsort(kinds, kind="stable")

@@ -48,22 +48,22 @@ class Grouping:
         self._are_visits = settings.groups_are_visits
         self._warned: set[str] = set()
 
-    def wait(self) -> bool:
+    def tick(self) -> bool:
         """Let time pass for the POSTs' groups, and return whether any group is due to close."""
-        self.open.sources[POSTS].wait()
+        self.open.queues[POSTS].tick()
         if not self._settings.kafka:  # An earlier owner may have read a topic.
-            self.open.sources[TOPIC].wait()
+            self.open.queues[TOPIC].tick()
         return any(idle >= self._gap for idle, _ in self.open.idlest())
 
-    def take(self, given: Lines, are_known: Callable[[list[str]], Sequence[bool]]) -> Grouped:
-        """Add the lines, and close the groups that are due. `are_known` tells baskets by id."""
+    def take(self, given: Lines, are_repeats: Callable[[list[str]], Sequence[bool]]) -> Grouped:
+        """Add the lines, and close the groups that are due. `are_repeats` checks order ids."""
         outcome, groups = Grouped(), self.open
         if not (given.lines or groups.by_key):
             return outcome
         finished: set[str] = set()
         if not self._are_visits:
             new = list({line.group for line in given.lines}.difference(groups.by_key))
-            finished.update(compress(new, are_known(new)))
+            finished.update(compress(new, are_repeats(new)))
         closed = self._add(given, finished, outcome)
         while groups.by_key:
             idle, group = max(groups.idlest(), key=lambda pair: pair[0])
@@ -81,17 +81,17 @@ class Grouping:
     def _add(self, given: Lines, finished: set[str], outcome: Grouped) -> list[Group]:
         """Return the groups whose next line came too late for them."""
         groups, gap, closed = self.open, self._gap, []
-        find, add, source = groups.by_key.get, groups.add, groups.sources[given.source]
+        find, add, queue = groups.by_key.get, groups.add, groups.queues[given.source]
         is_topic, now = given.source == TOPIC, int(time.time() * 1000)
         for line, stamp in zip(given.lines, given.stamps, strict=True):
-            if is_topic and source.clock < stamp <= now:
-                source.clock = stamp
+            if is_topic and queue.clock < stamp <= now:
+                queue.clock = stamp
             # An outage delays a POST, so its time says nothing of when the line happened.
             is_dated = (is_topic or line.time != stamp) and not is_absurd(line.time, now)
             group = find(line.group)
             if group and (
                 (is_dated and group.latest and line.time - group.latest >= gap)
-                or (is_topic and group.source == TOPIC and source.clock - group.touched >= gap)
+                or (is_topic and group.source == TOPIC and queue.clock - group.touched >= gap)
             ):
                 closed.append(groups.close(group))
                 if not self._are_visits:

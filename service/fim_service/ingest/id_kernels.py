@@ -12,7 +12,7 @@ from fim_core.baskets.hashing import mix
 from fim_core.native.arrays import Bools, Int64s
 from fim_core.native.intrinsics import inlined, int64, lean_kernel, prefetch
 from fim_core.native.pointers import pointer
-from fim_service.store.origins import ANY_MARK
+from fim_service.store.provenance import ANY_MARK
 
 Slots = NDArray[np.uint32]
 

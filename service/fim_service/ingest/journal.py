@@ -18,15 +18,15 @@ from fim_core.messages.batches import TOO_MANY_SEGMENTS, to_baskets
 from fim_core.messages.messages import Message
 from fim_core.messages.segment_names import SegmentNames
 from fim_service.ingest.clock import is_absurd, replace_future_times
+from fim_service.ingest.deduplicator import Deduplicator
 from fim_service.ingest.grouping import Grouped, Grouping, Lines
-from fim_service.ingest.known import Deduplicator
-from fim_service.ingest.uncounted import Uncounted
+from fim_service.ingest.uncounted import UncountedBatches
 from fim_service.runtime.outages import UnavailableError
-from fim_service.runtime.progress import Progress
 from fim_service.runtime.timings import Timings
+from fim_service.runtime.watermark import Watermark
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
-from fim_service.store.origins import Provenance
+from fim_service.store.provenance import Provenance
 from fim_service.store.records import (
     DEAD_LETTERS,
     DEAD_LETTERS_KEPT,
@@ -74,17 +74,22 @@ class Journal:
     """Batches that wait while a write is under way are committed together in the next."""
 
     def __init__(
-        self, claim: Claim, head: Head, known: Deduplicator, grouping: Grouping, timings: Timings
+        self,
+        claim: Claim,
+        head: Head,
+        deduplicator: Deduplicator,
+        grouping: Grouping,
+        timings: Timings,
     ) -> None:
         self.head = head
-        self.known = known
+        self.deduplicator = deduplicator
         self.grouping = grouping
-        known.shared_ids.counts = dict(head.shared_ids)
+        deduplicator.shared_ids.counts = dict(head.shared_ids)
         self.timings = timings
-        self.appended = Progress(head.end)
-        self.uncounted = Uncounted()
+        self.appended = Watermark(head.end)
+        self.uncounted = UncountedBatches()
         self.settled = asyncio.Lock()
-        """While this is held, `head`, `known` and `grouping` agree with the store."""
+        """While this is held, `head`, `deduplicator` and `grouping` agree with the store."""
         self._claim = claim
         self._waiting: deque[tuple[Arrival, asyncio.Future[Receipt]]] = deque()
         self._has_work = asyncio.Event()
@@ -133,7 +138,7 @@ class Journal:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             async with self.settled:  # No time passes for a group while the store takes no lines.
-                is_due = self.grouping.wait()
+                is_due = self.grouping.tick()
             if is_due:
                 await self.append(Arrival())
 
@@ -149,15 +154,15 @@ class Journal:
     async def _commit(self, arrivals: list[Arrival]) -> list[Receipt]:
         # Memory runs ahead of the store here. That is safe: the write succeeds or the term ends.
         arrived = [message for arrival in arrivals for message in arrival.messages]
-        admitted = [self.known.admit_messages(arrived)]
+        admitted = [self.deduplicator.admit_messages(arrived)]
         dead_letters: list[DeadLetter] = []
         head, receipts, offered = self.head, [], len(arrived)
         are_new = iter(admitted[0].are_new)
         for arrival in arrivals:
             new = sum(islice(are_new, len(arrival.messages)))
-            grouped = self.grouping.take(arrival.lines, self.known.has_ids)
+            grouped = self.grouping.take(arrival.lines, self.deduplicator.has_ids)
             if grouped.baskets:
-                admitted.append(self.known.admit_messages(grouped.baskets))
+                admitted.append(self.deduplicator.admit_messages(grouped.baskets))
                 offered += len(grouped.baskets)
             dead_letters += [*arrival.dead_letters, *grouped.dead_letters]
             head = _after(head, arrival, grouped)
@@ -168,15 +173,15 @@ class Journal:
             head,
             duplicates=head.duplicates + offered - len(messages),
             open_groups=len(self.grouping.open.by_key),
-            shared_ids=dict(self.known.shared_ids.counts),
+            shared_ids=dict(self.deduplicator.shared_ids.counts),
             dead_letters=self.head.dead_letters + len(dead_letters),
         )
         entries, groups = {}, self.grouping.open.take_changes()
         if messages:
-            origins = Provenance.concat([some.origins for some in admitted])
+            provenance = Provenance.concat([some.provenance for some in admitted])
             await asyncio.sleep(0)  # Requests are served between the two halves of the work.
-            head, entries[self.head.end], baskets, latest = _make_entry(head, messages, origins)
-            self.known.ids.date(latest)
+            head, entries[self.head.end], baskets, latest = _make_entry(head, messages, provenance)
+            self.deduplicator.ids.date(latest)
         letters = [letter.to_bytes() for letter in dead_letters[-DEAD_LETTERS_KEPT:]]
         await self._claim.write(
             Write(
@@ -211,7 +216,7 @@ def _after(head: Head, arrival: Arrival, grouped: Grouped) -> Head:
 
 
 def _make_entry(
-    head: Head, messages: list[Message], origins: Provenance
+    head: Head, messages: list[Message], provenance: Provenance
 ) -> tuple[Head, bytes, Baskets, int]:
     """Return the head after the next entry, the entry, its baskets, and their latest time."""
     segments = SegmentNames(head.segments)
@@ -229,7 +234,7 @@ def _make_entry(
     absurd_at = now_ms if is_absurd(int(baskets.times[-1]), now_ms) else None
     future_times = replace_future_times(baskets.times, head.clock, now_ms, head.absurd_at)
     end, latest = head.end + len(baskets), int(baskets.times.max())
-    packed, imports = origins.pack(baskets.times), origins.imports(now)
+    packed, imports = provenance.pack(baskets.times), provenance.imports(now)
     entry = Entry(head.end, end, now, baskets.to_bytes(), {}, packed, imports).to_bytes()
     head = replace(
         head,

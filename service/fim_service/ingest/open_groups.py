@@ -18,20 +18,20 @@ _SPARE_STORED_BYTES = 256 << 10
 _pack_into = msgspec.msgpack.Encoder().encode_into
 
 
-class Source:
+class GroupQueue:
     """A clock in milliseconds, and the groups that it closes: the longest idle comes first."""
 
     def __init__(self, clock: int) -> None:
         self.clock = clock
         self.groups: OrderedDict[str, Group] = OrderedDict()
-        self._looked_at = _now()
+        self._ticked_at = _now()
 
-    def wait(self, is_listening: bool = True) -> None:
+    def tick(self, is_listening: bool = True) -> None:
         """Count the time since the last call, unless lines could not have come in it."""
-        before, self._looked_at = self._looked_at, _now()
+        before, self._ticked_at = self._ticked_at, _now()
         if is_listening:
             # After a longer step the process has stalled, and lines may be waiting for it.
-            self.clock += min(self._looked_at - before, _LONGEST_STEP_MILLISECONDS)
+            self.clock += min(self._ticked_at - before, _LONGEST_STEP_MILLISECONDS)
 
 
 class GroupWrite(NamedTuple):
@@ -41,11 +41,11 @@ class GroupWrite(NamedTuple):
 
 class OpenGroups:
     def __init__(self, stored: GroupChanges) -> None:
-        self.sources = Source(stored.clocks[0]), Source(stored.clocks[1])
+        self.queues = GroupQueue(stored.clocks[0]), GroupQueue(stored.clocks[1])
         self.by_key = {group.key: group for group in stored.grown}
         self.nbytes = sum(map(_stored_bytes, stored.grown))
         for group in sorted(stored.grown, key=lambda group: group.touched):
-            self.sources[group.source].groups[group.key] = group
+            self.queues[group.source].groups[group.key] = group
         self._closed: list[str] = []
         # For each group that has grown, how much of it is stored. None for one that is not.
         self._grown: dict[str, int | None] = {}
@@ -54,17 +54,17 @@ class OpenGroups:
 
     def open(self, line: Line, source: int) -> Group:
         group = Group(line.group, source, 0, 0, 0, bytearray())
-        self.by_key[group.key] = self.sources[source].groups[group.key] = group
+        self.by_key[group.key] = self.queues[source].groups[group.key] = group
         self._grown[group.key] = None
         self.nbytes += _stored_bytes(group)
         return group
 
     def add(self, group: Group, line: Line, source: int) -> None:
-        key, packed, queue = group.key, group.packed, self.sources[source]
+        key, packed, queue = group.key, group.packed, self.queues[source]
         if group.source == source:
             queue.groups.move_to_end(key)
         else:
-            queue.groups[key] = self.sources[group.source].groups.pop(key)
+            queue.groups[key] = self.queues[group.source].groups.pop(key)
             group.source = source
         self._grown.setdefault(key, before := len(packed))
         group.touched = queue.clock
@@ -74,7 +74,7 @@ class OpenGroups:
             self.nbytes += len(packed) - before
 
     def close(self, group: Group) -> Group:
-        del self.by_key[group.key], self.sources[group.source].groups[group.key]
+        del self.by_key[group.key], self.queues[group.source].groups[group.key]
         if self._grown.pop(group.key, 0) is not None:
             self._closed.append(group.key)
         self.nbytes -= _stored_bytes(group)
@@ -82,9 +82,9 @@ class OpenGroups:
 
     def idlest(self) -> Iterator[tuple[int, Group]]:
         """Yield each source's longest idle group, after how long that is."""
-        for source in self.sources:
-            if group := next(iter(source.groups.values()), None):
-                yield source.clock - group.touched, group
+        for queue in self.queues:
+            if group := next(iter(queue.groups.values()), None):
+                yield queue.clock - group.touched, group
 
     def whole(self) -> GroupChanges:
         return GroupChanges(self._clocks(), grown=list(self.by_key.values()))
@@ -112,7 +112,7 @@ class OpenGroups:
         return GroupWrite(outdated, {OPEN_GROUPS: [data]})
 
     def _clocks(self) -> tuple[int, int]:
-        return self.sources[0].clock, self.sources[1].clock
+        return self.queues[0].clock, self.queues[1].clock
 
 
 def _stored_bytes(group: Group) -> int:

@@ -235,12 +235,12 @@ async def _same_id(
     consumer: AIOKafkaConsumer, partitions: list[TopicPartition], offsets: Mapping[int, Offset]
 ) -> str | None:
     """Return the topic's id, unless it is not the one that `offsets` belong to."""
-    known = next((at.topic_id for at in offsets.values() if at.topic_id), None)
+    topic_id = next((at.topic_id for at in offsets.values() if at.topic_id), None)
     for found in await topic_ids(consumer, *partitions):
-        if known not in (None, found):
-            raise _recreated(partitions[0].topic, f"its id was {known}, and is now {found}")
-        known = found
-    return known
+        if topic_id not in (None, found):
+            raise _recreated(partitions[0].topic, f"its id was {topic_id}, and is now {found}")
+        topic_id = found
+    return topic_id
 
 
 def _recreated(topic: str, evidence: str) -> HaltedError:

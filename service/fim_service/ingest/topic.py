@@ -11,7 +11,7 @@ from fim_core.messages.decoding import Outcomes
 from fim_core.messages.groups import Line
 from fim_core.messages.messages import Message
 from fim_service.config.settings import Settings
-from fim_service.ingest.dead_letters import Rejection, reject
+from fim_service.ingest.dead_letters import RejectedRecord, reject
 from fim_service.ingest.grouping import Lines
 from fim_service.ingest.journal import Arrival, Journal, Receipt, TopicPosition
 from fim_service.ingest.partitions import GapError, HaltedError, Partitions, find_offsets
@@ -64,7 +64,7 @@ class TopicFeed:
         self._open_output = open_output
         self._dead_letter_topic: Output | None = None
         self._reader = RecordReader(settings, settings)
-        self._rejections: list[Rejection] = []
+        self._rejections: list[RejectedRecord] = []
         self._misses = self._held_bytes = self._decoding = 0
         self._resume_from: ResumeFrom | None = None
         self._resumed = asyncio.Event()
@@ -143,7 +143,7 @@ class TopicFeed:
                 if partitions.silent_seconds > REQUEST_SECONDS:
                     return
                 records = await partitions.poll()
-                self._wait(self.lag == partitions.lag == 0 and partitions.silent_seconds < 1)
+                self._tick_groups(self.lag == partitions.lag == 0 and partitions.silent_seconds < 1)
                 self.lag = partitions.lag
                 if partitions.offsets != taken:
                     taken = dict(partitions.offsets)
@@ -158,10 +158,10 @@ class TopicFeed:
                     reason = await why_shut_out(self._settings.kafka or "", self._settings)
                     self._outages.begin(_PART, reason or "Kafka: the broker does not answer")
 
-    def _wait(self, is_caught_up: bool) -> None:
+    def _tick_groups(self, is_caught_up: bool) -> None:
         """Between records, time passes for groups only while no line can be on its way to them."""
         if self._last_append is None or self._last_append.done():
-            self._journal.grouping.open.sources[TOPIC].wait(is_caught_up)
+            self._journal.grouping.open.queues[TOPIC].tick(is_caught_up)
 
     async def _first_offsets(self, consumer: AIOKafkaConsumer) -> dict[int, Offset]:
         """Return where `kafka_start` pointed when it was first used: `latest` must not move on."""
@@ -226,7 +226,7 @@ class TopicFeed:
                 self._note_miss(self._reader.decoder.why_dropped(one))
         return messages, Lines(lines, stamps, TOPIC)
 
-    def _reject(self, record: ConsumerRecord, reason: str) -> Rejection:
+    def _reject(self, record: ConsumerRecord, reason: str) -> RejectedRecord:
         has_topic = self._dead_letter_topic is not None
         self._rejections.append(reject(record, reason, self._settings.stream, with_copy=has_topic))
         return self._rejections[-1]

@@ -5,7 +5,7 @@ from fim_core.baskets.baskets import Baskets
 _MOST_BYTES = 64 << 20
 
 
-class Uncounted:
+class UncountedBatches:
     """Holds only what the store has confirmed. What does not fit is read from the store."""
 
     def __init__(self, most_bytes: int = _MOST_BYTES) -> None:

@@ -115,9 +115,9 @@ def _explain(error: Exception, access: KafkaAccess) -> str:
     if isinstance(error, OSError):
         is_refused = isinstance(error, ConnectionRefusedError)
         return "connection refused" if is_refused else str(error)
-    wishes = ["--kafka-cert-file" if access.tls_context else "--kafka-tls"]
+    remedies = ["--kafka-cert-file" if access.tls_context else "--kafka-tls"]
     if access.has_tokens:
-        wishes.append("another token")
+        remedies.append("another token")
     else:
-        wishes.append("another user or password" if access.kafka_username else "--kafka-username")
-    return f"it closed the connection, and may want {' or '.join(wishes)}"
+        remedies.append("another user or password" if access.kafka_username else "--kafka-username")
+    return f"it closed the connection, and may want {' or '.join(remedies)}"

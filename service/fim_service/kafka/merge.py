@@ -47,12 +47,12 @@ class PartitionMerge:
         runs, run_times = [], []
         for partition, records in self._records.items():
             times = self._times[partition]
-            if len(times) and (cut := times.searchsorted(horizon, "right")):
-                runs.append(records[:cut])
-                run_times.append(times[:cut])
+            if len(times) and (end := times.searchsorted(horizon, "right")):
+                runs.append(records[:end])
+                run_times.append(times[:end])
                 # A slice would keep the released records alive.
-                self._records[partition] = records[np.arange(cut, len(times))]
-                self._times[partition] = times[cut:]
+                self._records[partition] = records[np.arange(end, len(times))]
+                self._times[partition] = times[end:]
         if len(runs) < 2:
             return runs[0] if runs else self._nothing
         return Records.concat(runs)[np.argsort(np.concatenate(run_times), kind="stable")]

@@ -14,7 +14,7 @@ from fim_core.mining import eclat
 from fim_core.query import live
 from fim_core.reading import lines
 from fim_core.window.counter import DecayingCounter
-from fim_service.ingest import known
+from fim_service.ingest import deduplicator
 from fim_service.runtime.parent import when_parent_ends
 from fim_service.runtime.startup import on_first_compile
 
@@ -24,7 +24,7 @@ def warm_up_live() -> None:
     itemsets.warm_up()
     Baskets.from_bytes(Baskets.from_lists([["tea"]], values=[[1]]).to_bytes())
     live.warm_up()
-    known.warm_up()
+    deduplicator.warm_up()
 
 
 def warm_up() -> None:

@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from fim_core.choices import Source
 
-Step = Literal["append", "count", "view", "checkpoint", "rotation", "recount"]
+TimedStep = Literal["append", "count", "view", "checkpoint", "rotation", "recount"]
 
 _SECONDS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 1, 5, 30)
 
@@ -17,7 +17,7 @@ class Timings:
         self.registry = CollectorRegistry()
         steps = self._histogram("fim_step_duration_seconds", "Steps of work.", "step")
         # Made now, since Prometheus cannot see a rise in a series that starts at 1.
-        self._steps = {step: steps.labels(step) for step in get_args(Step)}
+        self._steps = {step: steps.labels(step) for step in get_args(TimedStep)}
         self._requests = self._histogram("fim_request_duration_seconds", "HTTP requests.", "route")
         self._answers = Counter(
             "fim_requests", "HTTP answers, by class of status.", ["status"], registry=self.registry
@@ -36,7 +36,7 @@ class Timings:
     def _histogram(self, name: str, meaning: str, label: str) -> Histogram:
         return Histogram(name, meaning, [label], registry=self.registry, buckets=_SECONDS)
 
-    def step(self, step: Step) -> AbstractContextManager[object]:
+    def step(self, step: TimedStep) -> AbstractContextManager[object]:
         """Time a `with` block."""
         return self._steps[step].time()
 

@@ -115,10 +115,10 @@ class Store(ABC):
     async def has_pulse(self) -> bool: ...
 
 
-def check_format(what: str, found: int, known: int = FORMAT) -> None:
+def check_format(what: str, found: int, newest: int = FORMAT) -> None:
     """Refuse stored data of a format that this version does not know."""
-    if not 1 <= found <= known:
+    if not 1 <= found <= newest:
         raise RefusedError(
-            f"{what} has format {found}, and this version reads up to format {known}: "
+            f"{what} has format {found}, and this version reads up to format {newest}: "
             "use the version of fim-stream that wrote it, or a later one"
         )

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import msgspec
 
 from fim_core.parsing.times import format_time
-from fim_service.store.origins import Import
+from fim_service.store.provenance import ImportRecord
 from fim_service.store.records import Record
 
 SNAPSHOT_REQUESTS = "snapshot-requests"
@@ -37,7 +37,7 @@ class RotatedFile(msgspec.Struct, frozen=True):
     retractions: list[str] = []
     """The lists that take some of its baskets back. Its times and its clock are without those."""
     retracted: int = 0
-    imports: dict[str, Import] = {}
+    imports: dict[str, ImportRecord] = {}
     """With the baskets that still count, which may be none."""
 
     @property
@@ -86,7 +86,7 @@ class FileIndex(Record, frozen=True):
         return msgspec.structs.replace(self, files=self.files[count:], expired_clock=clock)
 
 
-class Pass(msgspec.Struct, frozen=True):
+class PassRecord(msgspec.Struct, frozen=True):
     purpose: str
     candidates: int
     frequent: int
@@ -141,7 +141,7 @@ class Snapshot(Record, frozen=True, kw_only=True):
     min_counts: list[int] = []
     """The one that was used, for each size from 1. Records of 0.1.0 have only `min_count`."""
     itemsets: int | None = None
-    passes: list[Pass] = []
+    passes: list[PassRecord] = []
     notes: list[str] = []
     exact: bool = True
     duration_seconds: float | None = None

@@ -8,7 +8,7 @@ import msgspec
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.sealing import seal, unseal
 from fim_service.store.base import FORMAT, DamagedError, Store
-from fim_service.store.origins import Import, PackedOrigins, Provenance
+from fim_service.store.provenance import ImportRecord, PackedProvenance, Provenance
 
 DEAD_LETTERS = "dead-letters"
 DEAD_LETTERS_KEPT = 1000
@@ -115,8 +115,8 @@ class Entry(Record, frozen=True):
     baskets: bytes
     files: FileRanges = {}
     """Release 0.1.0 wrote this in place of `origins`."""
-    origins: PackedOrigins | None = None
-    imports: dict[str, Import] = {}
+    origins: PackedProvenance | None = None
+    imports: dict[str, ImportRecord] = {}
 
     def unpack(self) -> tuple[Baskets, Provenance]:
         baskets = Baskets.from_bytes(self.baskets)

@@ -13,7 +13,7 @@ from fim_core.reading.catalog import Catalog
 from fim_core.window.counter import DecayingCounter
 from fim_core.window.view import View
 from fim_service.config.settings import StreamSettings
-from fim_service.runtime.progress import Progress
+from fim_service.runtime.watermark import Watermark
 from fim_service.store.records import ViewStamp
 
 
@@ -46,7 +46,7 @@ class LiveView:
         self.published = PublishedView(0, ViewStamp(time.time(), catching_up=True), path)
         self.wanted = 0
         """Someone is waiting for a view of this many baskets."""
-        self._views = Progress()
+        self._views = Watermark()
         self._unlabelled = empty
 
     @property

@@ -16,7 +16,7 @@ from fim_service.config.settings import StreamSettings
 from fim_service.history.chunks import read_range
 from fim_service.history.horizon import find_horizon
 from fim_service.runtime.outages import UnavailableError
-from fim_service.runtime.progress import Progress
+from fim_service.runtime.watermark import Watermark
 from fim_service.store.history import FileIndex
 from fim_service.store.records import STEP_BASKETS, Entry, baskets_of
 from fim_service.stream.live_view import LiveView, PublishedView
@@ -49,7 +49,7 @@ class Recent:
         self._live = live
         self._storage = storage
         self._offered: dict[tuple[float, int], Baskets] = {}
-        self._followed = Progress()
+        self._followed = Watermark()
         self._term: float | None = None
         self._next = 0
         """The sequence number to go on from."""

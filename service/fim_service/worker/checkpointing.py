@@ -7,7 +7,7 @@ from typing import Any
 
 from fim_core.window.counter import DecayingCounter
 from fim_service.ingest.journal import Journal
-from fim_service.runtime.progress import Progress
+from fim_service.runtime.watermark import Watermark
 from fim_service.store.checkpoint import Checkpoint, save_checkpoint
 from fim_service.store.claim import Claim
 
@@ -28,7 +28,7 @@ class Checkpointing:
         settings: dict[str, Any],
         thread: Executor,
     ) -> None:
-        self._saved = Progress(stored.counter_end if stored else 0)
+        self._saved = Watermark(stored.counter_end if stored else 0)
         """The baskets that the stored checkpoint covers."""
         self._wanted = 0
         self.replay_seconds = 0.0
@@ -67,13 +67,14 @@ class Checkpointing:
 
     async def _save(self, counter: DecayingCounter, copied: asyncio.Event) -> None:
         async with self._journal.settled:
-            seen_end, known = self._journal.head.end, self._journal.known.saved()
-            ids = self._journal.known.ids
+            deduplicator = self._journal.deduplicator
+            seen_end, seen = self._journal.head.end, deduplicator.saved()
+            ids = deduplicator.ids
             blocks = ids.full_blocks
             new = [(block, ids.block(block)) for block in blocks if block >= self._stored_id_blocks]
         slot = Checkpoint.slot_beside(self._stored)
         checkpoint = Checkpoint(slot, self._settings, self._end_of(counter), seen_end)
-        parts = {"counter": counter.chunks(), "seen": known.chunks()}
+        parts = {"counter": counter.chunks(), "seen": seen.chunks()}
         with self._journal.timings.step("checkpoint"):
             await save_checkpoint(self._claim, checkpoint, parts, self._thread, copied, new)
         self._stored, self._stored_id_blocks = checkpoint, blocks.stop

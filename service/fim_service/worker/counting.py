@@ -11,7 +11,7 @@ from typing import TypeVar
 from fim_core.baskets.baskets import Baskets
 from fim_core.window.counter import DecayingCounter
 from fim_service.ingest.journal import Journal
-from fim_service.runtime.progress import Progress
+from fim_service.runtime.watermark import Watermark
 from fim_service.store.claim import Claim
 from fim_service.store.records import STEP_BASKETS, ViewStamp, baskets_of
 from fim_service.stream.live_view import LiveView
@@ -39,7 +39,7 @@ class Counting:
         recent: Recent,
         ignore: tuple[str, ...],
     ) -> None:
-        self.counted = Progress(counter.baskets + journal.head.retracted)
+        self.counted = Watermark(counter.baskets + journal.head.retracted)
         self._claim = claim
         self._journal = journal
         self._counter = counter
@@ -118,9 +118,9 @@ class Counting:
             head.claimed_at, counted, not (waiting or self._has_backlog)
         )
         earlier = self._live.view.trends if self._live.stamp.retracted == head.retracted else None
-        look = partial(self._counter.view, earlier=earlier, detector=detector)
+        make_view = partial(self._counter.view, earlier=earlier, detector=detector)
         with self._journal.timings.step("view"):
-            view, seconds = await self._on_thread(look)
+            view, seconds = await self._on_thread(make_view)
         is_behind = lag + self._journal.head.end - self.counted.value > _BEHIND_BASKETS
         stamp = ViewStamp(time.time(), is_behind, self._ignore, head.claimed_at, head.retracted)
         self._live.show(view, stamp)

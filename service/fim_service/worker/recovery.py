@@ -28,7 +28,7 @@ from fim_service.history.groups import read_groups
 from fim_service.history.horizon import find_horizon
 from fim_service.history.retractions import apply_retractions
 from fim_service.history.snapshots import find_snapshots
-from fim_service.ingest.known import Deduplicator
+from fim_service.ingest.deduplicator import Deduplicator
 from fim_service.store.base import Write
 from fim_service.store.checkpoint import Checkpoint, load_part
 from fim_service.store.claim import Claim
@@ -36,7 +36,7 @@ from fim_service.store.groups import OPEN_GROUPS, GroupChanges, load_groups
 from fim_service.store.history import FileIndex, Snapshots
 from fim_service.store.records import STEP_BASKETS, Head, baskets_of
 from fim_service.stream.storage import Storage
-from fim_service.worker.remembering import recover_known
+from fim_service.worker.id_recovery import recover_deduplicator
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class Attached(NamedTuple):
 
 class Recovered(NamedTuple):
     checkpoint: Checkpoint | None
-    known: Deduplicator
+    deduplicator: Deduplicator
     stored_id_blocks: int
     counter: DecayingCounter
     """The journal holds every basket that it has not counted."""
@@ -131,7 +131,9 @@ async def recover(
     except InputError:
         log.warning("The checkpoint is damaged; rebuilding")
         checkpoint = None
-    known, stored_id_blocks = await recover_known(claim, folder, checkpoint, head, index)
+    deduplicator, stored_id_blocks = await recover_deduplicator(
+        claim, folder, checkpoint, head, index
+    )
     counter = None
     if checkpoint and checkpoint.settings != settings.counted_with:
         log.info("A counter setting has changed; rebuilding")
@@ -145,7 +147,9 @@ async def recover(
             tell(f"rebuilding the counter: basket {counter.baskets:,} of {total:,}")
         # It still says which slot is in use, but must not pass for a checkpoint of this counter.
         checkpoint = checkpoint and replace(checkpoint, counter_end=0)
-    return Recovered(checkpoint, known, stored_id_blocks, counter, await claim.read(load_groups))
+    return Recovered(
+        checkpoint, deduplicator, stored_id_blocks, counter, await claim.read(load_groups)
+    )
 
 
 def _rebuild(

@@ -22,7 +22,7 @@ from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.history import SNAPSHOT_REQUESTS, FileIndex
-from fim_service.store.origins import Provenance, sum_imports
+from fim_service.store.provenance import Provenance, sum_imports
 from fim_service.store.records import Entry, Start
 from fim_service.stream.live_view import LiveView
 from fim_service.stream.storage import Storage
@@ -138,7 +138,7 @@ class Rotation:
     async def _rotate(self) -> None:
         async with self._journal.settled:
             head = self._journal.head
-            published = self._journal.known.files.ranges()
+            published = self._journal.deduplicator.files.ranges()
             groups = self._journal.grouping.open.whole().to_bytes()
         builder = RotatedFileBuilder(self.index.end, head, published)
         while builder.end < head.end:
@@ -204,6 +204,6 @@ class Rotation:
 
 
 def _add(builder: RotatedFileBuilder, entries: list[Entry]) -> None:
-    baskets, origins = zip(*(entry.unpack() for entry in entries), strict=True)
+    baskets, provenance = zip(*(entry.unpack() for entry in entries), strict=True)
     imports = sum_imports(entry.imports for entry in entries)
-    builder.add(Baskets.concat(baskets), Provenance.concat(origins), imports)
+    builder.add(Baskets.concat(baskets), Provenance.concat(provenance), imports)

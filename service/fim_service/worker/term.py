@@ -51,7 +51,9 @@ class Term:
     ) -> None:
         settings, storage, live = stream.settings, stream.storage, stream.live
         grouping = Grouping(settings, kept.groups)
-        self.journal = journal = Journal(claim, found.head, kept.known, grouping, stream.timings)
+        self.journal = journal = Journal(
+            claim, found.head, kept.deduplicator, grouping, stream.timings
+        )
         self.feed = None
         if settings.kafka:
             self.feed = TopicFeed(

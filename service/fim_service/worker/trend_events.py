@@ -36,18 +36,18 @@ async def announce_trends(settings: Settings, live: LiveView, claim: Claim, topi
     So an outage or a crash leaves no backlog, and the topic still ends up true.
     """
     stored = await claim.read(Announced.load)
-    known = stored.trends if stored and stored.topic == topic else Trends()
+    announced = stored.trends if stored and stored.topic == topic else Trends()
     async with OutputTopic(settings, topic) as output:
         while True:
             view = live.view
-            if records := list(_events(settings.stream, known, view)):
+            if records := list(_events(settings.stream, announced, view)):
                 await output.deliver(records)
-                known = view.trends
-                await claim.write(Write(put=Announced(topic, known).keyed()))
+                announced = view.trends
+                await claim.write(Write(put=Announced(topic, announced).keyed()))
             await asyncio.sleep(_TICK_SECONDS)
 
 
-def _events(stream: str, known: Trends, view: View) -> Iterator[KafkaRecord]:
+def _events(stream: str, announced: Trends, view: View) -> Iterator[KafkaRecord]:
     clock = view.window.clock_ms
     about = {
         "version": 1,
@@ -60,8 +60,8 @@ def _events(stream: str, known: Trends, view: View) -> Iterator[KafkaRecord]:
         value = {"event": event, "direction": direction} | row | about
         return KafkaRecord(json.encode(row["items"]), json.encode(value))
 
-    for direction, trend in known.missing_from(view.trends):
-        row = known.row(trend)
+    for direction, trend in announced.missing_from(view.trends):
+        row = announced.row(trend)
         yield record("stopped", direction, {k: row[k] for k in _KEPT_WHEN_STOPPED if k in row})
-    for direction, trend in view.trends.missing_from(known):
+    for direction, trend in view.trends.missing_from(announced):
         yield record("started", direction, view.trends.row(trend))

@@ -19,7 +19,7 @@ from fim_core.reading.shared_ids import SharedIds
 from fim_service.ingest.file_places import FilePlaces
 from fim_service.ingest.recent_ids import DAMAGED, RecentIds, SavedIds
 from fim_service.migrations.ids import IdDigests
-from fim_service.store.origins import Provenance
+from fim_service.store.provenance import Provenance
 from fim_service.store.records import FileRanges
 
 _CHUNK_BYTES = 4 << 20
@@ -31,24 +31,24 @@ class Identities(NamedTuple):
     ids: pa.StringArray | None
     by_mark: Bools
     """Whether the id may be that of other orders too, which have other marks."""
-    origins: Provenance
+    provenance: Provenance
 
     @classmethod
     def of(cls, messages: Sequence[Message]) -> Self:
         ids, files = [it.id for it in messages], [it.file for it in messages]
         marks = np.array([it.time if it.mark is None else it.mark for it in messages], np.int64)
-        origins = Provenance.of_marks(marks)
+        provenance = Provenance.of_marks(marks)
         if any(files):
             places = np.array([2 * it.n + it.last for it in messages], np.int64)
             names = {it.file: it.name for it in messages if it.file and it.name}
-            origins = Provenance(marks, Segment.of(files), places, names)
+            provenance = Provenance(marks, Segment.of(files), places, names)
         by_mark = np.array([it.by_mark for it in messages], np.bool_)
-        return cls(pa.array(ids, pa.string()) if any(ids) else None, by_mark, origins)
+        return cls(pa.array(ids, pa.string()) if any(ids) else None, by_mark, provenance)
 
 
 class Admitted(NamedTuple):
     messages: list[Message]
-    origins: Provenance
+    provenance: Provenance
     are_new: list[bool]
     """For each message that was offered."""
 
@@ -60,7 +60,7 @@ class _Header(msgspec.Struct):
     """Release 0.1.0 has only the digests, which follow the header."""
 
 
-class Saved(NamedTuple):
+class DeduplicatorState(NamedTuple):
     files: FileRanges
     ids: SavedIds | None
     digests: bytes
@@ -99,16 +99,16 @@ class Deduplicator:
 
     def admit(self, batch: Identities, dry_run: bool = False) -> Bools:
         """Return which baskets are new, and remember those. Then call `ids.date`."""
-        ids, by_mark, origins = batch
-        is_new, had_ids = self.files.look_up(ids, origins)
+        ids, by_mark, provenance = batch
+        is_new, had_ids = self.files.look_up(ids, provenance)
         if ids is not None:
             by_mark = by_mark & ~had_ids  # The same file may be read in another time zone.
             if self._digests:
                 is_new &= ~self._digests.contain(ids)
-            is_new = self.ids.admit(ids, origins.marks, by_mark, is_new, dry_run)
-        if len(origins.files.values) and not dry_run:
+            is_new = self.ids.admit(ids, provenance.marks, by_mark, is_new, dry_run)
+        if len(provenance.files.values) and not dry_run:
             rows = np.flatnonzero(is_new)
-            self.files.mark(None if ids is None else ids.take(as_arrow(rows)), origins[rows])
+            self.files.mark(None if ids is None else ids.take(as_arrow(rows)), provenance[rows])
         return is_new
 
     def admit_messages(self, messages: Sequence[Message]) -> Admitted:
@@ -117,25 +117,25 @@ class Deduplicator:
             if basket_id := messages[row].id:
                 self.shared_ids.add(basket_id, messages[row].items)
         are_new = is_new.tolist()
-        return Admitted(list(compress(messages, are_new)), batch.origins[is_new], are_new)
+        return Admitted(list(compress(messages, are_new)), batch.provenance[is_new], are_new)
 
     def has_ids(self, ids: Sequence[str]) -> list[bool]:
         """Tell of each id whether a live message with it would be a repeat."""
-        origins = Provenance.of_marks(np.zeros(len(ids), np.int64))
-        batch = Identities(string_array(ids), np.full(len(ids), False), origins)
+        provenance = Provenance.of_marks(np.zeros(len(ids), np.int64))
+        batch = Identities(string_array(ids), np.full(len(ids), False), provenance)
         return list((~self.admit(batch, dry_run=True)).tolist())
 
-    def remember_ids(self, baskets: Baskets, origins: Provenance) -> None:
+    def remember_ids(self, baskets: Baskets, provenance: Provenance) -> None:
         """Take in again the ids that `admit` once let through."""
         if baskets.ids is not None and baskets.times is not None and len(baskets):
-            self.ids.admit(baskets.ids, origins.marks, np.full(len(baskets), True))
+            self.ids.admit(baskets.ids, provenance.marks, np.full(len(baskets), True))
             self.ids.date(int(baskets.times.max()))
 
-    def saved(self) -> Saved:
+    def saved(self) -> DeduplicatorState:
         """Return the state as it is now, but for the full blocks of `ids`."""
         if self.ids.full_blocks.start:  # They are older than ids that have been forgotten.
             self._digests = IdDigests()
-        return Saved(self.files.ranges(), self.ids.saved(), self._digests.to_bytes())
+        return DeduplicatorState(self.files.ranges(), self.ids.saved(), self._digests.to_bytes())
 
 
 def warm_up() -> None:

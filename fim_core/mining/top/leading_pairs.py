@@ -32,7 +32,7 @@ class Pairs(NamedTuple):
     counts: Int64s
 
 
-def leading_pairs(
+def top_pairs(
     baskets: Baskets,
     weights: Int64s | None,
     item_counts: Int64s,
@@ -105,7 +105,7 @@ def _count(
     start, size = offsets[rows.start], offsets[rows.stop] - offsets[rows.start]
     parts = max(1, min(threads.count, size // _CODES_WORTH_A_THREAD))
     middles = np.searchsorted(offsets, start + np.arange(1, parts) * size // parts)
-    cuts = [rows.start, *middles, rows.stop]
+    bounds = [rows.start, *middles, rows.stop]
 
     def count_part(part: tuple[int, int]) -> Int64s:
         table = np.zeros(len(items) ** 2, np.int64)
@@ -114,7 +114,7 @@ def _count(
         _add_pairs(offsets, codes, weights, first, end, numbers, len(items), table, scratch)
         return table
 
-    table, *others = threads.map(count_part, pairwise(cuts))
+    table, *others = threads.map(count_part, pairwise(bounds))
     return sum(others, table).reshape(len(items), len(items))
 
 

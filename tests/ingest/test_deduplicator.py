@@ -9,10 +9,10 @@ from fim_core import Baskets
 from fim_core.baskets.hashing import hash_items, hash_texts
 from fim_core.errors import InputError
 from fim_core.messages.messages import Message
+from fim_service.ingest.deduplicator import Deduplicator, DeduplicatorState, Identities
 from fim_service.ingest.file_places import FilePlaces
-from fim_service.ingest.known import Deduplicator, Identities, Saved
 from fim_service.ingest.recent_ids import RecentIds
-from fim_service.store.origins import ANY_MARK
+from fim_service.store.provenance import ANY_MARK
 
 
 def with_ids(*ids):
@@ -85,18 +85,22 @@ def test_ids_act_as_a_list_that_forgets_a_block_at_a_time(batches, kept):
 
 
 def test_it_is_known_how_late_the_forgotten_ids_were():
-    known, horizons = Deduplicator(RecentIds(kept=2, block_ids=2)), []
+    deduplicator, horizons = Deduplicator(RecentIds(kept=2, block_ids=2)), []
     for id, time in zip("abcdefg", [10, 30, 20, 40, 50, 60, 70], strict=True):
-        known.admit(with_ids(id))
-        known.ids.date(time)
-        horizons.append(known.ids.forgotten_until)
+        deduplicator.admit(with_ids(id))
+        deduplicator.ids.date(time)
+        horizons.append(deduplicator.ids.forgotten_until)
     assert horizons == [None] * 4 + [30, 30, 40]
 
 
 def test_only_the_latest_files_are_kept():
-    known = Deduplicator(files=FilePlaces(files_kept=2))
-    known.admit(from_files((file, 0) for file in "abc"))
-    assert known.admit(from_files((file, 0) for file in "bca")).tolist() == [False, False, True]
+    deduplicator = Deduplicator(files=FilePlaces(files_kept=2))
+    deduplicator.admit(from_files((file, 0) for file in "abc"))
+    assert deduplicator.admit(from_files((file, 0) for file in "bca")).tolist() == [
+        False,
+        False,
+        True,
+    ]
 
 
 PLACES = st.lists(st.tuples(st.sampled_from("xy"), st.integers(0, 11)), max_size=8)
@@ -104,38 +108,46 @@ PLACES = st.lists(st.tuples(st.sampled_from("xy"), st.integers(0, 11)), max_size
 
 @given(st.lists(st.tuples(PLACES, PLACES)))
 def test_places_in_files_act_as_a_set(batches):
-    known, naive = Deduplicator(), set()
+    deduplicator, naive = Deduplicator(), set()
     for batch, retracted in batches:
-        is_new = known.admit(from_files(batch)).tolist()
+        is_new = deduplicator.admit(from_files(batch)).tolist()
         assert is_new == [it not in {*naive, *batch[:at]} for at, it in enumerate(batch)]
-        known.files.mark(None, from_files(retracted).origins, is_taken=False)
+        deduplicator.files.mark(None, from_files(retracted).provenance, is_taken=False)
         naive = naive.union(batch).difference(retracted)
-        known = Deduplicator(files=FilePlaces(Saved.from_chunks(known.saved().chunks()).files))
+        deduplicator = Deduplicator(
+            files=FilePlaces(DeduplicatorState.from_chunks(deduplicator.saved().chunks()).files)
+        )
     starts = {(file, n) for file, n in naive if (file, n - 1) not in naive}
-    assert sum(map(len, known.files.ranges().values())) == len(starts)
+    assert sum(map(len, deduplicator.files.ranges().values())) == len(starts)
 
 
 def test_the_last_basket_of_a_file_stands_for_all_later_ones():
-    known = Deduplicator()
-    assert known.admit(from_files([("x", 12), ("x", 13), ("x", 3)])).tolist() == [True, False, True]
-    assert known.admit(from_files([("x", 14), ("x", 4)])).tolist() == [False, True]
+    deduplicator = Deduplicator()
+    assert deduplicator.admit(from_files([("x", 12), ("x", 13), ("x", 3)])).tolist() == [
+        True,
+        False,
+        True,
+    ]
+    assert deduplicator.admit(from_files([("x", 14), ("x", 4)])).tolist() == [False, True]
 
 
 @pytest.mark.parametrize("ids", [("a", None), (None, "a")])
 def test_a_file_counts_once_with_ids_and_without(ids):
-    known = Deduplicator()
-    assert [known.admit(from_files([("x", 0)], id=id))[0] for id in ids] == [True, False]
+    deduplicator = Deduplicator()
+    assert [deduplicator.admit(from_files([("x", 0)], id=id))[0] for id in ids] == [True, False]
 
 
 def test_ids_that_only_a_released_checkpoint_has_stay_known():
-    known = Deduplicator(digests=xxh3_128_digest(b"b") + xxh3_128_digest(b"a"))
-    known = Deduplicator(digests=Saved.from_chunks(known.saved().chunks()).digests)
-    assert known.admit(with_ids("a", None, "b", "c")).tolist() == [False, True, False, True]
+    deduplicator = Deduplicator(digests=xxh3_128_digest(b"b") + xxh3_128_digest(b"a"))
+    deduplicator = Deduplicator(
+        digests=DeduplicatorState.from_chunks(deduplicator.saved().chunks()).digests
+    )
+    assert deduplicator.admit(with_ids("a", None, "b", "c")).tolist() == [False, True, False, True]
 
 
 def test_a_block_that_is_missing_or_damaged_is_noticed():
-    known = Deduplicator(RecentIds(block_ids=1))
-    known.admit(with_ids("a"))
-    for data in (None, known.ids.block(0)[::-1]):
+    deduplicator = Deduplicator(RecentIds(block_ids=1))
+    deduplicator.admit(with_ids("a"))
+    for data in (None, deduplicator.ids.block(0)[::-1]):
         with pytest.raises(InputError, match="damaged"):
-            RecentIds(block_ids=1).load_block(known.ids.saved(), 0, data)
+            RecentIds(block_ids=1).load_block(deduplicator.ids.saved(), 0, data)

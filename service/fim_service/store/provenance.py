@@ -18,7 +18,7 @@ ANY_MARK = -1
 """Release 0.1.0 stored no marks, and took an id to be unique."""
 
 
-class Import(msgspec.Struct, frozen=True, array_like=True):
+class ImportRecord(msgspec.Struct, frozen=True, array_like=True):
     """A published file, and how many baskets of it some part of the stream holds."""
 
     name: str | None
@@ -26,17 +26,19 @@ class Import(msgspec.Struct, frozen=True, array_like=True):
     baskets: int
 
 
-def sum_imports(parts: Iterable[Mapping[str, Import]]) -> dict[str, Import]:
+def sum_imports(parts: Iterable[Mapping[str, ImportRecord]]) -> dict[str, ImportRecord]:
     """Add up parts of a stream, oldest first. An import keeps its first name and time."""
-    total: dict[str, Import] = {}
+    total: dict[str, ImportRecord] = {}
     for part in parts:
         for file, it in part.items():
             first = total.get(file)
-            total[file] = Import(first.name, first.at, first.baskets + it.baskets) if first else it
+            total[file] = (
+                ImportRecord(first.name, first.at, first.baskets + it.baskets) if first else it
+            )
     return total
 
 
-class PackedOrigins(msgspec.Struct, frozen=True, array_like=True):
+class PackedProvenance(msgspec.Struct, frozen=True, array_like=True):
     marks: bytes | None
     """None if they are the baskets' times."""
     files: PackedSegment | None
@@ -79,18 +81,18 @@ class Provenance:
             file: n for file, n in zip(self.files.values.to_pylist(), counts, strict=False) if n
         }
 
-    def imports(self, at: float) -> dict[str, Import]:
+    def imports(self, at: float) -> dict[str, ImportRecord]:
         counts = self.baskets_by_file().items()
-        return {file: Import(self.names.get(file), at, count) for file, count in counts}
+        return {file: ImportRecord(self.names.get(file), at, count) for file, count in counts}
 
-    def pack(self, times: Int64s) -> PackedOrigins:
+    def pack(self, times: Int64s) -> PackedProvenance:
         marks = None if np.array_equal(self.marks, times) else self.marks.astype("<i8").tobytes()
         if not len(self.files.values):
-            return PackedOrigins(marks, None, None)
-        return PackedOrigins(marks, self.files.pack(), self.places.astype("<i8").tobytes())
+            return PackedProvenance(marks, None, None)
+        return PackedProvenance(marks, self.files.pack(), self.places.astype("<i8").tobytes())
 
     @classmethod
-    def unpack(cls, packed: PackedOrigins | None, times: Int64s) -> Provenance:
+    def unpack(cls, packed: PackedProvenance | None, times: Int64s) -> Provenance:
         if packed is None:
             return cls.of_marks(np.full(len(times), ANY_MARK))
         marks = times if packed.marks is None else np.frombuffer(packed.marks, "<i8")

@@ -32,16 +32,16 @@ class PreflightChecks:
         self._outbox, self._client = outbox, client
         self._stream: dict[str, Any] = client.check_import({})
         half_life = self._stream["half_life_seconds"]
-        self._reach = half_life and math.ceil(-1000 * half_life * math.log2(NEGLIGIBLE_WEIGHT))
+        self._horizon_ms = half_life and math.ceil(-1000 * half_life * math.log2(NEGLIGIBLE_WEIGHT))
 
     @property
     def weightless(self) -> int:
         """So many baskets, from the first on, will weigh nothing once all are sent."""
-        if not self._reach or self._outbox.times is None:
+        if not self._horizon_ms or self._outbox.times is None:
             return 0
         past = self._outbox.times[: self._outbox.before(_soon())]
         clock = max(self._stream["clock"] or 0, int(past.max(initial=0)))
-        return self._outbox.before(clock - self._reach)
+        return self._outbox.before(clock - self._horizon_ms)
 
     def refuse_forgotten(self) -> None:
         outbox, until = self._outbox, self._stream["forgotten_until"]
@@ -60,12 +60,12 @@ class PreflightChecks:
         outbox, stream = self._outbox, self._stream
         if outbox.times is None or stream["clock"] is None:
             return
-        if not self._reach and stream["baskets"] < _FEWEST_TO_DISTURB:
+        if not self._horizon_ms and stream["baskets"] < _FEWEST_TO_DISTURB:
             return
-        stop = outbox.before(stream["clock"] - (self._reach or _FAR_BEHIND_MILLISECONDS))
+        stop = outbox.before(stream["clock"] - (self._horizon_ms or _FAR_BEHIND_MILLISECONDS))
         late = self._find_new(0, stop)
         if not late.baskets or (
-            not self._reach and late.baskets < _NOTICEABLE_SHARE * stream["weight"]
+            not self._horizon_ms and late.baskets < _NOTICEABLE_SHARE * stream["weight"]
         ):
             return
         # A few stragglers in an export that is otherwise current are no mistake.
@@ -75,7 +75,7 @@ class PreflightChecks:
     def _why_late(self, late: _New, last_behind: int) -> str:
         clock = self._stream["clock"]
         harm, otherwise = "pass for the latest", "A service with --half-life weighs them by age"
-        if self._reach:
+        if self._horizon_ms:
             harm, otherwise = "count for nothing", "They then count in slices of their period"
         why = (
             f"the stream is at {format_time(clock)}, so {some(late.baskets, 'new basket')} from "

@@ -15,12 +15,12 @@ from fim_core.choices import Kind
 from fim_core.errors import InputError, TooLargeError
 from fim_core.itemsets.counting import sum_sets
 from fim_core.itemsets.itemsets import Itemsets
-from fim_core.mining.eclat import NO_CAP, wanted_sets
-from fim_core.mining.eclat.run import Wanted, find, item_counts
-from fim_core.mining.eclat.weights import Units
+from fim_core.mining.eclat import NO_CAP, search_specs
+from fim_core.mining.eclat.run import SearchSpec, find, item_counts
+from fim_core.mining.eclat.weights import FixedPointWeights
 from fim_core.mining.eclat.worker_pool import WorkerPool
-from fim_core.mining.leading_pairs import leading_pairs
-from fim_core.mining.thresholds import joined, top_with
+from fim_core.mining.top.leading_pairs import top_pairs
+from fim_core.mining.top.thresholds import joined, top_with
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s
 from fim_core.native.threads import Threads
 
@@ -51,8 +51,8 @@ def top_itemsets(
     """
     if n < 1:
         raise InputError(f"the number of top sets must be at least 1, not {n}")
-    wanted_sets(kind, min_size, max_size)  # Refuses bad options.
-    units = Units(weights, len(baskets))
+    search_specs(kind, min_size, max_size)  # Refuses bad options.
+    units = FixedPointWeights(weights, len(baskets))
     floor = units.needed_for(min_count)
     miner = _InMemory(baskets, units.by_basket, n, threads, memory)
 
@@ -60,15 +60,15 @@ def top_itemsets(
         if cap == 1:
             return miner.single_items(count)
         return miner.find_few(
-            count, wanted_sets(kind, cap if cap and kind == "all" else min_size, cap)
+            count, search_specs(kind, cap if cap and kind == "all" else min_size, cap)
         )
 
     def ties(count: int, cap: int | None) -> Itemsets:
-        *below_cap, at_cap = wanted_sets(kind, min_size, cap)
+        *below_cap, at_cap = search_specs(kind, min_size, cap)
         return joined([miner.find(count, below_cap), *miner.first_by_name(count, at_cap.max_size)])
 
     if kind == "maximal" and floor > 1:
-        maximal = miner.find(floor, wanted_sets(kind, min_size, max_size)).top(n)
+        maximal = miner.find(floor, search_specs(kind, min_size, max_size)).top(n)
         return replace(units.weigh(maximal), max_size=max_size, kind=kind)
     if units.by_basket is not None:  # Saves lowering the threshold through empty octaves.
         floor = max(floor, _lightest(units.by_basket))
@@ -99,14 +99,14 @@ class _InMemory:
         codes = np.flatnonzero(self.item_counts >= count).astype(np.int32)
         return self._table(codes.reshape(-1, 1), self.item_counts[codes])
 
-    def find(self, count: int, wanted: list[Wanted]) -> Itemsets:
-        crew = WorkerPool(self.threads, self.memory)
-        return find(self.baskets, self.weights, count, wanted, crew, self.item_counts)
+    def find(self, count: int, specs: list[SearchSpec]) -> Itemsets:
+        pool = WorkerPool(self.threads, self.memory)
+        return find(self.baskets, self.weights, count, specs, pool, self.item_counts)
 
-    def find_few(self, count: int, wanted: list[Wanted], among: Bools | None = None) -> Itemsets:
-        crew = WorkerPool(self.threads, self.memory, 2 * self.n + _SPARE_SETS)
+    def find_few(self, count: int, specs: list[SearchSpec], among: Bools | None = None) -> Itemsets:
+        pool = WorkerPool(self.threads, self.memory, 2 * self.n + _SPARE_SETS)
         counts = self.item_counts if among is None else self.item_counts * among
-        return find(self.baskets, self.weights, count, wanted, crew, counts)
+        return find(self.baskets, self.weights, count, specs, pool, counts)
 
     def from_pairs(self, floor: int, min_size: int, cap: int) -> Itemsets | None:
         """Find the top items, then pairs, then larger sets, each of which must beat the last."""
@@ -114,7 +114,7 @@ class _InMemory:
         if cap < max(min_size, 2):
             return best
         floor, means = self._to_beat(best, floor), (Threads(self.threads), self.memory)
-        pairs = leading_pairs(self.baskets, self.weights, self.item_counts, self.n, floor, *means)
+        pairs = top_pairs(self.baskets, self.weights, self.item_counts, self.n, floor, *means)
         if pairs is None:
             return None
         leaders = self._table(*pairs)
@@ -126,7 +126,7 @@ class _InMemory:
         )
         if cap == 2 or np.count_nonzero(partners > 1) < 3:
             return best
-        return joined([best, self.find_few(floor, [Wanted("all", 3, cap)], partners > 1)]).top(
+        return joined([best, self.find_few(floor, [SearchSpec("all", 3, cap)], partners > 1)]).top(
             self.n
         )
 
@@ -148,7 +148,7 @@ class _InMemory:
             return None
         counts = sum_sets(likely, [(self.baskets, weights)]).count
         floor = max(floor, int(np.partition(counts, -self.n)[-self.n] * (1 - 1e-9)))
-        return self.find_few(floor, wanted_sets(kind, min_size, cap)).top(self.n)
+        return self.find_few(floor, search_specs(kind, min_size, cap)).top(self.n)
 
     def _to_beat(self, best: Itemsets, floor: int) -> int:
         return int(best.count.min()) + 1 if len(best) == self.n else floor
@@ -176,7 +176,7 @@ class _InMemory:
             left = size - len(prefix)
             try:
                 ends = (rest.find_few if left > 1 else rest.find)(
-                    count, [Wanted("all", left, left)]
+                    count, [SearchSpec("all", left, left)]
                 )
             except TooLargeError:
                 if left <= 1:
