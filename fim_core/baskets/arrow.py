@@ -58,8 +58,8 @@ def in_nfc(names: pa.StringArray) -> pa.StringArray:
         return names
     if unicodedata.is_normalized("NFC", str(text.data, "utf-8", "replace")):
         return names
-    respelled = string_array(map(normal, names.to_pylist()))
-    return names if respelled.equals(names) else respelled
+    normalized = string_array(map(normal, names.to_pylist()))
+    return names if normalized.equals(names) else normalized
 
 
 def is_nfc(names: pa.StringArray) -> bool:

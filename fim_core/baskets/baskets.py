@@ -55,7 +55,7 @@ class Baskets:
     labels: Mapping[str, str] = field(default_factory=dict)
     """Display names, by item."""
     segments: Mapping[str, Segment] = field(default_factory=dict)
-    """Facts about whole baskets, by name."""
+    """Attributes of whole baskets, such as the country, by name."""
     values: Floats | None = None
     """Beside each of `codes`, the money paid for that item in that basket, or NaN if unknown."""
     weights: Floats | None = None
@@ -146,7 +146,7 @@ class Baskets:
         distinct: bool = False,
         values: Floats | None = None,
     ) -> Baskets:
-        """Make baskets from runs of places in a dictionary, which `clean_names` is given."""
+        """Make baskets from indices into a dictionary of raw names. See `clean_names`."""
         names, new_codes = clean_names(dictionary, distinct)
         baskets = cls(offsets, codes, dictionary, values=values).recoded(new_codes, names)
         baskets._check()

@@ -40,7 +40,7 @@ class Column(ABC):
         return cells.take(rows)
 
     def lengths(self, cells: Any) -> dict[str, int]:
-        """Return the length of each array in it, by what a message would call that."""
+        """Return the length of each of its arrays, by the name to use in an error."""
         return {self.name: len(cells)}
 
     def nbytes(self, cells: Any) -> int:

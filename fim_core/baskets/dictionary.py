@@ -1,7 +1,7 @@
-"""Giving equal names one code.
+"""Dictionary encoding: equal names get one code.
 
-Names are looked up a batch at a time, so that their places in the hash table are already on their
-way to the cache. On many names, that is several times faster than Arrow's `dictionary_encode`.
+Names are looked up a batch at a time, so that their slots in the hash table can be prefetched. On
+many names, that is several times faster than Arrow's `dictionary_encode`.
 """
 
 from collections.abc import Sequence

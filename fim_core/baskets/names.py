@@ -74,5 +74,6 @@ def clean_names(dictionary: pa.Array, distinct: bool = False) -> tuple[pa.String
 
 def fill_nulls(numbers: pa.Array, missing: int) -> Int32s:
     if numbers.null_count:
-        numbers = numbers.cast(pa.int32()).fill_null(missing)
+        scalar = as_arrow(np.array([missing], np.int32))[0]  # A Python int would import pandas.
+        numbers = numbers.cast(pa.int32()).fill_null(scalar)
     return writable(as_numpy(numbers), np.int32)

@@ -1,4 +1,4 @@
-"""A fact about each whole basket, such as its country or store."""
+"""An attribute of each whole basket, such as its country or store."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ class Segment:
 
     @classmethod
     def from_codes(cls, codes: Int32s, texts: Iterable[str | None]) -> Segment:
-        """Make a segment from places among any texts. The place past their end is none."""
+        """Make a segment from indices into raw texts. The index `len(texts)` means no value."""
         code_of = {"": -1}
         new_codes = [
             code_of.setdefault(normal((text or "").strip()), len(code_of) - 1) for text in texts
@@ -68,7 +68,7 @@ class Segment:
         return Segment(self.codes[rows], self.values)
 
     def grouped(self, owners: NDArray[Any], groups: int) -> Segment:
-        """Return for each group the first value among the baskets that it owns."""
+        """Return the first value in each group, given the group of each basket."""
         firsts, filled = np.full(groups, len(self)), np.flatnonzero(self.codes >= 0)
         np.minimum.at(firsts, owners.take(filled), filled)
         return Segment(np.append(self.codes, np.int32(-1)).take(firsts), self.values)
@@ -116,7 +116,7 @@ def concat_segments(
 
 def _concat(parts: Sequence[Segment | None], lengths: Sequence[int]) -> Segment:
     starts = ragged.offsets_of(np.array(lengths)).tolist()
-    # Otherwise unused values would pile up as a stream is cut and joined.
+    # Otherwise unused values would pile up as a stream is sliced and joined.
     present = [
         (start, part.compact() if len(part.values) > len(part) else part)
         for start, part in zip(starts, parts, strict=False)

@@ -35,7 +35,7 @@ class ParentRows(NamedTuple):
     table: CountedSets
     rows: NDArray[Any]
     is_condensed: bool
-    """Whether they are its closed or maximal sets, and so stand for all of it."""
+    """Whether they are its closed or maximal sets, and so imply all its other sets."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -205,7 +205,7 @@ class CountedSets:
         return offsets, *ragged.sort_by_name(offsets, codes, self.names)
 
     def item_lists(self) -> dict[str, pa.ListArray]:
-        """Return the sorted `items` of each row as it lies, and `labels` if any are known."""
+        """Return the sorted `items` of each row, unranked, and `labels` if any are known."""
         return self._lists(*self.sorted_items())
 
     def _lists(self, offsets: Int64s, codes: Int32s, names: pa.StringArray) -> dict[str, pa.Array]:
@@ -224,7 +224,7 @@ def _keep_scoring(
     for row in range(len(starts)):
         if keep[row]:
             start, last, total = starts[row], sizes[row] - 1, 0
-            # Always four steps for a small set: guessing wrongly where it ends costs more.
+            # Always four steps for a small set: a mispredicted loop exit costs more.
             for at in range(4):
                 score = scores[np.uint32(codes[np.uint64(start + min(at, last))])]
                 total += score * (at <= last)

@@ -20,8 +20,8 @@ EMPTY = np.uint64(0xFFFF_FFFF)  # Its row reads as -1.
 class SetIndex(NamedTuple):
     """A table's rows by hash. A set's hash is the sum of its items', so no row needs sorting.
 
-    No possible subset is stored past another row with the same upper half of a hash, so `split`
-    finds a listed one without comparing items.
+    The seed is chosen so that no two possible subsets in one probe sequence share the upper half of
+    their hash. So `split` finds a listed subset without comparing items.
     """
 
     starts: Int64s
@@ -99,7 +99,7 @@ def _hash(
 ) -> None:
     for row in range(len(starts)):
         start, last, hashed = starts[row], sizes[row] - 1, np.uint64(0)
-        # Always four steps for a small set: guessing wrongly where it ends costs more.
+        # Always four steps for a small set: a mispredicted loop exit costs more.
         for at in range(4):
             code = np.uint32(codes[np.uint64(start + min(at, last))])
             hashed += item_hashes[code] * np.uint64(at <= last)
@@ -110,7 +110,7 @@ def _hash(
 
 @kernel
 def _insert(index: SetIndex, largest: int, is_largest: bool) -> bool:
-    """Add the largest rows or else the others, and tell whether the hashes that meet differ."""
+    """Add the largest rows or else the others, and tell whether no half-hash collided."""
     starts, sizes, codes, _, item_rows, hashes, slots, _ = index
     mask, all_differ = np.uint64(len(slots) - 1), True
     for row in range(len(starts)):

@@ -72,18 +72,19 @@ class Itemsets(CountedSets):
         kind: Kind = "all",
         include_uncertain: bool = False,
     ) -> Itemsets:
-        """Return the sets that pass every test given. `kind` is judged among those that pass.
+        """Return the sets that pass every test given. `kind` is relative to those that pass.
 
         A set must hold all of `contains` and none of `exclude`. With `include_uncertain`, it is
         enough that its `count_max` reaches the threshold.
         """
-        if kind not in get_args(Kind):
-            raise InputError(f"kind must be all, closed or maximal, not {kind!r}")
+        check_kind(kind)
         keep = self.passing(
             min_support, min_count, min_size, max_size, contains, exclude, include_uncertain
         )
         kept = self.take(keep)
-        return kept if kind == "all" else kept.closed() if kind == "closed" else kept.maximal()
+        if kind == "all":
+            return kept
+        return kept.closed() if kind == "closed" else kept.maximal()
 
     def closed(self) -> Itemsets:
         """Return the sets that no listed superset is sure to match in count."""
@@ -150,7 +151,8 @@ class Itemsets(CountedSets):
         offsets, codes, names = self.sorted_items()
         order = ranking.rank(offsets, codes, self.merit)
         numbers = {"count": self.count, "count_max": self.count_max, "support": self.support}
-        numbers |= {} if self.value is None else {"value": self.value}
+        if self.value is not None:
+            numbers["value"] = self.value
         for rows in np.split(order, range(size, len(self), size)):
             runs = ragged.gather(offsets.take(rows), self.sizes.take(rows), codes)
             table = self._lists(*runs, names)
@@ -195,6 +197,11 @@ class Itemsets(CountedSets):
         if not is_nfc(table.names):
             table = merge_spellings(table, [table.weight]).table
         return cls(*table)
+
+
+def check_kind(kind: str) -> None:
+    if kind not in get_args(Kind):
+        raise InputError(f"kind must be all, closed or maximal, not {kind!r}")
 
 
 def listed(sets: Sequence[Sequence[str]], weight: float = 0) -> Itemsets:

@@ -12,8 +12,8 @@ from fim_core.native.intrinsics import inlined
 
 _TINY = float(np.finfo(np.float64).tiny)
 _LOGS_KEPT = 4096
-# Standard errors between a rule's confidence and the confidence that it is credited with.
-_CAUTION = 2.0
+# The z of Wilson's score interval.
+_WILSON_Z = 2.0
 
 
 class Measures:
@@ -148,7 +148,7 @@ def _log_factorial(number: float) -> float:
 
 @kernel
 def _fisher(counts: Floats, lefts: Floats, rights: Floats, weight: float, values: Floats) -> None:
-    # Rules share most of their counts, so each number's slot keeps the last that was worked out.
+    # A direct-mapped cache of log factorials, since rules share most of their counts.
     numbers, logs = np.zeros(_LOGS_KEPT), np.zeros(_LOGS_KEPT)
 
     def log_factorial(number: float) -> float:
@@ -184,5 +184,5 @@ def _fisher(counts: Floats, lefts: Floats, rights: Floats, weight: float, values
 @inlined
 def least_confidence(together: float, carts: float) -> float:
     """Return Wilson's lower bound, which distrusts a rule that was seen a few times."""
-    spread = _CAUTION * math.sqrt(together * max(1 - together / carts, 0) + _CAUTION**2 / 4)
-    return (together + _CAUTION**2 / 2 - spread) / (carts + _CAUTION**2)
+    spread = _WILSON_Z * math.sqrt(together * max(1 - together / carts, 0) + _WILSON_Z**2 / 4)
+    return (together + _WILSON_Z**2 / 2 - spread) / (carts + _WILSON_Z**2)

@@ -13,7 +13,7 @@ _FEW_ROWS = 500
 
 
 def rank(offsets: Int64s, codes: Int32s, count: NDArray[Any]) -> Int64s:
-    """Return all rows in order, given runs and codes from `columns.sort_by_name`."""
+    """Return all rows in order, given runs and codes from `ragged.sort_by_name`."""
     return reordered(by_size_and_name(offsets, codes), count)
 
 
@@ -47,7 +47,7 @@ def highest_first(values: NDArray[Any]) -> Int64s:
 
 def top_and_ties(values: NDArray[Any], wanted: int) -> tuple[Int64s, Int64s]:
     """Return the rows above the `wanted`-th highest value, and those that equal it."""
-    # The best of a sample bound the cut from below, so that only rows above it are partitioned.
+    # The best of a sample bound that value from below, so that only rows above it are partitioned.
     sample = values[:: max(1, int((len(values) / wanted) ** 0.5))]
     least = np.partition(sample, -wanted)[-wanted]
     above = np.flatnonzero(values > least)

@@ -40,7 +40,7 @@ def rules_of(sets: CountedSets, memory: int = 1 << 30, max_consequent: int = 1) 
         if min(left.min(initial=0), right.min(initial=0)) >= 0:
             return rules
         if sets.recount is None and table.count_max is not table.count:
-            return rules.take((left >= 0) & (right >= 0))  # A live side that is no longer tracked.
+            return rules.take((left >= 0) & (right >= 0))  # The counter no longer tracks a side.
     if sets.recount is None:
         raise InputError("rules need the counts of subsets that these itemsets do not list")
     table = _list_subsets(sets, memory)
@@ -60,7 +60,7 @@ def check_max_consequent(most: object) -> None:
 def _check_fit(rules: int, memory: int, max_consequent: int = 1) -> None:
     """Refuse so many rules if they would outgrow `memory`."""
     if rules * _RULE_BYTES > memory:
-        narrow = "lower --max-consequent, " * (max_consequent > 1)
+        narrow = "lower --max-consequent, " if max_consequent > 1 else ""
         raise TooLargeError(
             f"the rules would outgrow the memory limit of {memory / 2**20:,.4g} MiB",
             f"{narrow}raise the support, set --max-size or raise --memory",

@@ -211,7 +211,7 @@ class Rules:
         ranks = np.empty((2, len(rows)), np.int64)
         for ranked, first_by in zip(ranks, (sets.count, sets.sizes), strict=True):
             ranked[ranking.reordered(by_name, first_by)] = np.arange(len(rows))
-        # The shortest consequent is first, and the last by name leaves the first antecedent.
+        # Within a set: shortest consequent first, then the last by name, so antecedents ascend.
         wholes, rights = places.reshape(2, -1)
         order = np.argsort(ranks[0].take(wholes) * len(rows) - ranks[1].take(rights))
         return ranking.reordered(order, self._merit())

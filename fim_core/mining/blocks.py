@@ -18,7 +18,7 @@ from fim_core.native.threads import Threads
 
 _CODES_WORTH_A_THREAD = 1 << 15
 AHEAD = 12
-"""Kernels fetch the basket of the occurrence this far ahead, so `places` has so many to spare."""
+"""Kernels prefetch this many occurrences ahead, so `places` is padded by as many."""
 
 
 class Occurrences(NamedTuple):
@@ -147,7 +147,7 @@ def in_chunks(blocks: Iterable[Int32s], baskets: int, chunks: int) -> Iterator[l
 
 
 def split(codes: Int32s, parts: int) -> list[Int32s]:
-    """Cut a block between baskets, into at most this many parts that are worth a thread each."""
+    """Split a block between baskets, into at most this many parts that are worth a thread each."""
     parts = min(parts, len(codes) // _CODES_WORTH_A_THREAD)
     near = (len(codes) * part // parts for part in range(1, parts))
     bounds = [at + int(codes[at : at + MAX_BASKET_ITEMS + 1].argmin()) + 1 for at in near]

@@ -52,10 +52,8 @@ class Buckets:
         bits = np.packbits(total >= min(self._job.min_count, FULL_BUCKET), 1, bitorder="little")
         keys = self._hash_keys(self._job.first_numbers)
         if len(self._earlier.keys):
-            keys, bits = (
-                np.vstack([self._earlier.keys, keys]),
-                np.vstack([self._earlier.bits, bits]),
-            )
+            keys = np.vstack([self._earlier.keys, keys])
+            bits = np.vstack([self._earlier.bits, bits])
         return Bitmaps(keys, bits, total.shape[1])
 
     def _count(self, codes: Int32s) -> None:

@@ -14,6 +14,7 @@ from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level
 from fim_core.mining.settings import MiningSettings
 from fim_core.mining.sources import Source, Splittable
+from fim_core.parsing.units import some
 
 _Task = TypeVar("_Task")
 
@@ -57,14 +58,10 @@ class Cluster:
         self.settings = replace(job.settings, threads=job.settings.threads or 1)
 
     def count_items(self) -> Level:
-        job, seen, sizes = (
-            self._job,
-            ItemCounts(self.settings.memory, self.settings.with_sample),
-            {},
-        )
-        for number, counts in self._run(
-            "items", partial(_count_items, self.settings), self._sources
-        ):
+        job, sizes = self._job, {}
+        seen = ItemCounts(self.settings.memory, self.settings.with_sample)
+        count = partial(_count_items, self.settings)
+        for number, counts in self._run("items", count, self._sources):
             seen.merge(counts)
             sizes[number] = counts.baskets
         job.choose_items(seen)
@@ -84,7 +81,7 @@ class Cluster:
             source = _Joined([self._sources[number] for number in group])
             blocks = Recoded(source, job.names, self.settings.chunk_bytes, self.settings.threads)
             self._parts.append(SonPart(blocks, sum(sizes[number] for number in group)))
-        job.notes.append(f"ran on Dask, in {len(groups)} part{'s' if groups[1:] else ''}")
+        job.notes.append(f"ran on Dask, in {some(len(groups), 'part')}")
         return job.items
 
     def map(self, purpose: str, work: Callable[[SonPart], Result]) -> Iterator[Result]:

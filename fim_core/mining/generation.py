@@ -60,7 +60,7 @@ class Extensions:
             yield batch
 
     def _spans(self, most_joins: int) -> list[tuple[int, int]]:
-        """Cut the rows into spans of like work, with a bounded number of joins each."""
+        """Split the rows into spans of equal work, with a bounded number of joins each."""
         work = int(self._work[-1])
         parts = min(2 * self._job.threads.count, work // _WORK_WORTH_A_THREAD)
         by_work = np.searchsorted(self._work, [work * part // parts for part in range(1, parts)])

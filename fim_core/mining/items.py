@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fim_core.baskets.arrow import as_numpy
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.dictionary import Dictionary
+from fim_core.baskets.names import codes_among
 from fim_core.errors import TooLargeError
 from fim_core.mining import blocks
 from fim_core.mining.bernoulli_sample import BernoulliSample
@@ -19,7 +18,7 @@ from fim_core.native.threads import Threads
 
 # A name, its count, and its slots in a hash table that is growing.
 _BYTES_AN_ITEM = 160
-# Fewer are lost among the interpreter's own memory.
+# So many items are always allowed: they take little beside the interpreter itself.
 _FEW_ITEMS = 100_000
 _MAX_BASKETS = 2**31 - 1
 
@@ -109,7 +108,7 @@ class Recoded:
     def __iter__(self) -> Iterator[Int32s]:
         threads, same = Threads(self.threads), np.arange(len(self.names), dtype=np.int32)
         for chunk in self.source.chunks(self.chunk_bytes):
-            codes = blocks.flatten(chunk, numbers_in(chunk.names, self.names))
+            codes = blocks.flatten(chunk, codes_among(chunk.names, self.names))
             yield np.concatenate(blocks.trim(codes, same, 0, threads))
 
 
@@ -119,13 +118,3 @@ def item_keys(numbers: Int64s, function: int) -> UInt64s:
     keys = (keys ^ keys >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     keys = (keys ^ keys >> 27) * np.uint64(0x94D049BB133111EB)
     return np.asarray(keys ^ keys >> 31, np.uint64)
-
-
-def numbers_in(names: pa.StringArray, known: pa.StringArray) -> Int32s:
-    """Return the place of each name among those known, or -1."""
-    places = pc.index_in(names, known)
-    numbers = np.full(len(names), -1, np.int32)
-    if places.null_count < len(places):
-        found = as_numpy(pc.indices_nonzero(places.is_valid()))
-        numbers[found] = as_numpy(places.drop_null())
-    return numbers

@@ -54,7 +54,7 @@ class MiningJob:
         self.total = 0
         """The number of baskets."""
         self.min_count = 1
-        """The threshold for the size at hand."""
+        """The threshold for the size that is being counted."""
         self.min_counts: dict[int, int] = {}
         """The threshold of each size that was made to fit `sets_per_size`."""
         self.sample: BernoulliSample | None = None
@@ -111,15 +111,15 @@ class MiningJob:
         job._use(blocks)
         return job
 
-    def again(self, settings: MiningSettings, algorithm: str) -> MiningJob:
-        """Return a job with other settings, which shares the first pass that this has not made."""
+    def with_settings(self, settings: MiningSettings, algorithm: str) -> MiningJob:
+        """Return a job with other settings, which shares this one's pending first pass."""
         assert self._first_pass
         job = MiningJob(self.source, settings, algorithm, self.progress, self._first_pass)
         job.passes, job.notes = self.passes, self.notes
         return job
 
     def absorb(self, other: MiningJob) -> None:
-        """Take what a job from `again` has learnt into the report."""
+        """Merge the outcome of a job from `with_settings` into this one's report."""
         self.algorithm, self.total, self.min_count = other.algorithm, other.total, other.min_count
         self.exact &= other.exact
         self.sample = self.sample or other.sample

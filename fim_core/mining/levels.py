@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from fim_core.baskets import ragged
+from fim_core.baskets.names import codes_among
 from fim_core.itemsets.counted import CountedSets
 from fim_core.itemsets.itemsets import Itemsets
-from fim_core.mining.items import numbers_in
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.threads import Threads
 
@@ -58,7 +58,7 @@ def union(*parts: Int32s) -> Int32s:
 
 def by_size(found: CountedSets, names: pa.StringArray) -> Iterator[tuple[Int64s, Int32s]]:
     """For each size, yield the rows of `found` and their sets, numbered as in `names`."""
-    numbers = numbers_in(found.names, names)
+    numbers = codes_among(found.names, names)
     for size in np.flatnonzero(np.bincount(found.sizes)):
         rows = np.flatnonzero(found.sizes == size)
         offsets, codes = ragged.gather(found.starts[rows], found.sizes[rows], found.codes)

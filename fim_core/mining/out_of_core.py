@@ -1,25 +1,41 @@
 """Running an out-of-core miner, and making the result that was asked for from its frequent sets."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from importlib import import_module
 
 from fim_core.baskets.baskets import Baskets
 from fim_core.errors import TooLargeError
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.mining import auto
-from fim_core.mining.apriori import apriori_instead
+from fim_core.mining.apriori import apriori, apriori_instead
 from fim_core.mining.blocks import to_baskets
+from fim_core.mining.cluster import connect
 from fim_core.mining.fitting import fit
 from fim_core.mining.items import FirstPass
 from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level
+from fim_core.mining.multihash import multihash
+from fim_core.mining.multistage import multistage
+from fim_core.mining.pcy import pcy
+from fim_core.mining.sampling import sampling
 from fim_core.mining.settings import MiningSettings, Progress
+from fim_core.mining.son import son
 from fim_core.mining.sources import Source
+from fim_core.mining.toivonen import toivonen
+from fim_core.mining.top import top_itemsets
 from fim_core.mining.top.thresholds import Miner, top_with
 
+_MINERS: dict[str, Callable[[MiningJob], list[Level]]] = {
+    "apriori": apriori,
+    "pcy": pcy,
+    "multistage": multistage,
+    "multihash": multihash,
+    "sample": sampling,
+    "son": son,
+    "toivonen": toivonen,
+}
 # The share of the frequent items that an average basket holds.
 _DENSE = 0.1
 # The threshold lies so many standard deviations under the count that a sample suggests.
@@ -33,7 +49,7 @@ def run(
     progress: Progress,
     begun: Iterator[Baskets] | None = None,
 ) -> Itemsets:
-    """Mine the source. `begun` is its chunks, where a first reading is under way."""
+    """Mine the source. `begun` is its chunks, if the caller has started to read them."""
     chunks = begun or source.chunks(settings.chunk_bytes)
     first_pass = FirstPass(chunks, settings.memory, with_sample=bool(settings.top))
     job = MiningJob(source, settings, algorithm, progress, first_pass)
@@ -49,7 +65,7 @@ def _find_top(job: MiningJob, top: int) -> Itemsets:
     def attempt(min_count: int, cap: int | None) -> Itemsets:
         least = 1 if cap == 1 else settings.min_size
         wanted = replace(settings, top=None, min_count=min_count, min_size=least, max_size=cap)
-        other = job.again(replace(wanted, with_sample=cap == 1), algorithm)
+        other = job.with_settings(replace(wanted, with_sample=cap == 1), algorithm)
         try:
             return _find(other)
         finally:
@@ -74,9 +90,7 @@ def _find_top(job: MiningJob, top: int) -> Itemsets:
 
 
 def _top_by_sample(job: MiningJob, mine: Miner, top: int, floor: int) -> Itemsets | None:
-    """Return the top sets from one run, if that proves them."""
-    from fim_core.mining.top import top_itemsets
-
+    """Mine once at the sample's threshold. Return None unless the result is surely the top."""
     settings = job.settings
     if settings.kind == "maximal" or settings.max_size == 1 or not job.sample:
         return None
@@ -136,13 +150,9 @@ def _frequent_sets(job: MiningJob) -> list[Level]:
     if not (job.settings.allows(2) or job.settings.dask):
         return [job.count_items()]
     if job.settings.dask:
-        from fim_core.mining.cluster import connect
-        from fim_core.mining.son import son
-
         with connect(job, job.settings.dask) as cluster:
             return son(job, cluster)
-    name = "sampling" if job.algorithm == "sample" else job.algorithm
-    return list(getattr(import_module(f"fim_core.mining.{name}"), name)(job))
+    return _MINERS[job.algorithm](job)
 
 
 def _by_eclat(job: MiningJob, baskets: Baskets) -> Itemsets:

@@ -31,7 +31,7 @@ class PairCounter:
         self._firsts = [all_firsts[thread::threads].copy() for thread in range(threads)]
         # One item's pairs always fit, so that splitting comes to an end.
         rows = min(max(room, items), items * len(self._firsts[0]))
-        self._buffers = [[np.empty((rows, 3), np.int32) for _ in "ab"] for _ in range(threads)]
+        self._buffers = [[np.empty((rows, 3), np.int32) for _ in range(2)] for _ in range(threads)]
         self._lengths = [0] * threads
         self.candidates = 0
 
@@ -95,10 +95,10 @@ def count_pairs(job: MiningJob, bitmaps: Bitmaps = NO_BITMAPS) -> Level:
 
 
 def _refuse_sure_excess(job: MiningJob, firsts: Int32s, counts: Int64s) -> None:
-    """An item is frequent with each subset of the items that are in all of its baskets."""
-    companions = int(np.bincount(firsts[counts == job.items.counts[firsts]]).max(initial=0))
+    """Fail early: an item is frequent with every subset of its perfect extensions."""
+    extensions = int(np.bincount(firsts[counts == job.items.counts[firsts]]).max(initial=0))
     needed = 0
-    for size in range(2, min(companions + 1, job.settings.max_size or companions + 1) + 1):
-        needed += result_bytes(math.comb(companions, size - 1), size)
+    for size in range(2, min(extensions + 1, job.settings.max_size or extensions + 1) + 1):
+        needed += result_bytes(math.comb(extensions, size - 1), size)
         if needed > job.settings.memory:
             raise TooLargeError.for_result(job.settings.memory)

@@ -17,6 +17,7 @@ from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level, union
 from fim_core.mining.pairs import PairCounter
 from fim_core.mining.samples import LEAST_LOCAL_COUNT, draw_sample
+from fim_core.mining.son import son
 
 TRIES = 4
 # How far the sample's threshold is lowered, in standard deviations of a barely frequent set.
@@ -37,8 +38,6 @@ def toivonen(job: MiningJob) -> list[Level]:
             return [items, *frequent]
         job.notes.append(f"sample {attempt} missed frequent sets: {in_border:,} in its border")
         job.release()
-
-    from fim_core.mining.son import son
 
     job.hand_over("son", f"ran SON instead, after {TRIES} samples")
     return son(job)

@@ -32,9 +32,9 @@ def kernel(function: _Function) -> _Function:
 
 
 def cached(function: _Function, **options: Any) -> _Function:
-    """Compile with Numba's cache, and make that notice a change in what other files give.
+    """Compile with Numba's cache, and invalidate it when an imported helper changes.
 
-    Numba watches only a kernel's own file, but it files the result under the kernel's name.
+    Numba watches only a kernel's own file. The name is part of the cache key, so it gets a hash.
     """
     flags = repr((options, bool(numba.config.BOUNDSCHECK))).encode()
     function.__qualname__ += f"_{zlib.crc32(flags, _digest(function.__module__)):08x}"

@@ -69,7 +69,7 @@ def _instruction(*parameters: Any, reads: int | None = None) -> Callable[[Any], 
 
 @_instruction(types.int64)
 def opaque(builder: Any, value: Any) -> Any:
-    """Return `value`. LLVM leaves a loop that counts with this as it is, which suits short ones."""
+    """Return `value`. As a loop's counter, it stops LLVM from unrolling or vectorising the loop."""
     return builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", [value], side_effect=False)
 
 
@@ -84,7 +84,7 @@ def prefetch(builder: Any, address: Any) -> Any:
 
 
 @_instruction(reads=1)
-def take_number(builder: Any, address: Any) -> Any:
+def fetch_and_increment(builder: Any, address: Any) -> Any:
     """Return an int64 and add 1 to it, so that no two threads get the same."""
     return builder.atomic_rmw("add", address, _I64(1), "monotonic")
 

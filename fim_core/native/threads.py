@@ -4,14 +4,13 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
-# Each thread takes its share of the counters, so more would only add passes.
+# Threads divide a miner's memory for counters, so more of them would only add passes.
 _MOST_A_CORE = 4
 
 
@@ -39,12 +38,11 @@ class Threads:
 
         def work_until_done() -> None:
             while True:
-                taken = None
-                with suppress(IndexError):
-                    taken = waiting.popleft()
-                if taken is None:
+                try:
+                    number, task = waiting.popleft()
+                except IndexError:
                     return
-                results[taken[0]] = work(taken[1])
+                results[number] = work(task)
 
         others = min(self.count, len(waiting)) - 1
         helping = [_pool().submit(work_until_done) for _ in range(others)]

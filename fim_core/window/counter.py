@@ -234,7 +234,7 @@ class DecayingCounter:
             baskets=self.baskets,
             weight=self._weight,
             decay=settings.decay,
-            half_life_seconds=settings.half_life_ms and settings.half_life_ms / 1000,
+            half_life_seconds=settings.half_life_ms / 1000 if settings.half_life_ms else None,
             max_size=settings.max_size,
             tracked=tracked,
             clock_ms=None if state["clock"] == NO_CLOCK else int(state["clock"]),
@@ -245,7 +245,7 @@ class DecayingCounter:
         )
 
     def _untracked_max(self) -> Floats:
-        """Return U + L for each size from 1."""
+        """Return the most that an untracked set can count, for each size from 1."""
         settings, state = self._tracker.settings, self._tracker.state
         sizes = range(1, settings.max_size + 1)
         about = state, state["work_gate"], settings.decay is None

@@ -13,7 +13,7 @@ from fim_core.window.memory import zeros
 
 
 class ItemTable:
-    """ItemArrays by number. An item keeps its number, which is in the keys of its sets."""
+    """Items by number. An item keeps its number, which is in the keys of its sets."""
 
     def __init__(self, state: Any) -> None:
         self._state = state

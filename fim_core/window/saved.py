@@ -146,7 +146,7 @@ def _bodies(tracker: Tracker, labels: dict[str, str]) -> Iterator[bytes]:
 
 
 def load(chunks: Iterable[bytes]) -> tuple[Tracker, dict[str, str]]:
-    """Undo `save`. The pieces may be cut anywhere."""
+    """Undo `save`. The pieces may be split anywhere."""
     try:
         frames = _Frames(chunks)
         header = msgspec.msgpack.decode(frames.next(), type=_Header)

@@ -30,7 +30,7 @@ def select(tracker: Tracker, tracked: int, limit: int) -> ViewEntries:
     top = int(levels_of(tracker.state["weight"]))
     shape = sizes, top - tracker.floor + 1
     histogram, most = np.zeros(shape, np.int32), np.zeros(shape)
-    scanning.stats(table.sets, tracker.half, top, histogram, most)
+    scanning.count_by_level(table.sets, tracker.half, top, histogram, most)
     places, depths = _share_out(histogram.copy(), limit)
 
     least = np.maximum([least_count(top - depth) for depth in depths], tracker.half)
@@ -48,9 +48,9 @@ def select(tracker: Tracker, tracked: int, limit: int) -> ViewEntries:
 
 
 def _share_out(histogram: Int32s, room: int) -> tuple[Int64s, Int64s]:
-    """Return each size's places, and the depth at which its list ends. `histogram` is spoiled.
+    """Return each size's places, and the depth at which its list ends. Overwrites `histogram`.
 
-    From pairs up, a size gets half of the room that is left, or more if its counts earn that.
+    From pairs up, a size gets half of the room that is left, or more if its counts rank high enough.
     """
     sizes, end = histogram.shape
     places, depths = np.zeros(sizes, np.int64), np.zeros(sizes, np.int64)

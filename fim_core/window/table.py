@@ -25,7 +25,7 @@ from fim_core.window.memory import zeros
 STRETCH = 1 << 16
 # Of a bucket's ten slots, how many may ever be in use on average.
 _MOST_A_BUCKET = 7.5
-# The entries that the hand may have passed beyond those in use.
+# How far the scan for free entries (the clock hand) may run past those in use.
 _SPARE = CHUNK + 2 * SCAN
 
 
@@ -69,7 +69,7 @@ class SetHashTable:
             self.reindex(half, max(min(1.7 * needed, self._most), needed))
 
     def reserve(self, entries: int) -> None:
-        """Make this many entries, for the caller to fill."""
+        """Allocate this many entries, for the caller to fill."""
         self._extend(entries)
         self._state["written"] = entries
 

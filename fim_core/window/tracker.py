@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,20 +23,26 @@ from fim_core.window.kernels.layout import (
 )
 from fim_core.window.settings import CounterSettings
 from fim_core.window.table import SetHashTable
-from fim_core.window.work import check_work
 
 # Shares of the load limit: eviction starts above the first, and goes down to the second.
 _CROWDED, _RELIEVED = 0.9, 0.65
 _FIRST_SWEEP, _LEAST_SWEEP_INTERVAL = 256, 4096
 _NO_TIMES = np.empty(0, np.int64)
+# Each size may start this many times fewer sets than the one before, which bounds their sum.
+_FEWER = 3.0
+_GATE_FACTOR = 3
+# In baskets' worth of `max_work`: how far ahead of its rate a size may get, and how many sets start
+# between two checks at least. Pairs get more leeway, since trends and most queries rest on them.
+_PAIRS_LEEWAY, _LEEWAY, _LEAST_INTERVAL = 2000, 200, 100
+_NEVER = 2**62
 
 
 class Tracker:
     """Every tracked set with its counts, in units that grow with `state["unit"]`.
 
     The *load* is the sets tracked at the last sweep plus those started since. It depends on the
-    stream alone, and it alone decides when the guards look. So they act at the same baskets
-    however the stream was cut and whatever size the table has.
+    stream alone, and it alone decides when the guards run. So they act at the same baskets
+    however the stream was batched and whatever size the table has.
     """
 
     def __init__(self, settings: CounterSettings) -> None:
@@ -98,7 +105,7 @@ class Tracker:
             if need == counting.NEEDS_GUARDS:
                 if self.state["load"] >= self.state["next_sweep"]:
                     self._sweep()
-                check_work(self.state, self.settings)
+                _check_work(self.state, self.settings)
             elif need == counting.NEEDS_SLOTS:
                 self.make_room(self.table.sweep(self.half))
             elif need == counting.NEEDS_RESCALE:
@@ -114,7 +121,7 @@ class Tracker:
     def _make_room_for_names(self, batch: counting.BasketArrays, row: int) -> None:
         codes = batch.codes[batch.offsets[row] : batch.offsets[row + 1]]
         new_bytes = int((batch.name_offsets[codes + 1] - batch.name_offsets[codes]).sum())
-        # Room for the batch's other new names too, as far as that is nothing to the budget.
+        # Room for the batch's other new names too, up to a negligible share of the budget.
         more = min(int((batch.item_of_code < 0).sum()), self.settings.load_limit // 256)
         new_bytes += min(len(batch.name_bytes), 16 * more)
         kept = self.items.tracked(self.half)
@@ -211,3 +218,27 @@ class Tracker:
 def _least_level(load_by_level: np.ndarray, target: int) -> int:
     """Return the least level from which on the load is within `target`."""
     return int(np.count_nonzero(load_by_level[::-1].cumsum() > target))
+
+
+def _check_work(state: Any, settings: CounterSettings) -> None:
+    """Raise the gate of each size whose sets start too fast, and schedule the next check.
+
+    It measures starts, because a gate can stop them and the stream alone fixes their number. A gate
+    cannot prevent the updates of a repeated order, so a limit on those would rise without end.
+    """
+    if settings.max_work is None or settings.max_size == 1:
+        state["next_check"] = _NEVER
+        return
+    sizes = np.arange(2, settings.max_size + 1)
+    allowed = (state["baskets"] - state["checked_at"]) * settings.max_work / _FEWER ** (sizes - 2)
+    excess = np.maximum(state["excess"][sizes] - allowed, 0)
+    leeway = np.where(sizes == 2, _PAIRS_LEEWAY, _LEEWAY) * settings.max_work
+    if (excess > leeway).any():
+        gates = state["work_gate"][sizes]
+        least = max(state["unit"], settings.gate(state))
+        raised = np.minimum(np.maximum(gates, least) * _GATE_FACTOR, state["weight"])
+        # A gate holds for the larger sizes too.
+        state["work_gate"][sizes] = np.maximum.accumulate(np.where(excess > leeway, raised, gates))
+    state["excess"][sizes], state["checked_at"] = np.minimum(excess, leeway), state["baskets"]
+    interval = max(int((leeway - excess).min()), _LEAST_INTERVAL * settings.max_work)
+    state["next_check"] = state["load"] + interval

@@ -1,5 +1,5 @@
 from fim_core.baskets.baskets import Baskets
-from fim_service.ingest.uncounted import UncountedBatches
+from fim_service.ingest.journal import UncountedBatches
 
 PAIR = Baskets.from_lists([["tea"], ["jam"]])
 

@@ -6,7 +6,6 @@ sets follow Uno, Kiyomi and Arimura, "LCM ver. 2" (2004).
 
 import math
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from fim_core.baskets.arrow import string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.choices import Kind
 from fim_core.errors import InputError
-from fim_core.itemsets.itemsets import Itemsets
+from fim_core.itemsets.itemsets import Itemsets, check_kind
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.mining.eclat.run import SearchSpec, find
 from fim_core.mining.eclat.weights import FixedPointWeights
@@ -39,7 +38,7 @@ def eclat(
     """Return the sets that occur and whose count is at least `min_count`.
 
     With `weights`, a count is the weight of the baskets that hold the set. Closed and maximal are
-    judged among the sets of up to `max_size` items. Raises `TooLargeError` as soon as the result
+    relative to the sets of up to `max_size` items. Raises `TooLargeError` as soon as the result
     and the search for it are known to need more than `memory` bytes, or to give over `most_sets`.
 
     >>> eclat(Baskets.from_lists([["tea", "jam"], ["tea", "jam"], ["tea"]]), 2).to_dict()
@@ -54,15 +53,14 @@ def eclat(
 
 def search_specs(kind: Kind, min_size: int, max_size: int | None) -> list[SearchSpec]:
     """Return the searches that together find the sets of this kind, given a cap on their size."""
-    if kind not in get_args(Kind):
-        raise InputError(f"kind must be all, closed or maximal, not {kind!r}")
+    check_kind(kind)
     for name, size in (("min_size", min_size), ("max_size", max_size)):
         if size is not None and size < 1:
             raise InputError(f"{name} must be at least 1, not {size}")
     cap = min(max_size or NO_CAP, NO_CAP)
     if kind == "all":
         return [SearchSpec(kind, min_size, cap)]
-    # A set at the cap has no listed superset; a smaller one is judged as if there were no cap.
+    # A set at the cap has no listed superset; a smaller one is tested as if there were no cap.
     return [SearchSpec(kind, min_size, cap - 1), SearchSpec("all", max(min_size, cap), cap)]
 
 

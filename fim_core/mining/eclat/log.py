@@ -71,7 +71,7 @@ def expand(
     place: int,
     scratch: Int32s,
 ) -> None:
-    """Write the log's sets from this row, and this place among the codes. The log is spoiled."""
+    """Write the log's sets from this row, and this place among the codes. It overwrites the log."""
     starts, sizes, counts = pointer(table.starts), pointer(table.sizes), pointer(table.counts)
     codes, log, picks = pointer(table.codes), pointer(records), pointer(scratch)
     at = 0

@@ -60,7 +60,7 @@ class Root(NamedTuple):
 
 
 class LogPiece(NamedTuple):
-    """A part of a thread's log, and what it comes to."""
+    """A part of a thread's log, and how many sets and codes it expands to."""
 
     log: Int32s
     goal: Goal
@@ -76,7 +76,7 @@ def find(
     pool: WorkerPool,
     counts: Int64s | None = None,
 ) -> Itemsets:
-    """Return the wanted sets that reach `min_count`, given whole weights.
+    """Return the sets of `specs` that reach `min_count`, given whole weights.
 
     `counts` are the `item_counts` if those are known, with 0 for an item that is not wanted.
     """
@@ -147,7 +147,7 @@ def _build_root(
         rows = stack.cells[bounds[part] :]
         sort_rows(rows, lengths[part], items, np.empty(longest + LANES, np.int32))
 
-    pool.reserve(8 * min(int(nodes["top"][0]), places[-1]))  # Any more was spent in growing.
+    pool.reserve(8 * min(int(nodes["top"][0]), places[-1]))  # `_grown` reserved the rest.
     if nodes["width"][0] < 0:
         pool.run(sort, parts)
     return Root(item_codes, min_count, longest, row_weights, stack, nodes)

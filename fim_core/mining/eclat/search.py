@@ -21,12 +21,12 @@ from fim_core.native.intrinsics import (
     LANES,
     choose,
     count_bits,
+    fetch_and_increment,
     inlined,
     int64,
     lanes_below,
     lean_kernel,
     lowest_bit,
-    take_number,
 )
 from fim_core.native.pointers import pointer
 
@@ -72,14 +72,14 @@ class NodeStack(NamedTuple):
 
 
 class SearchState(NamedTuple):
-    """Where one thread's search stands, and its scratch space."""
+    """The position of one thread's search, and its scratch space."""
 
     depth: Int64s
     nodes: NDArray[Any]
     chosen: Int32s
     perfect: Int32s
     by_item: Int64s
-    """All zero between steps. Its last place takes whatever is done to heads."""
+    """All zero between steps. Its last element absorbs the writes for heads."""
     touched: Int32s
     log: Int32s
     """Records: two sizes, a count's low and high 31 bits, a set, and its perfect extensions."""
@@ -374,7 +374,7 @@ def search(
     while logged < LOG_CELLS and work < _WORK_PER_CALL:
         node, child = nodes[depth], nodes[depth + 1]
         if node.next < 0:
-            node.next = take_number(pointer(claimed), 0)
+            node.next = fetch_and_increment(pointer(claimed), 0)
         if node.next >= node.last:
             if depth == 0:
                 outcome = DONE

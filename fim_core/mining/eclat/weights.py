@@ -32,9 +32,8 @@ class FixedPointWeights:
         if not (weights.min(initial=0) >= 0 and self._total < math.inf):
             raise InputError("weights must be numbers from 0 up")
         self._shift = _BITS - math.frexp(self._total)[1]
-        self.by_basket = np.ceil(scaled := np.ldexp(weights, self._shift), out=scaled).astype(
-            np.int64
-        )
+        scaled = np.ldexp(weights, self._shift)
+        self.by_basket = np.ceil(scaled, out=scaled).astype(np.int64)
 
     def needed_for(self, min_count: float) -> int:
         """Return the fewest units, but at least 1, that read as `min_count` or more in a result."""
@@ -45,7 +44,7 @@ class FixedPointWeights:
         return max(1, halfway if float(halfway) >= scaled else halfway + 1)
 
     def weigh(self, found: Itemsets) -> Itemsets:
-        """Return the sets with weights in place of their counts in units, which are spoiled."""
+        """Return the sets with their counts converted from units to weights, in place."""
         count = found.count
         if self.by_basket is not None:
             count = np.ldexp(count, -self._shift, out=count.view(np.float64))

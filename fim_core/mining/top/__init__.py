@@ -59,9 +59,8 @@ def top_itemsets(
     def mine(count: int, cap: int | None) -> Itemsets:
         if cap == 1:
             return miner.single_items(count)
-        return miner.find_few(
-            count, search_specs(kind, cap if cap and kind == "all" else min_size, cap)
-        )
+        smallest = cap if cap and kind == "all" else min_size
+        return miner.find_few(count, search_specs(kind, smallest, cap))
 
     def ties(count: int, cap: int | None) -> Itemsets:
         *below_cap, at_cap = search_specs(kind, min_size, cap)
@@ -70,7 +69,7 @@ def top_itemsets(
     if kind == "maximal" and floor > 1:
         maximal = miner.find(floor, search_specs(kind, min_size, max_size)).top(n)
         return replace(units.weigh(maximal), max_size=max_size, kind=kind)
-    if units.by_basket is not None:  # Saves lowering the threshold through empty octaves.
+    if units.by_basket is not None:  # No set can count less than the lightest basket.
         floor = max(floor, _lightest(units.by_basket))
     found = None
     with suppress(TooLargeError):  # Too many sets tie, which the search below can deal with.
@@ -113,8 +112,10 @@ class _InMemory:
         best = self.single_items(floor if min_size == 1 else 1 << 62).top(self.n)
         if cap < max(min_size, 2):
             return best
-        floor, means = self._to_beat(best, floor), (Threads(self.threads), self.memory)
-        pairs = top_pairs(self.baskets, self.weights, self.item_counts, self.n, floor, *means)
+        floor, threads = self._to_beat(best, floor), Threads(self.threads)
+        pairs = top_pairs(
+            self.baskets, self.weights, self.item_counts, self.n, floor, threads, self.memory
+        )
         if pairs is None:
             return None
         leaders = self._table(*pairs)
@@ -126,9 +127,8 @@ class _InMemory:
         )
         if cap == 2 or np.count_nonzero(partners > 1) < 3:
             return best
-        return joined([best, self.find_few(floor, [SearchSpec("all", 3, cap)], partners > 1)]).top(
-            self.n
-        )
+        larger = self.find_few(floor, [SearchSpec("all", 3, cap)], partners > 1)
+        return joined([best, larger]).top(self.n)
 
     def from_sample(
         self, floor: int, min_size: int, cap: int | None, kind: Kind
@@ -174,10 +174,9 @@ class _InMemory:
                 continue
             prefix, rest = branch
             left = size - len(prefix)
+            search = rest.find_few if left > 1 else rest.find
             try:
-                ends = (rest.find_few if left > 1 else rest.find)(
-                    count, [SearchSpec("all", left, left)]
-                )
+                ends = search(count, [SearchSpec("all", left, left)])
             except TooLargeError:
                 if left <= 1:
                     raise
@@ -213,8 +212,7 @@ def _lightest(weights: Int64s) -> int:
 def _with_prefix(prefix: list[int], ends: Itemsets, size: int) -> Itemsets:
     codes = np.empty((len(ends), size), np.int32)
     codes[:, : len(prefix)] = prefix
-    codes[:, len(prefix) :] = ragged.gather(ends.starts, ends.sizes, ends.codes)[1].reshape(
-        len(ends), -1
-    )
+    _, suffixes = ragged.gather(ends.starts, ends.sizes, ends.codes)
+    codes[:, len(prefix) :] = suffixes.reshape(len(ends), -1)
     starts, sizes = np.arange(len(ends)) * size, np.full(len(ends), size, np.int32)
     return replace(ends, starts=starts, sizes=sizes, codes=codes.ravel())

@@ -41,7 +41,7 @@ def top_pairs(
     threads: Threads,
     memory: int,
 ) -> Pairs | None:
-    """Return the top `n` pairs that reach `floor`, with their ties, unless no table would pay."""
+    """Return the top `n` pairs that reach `floor`, with their ties, or None if Eclat is faster."""
     total = len(baskets) if weights is None else int(weights.sum())
     needed = np.flatnonzero(item_counts >= floor)
     items, first = needed, max(_FIRST_ITEMS, 2 * isqrt(2 * n))

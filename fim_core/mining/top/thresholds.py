@@ -1,4 +1,4 @@
-"""Searching for the threshold of the top sets, with any miner and nothing to go on."""
+"""Searching for the threshold of the top sets, with any miner and no first estimate."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

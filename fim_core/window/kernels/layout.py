@@ -207,7 +207,7 @@ def enter_set(table: SetArrays, slot: int, set_hash: int, entry: int, level: int
 
 @inlined
 def most_missed(sums: Any, work_gate: Floats, by_time: int, size: int) -> float:
-    """Return U, given the counter's state or a basket's step."""
+    """Bound what a set missed before it was tracked, given the state or a basket's step."""
     missed = (size + 0.5 * by_time) * sums["unit"] + sums["lost"]
     for reached in range(2, size + 1):
         missed += max(sums["highest_gate"], work_gate[reached])

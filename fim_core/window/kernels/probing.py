@@ -75,7 +75,7 @@ def probe_home_buckets(
 
 @inlined
 def gather_entries(state: Any, table: SetArrays, wanted: int, floor: int) -> None:
-    """Have this many entries in `table.free`. Looking them over brings them into the cache."""
+    """Fill `table.free` with this many free entries. The scan also brings them into the cache."""
     free, listed, hand = pointer(table.free), state["free_entries"], state["hand"]
     dead_below = max(state["swept_below"], count_at(floor))
     while listed < wanted:

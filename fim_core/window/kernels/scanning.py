@@ -91,7 +91,7 @@ def list_entries(sets: Records, least: Floats, entries: Int32s, counts: Floats) 
 
 
 @lean_kernel
-def stats(sets: Records, half: float, top: int, histogram: Int32s, most: Floats) -> None:
+def count_by_level(sets: Records, half: float, top: int, histogram: Int32s, most: Floats) -> None:
     """Count the tracked sets by size and by levels under `top`, and note the most each can be."""
     cells, highest, depths = pointer(histogram), pointer(most), histogram.shape[1]
     for number in range(len(sets)):

@@ -27,7 +27,8 @@ def to_messages(baskets: Baskets, fields: Sequence[str | pa.StringArray] = ()) -
             f",{key}:" if at else f',"segments":{{{key}:',
             texts.take(as_arrow(segment.codes + 1)),
         ]
-    parts += ["}"] * bool(baskets.segments)
+    if baskets.segments:
+        parts.append("}")
     if baskets.values is not None:
         numbers = export.json_values(as_arrow(baskets.values))
         parts += [',"values":[', export.join_lists(list_array(baskets.offsets, numbers)), "]"]

@@ -45,8 +45,11 @@ def example(folder: Path = Path(), /) -> None:
         Where to put orders.csv and products.csv. It replaces neither.
     """
     orders, catalog = folder / "orders.csv", folder / "products.csv"
-    for path in filter(Path.exists, (orders, catalog)):
-        raise InputError(f"{path} exists already: name another folder, as in `fim example shop`")
+    for path in (orders, catalog):
+        if path.exists():
+            raise InputError(
+                f"{path} exists already: name another folder, as in `fim example shop`"
+            )
     listed = [(c, *it.rsplit(" ", 1)) for c, its in _CATEGORIES.items() for it in its.split(", ")]
     products = {name: (f"P{at}", float(price)) for at, (_, name, price) in enumerate(listed, 101)}
     with explain_compiling():

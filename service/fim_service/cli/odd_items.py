@@ -27,15 +27,15 @@ def about_fees(baskets: Baskets) -> list[str]:
     fees = [item for item in counts if _is_fee(baskets.labels.get(item, item))][:_FEES_SHOWN]
     if not fees:
         return []
-    named = (
-        item + (f" ({baskets.labels[item]})" if item in baskets.labels else "") for item in fees
-    )
-    shares = (f"{counts[item] / len(baskets):.1%}" for item in fees)
+    described, flags = [], []
+    for fee in fees:
+        label = f" ({baskets.labels[fee]})" if fee in baskets.labels else ""
+        described.append(f"{fee}{label} {counts[fee] / len(baskets):.1%}")
+        separator = "=" if fee.startswith("-") else " "
+        flags.append(f"--ignore{separator}{shlex.quote(fee)}")
     return [
-        "These look like fees rather than products: "
-        + ", ".join(map(" ".join, zip(named, shares, strict=True))),
-        "To leave them out: "
-        + " ".join(f"--ignore{'=' if fee[0] == '-' else ' '}{shlex.quote(fee)}" for fee in fees),
+        f"These look like fees rather than products: {', '.join(described)}",
+        f"To leave them out: {' '.join(flags)}",
     ]
 
 
@@ -46,11 +46,13 @@ def about_letter_case(baskets: Baskets, is_of_files: bool) -> list[str]:
     alike = [" and ".join(each) for each in spellings.values() if len(each) > 1]
     if not alike:
         return []
-    shown = ", ".join(alike[:_SPELLINGS_SHOWN]) + ", …" * (len(alike) > _SPELLINGS_SHOWN)
-    return [
-        f"Letter case alone splits {some(len(alike), 'item')}: {shown}",
-        *["To count each as one: --upper-case"] * is_of_files,
-    ]
+    shown = ", ".join(alike[:_SPELLINGS_SHOWN])
+    if len(alike) > _SPELLINGS_SHOWN:
+        shown += ", …"
+    lines = [f"Letter case alone splits {some(len(alike), 'item')}: {shown}"]
+    if is_of_files:
+        lines.append("To count each as one: --upper-case")
+    return lines
 
 
 def _counts(baskets: Baskets) -> dict[str, int]:

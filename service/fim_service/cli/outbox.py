@@ -1,4 +1,4 @@
-"""Baskets waiting to be published, with what the service knows each by."""
+"""Baskets waiting to be published, with what the service deduplicates them by."""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -103,7 +103,8 @@ class Outbox:
                 raise InputError("--from needs times: name them with --time-column or --time-path")
             part = part.take(np.flatnonzero(baskets.times >= self._since))
         self._waiting.put(part, 0)
-        self._times += [] if part.baskets.times is None else [part.baskets.times]
+        if part.baskets.times is not None:
+            self._times.append(part.baskets.times)
         self.has_order_numbers |= baskets.ids is not None
         self.total += len(part)
         self.skipped += len(baskets) - len(part)
@@ -141,7 +142,9 @@ class Outbox:
             }
 
     def _parts(self, start: int, stop: int, most: int) -> Iterator[Part]:
-        for part in next(iter(self._waiting), ()) if start < stop else ():
+        if start >= stop:
+            return
+        for part in next(iter(self._waiting), ()):
             for at in range(max(start, 0), min(stop, len(part)), most):
                 rows = slice(at, min(at + most, stop))
                 yield Part(part.baskets[rows], part.places[rows])

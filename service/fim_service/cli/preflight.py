@@ -32,11 +32,12 @@ class PreflightChecks:
         self._outbox, self._client = outbox, client
         self._stream: dict[str, Any] = client.check_import({})
         half_life = self._stream["half_life_seconds"]
-        self._horizon_ms = half_life and math.ceil(-1000 * half_life * math.log2(NEGLIGIBLE_WEIGHT))
+        self._horizon_ms = math.ceil(-1000 * (half_life or 0) * math.log2(NEGLIGIBLE_WEIGHT))
+        """The age at which a basket weighs nothing, or 0 if the window decays by baskets."""
 
     @property
     def weightless(self) -> int:
-        """So many baskets, from the first on, will weigh nothing once all are sent."""
+        """How many of the first baskets will be too old to weigh anything once all are sent."""
         if not self._horizon_ms or self._outbox.times is None:
             return 0
         past = self._outbox.times[: self._outbox.before(_soon())]
@@ -49,11 +50,13 @@ class PreflightChecks:
             return
         stop = outbox.total if outbox.times is None else outbox.before(until + 1)
         if new := self._find_new(0, stop).baskets:
-            later = f"--from {format_time(until + 1)} sends only the later ones, and "
+            later = ""
+            if stop < outbox.total:
+                later = f"--from {format_time(until + 1)} sends only the later ones, and "
             raise InputError(
                 f"the stream no longer remembers all order numbers up to {format_time(until)}, so "
                 f"{some(new, 'order')} here could count twice. Nothing was sent. "
-                f"{later * (stop < outbox.total)}--allow-repeats sends them all the same"
+                f"{later}--allow-repeats sends them all the same"
             )
 
     def refuse_late(self) -> None:

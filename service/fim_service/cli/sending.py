@@ -71,7 +71,8 @@ def send_to_service(
             body = bytes(export.text_of(parcel.lines))
             receipt = client.post_baskets(body, wait=sent == outbox.total, has_ids=True)
             outcome.accepted += receipt.get("accepted", 0)
-            outcome.weightless = outcome.accepted if sent <= weightless else outcome.weightless
+            if sent <= weightless:
+                outcome.weightless = outcome.accepted
             outcome.filtered += receipt.get("filtered", 0)
             outcome.duplicates += receipt.get("duplicates", 0)
             for rejection in receipt["rejected"]:

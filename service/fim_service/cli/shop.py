@@ -7,7 +7,7 @@ import numpy as np
 from fim_core.baskets.arrow import string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.ragged import offsets_of
-from fim_core.native.arrays import Floats, Int64s
+from fim_core.native.arrays import Floats
 
 # The most popular first.
 _STAPLES = (
@@ -55,17 +55,21 @@ class Shop:
 
     def next_baskets(self, count: int) -> Baskets:
         """Return what the next `count` shoppers buy."""
+        turn, progress = np.divmod(np.arange(self._served, self._served + count), _CRAZE_BASKETS)
         self._served += count
-        return self._sell(self._group_shares(np.arange(self._served - count, self._served)))
+        shares = _meal_shares(count)
+        # Crazes take turns, and each swells and fades.
+        swell = _CRAZE_PEAK_SHARE * np.sin(np.pi * progress / _CRAZE_BASKETS) ** 2
+        shares[np.arange(count), len(_MEALS) + turn % len(_CRAZES)] = swell
+        return self._sell(shares)
 
     def baskets_with(self, count: int, chances: Mapping[str, Floats]) -> Baskets:
-        """Sell with no crazes but these: each shopper's chance of coming for an item's group."""
-        shares = np.zeros((count, len(_MEALS) + len(_CRAZES)))
-        shares[:, : len(_MEALS)] = list(_MEALS.values())
+        """Like `next_baskets`, given each shopper's chance of coming for an item's group."""
+        shares = _meal_shares(count)
+        groups = [group.split(", ") for group in (*_MEALS, *_CRAZES)]
         for item, chance in chances.items():
-            shares[:, [item in group.split(", ") for group in (*_MEALS, *_CRAZES)].index(True)] = (
-                chance
-            )
+            column = next(at for at, group in enumerate(groups) if item in group)
+            shares[:, column] = chance
         return self._sell(shares)
 
     def _sell(self, shares: Floats) -> Baskets:
@@ -78,12 +82,7 @@ class Shop:
         codes = np.nonzero(bought)[1].astype(np.int32)
         return Baskets(offsets_of(bought.sum(axis=1)), codes, self._names)
 
-    @staticmethod
-    def _group_shares(shoppers: Int64s) -> Floats:
-        """Return each shopper's chance of coming for each meal and craze. Crazes take turns."""
-        turn, progress = np.divmod(shoppers, _CRAZE_BASKETS)
-        shares = np.zeros((len(shoppers), len(_MEALS) + len(_CRAZES)))
-        shares[:, : len(_MEALS)] = list(_MEALS.values())
-        swell = _CRAZE_PEAK_SHARE * np.sin(np.pi * progress / _CRAZE_BASKETS) ** 2
-        shares[np.arange(len(shoppers)), len(_MEALS) + turn % len(_CRAZES)] = swell
-        return shares
+
+def _meal_shares(shoppers: int) -> Floats:
+    """Return each shopper's chance of coming for each meal, and then 0 for each craze."""
+    return np.tile([*_MEALS.values(), *(0 for _ in _CRAZES)], (shoppers, 1))

@@ -1,7 +1,7 @@
 """A service in a temporary folder, which ends with the process that asked for it.
 
-A keeper process owns both. It cleans up when its standard input closes, which happens however the
-asker ends, SIGKILL included.
+A keeper process owns both. It cleans up when its standard input closes, which happens however its
+parent ends, SIGKILL included.
 """
 
 import os

@@ -43,7 +43,8 @@ _ONE_BASKET = re.compile(r"order|invoice|receipt|transaction|basket|cart|session
 
 def _parsed(default: str | None, parse: Callable[[Any, str], float]) -> Any:
     """A field that takes text such as 6h from Python too."""
-    return field(default=default and parse(default, "a default"), metadata={"parse": parse})
+    value = None if default is None else parse(default, "a default")
+    return field(default=value, metadata={"parse": parse})
 
 
 def _typed(
@@ -52,7 +53,9 @@ def _typed(
     def convert(_: type, tokens: Sequence[Token]) -> float:
         return parse(tokens[0].value, "it")
 
-    return Parameter(converter=convert, metavar=metavar, show_default=lambda it: it and show(it))
+    return Parameter(
+        converter=convert, metavar=metavar, show_default=lambda it: show(it) if it else it
+    )
 
 
 def _seconds(value: str | float, name: str) -> float:

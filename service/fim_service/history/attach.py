@@ -103,7 +103,7 @@ def adopt_files(
     # Where a stalled owner's file overlaps its successor's, the successor's was the recorded one.
     seals.sort(key=lambda seal: (seal.file.start, -seal.head.claimed_at, -seal.file.end))
     end = index.end
-    have_expired = expiry and present.isdisjoint(file.name for file in index.files)
+    have_expired = expiry > 0 and present.isdisjoint(file.name for file in index.files)
     if seals and (have_expired or not head.end) and (first := seals[0].file).start > end:
         index, end = replace(index, files=[], expired_clock=first.clock), first.start
     for seal in seals:

@@ -56,7 +56,7 @@ def read_chunks(
     """Yield in order the row groups that may have a time from `since` up to `until`.
 
     Their baskets with other times come too. Those numbered outside
-    `start` to `end` are cut off. Without "items" every basket is empty, and has no values.
+    `start` to `end` are left out. Without "items" every basket is empty, and has no values.
     With several `threads`, as many row groups are read ahead.
     """
     jobs = (
@@ -126,7 +126,8 @@ class _File:
         if self._gives_provenance:
             needed = [name for name in ("time", MARK, IMPORT, PLACE) if name in names]
             self._wanted = list(dict.fromkeys(self._wanted + needed))
-            self._coded += [IMPORT] * (IMPORT in names)
+            if IMPORT in names:
+                self._coded.append(IMPORT)
 
     def _read_list(self, name: str) -> pa.Table:
         with self._folder.open(name) as source:
@@ -175,11 +176,9 @@ class _File:
         provenance = _provenance(cells)[rows] if self._gives_provenance else None
         if len(self._retracted) or self._gives_retracted:
             kept = np.isin(numbers, self._retracted, invert=not self._gives_retracted)
-            numbers, baskets, provenance = (
-                numbers[kept],
-                baskets.take(kept),
-                provenance and provenance[kept],
-            )
+            numbers, baskets = numbers[kept], baskets.take(kept)
+            if provenance:
+                provenance = provenance[kept]
         return Chunk(numbers, baskets, provenance)
 
 

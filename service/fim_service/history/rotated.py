@@ -106,7 +106,8 @@ class RotatedFileBuilder:
             *(blanks if segment is None else segment.to_arrow() for segment in segments),
         ]
         self._writer.write_table(pa.Table.from_arrays(columns, schema=self._writer.schema))
-        self._times += [int(baskets.times.min()), int(baskets.times.max())] if len(baskets) else []
+        if len(baskets):
+            self._times += [int(baskets.times.min()), int(baskets.times.max())]
         self.end += len(baskets)
         self._ids += len(ids) - ids.null_count
         for item, label in baskets.labels.items():

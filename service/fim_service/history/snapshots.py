@@ -39,7 +39,7 @@ def is_saved(folder: Folder, name: str) -> bool:
 
 
 def find_snapshots(folder: Folder, store_has: Snapshots) -> Snapshots:
-    """Return the store's record as the history bears it out, should the store be older."""
+    """Reconcile the store's record with the snapshots in the history, which may be newer."""
     last_id = store_has.jobs[-1].id if store_has.jobs else 0
     names, found = folder.names(_SUBFOLDER), {}
     for name in names:

@@ -1,4 +1,4 @@
-"""The stream clock, which one wrongly dated message must not move, nor many of them stop."""
+"""Guards the stream clock: one time in the future must not move it, and many must not stop it."""
 
 import numpy as np
 

@@ -126,7 +126,7 @@ class Deduplicator:
         return list((~self.admit(batch, dry_run=True)).tolist())
 
     def remember_ids(self, baskets: Baskets, provenance: Provenance) -> None:
-        """Take in again the ids that `admit` once let through."""
+        """Restore the ids of baskets that were admitted before."""
         if baskets.ids is not None and baskets.times is not None and len(baskets):
             self.ids.admit(baskets.ids, provenance.marks, np.full(len(baskets), True))
             self.ids.date(int(baskets.times.max()))

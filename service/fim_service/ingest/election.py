@@ -42,7 +42,7 @@ class Election(ABC):
 
     @abstractmethod
     async def run(self) -> None:
-        """Stand until cancelled, and then step down."""
+        """Take part in the election until cancelled, and then resign."""
 
     def _decide(self, is_owner: bool) -> None:
         if is_owner:

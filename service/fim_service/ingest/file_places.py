@@ -1,6 +1,6 @@
 """Which baskets of the latest published files were taken, as ranges of their numbers.
 
-Baskets with an id are known by it, so their numbers are kept apart.
+Baskets with an id are deduplicated by that id, so their numbers are kept in separate ranges.
 """
 
 from collections.abc import Iterator
@@ -54,7 +54,8 @@ class FilePlaces:
     ) -> None:
         """Note that these baskets were taken, or else taken back."""
         for file, has_ids, rows in _groups(ids, provenance):
-            self._change(file + _WITH_IDS * has_ids, _edges_of(provenance.places[rows]), is_taken)
+            key = file + _WITH_IDS if has_ids else file
+            self._change(key, _edges_of(provenance.places[rows]), is_taken)
 
     def _change(self, key: str, edges: Int64s, is_taken: bool) -> None:
         if key not in self._edges and len(self._edges) >= self._files_kept:
@@ -94,9 +95,10 @@ def _came_before(places: Int64s) -> Bools:
 
 
 def _edges_of(places: Int64s) -> Int64s:
-    """Beside a file that shares its orders, a file has fewer baskets than it has alone.
+    """Return the starts and stops of the ranges that cover these places.
 
-    So its last basket stands for all later numbers too.
+    A file's last basket covers all later numbers too. Published with another file that shares its
+    orders, a file has fewer baskets than it has alone.
     """
     places = np.sort(places)
     starts = places >> 1

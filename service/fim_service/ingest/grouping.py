@@ -31,7 +31,7 @@ class Lines(NamedTuple):
 
 @dataclass
 class Grouped:
-    """What came of some lines, and of the time that has passed."""
+    """The outcome of adding lines and closing the groups that were due."""
 
     baskets: list[Message] = field(default_factory=list)
     dead_letters: list[DeadLetter] = field(default_factory=list)
@@ -79,7 +79,7 @@ class Grouping:
         return outcome
 
     def _add(self, given: Lines, finished: set[str], outcome: Grouped) -> list[Group]:
-        """Return the groups whose next line came too late for them."""
+        """Add the lines. Return the groups that closed because a line came after their gap."""
         groups, gap, closed = self.open, self._gap, []
         find, add, queue = groups.by_key.get, groups.add, groups.queues[given.source]
         is_topic, now = given.source == TOPIC, int(time.time() * 1000)

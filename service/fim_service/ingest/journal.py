@@ -20,7 +20,6 @@ from fim_core.messages.segment_names import SegmentNames
 from fim_service.ingest.clock import is_absurd, replace_future_times
 from fim_service.ingest.deduplicator import Deduplicator
 from fim_service.ingest.grouping import Grouped, Grouping, Lines
-from fim_service.ingest.uncounted import UncountedBatches
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.timings import Timings
 from fim_service.runtime.watermark import Watermark
@@ -42,6 +41,7 @@ log = logging.getLogger(__name__)
 _WRITE_MESSAGES = 10_000
 _TICK_SECONDS = 0.1
 _NO_LINES = Lines()
+_MOST_UNCOUNTED_BYTES = 64 << 20
 
 
 class TopicPosition(NamedTuple):
@@ -68,6 +68,32 @@ class Receipt(NamedTuple):
     end: int
     """A view of this many baskets shows the arrival, but for its lines in open groups."""
     late_lines: int = 0
+
+
+class UncountedBatches:
+    """A cache of the latest durable batches, so that the counter need not read them back."""
+
+    def __init__(self, most_bytes: int = _MOST_UNCOUNTED_BYTES) -> None:
+        self._room = most_bytes
+        self._batches: dict[int, tuple[Baskets, int]] = {}
+
+    def add(self, start: int, baskets: Baskets, nbytes: int) -> None:
+        if nbytes <= self._room:
+            self._batches[start] = baskets, nbytes
+            self._room -= nbytes
+
+    def take(self, start: int, stop: int) -> list[Baskets]:
+        """Return the batches from `start` that begin before `stop`, up to the first gap."""
+        taken = []
+        for first in [first for first in self._batches if first < stop]:
+            if first > start:
+                break
+            baskets, nbytes = self._batches.pop(first)
+            self._room += nbytes
+            if first == start:
+                taken.append(baskets)
+                start += len(baskets)
+        return taken
 
 
 class Journal:

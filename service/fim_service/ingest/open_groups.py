@@ -1,4 +1,4 @@
-"""The groups that wait for more lines, and what of them the store does not have yet."""
+"""The groups that wait for more lines, and their changes that are not yet stored."""
 
 import time
 from collections import OrderedDict
@@ -81,7 +81,7 @@ class OpenGroups:
         return group
 
     def idlest(self) -> Iterator[tuple[int, Group]]:
-        """Yield each source's longest idle group, after how long that is."""
+        """Yield the idle time and the group, for each source's longest idle group."""
         for queue in self.queues:
             if group := next(iter(queue.groups.values()), None):
                 yield queue.clock - group.touched, group

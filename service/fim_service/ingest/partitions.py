@@ -97,7 +97,7 @@ class Partitions:
     async def poll(self) -> Records:
         if not self._merged:
             await self._gather()
-        # A small rest goes along, since it would cost a write of its own.
+        # A small remainder is included, since it would cost a write of its own.
         count = _POLL_RECORDS if len(self._merged) >= 2 * _POLL_RECORDS else len(self._merged)
         while count > 1 and self._merged[:count].value_bytes() > _POLL_BYTES:
             count //= 2
@@ -114,7 +114,7 @@ class Partitions:
         return records
 
     async def _gather(self) -> None:
-        """Each poll costs a write, and a backlog may come in small fetches."""
+        """Fetch until there is a full poll, since each poll costs a write."""
         until = time.monotonic() + _GATHER_SECONDS
         while await self._fetch() and self._unmerged:
             is_enough = len(self._merged) >= _POLL_RECORDS or time.monotonic() > until
@@ -152,7 +152,7 @@ class Partitions:
         return bool(fetched)
 
     async def _check_id(self, partitions: list[TopicPartition]) -> None:
-        """Fetches go by the topic's name, so each is followed by a look at its id."""
+        """Fetches go by the topic's name, so each is followed by a check of its id."""
         fetches = {each: self._consumer.last_poll_timestamp(each) for each in partitions}
         unchecked = [each for each, at in fetches.items() if at != self._checked_fetches.get(each)]
         await _same_id(self._consumer, unchecked, self.offsets)

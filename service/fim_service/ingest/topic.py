@@ -1,9 +1,10 @@
 """Feeds the journal from the Kafka topic."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from typing import Any, Literal, Protocol, cast
+from typing import Any, Literal, NamedTuple, Protocol, cast
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord
 
@@ -11,11 +12,10 @@ from fim_core.messages.decoding import Outcomes
 from fim_core.messages.groups import Line
 from fim_core.messages.messages import Message
 from fim_service.config.settings import Settings
-from fim_service.ingest.dead_letters import RejectedRecord, reject
 from fim_service.ingest.grouping import Lines
 from fim_service.ingest.journal import Arrival, Journal, Receipt, TopicPosition
 from fim_service.ingest.partitions import GapError, HaltedError, Partitions, find_offsets
-from fim_service.kafka.connecting import why_shut_out
+from fim_service.kafka.connecting import diagnose_connection
 from fim_service.kafka.consumer import consumer_for
 from fim_service.kafka.fetched import Records
 from fim_service.kafka.producer import KafkaRecord
@@ -28,16 +28,24 @@ ResumeFrom = Literal["earliest", "latest", "stored"]
 
 _MISSES_BEFORE_FIRST_BASKET = 1000
 _HELD_BYTES_BEFORE_FIRST_BASKET = 64 << 20
-# So much JSON decodes in milliseconds. On a thread, the turns at the GIL would cost a fifth more.
+# So much JSON decodes in milliseconds. On a thread, contention for the GIL would cost a fifth more.
 _BRIEF_BYTES = 1 << 20
 SLOW_DELIVERY_SECONDS = 2
 _SILENCE_SECONDS = 5
 REQUEST_SECONDS = 10
 _PART = "topic"
+# Any topic takes a record of this size.
+_SURELY_TAKEN_BYTES = 16 << 10
 
 
 class Output(Protocol):
     async def deliver(self, records: Sequence[KafkaRecord]) -> None: ...
+
+
+class RejectedRecord(NamedTuple):
+    letter: DeadLetter
+    copy: KafkaRecord | None
+    """For the dead letter topic, if there is one."""
 
 
 class _NoBasketError(HaltedError):
@@ -82,7 +90,7 @@ class TopicFeed:
         return (self.lag or 0) + self._decoding + self._journal.queued
 
     def resume(self, start: ResumeFrom) -> None:
-        """Let a halted feed go on, at the operator's word."""
+        """Let a halted feed go on, from where the operator says."""
         self._resume_from = start
         self._resumed.set()
 
@@ -120,7 +128,7 @@ class TopicFeed:
             await self._read()
 
     async def _read(self) -> None:
-        """Read the topic with one consumer, until it gains a partition or is lost from sight."""
+        """Read the topic with one consumer, until it gains a partition or falls silent."""
         topic = self._settings.topic
         if self._position.topic not in (None, topic) and not self._resume_from:
             raise HaltedError(f"This stream has read the topic {self._position.topic!r} so far")
@@ -138,8 +146,8 @@ class TopicFeed:
             taken = dict(partitions.offsets)
             while not partitions.has_grown:
                 await self._wait_for_room()
-                # Meanwhile the topic may have become another, and only opening it shows that.
-                # Nor does aiokafka bootstrap again, or say that a task of its own has died.
+                # Start a new consumer: the topic may have been re-created meanwhile, and aiokafka
+                # neither bootstraps again nor reports that one of its tasks has died.
                 if partitions.silent_seconds > REQUEST_SECONDS:
                     return
                 records = await partitions.poll()
@@ -155,11 +163,11 @@ class TopicFeed:
                 if records or partitions.silent_seconds < _SILENCE_SECONDS:
                     self._outages.end(_PART)
                 else:
-                    reason = await why_shut_out(self._settings.kafka or "", self._settings)
+                    reason = await diagnose_connection(self._settings.kafka or "", self._settings)
                     self._outages.begin(_PART, reason or "Kafka: the broker does not answer")
 
     def _tick_groups(self, is_caught_up: bool) -> None:
-        """Between records, time passes for groups only while no line can be on its way to them."""
+        """Advance the groups' clock, but only while no line can be on its way to them."""
         if self._last_append is None or self._last_append.done():
             self._journal.grouping.open.queues[TOPIC].tick(is_caught_up)
 
@@ -227,14 +235,17 @@ class TopicFeed:
         return messages, Lines(lines, stamps, TOPIC)
 
     def _reject(self, record: ConsumerRecord, reason: str) -> RejectedRecord:
-        has_topic = self._dead_letter_topic is not None
-        self._rejections.append(reject(record, reason, self._settings.stream, with_copy=has_topic))
+        excerpt = DeadLetter.excerpt(record.value)
+        letter = DeadLetter(reason, "kafka", time.time(), excerpt, record.partition, record.offset)
+        copy = _copy(record, reason, self._settings.stream) if self._dead_letter_topic else None
+        self._rejections.append(RejectedRecord(letter, copy))
         return self._rejections[-1]
 
     def _note_miss(self, reason: str, copy: KafkaRecord | None = None) -> None:
         self.rejecting = reason
         self._misses += 1
-        self._held_bytes += copy.size if copy else 0
+        if copy:
+            self._held_bytes += copy.size
         if (
             self._misses >= _MISSES_BEFORE_FIRST_BASKET
             or self._held_bytes > _HELD_BYTES_BEFORE_FIRST_BASKET
@@ -266,3 +277,22 @@ class TopicFeed:
             await self._last_append
         self._last_append = self._journal.append(arrival)
         self._position = arrival.position or self._position
+
+
+def _copy(record: ConsumerRecord, reason: str, stream: str) -> KafkaRecord:
+    about = {
+        "reason": reason,
+        "stream": stream,
+        "topic": record.topic,
+        "partition": record.partition,
+        "offset": record.offset,
+        "timestamp": record.timestamp,
+    }
+    ours = [(f"fim-{name}", str(value).encode()) for name, value in about.items()]
+    # A record that was sent back from the dead letter topic still has its old reason.
+    theirs = [(name, value) for name, value in record.headers if name not in dict(ours)]
+    whole = KafkaRecord(record.key, record.value, theirs + ours)
+    if whole.size <= _SURELY_TAKEN_BYTES:
+        return whole
+    truncated = ("fim-cut-from", str(len(record.value)).encode())
+    return whole._replace(if_too_large=KafkaRecord(None, record.value[:1024], [*ours, truncated]))

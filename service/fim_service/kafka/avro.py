@@ -32,7 +32,7 @@ class _Reference(msgspec.Struct):
     version: int
 
 
-class _Answer(msgspec.Struct, rename={"schema_type": "schemaType"}):
+class _RegistryResponse(msgspec.Struct, rename={"schema_type": "schemaType"}):
     schema: str | None = None
     subject: str | None = None
     schema_type: str = "AVRO"
@@ -115,8 +115,8 @@ class SchemaRegistry:
             raise InputError(f"it is {answer.schema_type[:20]}; only Avro and JSON are read")
         named: dict[str, Any] = {}
         schema = await self._parse(answer, named, set())
-        # Nine bytes could ask for more of them than any memory holds.
-        if _has_free_elements([schema, *named.values()], named):
+        # A record of nine bytes could declare a longer array of these than any memory holds.
+        if _has_zero_byte_elements([schema, *named.values()], named):
             raise InputError("it has an array of values that take no bytes")
 
         def read(body: bytes) -> bytes:
@@ -129,7 +129,7 @@ class SchemaRegistry:
 
         return read
 
-    async def _parse(self, answer: _Answer, named: dict[str, Any], seen: set[str]) -> Any:
+    async def _parse(self, answer: _RegistryResponse, named: dict[str, Any], seen: set[str]) -> Any:
         """Parse a schema after those that it refers to, which leave their types in `named`."""
         from fastavro import parse_schema
 
@@ -144,21 +144,19 @@ class SchemaRegistry:
         except Exception as error:
             raise InputError(f"it is not valid Avro ({str(error)[:100]})") from None
 
-    async def _get(self, path: str, **hints: str) -> _Answer:
+    async def _get(self, path: str, **hints: str) -> _RegistryResponse:
         place = f"The schema registry at {self._address}"
         try:
             response = await self._http.get(path, params={"deleted": "true", **hints})
         except httpx.HTTPError as error:
             raise UnavailableError(f"{place} does not answer: {error!r}") from None
-        if hints and response.status_code in (
-            403,
-            404,
-        ):  # The producer may name its subjects otherwise.
+        # The producer may name its subjects otherwise.
+        if hints and response.status_code in (403, 404):
             return await self._get(path)
         try:
-            answer = msgspec.json.decode(response.content, type=_Answer)
+            answer = msgspec.json.decode(response.content, type=_RegistryResponse)
         except (msgspec.DecodeError, UnicodeDecodeError):
-            answer = _Answer()
+            answer = _RegistryResponse()
         if answer.error_code == _NO_SUCH_SCHEMA:
             raise InputError("the registry does not have it")
         # Any other 404 comes of a wrong URL, which is no fault of the record.
@@ -177,15 +175,15 @@ def _in_context_of(parent: str, subject: str) -> str:
     return subject
 
 
-def _has_free_elements(schema: Any, named: dict[str, Any]) -> bool:
+def _has_zero_byte_elements(schema: Any, named: dict[str, Any]) -> bool:
     if isinstance(schema, list):
-        return any(_has_free_elements(each, named) for each in schema)
+        return any(_has_zero_byte_elements(each, named) for each in schema)
     if not isinstance(schema, dict):
         return False
     if "items" in schema and _takes_no_bytes(schema["items"], named):
         return True
     inner = [schema.get(key) for key in ("type", "fields", "items", "values")]
-    return _has_free_elements(inner, named)
+    return _has_zero_byte_elements(inner, named)
 
 
 def _takes_no_bytes(schema: Any, named: dict[str, Any]) -> bool:

@@ -1,4 +1,4 @@
-"""How any client gets into Kafka and out again, and why it cannot get in."""
+"""Starting and stopping Kafka's clients, and diagnosing a connection that fails."""
 
 import asyncio
 import ssl
@@ -52,7 +52,7 @@ async def start_client(start: Awaitable[object], servers: str, access: KafkaAcce
     try:
         await start
     except (KafkaConnectionError, *SCRAM_REFUSALS) as error:
-        reason = await why_shut_out(servers, access)
+        reason = await diagnose_connection(servers, access)
         raise UnavailableError(reason or f"cannot reach Kafka at {servers}") from error
 
 
@@ -67,7 +67,7 @@ async def stop_client(stop: Awaitable[None], extra_seconds: float = 0) -> None:
     await asyncio.wait([stopping], timeout=CLOSE_SECONDS + extra_seconds)
 
 
-async def why_shut_out(servers: str, access: KafkaAccess) -> str | None:
+async def diagnose_connection(servers: str, access: KafkaAccess) -> str | None:
     """Connect to each bootstrap server, and say what went wrong. None if one lets us in."""
     if tokens := tokens_for(access):
         try:
@@ -75,11 +75,11 @@ async def why_shut_out(servers: str, access: KafkaAccess) -> str | None:
         except TokenError as error:
             return f"no token for Kafka: {error.args[0]}"
     hosts = collect_hosts(servers, randomize=False)
-    reasons = await asyncio.gather(*(_try(host, port, access) for host, port, _ in hosts))
+    reasons = await asyncio.gather(*(_probe(host, port, access) for host, port, _ in hosts))
     return f"cannot reach Kafka at {'; '.join(map(str, reasons))}" if all(reasons) else None
 
 
-async def _try(host: str, port: int, access: KafkaAccess) -> str | None:
+async def _probe(host: str, port: int, access: KafkaAccess) -> str | None:
     try:
         async with asyncio.timeout(_PATIENCE_SECONDS):
             connection = await create_conn(host, port, client_id="fim", **client_options(access))
@@ -93,7 +93,7 @@ async def _try(host: str, port: int, access: KafkaAccess) -> str | None:
 
 
 def _explain(error: Exception, access: KafkaAccess) -> str:
-    """A client's own error is the same whatever the cause."""
+    """Name the cause. A client's own error is the same whatever that is."""
     mechanism = access.kafka_sasl_mechanism or "PLAIN"
     if isinstance(error, SaslAuthenticationFailed) and access.has_tokens:
         return "it refused the token, which may have expired, or be meant for another cluster"

@@ -30,9 +30,9 @@ class PartitionMerge:
     def held_bytes(self, partition: int) -> int:
         """Estimate the memory of the records that are held, from the last of them."""
         parsed = self._records[partition].parsed
-        return sum(
-            len(parsed) * (len(last.value or b"") + _RECORD_OVERHEAD_BYTES) for last in parsed[-1:]
-        )
+        if not len(parsed):
+            return 0
+        return len(parsed) * (len(parsed[-1].value or b"") + _RECORD_OVERHEAD_BYTES)
 
     def add(self, partition: int, records: Records) -> None:
         times = np.maximum.accumulate(np.append(self._times[partition], records.timestamps))

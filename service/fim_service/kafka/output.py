@@ -19,7 +19,7 @@ class OutputTopic:
         self._app = producer_app(settings)
         self._producer: ProducerT | None = None
         self._connection = AsyncExitStack()
-        # Not the service's own: that would fail its readiness, though counts and answers are well.
+        # Apart from the service's outages, so that a failing output topic leaves it ready.
         self._outages = Outages()
 
     async def __aenter__(self) -> Self:

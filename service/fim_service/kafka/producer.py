@@ -64,8 +64,9 @@ async def started_producer(app: faust.App) -> AsyncIterator[ProducerT]:
         yield producer
     finally:
         task = asyncio.current_task()
-        is_last = task and task.cancelling()  # No later records follow, so none can be overtaken.
-        await stop_client(producer.stop(), 0 if is_last else SEND_SECONDS / 2)
+        # After a cancellation no later records follow, so none can be overtaken.
+        is_cancelled = task is not None and task.cancelling() > 0
+        await stop_client(producer.stop(), 0 if is_cancelled else SEND_SECONDS / 2)
 
 
 async def send_all(producer: ProducerT, topic: str, records: Iterable[KafkaRecord]) -> None:

@@ -69,7 +69,7 @@ class RecordReader:
         return str(error)
 
     def alone(self, record: ConsumerRecord, message: bytes) -> ConsumerRecord:
-        """Return the record without the rest of its page, which must not count again with it."""
+        """Return a record of this message alone, so that resending it repeats none of its page."""
         pages = self.decoder.pages
         if pages is None or self._registry or message is record.value:
             return record

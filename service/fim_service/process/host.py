@@ -1,8 +1,13 @@
 """Hosts the worker and the HTTP API in faust, which starts and stops them in order."""
 
 import asyncio
+import ctypes
+import faulthandler
+import gc
 import logging
 import signal
+import sys
+import traceback
 from typing import Any, cast
 
 import faust
@@ -17,7 +22,6 @@ from fim_service.config.settings import Settings
 from fim_service.history.place import reserve_history
 from fim_service.patches.uvicorn_limits import allow_enough_files
 from fim_service.process.http import check_port, http_service
-from fim_service.process.interpreter import print_stacks, return_free_memory, tune_interpreter
 from fim_service.process.warm_up import warmed_up
 from fim_service.runtime.logs import set_up_logs
 from fim_service.runtime.outages import first_leaf
@@ -90,7 +94,7 @@ async def _host(settings: Settings, catalog_file: CatalogFile) -> None:
     loop, asked_to_stop = asyncio.get_running_loop(), asyncio.Event()
     for ending in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(ending, asked_to_stop.set)
-    loop.add_signal_handler(signal.SIGUSR1, print_stacks)
+    loop.add_signal_handler(signal.SIGUSR1, _print_stacks)
     loop.add_signal_handler(signal.SIGUSR2, lambda: None)
     stream = Stream(settings, catalog_file)
     worker = _WorkerService(stream)
@@ -98,10 +102,32 @@ async def _host(settings: Settings, catalog_file: CatalogFile) -> None:
     # Services stop in reverse, so requests under way are answered before the worker stops.
     for service in (worker, http_service(create_api(stream), settings)):
         app.service(cast(Any, service))
-    app.timer(_TRIM_SECONDS)(return_free_memory)
-    tune_interpreter()
+    app.timer(_TRIM_SECONDS)(_return_free_memory)
+    _tune_interpreter()
     log.info("Serving on %s", settings.url)
     async with app:
         await first_of(asked_to_stop.wait(), app.wait_until_stopped())
     if failure := worker.failure or app.crash_reason:
         raise failure
+
+
+async def _return_free_memory() -> None:
+    """With glibc, each thread would keep the most memory that any one of its jobs has needed."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        await asyncio.to_thread(trim, 0)
+
+
+def _tune_interpreter() -> None:
+    # The counter's thread needs the GIL for moments between kernels, and should not wait 5 ms.
+    sys.setswitchinterval(0.0005)
+    # Records come and go by the thousand with no cycles, so frequent collections find nothing.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+
+
+def _print_stacks() -> None:
+    """Show where each thread and task is, but no variables: secrets are among them."""
+    faulthandler.dump_traceback()
+    for task in asyncio.all_tasks():
+        for frame in task.get_stack():
+            traceback.print_stack(frame, limit=1)

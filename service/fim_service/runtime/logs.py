@@ -54,7 +54,7 @@ def set_up_logs(log_format: str) -> None:
     logging.getLogger("fim_service").setLevel(logging.INFO)
     # It logs each retry of an outage, which the service reports once, with its reason.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
-    # A commit that is cancelled goes on in a task of aiokafka's, whose refusal nobody takes.
+    # A cancelled commit goes on in a task of aiokafka's, whose exception is never retrieved.
     logging.getLogger("asyncio").addFilter(_is_no_refused_commit)
     # Its warnings are of bad requests, so any client could fill the log.
     logging.getLogger("uvicorn.error").setLevel(logging.ERROR)

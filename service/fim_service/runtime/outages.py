@@ -17,7 +17,7 @@ class UnavailableError(Exception):
 
 
 def first_leaf(error: BaseException) -> BaseException:
-    """Return the error at the heart of the groups that tasks have wrapped it in."""
+    """Return the first error inside any nested exception groups."""
     return first_leaf(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 

@@ -24,7 +24,7 @@ async def first_of(*steps: Awaitable[object]) -> None:
         with suppress(asyncio.CancelledError):
             task.result()
     if any(task.cancelled() for task in ended):
-        # Passed over, it would leave a worker that is ready and no longer does that step.
+        # If this were ignored, the worker would stay ready without running that step.
         raise UnavailableError("A client library broke off one of this worker's tasks")
 
 

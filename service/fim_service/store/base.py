@@ -109,7 +109,7 @@ class Store(ABC):
 
     @abstractmethod
     async def pulse(self, seconds: float) -> None:
-        """Show for this long that an owner is at work, since an idle one writes nothing else."""
+        """Write a heartbeat that lasts this long. An idle owner writes nothing else."""
 
     @abstractmethod
     async def has_pulse(self) -> bool: ...

@@ -1,4 +1,4 @@
-"""The open groups in the store: a list of changes, which now and then is replaced by their sum."""
+"""The open groups in the store: a list of changes, which is compacted now and then."""
 
 import msgspec
 
@@ -41,7 +41,7 @@ class GroupChanges(Record, frozen=True):
 
 
 async def load_groups(store: Store) -> GroupChanges:
-    """Return the sum of the stored changes."""
+    """Replay the stored changes, and return the groups that are open."""
     changes, groups = GroupChanges(), dict[str, Group]()
     for changes in map(GroupChanges.from_bytes, await store.get_list(OPEN_GROUPS, 0, _ALL)):
         for key in changes.closed:

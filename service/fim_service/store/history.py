@@ -15,7 +15,7 @@ SNAPSHOT_REQUESTS = "snapshot-requests"
 CUSTOM_REQUESTS = "custom-snapshot-requests"
 """A list of those for a custom one. Each stays until its job has ended."""
 MOST_CUSTOM = 24
-"""So many may wait, and so many results are kept."""
+"""The limit on waiting custom requests, and on the custom results that are kept."""
 
 
 class RotatedFile(msgspec.Struct, frozen=True):
@@ -118,7 +118,7 @@ class Snapshot(Record, frozen=True, kw_only=True):
     request: int = 0
     """It answers the requests up to this number."""
     custom: CustomRequest | None = None
-    """Without one it is regular: of the span, and of all that no job had mined."""
+    """None for a regular job, which mines the span and every basket that no job has mined."""
     started_at: float
     start: int
     end: int
@@ -156,7 +156,9 @@ class Snapshot(Record, frozen=True, kw_only=True):
 
     def thresholds(self) -> list[int]:
         """Return the threshold of each size from 1, or none unless the job is done."""
-        return self.min_counts or ([self.min_count] * self.max_size if self.min_count else [])
+        if self.min_counts or not self.min_count:
+            return self.min_counts
+        return [self.min_count] * self.max_size
 
     def unlisted_max(self, size: int) -> int:
         """Bound the count of any set of this size that is not listed. A sample can miss any."""

@@ -1,4 +1,4 @@
-"""What is stored beside baskets, to know them when they come again and to take them back."""
+"""Where each basket came from, for deduplication and retraction."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from fim_core.baskets.arrow import string_array
 from fim_core.baskets.segments import PackedSegment, Segment, concat_segments
 from fim_core.native.arrays import Int64s
 
+_NO_TEXTS = string_array([])
 ANY_MARK = -1
 """Release 0.1.0 stored no marks, and took an id to be unique."""
 
@@ -99,6 +100,3 @@ class Provenance:
         if packed.files is None or packed.places is None:
             return cls.of_marks(marks)
         return cls(marks, Segment.unpack(packed.files), np.frombuffer(packed.places, "<i8"))
-
-
-_NO_TEXTS = string_array([])

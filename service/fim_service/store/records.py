@@ -59,7 +59,7 @@ class Offset(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Start(msgspec.Struct, frozen=True):
-    """What `kafka_start` came to, kept until the topic gives its first basket."""
+    """The offsets that `kafka_start` resolved to, kept until the topic gives its first basket."""
 
     topic: str
     wanted: str | int
@@ -92,7 +92,7 @@ class Head(Record, frozen=True):
     tally: dict[str, int] = {}
     """The sum of the decoders' tallies: what was left out, and which paths were missing."""
     segments: list[str] = []
-    """The names of all that the stream's baskets have had."""
+    """The name of every segment that the stream has had."""
     shared_ids: dict[str, int] = {}
     """The few ids under which the most different baskets were dropped, and how many."""
     retracted: int = 0

@@ -13,8 +13,8 @@ from fim_service.store.redis_pool import Pool
 
 _JOURNALS_TO_MAXMEMORY = 4
 
-# A script is not rolled back, so each checks first, the user's rights too. With the shebang, a full
-# server refuses it before its first write.
+# Redis does not roll a script back, so each checks everything first, ACLs included. With the
+# shebang, a full server refuses the script before its first write.
 _APPLY = """#!lua
 local token, number = unpack(redis.call('HMGET', KEYS[1], 'token', 'number'))
 if token ~= ARGV[1] then return 0 end
@@ -80,14 +80,14 @@ class RedisStore(Store):
             check_format("The stream in Redis", int(found))
         # Trimming takes a rotation and a checkpoint, which a full server would refuse for ever.
         self.journal_room = info.get("maxmemory", 0) // _JOURNALS_TO_MAXMEMORY or None
-        is_durable = info.get("aof_enabled") and await self._call(self._syncs_every_write())
-        self.volatile_reason = (
-            None
-            if is_durable
-            else "Redis could lose an acknowledged basket: set `appendonly yes`, "
-            "`appendfsync always` and `no-appendfsync-on-rewrite no` in Redis, "
-            "or accept the risk with --volatile-redis"
-        )
+        if info.get("aof_enabled") and await self._call(self._syncs_every_write()):
+            self.volatile_reason = None
+        else:
+            self.volatile_reason = (
+                "Redis could lose an acknowledged basket: set `appendonly yes`, "
+                "`appendfsync always` and `no-appendfsync-on-rewrite no` in Redis, "
+                "or accept the risk with --volatile-redis"
+            )
 
     async def _syncs_every_write(self) -> bool:
         try:

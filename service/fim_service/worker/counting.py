@@ -59,7 +59,7 @@ class Counting:
         await self._show_view()
 
     async def run(self, lag: Callable[[], int]) -> None:
-        """Count what is appended, until `stop`. `lag` gives the messages yet to be appended."""
+        """Count what is appended, until `stop`. `lag` returns the messages yet to be appended."""
         async with asyncio.TaskGroup() as tasks:
             while not self._is_stopping:
                 await self._take_turn(tasks, lag())

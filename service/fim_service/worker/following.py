@@ -27,16 +27,16 @@ class Following:
         while True:
             if self._ownership.owner is None:
                 await self._outages.wait_out("stored view", self._refresh_if_whole)
-                head, report = self._ownership.head, self._ownership.report
-                published = self._live.published
-                is_behind = head and (head.end, head.retracted) != (
-                    published.end,
-                    published.stamp.retracted,
-                )
-                if is_behind and not (report and NO_OWNER in report.waiting_for):
+                if self._needs_newer_view():
                     with suppress(UnavailableError):
                         await self._store.increment(VIEW_REQUESTS)
             await asyncio.sleep(_TICK_SECONDS)
+
+    def _needs_newer_view(self) -> bool:
+        head, report, shown = self._ownership.head, self._ownership.report, self._live.published
+        if head is None or (report and NO_OWNER in report.waiting_for):
+            return False
+        return (head.end, head.retracted) != (shown.end, shown.stamp.retracted)
 
     async def load_last(self) -> None:
         """Show the view that the last owner stored, waiting for the store if need be."""

@@ -1,4 +1,4 @@
-"""Gives a new owner the known baskets: from the checkpoint or the files, and then the journal."""
+"""Recovers the deduplicator: from the checkpoint or the files, and then the journal."""
 
 import asyncio
 import logging
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 async def recover_deduplicator(
     claim: Claim, folder: Folder, checkpoint: Checkpoint | None, head: Head, index: FileIndex
 ) -> tuple[Deduplicator, int]:
-    """Also return the number of the first block of ids that the store lacks."""
+    """Return the deduplicator, and the number of the first block of ids that the store lacks."""
     deduplicator, digests, stored_blocks = None, None, 0
     if checkpoint and (start := checkpoint.seen_end) >= index.journal_start:
         try:

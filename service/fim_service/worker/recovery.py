@@ -1,4 +1,4 @@
-"""What a new owner starts from: the store's head, the history, the counter and the known ids."""
+"""What a new owner starts from: the store's head, the history, the counter and the recent ids."""
 
 import asyncio
 import logging
@@ -74,7 +74,8 @@ async def attach(claim: Claim, folder: Folder, found: Head, expiry: float) -> At
         groups = await asyncio.to_thread(
             read_groups, folder, index.files[-1].name, head.open_groups
         )
-        head = head if groups else replace(head, open_groups=0)
+        if not groups:
+            head = replace(head, open_groups=0)
     index = await asyncio.to_thread(apply_retractions, folder, index)
     if has_retracted := index is not before or head.retracted != index.retracted:
         # The journal's copy of the files, and the checkpoint, still have the baskets.
@@ -89,10 +90,11 @@ async def attach(claim: Claim, folder: Folder, found: Head, expiry: float) -> At
     head = replace(head, claimed_at=max(time.time(), head.claimed_at + 0.001))
     records = head.keyed() | index.keyed() | snapshots.keyed()
     outdated = [Checkpoint.key] if is_overtaken or has_retracted else []
-    outdated += [OPEN_GROUPS] if is_overtaken else []
+    if is_overtaken:
+        outdated.append(OPEN_GROUPS)
     await claim.write(
         Write(
-            is_overtaken,
+            clear_journal=is_overtaken,
             trim_below=index.journal_start,
             delete=outdated,
             put=records,
@@ -145,8 +147,8 @@ async def recover(
         while await asyncio.wrap_future(thread.submit(next, steps, False)):
             total = head.end - head.retracted
             tell(f"rebuilding the counter: basket {counter.baskets:,} of {total:,}")
-        # It still says which slot is in use, but must not pass for a checkpoint of this counter.
-        checkpoint = checkpoint and replace(checkpoint, counter_end=0)
+        if checkpoint:  # It still says which slot is in use, but covers none of this counter.
+            checkpoint = replace(checkpoint, counter_end=0)
     return Recovered(
         checkpoint, deduplicator, stored_id_blocks, counter, await claim.read(load_groups)
     )

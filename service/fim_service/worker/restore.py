@@ -18,7 +18,9 @@ async def restore_store(settings: Settings) -> str:
     storage = Storage(settings)
     folder = storage.history
     files = [name for name in folder.names() if range_of(name)]
-    store_id = read_marker(folder) or (files and read_seal(folder, files[-1]).head.store_id)
+    store_id = read_marker(folder)
+    if not store_id and files:
+        store_id = read_seal(folder, files[-1]).head.store_id
     if not store_id:
         raise InputError(f"there is no stream's history at {folder}: check --history")
     async with aclosing(storage.store) as store:

@@ -36,15 +36,17 @@ class Retracting:
         """Return once baskets have been taken back."""
         waiting: list[asyncio.Future[ScanStats]] = []
         try:
-            while not any(
-                it.done() and not it.exception() and it.result().baskets for it in waiting
-            ):
+            while True:
                 unwanted, done = await self._requests.get()
                 waiting = [done]
                 try:
-                    done.set_result(await self._take_back(unwanted))
+                    stats = await self._take_back(unwanted)
                 except (InputError, UnavailableError) as error:
                     done.set_exception(error)
+                else:
+                    done.set_result(stats)
+                    if stats.baskets:
+                        return
         finally:
             self._is_over = True
             waiting += [self._requests.get_nowait()[1] for _ in range(self._requests.qsize())]

@@ -93,7 +93,7 @@ class Rotation:
                 await self._rotate()
 
     async def write(self, name: str, data: pa.Buffer) -> None:
-        # A volume can go and come back between two looks, with the write in between.
+        # A volume can go and come back between two checks, with the write in between.
         is_written = False
         while not is_written:
             await self._in_history(self._history.write, name, data)
@@ -108,7 +108,7 @@ class Rotation:
         request = int(await self._claim.read(lambda store: store.get(SNAPSHOT_REQUESTS)) or 0)
         is_requested = request != jobs.request and self._journal.head.end > 0
         custom = await jobs.next_custom() if self._journal.head.end else None
-        is_needed = is_requested or (custom and custom.end > self.index.end)
+        is_needed = is_requested or (custom is not None and custom.end > self.index.end)
         if self._journal.head.end > self.index.end and (is_needed or await self._is_due()):
             with self._journal.timings.step("rotation"):
                 await self._rotate()

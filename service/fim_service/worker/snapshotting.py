@@ -57,7 +57,7 @@ class Snapshotting:
         self._index = FileIndex()
         self._is_wanted = False
         self._custom: CustomRequest | None = None
-        """The first of the store's list, from when its baskets are in files until it is dropped."""
+        """The custom request under way. It stays first in the store's list until it ends."""
         self._has_work = asyncio.Event()
 
     def trigger(self, index: FileIndex, request: int) -> None:
@@ -67,7 +67,7 @@ class Snapshotting:
         self._has_work.set()
 
     async def next_custom(self) -> CustomRequest | None:
-        """Return the request that `trigger_custom` is to get next, unless one is in hand."""
+        """Return the request that `trigger_custom` is to get next, unless one is under way."""
         if self._custom:
             return None
         for data in await self._claim.read(lambda store: store.get_list(CUSTOM_REQUESTS, 0, 1)):
@@ -85,15 +85,19 @@ class Snapshotting:
     @property
     def needed_from(self) -> int:
         """The first basket that the running job, or a later one, is to mine."""
-        jobs = [self._running.snapshot] if self._running else []
-        jobs += [self._describe(None)] if self._is_wanted else []
-        jobs += [self._describe(self._custom)] if self._custom else []
-        return min([self.stored.mined_end, *(job.start for job in jobs)])
+        starts = [self.stored.mined_end]
+        if self._running:
+            starts.append(self._running.snapshot.start)
+        if self._is_wanted:
+            starts.append(self._describe(None).start)
+        if self._custom:
+            starts.append(self._describe(self._custom).start)
+        return min(starts)
 
     async def run(self) -> None:
         if self.stored.jobs and (last := self.stored.jobs[-1]).state == "running":
             # A custom request is still in the list, so its ticket goes to a new job.
-            custom = last.custom and replace(last.custom, ticket=None)
+            custom = replace(last.custom, ticket=None) if last.custom else None
             stopped = replace(last, state="failed", error="its worker stopped", custom=custom)
             await self._record(stopped)
         while True:
@@ -126,7 +130,7 @@ class Snapshotting:
             clock=index.files[-1].clock,
             algorithm="son" if settings.dask else settings.snapshot_algorithm,
             min_support=settings.snapshot_min_support,
-            max_size=(custom and custom.max_size) or settings.max_size,
+            max_size=custom.max_size if custom and custom.max_size else settings.max_size,
             span_seconds=settings.snapshot_span,
             ignore=list(settings.ignore),
         )
@@ -138,7 +142,7 @@ class Snapshotting:
 
     def _plan(self, custom: CustomRequest | None) -> SnapshotJob:
         snapshot, settings = self._describe(custom), self._settings
-        has_levels = custom and (custom.level or custom.across)
+        has_levels = custom is not None and bool(custom.level or custom.across)
         return SnapshotJob(
             snapshot,
             self._history.location,

@@ -1,4 +1,4 @@
-"""One term as the stream's owner: from claiming the store until fenced, outvoted or stopped."""
+"""One term as the stream's owner: from claiming the store until it is lost or handed over."""
 
 import asyncio
 import logging
@@ -81,12 +81,8 @@ class Term:
     async def run(self, stopping: asyncio.Event) -> None:
         """Return once `stopping` is set, or baskets have been taken back."""
         log.info("Owning the stream, at basket %s", f"{self.journal.head.end:,}")
-        settings, live, claim, feed = (
-            self._stream.settings,
-            self._stream.live,
-            self._claim,
-            self.feed,
-        )
+        settings, live = self._stream.settings, self._stream.live
+        claim, feed = self._claim, self.feed
         recent, has_rotated = self._stream.recent, self._rotation.has_rotated
         publishers: list[ViewPublisher | TopPublisher] = [ViewPublisher(live, claim)]
         if settings.redis:
