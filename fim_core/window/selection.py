@@ -50,7 +50,7 @@ def select(tracker: Tracker, tracked: int, limit: int) -> ViewEntries:
 def _share_out(histogram: Int32s, room: int) -> tuple[Int64s, Int64s]:
     """Return each size's places, and the depth at which its list ends. Overwrites `histogram`.
 
-    From pairs up, a size gets half of the room that is left, or more if its counts rank high enough.
+    From pairs up, a size gets half of the room that is left, or more if its counts are high.
     """
     sizes, end = histogram.shape
     places, depths = np.zeros(sizes, np.int64), np.zeros(sizes, np.int64)
