@@ -27,13 +27,13 @@ from fim_core.parsing.spelling import Item
 from fim_core.parsing.units import Share, parse_share
 
 
-class Origin(NamedTuple):
+class ParentRows(NamedTuple):
     """The table that some rows were selected from, and their places in it."""
 
     table: CountedSets
     rows: NDArray[Any]
     is_condensed: bool
-    """Whether they are its closed or maximal sets, and so stand for all of it."""
+    """Whether they are its closed or maximal sets, and so imply all its other sets."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,7 +65,7 @@ class CountedSets:
     """The size below which sets were not looked for."""
     value: Floats | None = None
     """The money paid for each set's items in its baskets. Sets that have it are ranked by it."""
-    origin: Origin | None = field(default=None, init=False)
+    parent: ParentRows | None = field(default=None, init=False)
     """Set by a selection. `replace` clears it, since a copy may have other counts."""
 
     def __len__(self) -> int:
@@ -110,8 +110,8 @@ class CountedSets:
     @cached_property
     def _name_ranks(self) -> Int32s:
         """Worked out once, for all selections from a table."""
-        origins = list(self._origins())
-        return origins[-1].table._name_ranks if origins else ragged.name_ranks(self.names)[0]
+        ancestors = list(self._ancestors())
+        return ancestors[-1].table._name_ranks if ancestors else ragged.name_ranks(self.names)[0]
 
     def take(self, rows: NDArray[Any]) -> Self:
         """Return the rows at these positions, or where this mask is true. They share `codes`."""
@@ -130,27 +130,27 @@ class CountedSets:
             value=None if self.value is None else self.value.take(rows),
             kind=condensed_to or self.kind,
         )
-        object.__setattr__(selected, "origin", Origin(self, rows, condensed_to is not None))
+        object.__setattr__(selected, "parent", ParentRows(self, rows, condensed_to is not None))
         return selected
 
-    def _origins(self) -> Iterator[Origin]:
-        origin = self.origin
-        while origin:
-            yield origin
-            origin = origin.table.origin
+    def _ancestors(self) -> Iterator[ParentRows]:
+        parent = self.parent
+        while parent:
+            yield parent
+            parent = parent.table.parent
 
     def in_first_table(self) -> tuple[CountedSets, NDArray[Any]]:
         """Return the table that these rows were first selected from, and their places in it."""
         table: CountedSets = self
         rows = np.arange(len(self))
-        for origin in self._origins():
-            table, rows = origin.table, origin.rows.take(rows)
+        for parent in self._ancestors():
+            table, rows = parent.table, parent.rows.take(rows)
         return table, rows
 
     def uncondensed(self) -> CountedSets:
         """Return the table that `closed` or `maximal` made this one from, or else this one."""
-        origin = self.origin
-        return origin.table.uncondensed() if origin and origin.is_condensed else self
+        parent = self.parent
+        return parent.table.uncondensed() if parent and parent.is_condensed else self
 
     def threshold(self, min_support: Share | None = None, min_count: float | None = None) -> float:
         """Return the count that a set must reach to pass both. 0.07 of 100 is exactly 7."""
@@ -203,7 +203,7 @@ class CountedSets:
         return offsets, *ragged.sort_by_name(offsets, codes, self.names)
 
     def item_lists(self) -> dict[str, pa.ListArray]:
-        """Return the sorted `items` of each row as it lies, and `labels` if any are known."""
+        """Return the sorted `items` of each row, unranked, and `labels` if any are known."""
         return self._lists(*self.sorted_items())
 
     def _lists(self, offsets: Int64s, codes: Int32s, names: pa.StringArray) -> dict[str, pa.Array]:
@@ -222,7 +222,7 @@ def _keep_scoring(
     for row in range(len(starts)):
         if keep[row]:
             start, last, total = starts[row], sizes[row] - 1, 0
-            # Always four steps for a small set: guessing wrongly where it ends costs more.
+            # Always four steps for a small set: a mispredicted loop exit costs more.
             for at in range(4):
                 score = scores[np.uint32(codes[np.uint64(start + min(at, last))])]
                 total += score * (at <= last)

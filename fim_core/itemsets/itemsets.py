@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, get_args
@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from fim_core.baskets import ragged
-from fim_core.baskets.arrow import as_arrow, string_array
+from fim_core.baskets.arrow import as_arrow, is_nfc, string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.names import find_codes
 from fim_core.choices import Kind
@@ -21,11 +21,11 @@ from fim_core.itemsets.cart_rules import recommend
 from fim_core.itemsets.counted import CountedSets
 from fim_core.itemsets.index import find_row
 from fim_core.itemsets.report import MiningReport
-from fim_core.itemsets.respelling import Respelled, is_misspelled, respelled
 from fim_core.itemsets.rule_generation import rules_of
 from fim_core.itemsets.rules import Rules
+from fim_core.migrations.itemsets import merge_spellings
 from fim_core.native.arrays import Floats
-from fim_core.parsing.spelling import Item, normal_keys
+from fim_core.parsing.spelling import Item
 from fim_core.parsing.units import Share, parse_size
 
 if TYPE_CHECKING:
@@ -72,18 +72,19 @@ class Itemsets(CountedSets):
         kind: Kind = "all",
         include_uncertain: bool = False,
     ) -> Itemsets:
-        """Return the sets that pass every test given. `kind` is judged among those that pass.
+        """Return the sets that pass every test given. `kind` is relative to those that pass.
 
         A set must hold all of `contains` and none of `exclude`. With `include_uncertain`, it is
         enough that its `count_max` reaches the threshold.
         """
-        if kind not in get_args(Kind):
-            raise InputError(f"kind must be all, closed or maximal, not {kind!r}")
+        check_kind(kind)
         keep = self.passing(
             min_support, min_count, min_size, max_size, contains, exclude, include_uncertain
         )
         kept = self.take(keep)
-        return kept if kind == "all" else kept.closed() if kind == "closed" else kept.maximal()
+        if kind == "all":
+            return kept
+        return kept.closed() if kind == "closed" else kept.maximal()
 
     def closed(self) -> Itemsets:
         """Return the sets that no listed superset is sure to match in count."""
@@ -150,7 +151,8 @@ class Itemsets(CountedSets):
         offsets, codes, names = self.sorted_items()
         order = ranking.rank(offsets, codes, self.merit)
         numbers = {"count": self.count, "count_max": self.count_max, "support": self.support}
-        numbers |= {} if self.value is None else {"value": self.value}
+        if self.value is not None:
+            numbers["value"] = self.value
         for rows in np.split(order, range(size, len(self), size)):
             runs = ragged.gather(offsets.take(rows), self.sizes.take(rows), codes)
             table = self._lists(*runs, names)
@@ -191,21 +193,15 @@ class Itemsets(CountedSets):
     @classmethod
     def from_bytes(cls, data: bytes) -> Itemsets:
         """Undo `to_bytes`."""
-        table = cls.as_stored(data)
-        return table.respelled(lambda _: table.weight)[0] if is_misspelled(table) else table
+        table = stored_itemsets.decode(data)
+        if not is_nfc(table.names):
+            table = merge_spellings(table, [table.weight]).table
+        return cls(*table)
 
-    @classmethod
-    def as_stored(cls, data: bytes) -> Itemsets:
-        """Like `from_bytes`, but names that 0.1.0 stored keep their spellings."""
-        return cls(*stored_itemsets.decode(data))
 
-    def respelled(self, unlisted_max: Callable[[int], float]) -> tuple[Itemsets, Respelled]:
-        """Return the table with each name in NFC, given the most that an unlisted set can count."""
-        merged = respelled(self, unlisted_max)
-        *sets, count, count_max = merged[:6]
-        count_max = count if np.array_equal(count, count_max) else count_max
-        about = self.weight, self.max_size, normal_keys(self.labels)
-        return Itemsets(*sets, count, count_max, *about), merged  # type: ignore[arg-type, call-arg]
+def check_kind(kind: str) -> None:
+    if kind not in get_args(Kind):
+        raise InputError(f"kind must be all, closed or maximal, not {kind!r}")
 
 
 def listed(sets: Sequence[Sequence[str]], weight: float = 0) -> Itemsets:

@@ -40,7 +40,7 @@ def rules_of(sets: CountedSets, memory: int = 1 << 30, max_consequent: int = 1) 
         if min(left.min(initial=0), right.min(initial=0)) >= 0:
             return rules
         if sets.recount is None and table.count_max is not table.count:
-            return rules.take((left >= 0) & (right >= 0))  # A live side that is no longer tracked.
+            return rules.take((left >= 0) & (right >= 0))  # The counter no longer tracks a side.
     if sets.recount is None:
         raise InputError("rules need the counts of subsets that these itemsets do not list")
     table = _list_subsets(sets, memory)

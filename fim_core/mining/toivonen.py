@@ -17,6 +17,7 @@ from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level, union
 from fim_core.mining.pairs import PairCounter
 from fim_core.mining.samples import LEAST_LOCAL_COUNT, draw_sample
+from fim_core.mining.son import son
 
 TRIES = 4
 # How far the sample's threshold is lowered, in standard deviations of a barely frequent set.
@@ -37,8 +38,6 @@ def toivonen(job: MiningJob) -> list[Level]:
             return [items, *frequent]
         job.notes.append(f"sample {attempt} missed frequent sets: {in_border:,} in its border")
         job.release()
-
-    from fim_core.mining.son import son
 
     job.hand_over("son", f"ran SON instead, after {TRIES} samples")
     return son(job)
@@ -82,5 +81,5 @@ def _count_with_border(job: MiningJob, in_sample: list[Level]) -> list[Level]:
 
 def _missing(level: Level, in_sample: list[Level]) -> int:
     """Count the sets of a level that were not frequent in the sample."""
-    known = [sampled.sets for sampled in in_sample if sampled.size == level.size]
-    return len(union(level.sets, *known)) - sum(map(len, known))
+    sampled_sets = [sampled.sets for sampled in in_sample if sampled.size == level.size]
+    return len(union(level.sets, *sampled_sets)) - sum(map(len, sampled_sets))

@@ -18,6 +18,8 @@ _I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 LANES = 16
 _LANES = ir.VectorType(_I16, LANES)
 # `_nrt` is private to Numba, which has no public way to stop counting references to arrays.
+# With it, Eclat takes 14 ms in place of 24 ms and the counter 50 ms in place of 53 ms: the CPU time
+# for 50,000 baskets of about 9 Zipf-distributed items, on one thread, at the best of five runs.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 # Widens a flag, and keeps Numba from compiling a helper anew for each constant that it is given.
@@ -67,7 +69,7 @@ def _instruction(*parameters: Any, reads: int | None = None) -> Callable[[Any], 
 
 @_instruction(types.int64)
 def opaque(builder: Any, value: Any) -> Any:
-    """Return `value`. LLVM leaves a loop that counts with this as it is, which suits short ones."""
+    """Return `value`. As a loop's counter, it stops LLVM from unrolling or vectorising the loop."""
     return builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", [value], side_effect=False)
 
 
@@ -82,7 +84,7 @@ def prefetch(builder: Any, address: Any) -> Any:
 
 
 @_instruction(reads=1)
-def take_number(builder: Any, address: Any) -> Any:
+def fetch_and_increment(builder: Any, address: Any) -> Any:
     """Return an int64 and add 1 to it, so that no two threads get the same."""
     return builder.atomic_rmw("add", address, _I64(1), "monotonic")
 

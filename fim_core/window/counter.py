@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fim_core.baskets import ragged
-from fim_core.baskets.arrow import in_nfc, string_array
+from fim_core.baskets.arrow import is_nfc, string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.names import labels_of
 from fim_core.change import finding
@@ -20,6 +20,8 @@ from fim_core.change.trends import Trends
 from fim_core.choices import Direction
 from fim_core.errors import InputError
 from fim_core.itemsets.itemsets import Itemsets
+from fim_core.migrations.counter import migrate_counter
+from fim_core.migrations.itemsets import SetFields
 from fim_core.native.arrays import Floats, Int32s
 from fim_core.parsing.spelling import Item
 from fim_core.parsing.units import Share
@@ -118,9 +120,9 @@ class DecayingCounter:
 
     def _keep_labels(self, batch: Baskets) -> None:
         self._labels |= labels_of(ragged.drop_unused(batch.codes, batch.names)[1], batch.labels)
-        known = self._tracker.items
-        if len(self._labels) > 2 * len(known.records):
-            names = known.names_of(known.tracked(self._tracker.half))
+        items = self._tracker.items
+        if len(self._labels) > 2 * len(items.records):
+            names = items.names_of(items.tracked(self._tracker.half))
             self._labels = labels_of(names, self._labels)
 
     def itemsets(self, min_support: Share | None = None, **filters: Any) -> Itemsets:
@@ -145,7 +147,9 @@ class DecayingCounter:
         A trend that the last call showed keeps its `since`, and goes on at a lower threshold.
         `LiveWindow.trending` is better, since it also has the baskets.
         """
-        self._last_trends = find_trends(self._look(*self._tracker.tracked()), self._last_trends)
+        self._last_trends = find_trends(
+            self._window_counts(*self._tracker.tracked()), self._last_trends
+        )
         return self._last_trends.rows(direction, limit)
 
     def view(
@@ -157,7 +161,7 @@ class DecayingCounter:
     ) -> View:
         """Return a copy of every single item, and of `limit` larger sets: each size's highest.
 
-        Its trends, which `judge` finds, carry on from `earlier`, those of the view before.
+        Its trends, which `detector` finds, carry on from `earlier`, those of the view before.
         """
         if limit < 0:
             raise InputError(f"limit must not be negative, not {limit}")
@@ -172,7 +176,7 @@ class DecayingCounter:
             self._window(len(singles) + sets),
             dict(zip(sizes, unlisted_max.tolist(), strict=True)),
             dict(zip(sizes, (threshold[1:] / state["unit"]).tolist(), strict=True)),
-            detector(self._look(singles, sets), earlier),
+            detector(self._window_counts(singles, sets), earlier),
         )
 
     def bounds(self, items: Iterable[Item]) -> Bounds:
@@ -199,33 +203,26 @@ class DecayingCounter:
         return cls.from_chunks([data])
 
     @classmethod
-    def from_chunks(cls, chunks: Iterable[bytes], *, respell: bool = True) -> DecayingCounter:
+    def from_chunks(cls, chunks: Iterable[bytes], *, migrate: bool = True) -> DecayingCounter:
         """Undo `chunks`. 0.1.0 counted an item's spellings apart, and merging them widens bounds.
 
-        Without `respell` such a counter is refused, for a caller that can count it anew.
+        Without `migrate` such a counter is refused, for a caller that can count it anew.
         """
         counter = cls()
-        counter._tracker, counter._labels = saved.load(chunks)
-        names = counter._tracker.items.names_of(counter._tracker.tracked()[0])
-        if in_nfc(names) is not names:
-            if not respell:
-                raise InputError("it has names that are not in Unicode's NFC")
-            counter._respell()
-        return counter
-
-    def _respell(self) -> None:
-        tracker = self._tracker
+        tracker, counter._labels = saved.load(chunks)
+        counter._tracker = tracker
         singles, sets = tracker.tracked()
+        if is_nfc(tracker.items.names_of(singles)):
+            return counter
+        if not migrate:
+            raise InputError("it has names that are not in Unicode's NFC")
         entries = tracker.table.reaching(tracker.half, sets)[0]
-        old, limits = self._list(singles, entries), [*self._untracked_max().tolist(), self._weight]
-        table, merged = old.respelled(lambda size: limits[min(size, len(limits)) - 1])
-        short = np.append(
-            tracker.items.records["short"][singles], tracker.table.sets["short"][entries]
-        )
-        short = (short / old.count)[merged.old_rows] * table.count
-        # Each spelling of a set that is not tracked may have come as far as the bound.
-        lost = min((merged.ways(tracker.settings.max_size) - 1) * limits[-2], self._weight)
-        self._tracker, self._labels = saved.with_sets(tracker, table, short, lost)
+        short = tracker.items.records["short"][singles], tracker.table.sets["short"][entries]
+        table = SetFields.of(counter._list(singles, entries))
+        bounds = counter._untracked_max().tolist()
+        merged = migrate_counter(table, np.concatenate(short), bounds, tracker.state)
+        counter._tracker, counter._labels = saved.load_merged(tracker, merged)
+        return counter
 
     @property
     def _weight(self) -> float:
@@ -238,7 +235,7 @@ class DecayingCounter:
             baskets=self.baskets,
             weight=self._weight,
             decay=settings.decay,
-            half_life_seconds=settings.half_life_ms and settings.half_life_ms / 1000,
+            half_life_seconds=settings.half_life_ms / 1000 if settings.half_life_ms else None,
             max_size=settings.max_size,
             tracked=tracked,
             clock_ms=None if state["clock"] == NO_CLOCK else int(state["clock"]),
@@ -249,7 +246,7 @@ class DecayingCounter:
         )
 
     def _untracked_max(self) -> Floats:
-        """Return U + L for each size from 1."""
+        """Return the most that an untracked set can count, for each size from 1."""
         settings, state = self._tracker.settings, self._tracker.state
         sizes = range(1, settings.max_size + 1)
         about = state, state["work_gate"], settings.decay is None
@@ -276,7 +273,7 @@ class DecayingCounter:
         about = self._weight, tracker.settings.max_size, labels_of(names, self._labels)
         return Itemsets(starts, sizes, codes, names, count, most, *about)
 
-    def _look(self, singles: Int32s, sets: int) -> WindowCounts:
+    def _window_counts(self, singles: Int32s, sets: int) -> WindowCounts:
         tracker, window = self._tracker, self._window(len(singles) + sets)
         unit, short_unit = float(tracker.state["unit"]), float(tracker.state["short_unit"])
         units = {"short_weight": short_unit, "weight": unit, "q_ff": short_unit**2}

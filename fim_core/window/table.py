@@ -19,17 +19,17 @@ from fim_core.window.kernels.layout import (
     SetArrays,
     levels_of,
 )
-from fim_core.window.kernels.scanning import Rows
+from fim_core.window.kernels.scanning import SetColumns
 from fim_core.window.memory import zeros
 
 STRETCH = 1 << 16
 # Of a bucket's ten slots, how many may ever be in use on average.
 _MOST_A_BUCKET = 7.5
-# The entries that the hand may have passed beyond those in use.
+# How far the scan for free entries (the clock hand) may run past those in use.
 _SPARE = CHUNK + 2 * SCAN
 
 
-class SetTable:
+class SetHashTable:
     """The sets of two items or more, never more than `most` of them."""
 
     def __init__(self, most: int, state: Any) -> None:
@@ -69,7 +69,7 @@ class SetTable:
             self.reindex(half, max(min(1.7 * needed, self._most), needed))
 
     def reserve(self, entries: int) -> None:
-        """Make this many entries, for the caller to fill."""
+        """Allocate this many entries, for the caller to fill."""
         self._extend(entries)
         self._state["written"] = entries
 
@@ -107,11 +107,13 @@ class SetTable:
             block = self.sets[start : start + STRETCH]
             yield _reaching(block, count, len(block))[0] + np.int32(start)
 
-    def read(self, entries: Int32s, code_of_item: Int32s, singles: int) -> tuple[Rows, Int32s]:
+    def read(
+        self, entries: Int32s, code_of_item: Int32s, singles: int
+    ) -> tuple[SetColumns, Int32s]:
         """Return these sets and their items' codes, after room for this many single items."""
         kinds = np.int64, np.int32, np.float64, np.float64
-        rows = Rows._make(np.empty(singles + len(entries), kind) for kind in kinds)
-        larger = Rows._make(column[singles:] for column in rows)
+        rows = SetColumns._make(np.empty(singles + len(entries), kind) for kind in kinds)
+        larger = SetColumns._make(column[singles:] for column in rows)
         scanning.read_sets(self.sets, entries, larger)
         codes = np.empty(singles + larger.sizes.sum(), np.int32)
         scanning.write_items(self.sets, larger.starts, code_of_item, codes, singles)

@@ -42,7 +42,7 @@ from fim_core.window.kernels.layout import (
 _AHEAD = 32
 
 
-class Rows(NamedTuple):
+class SetColumns(NamedTuple):
     """Sets as columns. Until `write_items`, `starts` holds each set's key."""
 
     starts: Int64s
@@ -91,7 +91,7 @@ def list_entries(sets: Records, least: Floats, entries: Int32s, counts: Floats) 
 
 
 @lean_kernel
-def stats(sets: Records, half: float, top: int, histogram: Int32s, most: Floats) -> None:
+def count_by_level(sets: Records, half: float, top: int, histogram: Int32s, most: Floats) -> None:
     """Count the tracked sets by size and by levels under `top`, and note the most each can be."""
     cells, highest, depths = pointer(histogram), pointer(most), histogram.shape[1]
     for number in range(len(sets)):
@@ -116,7 +116,7 @@ def index_sets(table: SetArrays, entries: Int32s, floor: int) -> None:
 
 
 @lean_kernel
-def read_sets(sets: Records, entries: Int32s, rows: Rows) -> None:
+def read_sets(sets: Records, entries: Int32s, rows: SetColumns) -> None:
     """Copy these sets to `rows`."""
     for row in range(len(entries)):
         prefetch(pointer(sets), entries[min(row + _AHEAD, len(entries) - 1)])
@@ -172,7 +172,7 @@ def _hash_of(records: Records, members: Int32s) -> int:
 def weakest_subsets(
     table: SetArrays,
     records: Records,
-    rows: Rows,
+    rows: SetColumns,
     codes: Int32s,
     floor: int,
     out: NDArray[np.uint16],

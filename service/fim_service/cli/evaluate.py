@@ -13,7 +13,6 @@ from fim_core.recommend.options import RecommendOptions
 from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.output import note
 from fim_service.cli.reading import ReadingFlags
-from fim_service.runtime.startup import quick_start
 
 _KINDS = {
     "all": "All carts",
@@ -75,7 +74,7 @@ def evaluate(
         raise InputError("name a file of orders, or - for standard input")
     share = float(parse_share(holdout, "holdout"))
     options = RecommendOptions(limit=limit, min_count=min_count, min_lift=min_lift)
-    with quick_start(), explain_compiling():
+    with explain_compiling():
         from fim_core.query.files import open_dataset
         from fim_core.query.filters import Slice
         from fim_core.query.recommender_index import build_recommender

@@ -21,7 +21,6 @@ from fim_service.cli.destination import Destination, Format
 from fim_service.cli.flags import SLICE, adding, flags_of, taken
 from fim_service.cli.output import note
 from fim_service.cli.reading import ReadingFlags
-from fim_service.runtime.startup import quick_start
 
 if TYPE_CHECKING:
     from fim_core.itemsets.itemsets import Itemsets
@@ -104,7 +103,7 @@ def mine(
     if not sets.has_threshold:
         top = top or DEFAULT_LIMIT
     destination = Destination(output, format, files)
-    with quick_start(), explain_compiling():
+    with explain_compiling():
         # Imported here, so that --help and bad usage answer at once.
         from fim_core.query import batch
         from fim_core.reading.catalog import read_catalog

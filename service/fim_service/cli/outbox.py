@@ -1,4 +1,4 @@
-"""Baskets waiting to be published, with what the service knows each by."""
+"""Baskets waiting to be published, with what the service deduplicates them by."""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,6 @@ from fim_core.reading.reader import Reader, without_attributes
 from fim_service.cli.encoding import to_messages
 from fim_service.cli.output import note
 from fim_service.cli.progress import progress_bar
-from fim_service.runtime.startup import quick_start
 
 _MEMORY_BYTES = 1 << 30
 _ENCODED_AT_ONCE = 1 << 15
@@ -67,7 +66,7 @@ class Outbox:
         self._times: list[Int64s] = []
         self._waiting = Shelves()
         reader = Reader(paths, options, memory=_MEMORY_BYTES)
-        with quick_start(), progress_bar("Reading", total=None) as advance:
+        with progress_bar("Reading", total=None) as advance:
             in_order = reader.in_order(to_publish=True, advance=advance)
             self._names = [account.name for account in reader.accounts]
             self._digests, self._labels = reader.digests, reader.labels
@@ -104,7 +103,8 @@ class Outbox:
                 raise InputError("--from needs times: name them with --time-column or --time-path")
             part = part.take(np.flatnonzero(baskets.times >= self._since))
         self._waiting.put(part, 0)
-        self._times += [] if part.baskets.times is None else [part.baskets.times]
+        if part.baskets.times is not None:
+            self._times.append(part.baskets.times)
         self.has_order_numbers |= baskets.ids is not None
         self.total += len(part)
         self.skipped += len(baskets) - len(part)
@@ -117,16 +117,16 @@ class Outbox:
         """Return a number below `choices` that is the same in a rerun."""
         return int(self._digests[0], 16) % choices
 
-    def parcels(self, max_bytes: int, max_baskets: int, cut_at: int = 0) -> Iterator[Parcel]:
+    def parcels(self, max_bytes: int, max_baskets: int, split_at: int = 0) -> Iterator[Parcel]:
         """Yield all messages in order. One that is over `max_bytes` has a parcel to itself.
 
-        No parcel holds baskets from both sides of number `cut_at`.
+        No parcel holds baskets from both sides of number `split_at`.
         """
-        for start, stop in ((0, cut_at), (cut_at, self.total)):
+        for start, stop in ((0, split_at), (split_at, self.total)):
             for part in self._parts(start, stop, _ENCODED_AT_ONCE):
                 baskets = replace(part.baskets, labels=self._labels)
                 lines = to_messages(baskets, list(self._fields(part)))
-                for rows in _cut(lines, max_bytes, max_baskets):
+                for rows in _parcel_rows(lines, max_bytes, max_baskets):
                     yield Parcel(lines[rows], part.places[rows], self._names)
 
     def identities(self, start: int, stop: int) -> Iterator[dict[str, Any]]:
@@ -142,7 +142,9 @@ class Outbox:
             }
 
     def _parts(self, start: int, stop: int, most: int) -> Iterator[Part]:
-        for part in next(iter(self._waiting), ()) if start < stop else ():
+        if start >= stop:
+            return
+        for part in next(iter(self._waiting), ()):
             for at in range(max(start, 0), min(stop, len(part)), most):
                 rows = slice(at, min(at + most, stop))
                 yield Part(part.baskets[rows], part.places[rows])
@@ -177,7 +179,7 @@ def _marks(baskets: Baskets) -> Int64s:
     return hash_items(baskets) & _MARK_BITS
 
 
-def _cut(lines: pa.StringArray, max_bytes: int, max_lines: int) -> Iterator[slice]:
+def _parcel_rows(lines: pa.StringArray, max_bytes: int, max_lines: int) -> Iterator[slice]:
     offsets, start = text_offsets(lines).astype(np.int64), 0
     while start < len(lines):
         fitting = int(offsets.searchsorted(offsets[start] + max_bytes, "right")) - 1

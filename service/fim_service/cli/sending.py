@@ -71,7 +71,8 @@ def send_to_service(
             body = bytes(export.text_of(parcel.lines))
             receipt = client.post_baskets(body, wait=sent == outbox.total, has_ids=True)
             outcome.accepted += receipt.get("accepted", 0)
-            outcome.weightless = outcome.accepted if sent <= weightless else outcome.weightless
+            if sent <= weightless:
+                outcome.weightless = outcome.accepted
             outcome.filtered += receipt.get("filtered", 0)
             outcome.duplicates += receipt.get("duplicates", 0)
             for rejection in receipt["rejected"]:
@@ -155,12 +156,12 @@ async def _produce(
 
 
 def _paced(
-    outbox: Outbox, max_bytes: int, rate: float | None, cut_at: int = 0
+    outbox: Outbox, max_bytes: int, rate: float | None, split_at: int = 0
 ) -> Iterator[tuple[float, Parcel]]:
     """Yield each parcel, with the seconds to wait before sending it."""
     most = sys.maxsize if rate is None else math.ceil(rate / _PARCELS_A_SECOND)
     due = time.monotonic()
-    for parcel in outbox.parcels(max_bytes, most, cut_at):
+    for parcel in outbox.parcels(max_bytes, most, split_at):
         now = time.monotonic()
         yield max(0.0, due - now), parcel
         if rate is not None:

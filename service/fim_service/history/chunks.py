@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fim_core.baskets import line_values
-from fim_core.baskets.arrow import as_numpy, string_array
+from fim_core.baskets.arrow import as_numpy, is_nfc, string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.segments import Segment
+from fim_core.migrations.names import migrate_baskets
 from fim_core.native.arrays import Int32s, Int64s, writable
 from fim_core.parsing.spelling import normal_keys
 from fim_core.reading.parquet import LABELS_KEY, LINE_VALUES, segment_columns
@@ -25,11 +26,11 @@ from fim_service.history.folder import Folder
 from fim_service.history.rotated import IMPORT, ITEMS_LEAF, MARK, PLACE, checked_footer
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.history import RotatedFile
-from fim_service.store.origins import Provenance
+from fim_service.store.provenance import Provenance
 
-Column = Literal["items", "labels", "times", "ids", "segments", "values", "origins"]
-EVERYTHING: tuple[Column, ...] = ("items", "labels", "times", "ids", "segments", "values")
-TO_COUNT: tuple[Column, ...] = ("items", "labels", "times")
+ColumnName = Literal["items", "labels", "times", "ids", "segments", "values", "provenance"]
+EVERYTHING: tuple[ColumnName, ...] = ("items", "labels", "times", "ids", "segments", "values")
+TO_COUNT: tuple[ColumnName, ...] = ("items", "labels", "times")
 
 _TIME_COLUMN = 1
 
@@ -38,13 +39,13 @@ class Chunk(NamedTuple):
     numbers: Int64s
     """The baskets' sequence numbers. Those that were taken back leave gaps."""
     baskets: Baskets
-    origins: Provenance | None = None
+    provenance: Provenance | None = None
 
 
 def read_chunks(
     folder: Folder,
     files: Sequence[RotatedFile],
-    columns: Collection[Column] = EVERYTHING,
+    columns: Collection[ColumnName] = EVERYTHING,
     *,
     since: int | None = None,
     until: int | None = None,
@@ -55,7 +56,7 @@ def read_chunks(
     """Yield in order the row groups that may have a time from `since` up to `until`.
 
     Their baskets with other times come too. Those numbered outside
-    `start` to `end` are cut off. Without "items" every basket is empty, and has no values.
+    `start` to `end` are left out. Without "items" every basket is empty, and has no values.
     With several `threads`, as many row groups are read ahead.
     """
     jobs = (
@@ -82,14 +83,14 @@ def read_range(
     files: Sequence[RotatedFile],
     start: int,
     end: int,
-    columns: Collection[Column] = (*TO_COUNT, "segments", "values"),
+    columns: Collection[ColumnName] = (*TO_COUNT, "segments", "values"),
 ) -> Iterator[Baskets]:
     """Yield the baskets numbered from `start` up to `end` that `files` hold."""
     return (it.baskets for it in read_chunks(folder, files, columns, start=start, end=end))
 
 
 def read_retracted(
-    folder: Folder, file: RotatedFile, columns: Collection[Column]
+    folder: Folder, file: RotatedFile, columns: Collection[ColumnName]
 ) -> Iterator[Chunk]:
     """Yield the baskets that `read_chunks` passes over."""
     jobs = _File(folder, file, columns, retracted=True).jobs(None, None, file.start, file.end)
@@ -103,11 +104,11 @@ class _File:
         self,
         folder: Folder,
         file: RotatedFile,
-        columns: Collection[Column],
+        columns: Collection[ColumnName],
         retracted: bool = False,
     ) -> None:
         self._folder, self._file, self._gives_retracted = folder, file, retracted
-        self._gives_origins = "origins" in columns
+        self._gives_provenance = "provenance" in columns
         with folder.open(file.name) as source:
             parquet = pq.ParquetFile(source)
             labels = checked_footer(parquet, file.name)[LABELS_KEY]
@@ -122,10 +123,11 @@ class _File:
             stored["values"] = LINE_VALUES
         self._wanted = [stored[each] for each in stored if each in columns] + self._segments
         self._coded = [ITEMS_LEAF, *self._segments]
-        if self._gives_origins:
+        if self._gives_provenance:
             needed = [name for name in ("time", MARK, IMPORT, PLACE) if name in names]
             self._wanted = list(dict.fromkeys(self._wanted + needed))
-            self._coded += [IMPORT] * (IMPORT in names)
+            if IMPORT in names:
+                self._coded.append(IMPORT)
 
     def _read_list(self, name: str) -> pa.Table:
         with self._folder.open(name) as source:
@@ -166,17 +168,21 @@ class _File:
             self._labels,
             {name: segment for name, segment in segments.items() if len(segment.values)},
             line_values.flattened(values, np.diff(offsets)) if has_values else None,
-        ).respelled()
+        )
+        if not is_nfc(names):
+            baskets = migrate_baskets(baskets)
         numbers = np.arange(first, first + size)[rows]
         baskets = baskets if len(numbers) == size else baskets[rows]
-        origins = _origins(cells)[rows] if self._gives_origins else None
+        provenance = _provenance(cells)[rows] if self._gives_provenance else None
         if len(self._retracted) or self._gives_retracted:
             kept = np.isin(numbers, self._retracted, invert=not self._gives_retracted)
-            numbers, baskets, origins = numbers[kept], baskets.take(kept), origins and origins[kept]
-        return Chunk(numbers, baskets, origins)
+            numbers, baskets = numbers[kept], baskets.take(kept)
+            if provenance:
+                provenance = provenance[kept]
+        return Chunk(numbers, baskets, provenance)
 
 
-def _origins(cells: dict[str, pa.Array]) -> Provenance:
+def _provenance(cells: dict[str, pa.Array]) -> Provenance:
     times = cells["time"].cast(pa.int64())
     if MARK not in cells:
         return Provenance.unpack(None, as_numpy(times))

@@ -11,7 +11,7 @@ from fim_core.baskets.source import BasketSource
 from fim_core.parsing.periods import Period
 from fim_core.query.dataset import WindowDataset
 from fim_core.window.recent import RecentSnapshot
-from fim_service.history.chunks import TO_COUNT, Column, read_chunks
+from fim_service.history.chunks import TO_COUNT, ColumnName, read_chunks
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import ROW_GROUP_BASKETS
 from fim_service.runtime.outages import UnavailableError
@@ -34,7 +34,7 @@ class StoredBaskets(BasketSource):
     end: int
     ignore: Sequence[str]
     period: Period = field(default_factory=Period)
-    columns: tuple[Column, ...] = TO_COUNT
+    columns: tuple[ColumnName, ...] = TO_COUNT
     start: int = 0
     threads: int = 1
     span: tuple[int, int] | None = None

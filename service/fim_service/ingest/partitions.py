@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from itertools import chain
 from typing import Self
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from fim_service.kafka.fetched import Records
 from fim_service.kafka.merge import PartitionMerge
-from fim_service.kafka.topic_id import topic_ids
+from fim_service.patches.aiokafka_topic_id import topic_ids
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.records import Offset
 
@@ -96,7 +97,7 @@ class Partitions:
     async def poll(self) -> Records:
         if not self._merged:
             await self._gather()
-        # A small rest goes along, since it would cost a write of its own.
+        # A small remainder is included, since it would cost a write of its own.
         count = _POLL_RECORDS if len(self._merged) >= 2 * _POLL_RECORDS else len(self._merged)
         while count > 1 and self._merged[:count].value_bytes() > _POLL_BYTES:
             count //= 2
@@ -113,7 +114,7 @@ class Partitions:
         return records
 
     async def _gather(self) -> None:
-        """Each poll costs a write, and a backlog may come in small fetches."""
+        """Fetch until there is a full poll, since each poll costs a write."""
         until = time.monotonic() + _GATHER_SECONDS
         while await self._fetch() and self._unmerged:
             is_enough = len(self._merged) >= _POLL_RECORDS or time.monotonic() > until
@@ -135,8 +136,9 @@ class Partitions:
         if fetched or time.time() - self._checked_at > _IDLE_CHECK_SECONDS:
             await self._check_id(list(fetched or self._partitions.values()))
         for partition, runs in fetched.items():
-            records = self._recognised(partition.partition, Records.concat(runs))
-            self._merge.add(partition.partition, records)
+            number = partition.partition
+            records = Records.of(self._topic, number, list(chain.from_iterable(runs)))
+            self._merge.add(number, self._recognised(number, records))
         unread = {number: await self._unread(each) for number, each in self._partitions.items()}
         released = self._merge.release(number for number, left in unread.items() if left != 0)
         self._merged = Records.concat([self._merged, released])
@@ -150,7 +152,7 @@ class Partitions:
         return bool(fetched)
 
     async def _check_id(self, partitions: list[TopicPartition]) -> None:
-        """Fetches go by the topic's name, so each is followed by a look at its id."""
+        """Fetches go by the topic's name, so each is followed by a check of its id."""
         fetches = {each: self._consumer.last_poll_timestamp(each) for each in partitions}
         unchecked = [each for each, at in fetches.items() if at != self._checked_fetches.get(each)]
         await _same_id(self._consumer, unchecked, self.offsets)
@@ -233,12 +235,12 @@ async def _same_id(
     consumer: AIOKafkaConsumer, partitions: list[TopicPartition], offsets: Mapping[int, Offset]
 ) -> str | None:
     """Return the topic's id, unless it is not the one that `offsets` belong to."""
-    known = next((at.topic_id for at in offsets.values() if at.topic_id), None)
+    topic_id = next((at.topic_id for at in offsets.values() if at.topic_id), None)
     for found in await topic_ids(consumer, *partitions):
-        if known not in (None, found):
-            raise _recreated(partitions[0].topic, f"its id was {known}, and is now {found}")
-        known = found
-    return known
+        if topic_id not in (None, found):
+            raise _recreated(partitions[0].topic, f"its id was {topic_id}, and is now {found}")
+        topic_id = found
+    return topic_id
 
 
 def _recreated(topic: str, evidence: str) -> HaltedError:

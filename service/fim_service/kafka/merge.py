@@ -30,9 +30,9 @@ class PartitionMerge:
     def held_bytes(self, partition: int) -> int:
         """Estimate the memory of the records that are held, from the last of them."""
         parsed = self._records[partition].parsed
-        return sum(
-            len(parsed) * (len(last.value or b"") + _RECORD_OVERHEAD_BYTES) for last in parsed[-1:]
-        )
+        if not len(parsed):
+            return 0
+        return len(parsed) * (len(parsed[-1].value or b"") + _RECORD_OVERHEAD_BYTES)
 
     def add(self, partition: int, records: Records) -> None:
         times = np.maximum.accumulate(np.append(self._times[partition], records.timestamps))
@@ -47,12 +47,12 @@ class PartitionMerge:
         runs, run_times = [], []
         for partition, records in self._records.items():
             times = self._times[partition]
-            if len(times) and (cut := times.searchsorted(horizon, "right")):
-                runs.append(records[:cut])
-                run_times.append(times[:cut])
+            if len(times) and (end := times.searchsorted(horizon, "right")):
+                runs.append(records[:end])
+                run_times.append(times[:end])
                 # A slice would keep the released records alive.
-                self._records[partition] = records[np.arange(cut, len(times))]
-                self._times[partition] = times[cut:]
+                self._records[partition] = records[np.arange(end, len(times))]
+                self._times[partition] = times[end:]
         if len(runs) < 2:
             return runs[0] if runs else self._nothing
         return Records.concat(runs)[np.argsort(np.concatenate(run_times), kind="stable")]

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import msgspec
 
 from fim_core.parsing.times import format_time
-from fim_service.store.origins import Import
+from fim_service.store.provenance import ImportRecord
 from fim_service.store.records import Record
 
 SNAPSHOT_REQUESTS = "snapshot-requests"
@@ -15,7 +15,7 @@ SNAPSHOT_REQUESTS = "snapshot-requests"
 CUSTOM_REQUESTS = "custom-snapshot-requests"
 """A list of those for a custom one. Each stays until its job has ended."""
 MOST_CUSTOM = 24
-"""So many may wait, and so many results are kept."""
+"""The limit on waiting custom requests, and on the custom results that are kept."""
 
 
 class RotatedFile(msgspec.Struct, frozen=True):
@@ -37,7 +37,7 @@ class RotatedFile(msgspec.Struct, frozen=True):
     retractions: list[str] = []
     """The lists that take some of its baskets back. Its times and its clock are without those."""
     retracted: int = 0
-    imports: dict[str, Import] = {}
+    imports: dict[str, ImportRecord] = {}
     """With the baskets that still count, which may be none."""
 
     @property
@@ -91,7 +91,7 @@ class FileIndex(Record, frozen=True):
         return msgspec.structs.replace(self, files=self.files[count:], expired_clock=clock)
 
 
-class Pass(msgspec.Struct, frozen=True):
+class PassRecord(msgspec.Struct, frozen=True):
     purpose: str
     candidates: int
     frequent: int
@@ -123,7 +123,7 @@ class Snapshot(Record, frozen=True, kw_only=True):
     request: int = 0
     """It answers the requests up to this number."""
     custom: CustomRequest | None = None
-    """Without one it is regular: of the span, and of all that no job had mined."""
+    """None for a regular job, which mines the span and every basket that no job has mined."""
     started_at: float
     start: int
     end: int
@@ -146,7 +146,7 @@ class Snapshot(Record, frozen=True, kw_only=True):
     min_counts: list[int] = []
     """The one that was used, for each size from 1. Records of 0.1.0 have only `min_count`."""
     itemsets: int | None = None
-    passes: list[Pass] = []
+    passes: list[PassRecord] = []
     notes: list[str] = []
     exact: bool = True
     duration_seconds: float | None = None
@@ -161,7 +161,9 @@ class Snapshot(Record, frozen=True, kw_only=True):
 
     def thresholds(self) -> list[int]:
         """Return the threshold of each size from 1, or none unless the job is done."""
-        return self.min_counts or ([self.min_count] * self.max_size if self.min_count else [])
+        if self.min_counts or not self.min_count:
+            return self.min_counts
+        return [self.min_count] * self.max_size
 
     def unlisted_max(self, size: int) -> int:
         """Bound the count of any set of this size that is not listed. A sample can miss any."""

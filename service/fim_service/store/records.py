@@ -8,7 +8,7 @@ import msgspec
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.sealing import seal, unseal
 from fim_service.store.base import FORMAT, DamagedError, Store
-from fim_service.store.origins import Import, PackedOrigins, Provenance
+from fim_service.store.provenance import ImportRecord, PackedProvenance, Provenance
 
 DEAD_LETTERS = "dead-letters"
 DEAD_LETTERS_KEPT = 1000
@@ -59,7 +59,7 @@ class Offset(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Start(msgspec.Struct, frozen=True):
-    """What `kafka_start` came to, kept until the topic gives its first basket."""
+    """The offsets that `kafka_start` resolved to, kept until the topic gives its first basket."""
 
     topic: str
     wanted: str | int
@@ -92,7 +92,7 @@ class Head(Record, frozen=True):
     tally: dict[str, int] = {}
     """The sum of the decoders' tallies: what was left out, and which paths were missing."""
     segments: list[str] = []
-    """The names of all that the stream's baskets have had."""
+    """The name of every segment that the stream has had."""
     shared_ids: dict[str, int] = {}
     """The few ids under which the most different baskets were dropped, and how many."""
     retracted: int = 0
@@ -115,8 +115,8 @@ class Entry(Record, frozen=True):
     baskets: bytes
     files: FileRanges = {}
     """Release 0.1.0 wrote this in place of `origins`."""
-    origins: PackedOrigins | None = None
-    imports: dict[str, Import] = {}
+    origins: PackedProvenance | None = None
+    imports: dict[str, ImportRecord] = {}
 
     def unpack(self) -> tuple[Baskets, Provenance]:
         baskets = Baskets.from_bytes(self.baskets)

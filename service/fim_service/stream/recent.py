@@ -19,7 +19,7 @@ from fim_service.history.chunks import read_range
 from fim_service.history.horizon import find_horizon
 from fim_service.history.rotated import ROW_GROUP_BASKETS
 from fim_service.runtime.outages import UnavailableError
-from fim_service.runtime.progress import Progress
+from fim_service.runtime.watermark import Watermark
 from fim_service.store.history import FileIndex, RotatedFile
 from fim_service.store.records import STEP_BASKETS, Entry, baskets_of
 from fim_service.stream.live_view import LiveView, PublishedView
@@ -60,7 +60,7 @@ class Recent:
         self._live = live
         self._storage = storage
         self._offered: dict[tuple[float, int], Baskets] = {}
-        self._followed = Progress()
+        self._followed = Watermark()
         self._term: float | None = None
         self._next = 0
         """The sequence number to go on from."""

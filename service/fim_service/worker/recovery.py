@@ -1,4 +1,4 @@
-"""What a new owner starts from: the store's head, the history, the counter and the known ids."""
+"""What a new owner starts from: the store's head, the history, the counter and the recent ids."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ from fim_service.history.groups import read_groups
 from fim_service.history.horizon import find_horizon
 from fim_service.history.retractions import apply_retractions
 from fim_service.history.snapshots import find_snapshots
-from fim_service.ingest.known import Deduplicator
+from fim_service.ingest.deduplicator import Deduplicator
 from fim_service.store.base import Write
 from fim_service.store.checkpoint import Checkpoint, load_part
 from fim_service.store.claim import Claim
@@ -36,7 +36,7 @@ from fim_service.store.groups import OPEN_GROUPS, GroupChanges, load_groups
 from fim_service.store.history import FileIndex, Snapshots
 from fim_service.store.records import STEP_BASKETS, Head, baskets_of
 from fim_service.stream.storage import Storage
-from fim_service.worker.remembering import recover_known
+from fim_service.worker.id_recovery import recover_deduplicator
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class Attached(NamedTuple):
 
 class Recovered(NamedTuple):
     checkpoint: Checkpoint | None
-    known: Deduplicator
+    deduplicator: Deduplicator
     stored_id_blocks: int
     counter: DecayingCounter
     """The journal holds every basket that it has not counted."""
@@ -74,7 +74,8 @@ async def attach(claim: Claim, folder: Folder, found: Head, expiry: float) -> At
         groups = await asyncio.to_thread(
             read_groups, folder, index.files[-1].name, head.open_groups
         )
-        head = head if groups else replace(head, open_groups=0)
+        if not groups:
+            head = replace(head, open_groups=0)
     index = await asyncio.to_thread(apply_retractions, folder, index)
     if has_retracted := index is not before or head.retracted != index.retracted:
         # The journal's copy of the files, and the checkpoint, still have the baskets.
@@ -89,10 +90,11 @@ async def attach(claim: Claim, folder: Folder, found: Head, expiry: float) -> At
     head = replace(head, claimed_at=max(time.time(), head.claimed_at + 0.001))
     records = head.keyed() | index.keyed() | snapshots.keyed()
     outdated = [Checkpoint.key] if is_overtaken or has_retracted else []
-    outdated += [OPEN_GROUPS] if is_overtaken else []
+    if is_overtaken:
+        outdated.append(OPEN_GROUPS)
     await claim.write(
         Write(
-            is_overtaken,
+            clear_journal=is_overtaken,
             trim_below=index.journal_start,
             delete=outdated,
             put=records,
@@ -131,7 +133,9 @@ async def recover(
     except InputError:
         log.warning("The checkpoint is damaged; rebuilding")
         checkpoint = None
-    known, stored_id_blocks = await recover_known(claim, folder, checkpoint, head, index)
+    deduplicator, stored_id_blocks = await recover_deduplicator(
+        claim, folder, checkpoint, head, index
+    )
     counter = None
     if checkpoint and checkpoint.settings != settings.counted_with:
         log.info("A counter setting has changed; rebuilding")
@@ -143,9 +147,11 @@ async def recover(
         while await asyncio.wrap_future(thread.submit(next, steps, False)):
             total = head.end - head.retracted
             tell(f"rebuilding the counter: basket {counter.baskets:,} of {total:,}")
-        # It still says which slot is in use, but must not pass for a checkpoint of this counter.
-        checkpoint = checkpoint and replace(checkpoint, counter_end=0)
-    return Recovered(checkpoint, known, stored_id_blocks, counter, await claim.read(load_groups))
+        if checkpoint:  # It still says which slot is in use, but covers none of this counter.
+            checkpoint = replace(checkpoint, counter_end=0)
+    return Recovered(
+        checkpoint, deduplicator, stored_id_blocks, counter, await claim.read(load_groups)
+    )
 
 
 def _rebuild(
@@ -166,7 +172,7 @@ def _rebuild(
 async def _load_counter(claim: Claim, checkpoint: Checkpoint) -> DecayingCounter | None:
     try:
         return await load_part(
-            claim, checkpoint, "counter", partial(DecayingCounter.from_chunks, respell=False)
+            claim, checkpoint, "counter", partial(DecayingCounter.from_chunks, migrate=False)
         )
     except InputError as error:
         # A new owner's checkpoint may have replaced the chunks, and that is no damage.

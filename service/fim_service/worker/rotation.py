@@ -22,7 +22,7 @@ from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.history import SNAPSHOT_REQUESTS, FileIndex
-from fim_service.store.origins import Provenance, sum_imports
+from fim_service.store.provenance import Provenance, sum_imports
 from fim_service.store.records import Entry, Start
 from fim_service.stream.live_view import LiveView
 from fim_service.stream.storage import Storage
@@ -93,7 +93,7 @@ class Rotation:
                 await self._rotate()
 
     async def write(self, name: str, data: pa.Buffer) -> None:
-        # A volume can go and come back between two looks, with the write in between.
+        # A volume can go and come back between two checks, with the write in between.
         is_written = False
         while not is_written:
             await self._in_history(self._history.write, name, data)
@@ -108,7 +108,7 @@ class Rotation:
         request = int(await self._claim.read(lambda store: store.get(SNAPSHOT_REQUESTS)) or 0)
         is_requested = request != jobs.request and self._journal.head.end > 0
         custom = await jobs.next_custom() if self._journal.head.end else None
-        is_needed = is_requested or (custom and custom.end > self.index.end)
+        is_needed = is_requested or (custom is not None and custom.end > self.index.end)
         if self._journal.head.end > self.index.end and (is_needed or await self._is_due()):
             with self._journal.timings.step("rotation"):
                 await self._rotate()
@@ -138,7 +138,7 @@ class Rotation:
     async def _rotate(self) -> None:
         async with self._journal.settled:
             head = self._journal.head
-            published = self._journal.known.files.ranges()
+            published = self._journal.deduplicator.files.ranges()
             groups = self._journal.grouping.open.whole().to_bytes()
         builder = RotatedFileBuilder(self.index.end, head, published)
         while builder.end < head.end:
@@ -204,6 +204,6 @@ class Rotation:
 
 
 def _add(builder: RotatedFileBuilder, entries: list[Entry]) -> None:
-    baskets, origins = zip(*(entry.unpack() for entry in entries), strict=True)
+    baskets, provenance = zip(*(entry.unpack() for entry in entries), strict=True)
     imports = sum_imports(entry.imports for entry in entries)
-    builder.add(Baskets.concat(baskets), Provenance.concat(origins), imports)
+    builder.add(Baskets.concat(baskets), Provenance.concat(provenance), imports)
