@@ -136,16 +136,16 @@ def recent_rows(baskets):
         stream = Baskets.concat([baskets] * round(20 / decay / len(baskets) + 0.5))
         for start in range(0, len(stream), 10_000):
             recent.append(stream[start : start + 10_000])
-        cut = recent.cut()
-        lines = sum(len(block.baskets.codes) for block in cut.blocks)
+        held = recent.snapshot()
 
-        def recount(cut=cut):
-            window = cut.weighted()
-            return top_itemsets(window.baskets, 100, weights=window.weights, min_size=2, max_size=2)
+        def recount(held=held):
+            window = held.window()
+            return top_itemsets(window, 100, weights=window.weights, min_size=2, max_size=2)
 
-        size, seconds = cut.nbytes / lines, timed(recount, 3)[0] / lines
+        size = held.nbytes / sum(len(block.baskets.codes) for block in held.blocks)
+        seconds = timed(recount, 3)[0] / len(held.window().codes)
         figures = f"{size:.1f} bytes an item", f"top pairs in {1e9 * seconds:.0f} ns an item"
-        yield f"{cut.position.end - cut.start:,} recent baskets", *figures, "≤ 12 bytes; linear"
+        yield f"A window of {len(held.window()):,} baskets", *figures, "≤ 12 bytes; linear"
 
 
 def rows():

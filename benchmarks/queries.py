@@ -29,14 +29,15 @@ QUERIES_PER_SECOND = 40
 OVER_A_MILLION = ("--decay", "0.00008")
 WITHOUT_TRENDS = """
 from fim_core import DecayingCounter
-from fim_core.change.finding import Look
+from fim_core.change.finding import WindowCounts
 from fim_core.change.trends import Trends
 from fim_service.cli import main
 from fim_service.worker.trend_review import TrendReview
-async def judge(*_, **__):
+async def detector(*_, **__):
     return lambda *_: Trends()
-assert DecayingCounter._look and TrendReview.judge
-DecayingCounter._look, TrendReview.judge = lambda *_: Look(None, 0, 0, None, 10), judge
+assert DecayingCounter._window_counts and TrendReview.detector
+DecayingCounter._window_counts = lambda *_: WindowCounts(None, 0, 0, None, 10)
+TrendReview.detector = detector
 main()
 """
 

@@ -23,15 +23,19 @@ def read_csv(table):
     return list(csv.DictReader(io.StringIO(export.to_csv(table).decode(), newline="")))
 
 
+def to_json(table):
+    return b"".join(export.in_pieces([table], "json"))
+
+
 def test_json_and_json_lines_read_back_as_the_rows():
     table = pa.Table.from_pylist(ROWS)
-    assert json.loads(export.to_json(table)) == ROWS
+    assert json.loads(to_json(table)) == ROWS
     assert [json.loads(line) for line in export.to_jsonl(table).splitlines()] == ROWS
 
 
 def test_numbers_that_json_lacks_become_null():
     table = pa.table({"conviction": [float("inf"), float("nan"), None, 1e-9]})
-    assert [row["conviction"] for row in json.loads(export.to_json(table))] == [*[None] * 3, 1e-9]
+    assert [row["conviction"] for row in json.loads(to_json(table))] == [*[None] * 3, 1e-9]
 
 
 def test_a_set_is_one_csv_cell_that_reads_back_exactly():
@@ -49,4 +53,4 @@ def test_no_text_in_a_csv_becomes_a_formula():
 def test_an_empty_table_keeps_its_header():
     empty = pa.Table.from_pylist(ROWS)[:0]
     assert export.to_csv(empty) == b'"items","item","count","lift","new"\n'
-    assert (export.to_json(empty), export.to_jsonl(empty)) == (b"[]", b"")
+    assert (to_json(empty), export.to_jsonl(empty)) == (b"[]\n", b"")

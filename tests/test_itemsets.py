@@ -205,7 +205,7 @@ def test_a_bad_option_is_named(option):
 def test_repr_shows_the_top_sets_and_the_cap():
     text = repr(table(counted(["abcd"] * 3), max_size=4))
     assert text.startswith("15 itemsets of up to 4 items")
-    assert "3.00%  ['a']" in text
+    assert text.splitlines()[2].split() == ["3.00%", "3", "a"]
 
 
 def test_warm_up_compiles_every_kernel_that_queries_call():

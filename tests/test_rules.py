@@ -255,7 +255,7 @@ def test_live_rules_are_valid_json_with_confidence_up_to_one():
     counter.update([[*basket, "always"] for basket in random_baskets(2) * 5])
     rules = counter.itemsets().rules()
     rows = json.loads(json.dumps(rules.to_rows(), allow_nan=False))
-    assert rows == json.loads(export.to_json(rules.to_arrow()))
+    assert rows == json.loads(b"".join(export.in_pieces([rules.to_arrow()], "json")))
     assert len(rows) > 100
     assert all(0 < row["confidence"] <= 1 and 0 <= row["p_value"] <= 1 for row in rows)
 
@@ -268,7 +268,7 @@ def test_a_count_rounded_above_its_subsets_has_confidence_one():
 def test_labels_and_frames_follow_the_rules():
     table = table_of(count_all(["ab", "ab", "a"]), 3, labels={"a": "Apple"})
     rules = table.rules()
-    assert "['b'] → ['Apple']" in repr(rules)
+    assert "b → Apple" in repr(rules)
     assert rules.to_polars().to_dicts() == rules.to_rows()
     frame = rules.to_pandas()
     assert list(frame)[:4] == [

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, Never, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -19,20 +19,20 @@ from fim_core.errors import InputError
 from fim_core.itemsets import ranking, stored_itemsets, subsets
 from fim_core.itemsets.cart_rules import recommend
 from fim_core.itemsets.counted import CountedSets
+from fim_core.itemsets.display import ITEMSET_COLUMNS, ROWS_SHOWN, TextTable
 from fim_core.itemsets.index import find_row
 from fim_core.itemsets.report import MiningReport
 from fim_core.itemsets.rule_generation import rules_of
 from fim_core.itemsets.rules import Rules
 from fim_core.migrations.itemsets import merge_spellings
 from fim_core.native.arrays import Floats
+from fim_core.parsing.options import refuse_unknown
 from fim_core.parsing.spelling import Item
 from fim_core.parsing.units import Share, parse_size
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
-
-_ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,15 +46,16 @@ class Itemsets(CountedSets):
     """The algorithm, threshold and passes, for a result of `mine`."""
 
     def __repr__(self) -> str:
+        return str(self._text())
+
+    def _repr_html_(self) -> str:
+        return self._text().html()
+
+    def _text(self) -> TextTable:
         cap = "" if self.max_size is None else f" of up to {self.max_size} items"
-        lines = [f"{len(self):,} itemsets{cap}, in baskets that weigh {self.weight:,.10g}"]
-        for row in self.top(_ROWS_SHOWN).to_rows():
-            count = f"{row['count']:,}" if self._is_whole else f"{row['count']:,.1f}"
-            count = f"{row['value']:,.2f} paid, {count}" if "value" in row else count
-            lines.append(f"{count:>12} {row['support']:8.2%}  {row.get('labels', row['items'])}")
-        if len(self) > _ROWS_SHOWN:
-            lines.append(f"{'…':>12}")
-        return "\n".join(lines)
+        heading = f"{len(self):,} itemsets{cap}, in baskets that weigh {self.weight:,.10g}"
+        rows = self.top(ROWS_SHOWN).to_rows()
+        return TextTable([heading], ITEMSET_COLUMNS, rows, ["…"] if len(rows) < len(self) else [])
 
     @cached_property
     def _highest_above(self) -> Floats:
@@ -71,12 +72,14 @@ class Itemsets(CountedSets):
         exclude: Iterable[Item] = (),
         kind: Kind = "all",
         include_uncertain: bool = False,
+        **unknown: Never,
     ) -> Itemsets:
         """Return the sets that pass every test given. `kind` is relative to those that pass.
 
         A set must hold all of `contains` and none of `exclude`. With `include_uncertain`, it is
         enough that its `count_max` reaches the threshold.
         """
+        refuse_unknown(unknown, self.filter)
         check_kind(kind)
         keep = self.passing(
             min_support, min_count, min_size, max_size, contains, exclude, include_uncertain
@@ -201,7 +204,8 @@ class Itemsets(CountedSets):
 
 def check_kind(kind: str) -> None:
     if kind not in get_args(Kind):
-        raise InputError(f"kind must be all, closed or maximal, not {kind!r}")
+        cause = f"`kind=` must be all, closed or maximal, not {kind!r}"
+        raise InputError(cause, choices=get_args(Kind))
 
 
 def listed(sets: Sequence[Sequence[str]], weight: float = 0) -> Itemsets:

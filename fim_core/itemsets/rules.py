@@ -19,18 +19,19 @@ from fim_core.choices import MEASURES, SORTS
 from fim_core.errors import InputError
 from fim_core.itemsets import ranking
 from fim_core.itemsets.counted import CountedSets
+from fim_core.itemsets.display import ROWS_SHOWN, RULE_COLUMNS, TextTable
 from fim_core.itemsets.measures import Measures
 from fim_core.itemsets.redundancy import find_redundant
 from fim_core.itemsets.splits import Splits
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, writable
-from fim_core.parsing.spelling import Item
+from fim_core.parsing.options import refuse_unknown
+from fim_core.parsing.spelling import Item, item_names
 from fim_core.parsing.units import Share, parse_share, some
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-_ROWS_SHOWN = 10
 _MLXTEND_COLUMNS = [
     *("antecedents", "consequents", "antecedent support", "consequent support", "support"),
     *("confidence", "lift", "representativity", "leverage", "conviction", "zhangs_metric"),
@@ -63,19 +64,14 @@ class Rules:
         return len(self.splits.sets)
 
     def __repr__(self) -> str:
-        lines = [f"{some(len(self), 'rule')}, by {self.sort}"]
-        if len(self):
-            lines.append(f"{'count':>12} {'confidence':>10} {'lift':>8}")
-        for row in self.top(_ROWS_SHOWN).to_rows():
-            count = row["count"]
-            sides = (row.get(f"{side}_labels", row[side]) for side in ("antecedent", "consequent"))
-            lines.append(
-                f"{count if isinstance(count, int) else round(count, 1):>12,} "
-                f"{row['confidence']:10.1%} {row['lift']:8.2f}  {' → '.join(map(str, sides))}"
-            )
-        if len(self) > _ROWS_SHOWN:
-            lines.append(f"{'…':>12}")
-        return "\n".join(lines)
+        return str(self._text())
+
+    def _repr_html_(self) -> str:
+        return self._text().html()
+
+    def _text(self) -> TextTable:
+        heading, rows = f"{some(len(self), 'rule')}, by {self.sort}", self.top(ROWS_SHOWN).to_rows()
+        return TextTable([heading], RULE_COLUMNS, rows, ["…"] if len(rows) < len(self) else [])
 
     def __getitem__(self, measure: str) -> Floats:
         if measure not in SORTS:
@@ -129,6 +125,7 @@ class Rules:
         *,
         min_lift: float | None = None,
         max_lift: float | None = None,
+        antecedent: Iterable[Item] = (),
         antecedent_contains: Iterable[Item] = (),
         antecedent_exclude: Iterable[Item] = (),
         consequent: Iterable[Item] = (),
@@ -138,12 +135,15 @@ class Rules:
     ) -> Rules:
         """Return the rules that pass every test given.
 
-        The antecedent must hold all of `antecedent_contains`, and each item on the right be one
-        of `consequent`. The other options are those of `Itemsets.filter`, for both sides together.
+        The left side must hold all of `antecedent`, whose other name is `antecedent_contains`,
+        and each item on the right be one of `consequent`. The other options are those of
+        `Itemsets.filter`, for both sides together.
         """
-        check_lifts(min_lift, max_lift)
+        refuse_unknown(of_sets, self.filter, self.table.passing)
+        _check_lifts(min_lift, max_lift)
         table, kept = self.table, self
-        left = {"contains": antecedent_contains, "exclude": antecedent_exclude}
+        on_left = item_names(antecedent) + item_names(antecedent_contains)
+        left = {"contains": on_left, "exclude": antecedent_exclude}
         right = self._consequents(consequent, consequent_exclude)
         for side, allowed in enumerate([_passing(table, of_sets), _passing(table, left), right]):
             if allowed is not None:
@@ -277,12 +277,12 @@ class Rules:
         return pl.DataFrame(self.to_arrow())
 
 
-def check_lifts(least: float | None, most: float | None) -> None:
+def _check_lifts(least: float | None, most: float | None) -> None:
     for name, lift in (("min_lift", least), ("max_lift", most)):
         if lift is not None and not 0 <= lift < math.inf:
-            raise InputError(f"{name} must be a number from 0 up, not {lift}")
+            raise InputError(f"`{name}=` must be a number from 0 up, not {lift}")
     if least is not None and most is not None and most < least:
-        raise InputError(f"max_lift is below min_lift ({least:g})")
+        raise InputError(f"`max_lift=` is below `min_lift=` ({least:g})")
 
 
 def _column(values: NDArray[Any]) -> pa.Array:

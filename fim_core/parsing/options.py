@@ -1,10 +1,12 @@
 """Options that are declared once, with their kind and help, for every front end to build on."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from datetime import date, timedelta
 from difflib import get_close_matches
+from functools import cache
+from inspect import signature
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, Self, get_args
 
@@ -129,9 +131,8 @@ class Options:
     @classmethod
     def of(cls, *arguments: Any, **given: Any) -> Self:
         """Like the class itself, but a misspelt or a missing option is an `InputError` too."""
-        options = options_of(cls)
-        refuse_unknown(given, options)
-        for name, each in options.items():
+        refuse_unknown(given, cls)
+        for name, each in options_of(cls).items():
             if each.default is MISSING and name not in given and not arguments:
                 raise InputError(f"`{name}=` is needed")
         return cls(*arguments, **given)
@@ -161,9 +162,17 @@ def options_of(declaration: type[Options]) -> Mapping[str, Option]:
     return _DECLARED[declaration]
 
 
-def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
+def refuse_unknown(given: Collection[str], *takers: Callable[..., object]) -> None:
+    """Refuse an option that is a parameter of none of these functions or classes."""
+    known = [name for it in takers for name in _parameters_of(getattr(it, "__func__", it))]
     for name in given:
         if name not in known:
             closest = get_close_matches(name, known, 1)
             advice = f"did you mean `{closest[0]}=`?" if closest else None
             raise InputError(f"{name!r} is not an option here", advice)
+
+
+@cache
+def _parameters_of(function: Callable[..., object]) -> frozenset[str]:
+    parameters = signature(function).parameters.values()
+    return frozenset(each.name for each in parameters if each.kind is not each.VAR_KEYWORD)

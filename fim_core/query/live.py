@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from inspect import signature
 from typing import Any
 
 from fim_core.baskets.source import MemorySource
@@ -53,7 +52,7 @@ class LiveWindow(QueryEngine):
         timezone: str = "UTC",
         **settings: Any,
     ) -> None:
-        refuse_unknown(settings, signature(DecayingCounter).parameters)
+        refuse_unknown(settings, DecayingCounter, LiveWindow)
         self._counter = DecayingCounter(decay, **settings)
         memory = parse_size(recent_memory, "recent_memory")
         self._recent = RecentBaskets(WindowPosition.of(self._counter.window), memory)

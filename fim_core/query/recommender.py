@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fim_core.parsing.options import options_of, refuse_unknown
+from fim_core.parsing.options import refuse_unknown
 from fim_core.parsing.spelling import Item
 from fim_core.query.files import open_dataset
 from fim_core.query.filters import Slice
@@ -55,10 +55,10 @@ class Recommender:
 
     def advise(self, cart: Iterable[Item] | Item, **options: Any) -> Result:
         """Return the same `rows`, with the `unknown` items and the `reason` for an empty list."""
-        refuse_unknown(options, options_of(RecommendOptions))
+        refuse_unknown(options, RecommendOptions)
         return RecommendQuery.of(cart, **options).look_up(self._index)
 
     def recommend_all(self, **options: Any) -> pa.Table:
         """Return every item's partners, as `GET /v1/recommendations/all` does."""
-        refuse_unknown(options, options_of(RecommendOptions))
+        refuse_unknown(options, RecommendOptions)
         return RecommendAllQuery.of(**options).look_up(self._index).to_arrow()

@@ -169,8 +169,9 @@ class RecentBaskets:
         assert baskets.times is not None
         for rows in reversed(self._parts(baskets)):
             part = baskets[rows]
-            names = min(len(part.names), len(part.codes))
-            needed = 2 * (part.nbytes + _BYTES_A_NAME * names) + part.names.nbytes
+            names = ragged.drop_unused(part.codes, part.names)[1]
+            new_names = int(np.count_nonzero(self._dictionary.find(names) < 0))
+            needed = 2 * (part.nbytes + _BYTES_A_NAME * new_names) + names.nbytes
             if self._has_dropped or self.nbytes + needed > self._memory:
                 return False
             end = self._blocks[0].start if self._blocks else self.position.end

@@ -48,9 +48,9 @@ def test_by_count_the_search_widens_until_it_has_the_best_rules(listed):
 
 def test_by_another_measure_it_says_which_sets_were_tried(listed):
     rules, complete, told = listed("--top 5 --rules")
-    assert (rules, complete) == (best("confidence", top=10), False)
-    assert "The best 5 by confidence of 20 rules, from the top 10 itemsets" in told
-    assert "Only the top 10 sets were tried" in told
+    assert (rules, complete) == (best("confidence", top=40), False)
+    assert "The best 5 by confidence of 88 rules, from the top 40 itemsets" in told
+    assert "Only the top 40 sets were tried: set --min-support or --min-count" in told
 
 
 def test_a_side_may_be_given_by_its_display_name(listed, tmp_path):

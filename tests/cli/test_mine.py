@@ -87,7 +87,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(fim, orders, monkeypatc
 
     output = orders.with_name("out.json")
     output.write_text("old")
-    monkeypatch.setattr(export, "to_json", fill_the_disk)
+    monkeypatch.setattr(export, "to_jsonl", fill_the_disk)
     run = fim("mine", orders, "--output", output)
     assert (run.status, output.read_text()) == (1, "old")
     assert "No space left" in run.err

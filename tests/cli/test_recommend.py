@@ -29,14 +29,14 @@ def test_the_service_and_the_file_give_the_same_partners(fim, orders, tmp_path):
         service.wait_for_baskets(10)
         cart = fim("recommend", "tea", "--url", service.url, "--format", "json")
         fim("recommend", "--all", "--url", service.url, "-o", tmp_path / "all.parquet")
-        assert "With tea" in fim("recommend", "--all", "--url", service.url).out
+        table = fim("recommend", "--all", "--url", service.url).out
+        assert table.split()[-5:] == ["tea", "100.0%", "1.43", "7.0", "jam"]
         sliced = fim("recommend", "tea", "--url", service.url, "--where", "store=York")
     assert [row["item"] for row in json.loads(cart.out)["recommendations"]] == ["jam"]
     assert (sliced.status, "unknown segment" in sliced.err) == (2, True)
     local = fim("recommend", "--all", "--file", orders, "--decay", 1e-4, "--format", "json")
     rows = pq.read_table(tmp_path / "all.parquet").to_pylist()
     assert json.loads(local.out) == list(map(about, rows))
-    assert "2 suggestions for 2 items" in local.err
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import json
+import time
 
-from fim_service.cli import top
 from tests.service.talk import post
 
 WINDOW = {"baskets": 12_000, "weight": 99.5, "tracked": 3, "max_size": 4}
@@ -24,7 +24,7 @@ def test_top_shows_what_was_published(fim, start_service, orders):
     assert len(fim("top", "--url", url, "--limit", 2, "--format", "csv").out.splitlines()) == 3
     refused = fim("top", "--url", url, "--min-support", "200%")
     assert (refused.status, refused.err.count("\n")) == (2, 1)
-    assert "min_support" in refused.err
+    assert "--min-support" in refused.err
 
 
 def test_item_names_stay_text(fim, scripted):
@@ -45,7 +45,7 @@ def test_watch_rides_out_an_outage_and_ends_quietly_on_ctrl_c(fim, scripted, mon
         if not scripted.script:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(top.time, "sleep", sleep_until_the_script_ends)
+    monkeypatch.setattr(time, "sleep", sleep_until_the_script_ends)
     scripted.script += [answer({"items": ["tea"]}), "hang up", answer({"items": ["jam"]})]
     done = fim("top", "--url", scripted.url, "--watch")
     assert (done.status, done.err) == (130, "")

@@ -211,7 +211,7 @@ def test_each_limit_of_a_message_is_named(cramped):
     reasons = [each["reason"] for each in post(cramped, lines).json()["rejected"]]
     for limit, reason in zip(("10,000", "1,024", "1,048,576", "32"), reasons, strict=True):
         assert limit in reason
-    assert "100000" in cramped.http.get("/v1/itemsets?limit=100001").json()["detail"]
+    assert "100,000" in cramped.http.get("/v1/itemsets?limit=100001").json()["detail"]
 
 
 @pytest.mark.parametrize("name", ["itemsets", "rules"])

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from fim_core import DecayingCounter
+from fim_core.query.filters import Slice
 from fim_service.history.audit import audit
 from tests.history.shop import BASKETS, ORDERS, post_in_files, true_counts
 from tests.public_data import public_file
@@ -137,8 +138,8 @@ async def test_a_damaged_record_is_not_the_users_mistake_and_spares_the_status(t
 async def test_the_audit_sees_lost_invented_and_undercounted_sets(tmp_path):
     async with running(tmp_path) as service:
         await service.post([["a", "b"]] * 40 + [["c"]])
-        _, path = await service.stream.recent.backed_view()
-    view, window = path.view, path.weighted()
+        dataset = (await service.stream.recent.backed_view()).dataset
+    view, window = dataset.view, dataset.slice(Slice())
     sets = view.itemsets
     rare = sets.count < 2
     for tampered, broken in [

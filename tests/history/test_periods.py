@@ -4,10 +4,10 @@ import random
 
 import pytest
 from distributed import Client
-from fim_core.query.path import QueryPath
 
+from fim_core.query import engine
 from fim_service.history import chunks
-from fim_service.stream import past_answers
+from fim_service.stream import past_results
 from fim_service.worker import rotation
 from tests.history.test_custom_snapshots import counts_of, take
 from tests.queries.shop import CATALOG, DAY, START, by_brute_force, day, make_orders, some_slice
@@ -16,19 +16,19 @@ from tests.service.test_slices import ORDERS, PATHS, parameters, post_with_files
 from tests.stored.stream import BASKETS, TIMES
 from tests.stored.test_format_2 import unpacked
 
-SHORT_WINDOW = {"decay": 0.1, "rotate_baskets": 300, **PATHS}
+SHORT_WINDOW = {"decay": 0.1, "recent_memory": "16KiB", "rotate_baskets": 300, **PATHS}
 
 
 @pytest.fixture
 def recounts(monkeypatch):
     """The queries that were recounted."""
-    asked, recount = [], QueryPath.by_recount
+    asked, recount = [], engine.recount
 
-    def noting(path, query):
+    def noting(dataset, query):
         asked.extend([query] * query.has_period)
-        return recount(path, query)
+        return recount(dataset, query)
 
-    monkeypatch.setattr(QueryPath, "by_recount", noting)
+    monkeypatch.setattr(engine, "recount", noting)
     return asked
 
 
@@ -73,7 +73,9 @@ async def test_random_slices_equal_brute_force_over_both_formats_and_the_journal
     # The shop's orders begin ten days before the released ones, so that the formats overlap.
     shift = (START - TIMES[0]) // DAY + 10
     orders = [it | {"time": it["time"] - shift * DAY, "id": None} for it in make_orders(700)]
-    async with running(folder, catalog=catalog, recent_memory="2KiB", **SHORT_WINDOW) as service:
+    async with running(
+        folder, catalog=catalog, **SHORT_WINDOW | {"recent_memory": "2KiB"}
+    ) as service:
         for start in (0, 300):
             await service.post(orders[start : start + 300])
             await service.rotated()
@@ -140,7 +142,7 @@ async def test_a_past_period_is_recounted_only_when_its_baskets_change(tmp_path,
 
 @pytest.mark.usefixtures("without_jobs")
 async def test_the_past_answers_asked_for_longest_ago_make_room(tmp_path, recounts, monkeypatch):
-    monkeypatch.setattr(past_answers, "_MEMORY", 200_000)
+    monkeypatch.setattr(past_results, "_MEMORY", 200_000)
     async with running(tmp_path, **PATHS) as service:
         await service.post(ORDERS)
         for n, days in enumerate([1, 2, 1, 3, 1, 2]):

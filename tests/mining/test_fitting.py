@@ -42,5 +42,5 @@ def test_millions_of_tied_sets_go_together_in_little_memory(algorithm):
     "options", [{"max_size": None}, {"top": 5}, {"min_size": 2}, {"kind": "closed"}]
 )
 def test_a_limit_is_refused_where_subsets_would_not_be_listed(options):
-    with pytest.raises(InputError, match="sets_per_size needs"):
+    with pytest.raises(InputError, match="`sets_per_size=` needs"):
         mine([["a"]], min_count=1, sets_per_size=5, **{"max_size": 3} | options)

@@ -229,7 +229,7 @@ def test_the_parts_of_a_file_hold_each_basket_once(ending, tmp_path):
         {"kind": "open"},
         {"min_support": 2},
         {"min_count": -1},
-        {"min_count": "3"},
+        {"min_count": "three"},
         {"top": 0},
         {"max_size": 1.5},
         {"min_size": 3, "max_size": 2},

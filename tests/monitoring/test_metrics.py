@@ -3,9 +3,9 @@ from collections import Counter
 from itertools import combinations
 
 import pytest
-from fim_core.query.path import QueryPath
 
 from fim_core import DecayingCounter
+from fim_core.query.dataset import WindowDataset
 from fim_service.api.set_metrics import set_metrics
 from fim_service.cli.shop import Shop
 from tests.monitoring.scraping import scrape
@@ -26,7 +26,7 @@ def samples_of(baskets):
     counter = DecayingCounter()
     counter.update(baskets)
     view = counter.view()
-    return view, {metric.name: metric.samples for metric in set_metrics(QueryPath(view))}
+    return view, {metric.name: metric.samples for metric in set_metrics(WindowDataset(view=view))}
 
 
 async def test_a_new_stream_has_zero_totals_and_no_made_up_ages(tmp_path):

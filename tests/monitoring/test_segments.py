@@ -4,9 +4,9 @@ import asyncio
 import threading
 
 import pytest
-from fim_core.query.path import QueryPath
 
 from fim_core.errors import InputError
+from fim_core.query.engine import QueryEngine
 from fim_service.api import segment_metrics
 from fim_service.config.settings import Settings
 from tests.monitoring.scraping import scrape
@@ -59,13 +59,13 @@ async def test_only_ten_sets_of_the_ten_commonest_values_have_series(tmp_path):
 
 
 async def test_scrapes_neither_wait_for_a_slow_count_nor_start_more(tmp_path, monkeypatch):
-    segments, counts, go_on = QueryPath.segments, [], threading.Event()
+    segments, counts, go_on = QueryEngine.segments, [], threading.Event()
 
-    def slowly(path, wanted):
+    def slowly(engine):
         counts.append(go_on.wait(20))
-        return segments(path, wanted)
+        return segments(engine)
 
-    monkeypatch.setattr(QueryPath, "segments", slowly)
+    monkeypatch.setattr(QueryEngine, "segments", slowly)
     monkeypatch.setattr(segment_metrics, "WAIT_SECONDS", 0)
     monkeypatch.setattr(segment_metrics, "REST_TO_WORK", 1e9)
     async with shop(tmp_path) as service:

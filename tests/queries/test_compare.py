@@ -5,10 +5,8 @@ import random
 from functools import cache
 
 import pytest
-from fim_core.query.compare import CompareQuery
-from fim_core.query.compare_files import compare_files
 
-from fim_core import Baskets, InputError, LiveWindow
+from fim_core import Baskets, InputError, LiveWindow, open_baskets
 from tests.public_data import public_file
 from tests.queries.shop import DAY, START, as_baskets, by_brute_force, day, make_orders
 
@@ -143,7 +141,7 @@ def test_an_empty_answer_says_why(asked, reason):
     [
         ({}, "say what to compare"),
         ({"to": day(9)}, "say what to compare"),
-        (LATE | {"base_from": "soon"}, "the base's from must be"),
+        (LATE | {"base_from": "soon"}, "`base_from=` must be"),
         (LATE | {"base_where": "town=York"}, "unknown segment"),
         (LATE | {"direction": "sideways"}, "up or down"),
     ],
@@ -164,9 +162,8 @@ def test_an_order_that_is_repeated_leaves_the_largest_sets_untried_and_says_so()
 
 
 def test_in_a_real_shop_france_pays_postage_and_march_brings_new_products():
-    file = public_file("online_retail_2011_h1.csv.gz")
-    query = CompareQuery(where="Country=France", base_where="Country=United Kingdom", max_size=2)
-    found = compare_files(file, query, None)
+    shop = open_baskets(public_file("online_retail_2011_h1.csv.gz"))
+    found = shop.compare(where="Country=France", base_where="Country=United Kingdom", max_size=2)
     assert (found.slice.baskets, found.rows[0]["items"]) == (159, ["POST"])
-    found = compare_files(file, CompareQuery(from_="2011-03", to="2011-04", max_size=1), None)
+    found = shop.compare(from_="2011-03", to="2011-04", max_size=1)
     assert (found.slice.baskets, found.rows[0]["new"]) == (1_531, True)

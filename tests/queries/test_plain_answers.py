@@ -195,7 +195,7 @@ def test_a_result_too_large_to_recount_comes_from_the_counter_with_advice_that_w
     window = window_of([list(range(300))] * 5, recount_memory="16MiB")
     answer = window.itemsets(min_count=2)
     assert (answer.source, answer.complete) == ("counter", False)
-    assert "lower max_size" in answer.reason
+    assert "lower `max_size=`" in answer.reason
     assert window.itemsets(min_count=2, max_size=2).total == 300 + 300 * 299 // 2
     with pytest.raises(InputError, match="closed sets"):
         window.itemsets(min_count=2, exact=True)

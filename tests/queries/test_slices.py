@@ -102,7 +102,7 @@ def test_a_series_has_empty_steps_and_follows_the_shops_days():
         1,
     ]
     assert [it["start"][:10] for it in window.series(step="1w")] == ["2026-03-23", "2026-03-29"]
-    with pytest.raises(InputError, match="longer step"):
+    with pytest.raises(InputError, match="longer `step=`"):
         window.series("tea", "1s")
 
 
@@ -121,8 +121,8 @@ def test_an_empty_or_impossible_slice_lists_what_there_is(window):
     for wanted, words in [
         ({"where": "shop=Leeds"}, "the segments are 'store'"),
         ({"level": "brand"}, "the catalogue has 'aisle'"),
-        ({"from_": "2026-02-01", "to": "2026-01-01"}, "is after to"),
-        ({"from_": "last spring"}, "from must be a date"),
+        ({"from_": "2026-02-01", "to": "2026-01-01"}, "is after `to=`"),
+        ({"from_": "last spring"}, "`from_=` must be a date"),
         ({"where": "store=Leeds", "exact": False}, "the counter has no slices"),
     ]:
         with pytest.raises(InputError, match=words):
@@ -132,7 +132,7 @@ def test_an_empty_or_impossible_slice_lists_what_there_is(window):
 def test_baskets_without_times_or_prices_say_so():
     window = LiveWindow()
     window.update([["tea"]])
-    for options, words in [({"from_": "2026"}, "need a time"), ({"sort": "value"}, "no prices")]:
+    for options, words in [({"from_": "2026"}, "needs a time"), ({"sort": "value"}, "no prices")]:
         with pytest.raises(InputError, match=words):
             window.itemsets(**options)
         with pytest.raises(InputError, match=words):

@@ -88,8 +88,8 @@ def test_slices_choose_the_baskets_and_the_items(catalog):
         ("rare", {}, "'rare' has sold too little: a count of 1 is under 3"),
         ("red tea", {"min_count": 7}, "often enough for a count of 7"),
         ("jam", {"min_lift": 2}, "reaches a lift of 2"),
-        ("jam", {"exclude": "red tea"}, "apart from those in exclude"),
-        ("jam", {"limit": 0}, "limit is 0"),
+        ("jam", {"exclude": "red tea"}, "apart from those in `exclude=`"),
+        ("jam", {"limit": 0}, "`limit=` is 0"),
     ],
 )
 def test_an_empty_list_has_its_true_reason(cart, options, reason):

@@ -176,6 +176,6 @@ def test_the_recent_baskets_take_up_to_12_bytes_an_item_with_prices_and_holders(
     baskets = read_baskets(public_file("online_retail_2011_h1.csv.gz"))
     recent = RecentBaskets(WindowPosition(0, None, 1e-4, None), 1 << 30)
     recent.append(baskets)
-    [block] = recent.cut().blocks
+    [block] = recent.snapshot().blocks
     parts = [block.baskets, block.packed_values, *block.inverted_index]
     assert sum(part.nbytes for part in parts) <= block.nbytes <= 12 * len(baskets.codes)

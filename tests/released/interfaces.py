@@ -47,7 +47,7 @@ def flag_facts(interfaces):
     for command, text in interfaces["help"].items():
         yield f"fim {command}"
         for flags, rest in re.findall(r"^│ ((?:-[-\w]+ )+)(.*)", text, re.MULTILINE):
-            facts = [""] + [f"default {it}" for it in re.findall(r"\[default: (.*?)\]", rest)]
+            facts = [""] + [f"default {it}" for it in re.findall(r"\[default: ([^(].*?)\]", rest)]
             for kind, names in re.findall(r"\[(choices|env var): (.*?)\]", rest):
                 facts += [f"{kind} {name}" for name in names.split(", ")]
             for flag in flags.split():
@@ -73,7 +73,7 @@ def route_facts(interfaces):
                 elif key not in PROSE or place.endswith("properties"):
                     yield from facts(f"{place} {key}", value)
 
-    return facts("", document["paths"])
+    return facts("paths", document["paths"])
 
 
 if __name__ == "__main__":

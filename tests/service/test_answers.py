@@ -6,9 +6,9 @@ import threading
 
 import pytest
 import redis
-from fim_core.query.path import QueryPath
 
 from fim_core import read_baskets
+from fim_core.query import engine
 from fim_service.store.sqlite import SqliteStore
 from tests.history.shop import BASKETS, ORDERS, post_in_files, true_counts
 from tests.monitoring.scraping import scrape
@@ -84,14 +84,14 @@ async def test_after_the_start_no_query_reads_the_journal(tmp_path, monkeypatch)
 
 
 async def test_equal_queries_share_a_recount_and_others_go_on_meanwhile(tmp_path, monkeypatch):
-    by_recount, calls, go_on = QueryPath.by_recount, [], threading.Event()
+    recount, calls, go_on = engine.recount, [], threading.Event()
 
-    def held_up(path, query):
+    def held_up(dataset, query):
         calls.append(query.limit)
         assert query.limit != 7 or go_on.wait(20)
-        return by_recount(path, query)
+        return recount(dataset, query)
 
-    monkeypatch.setattr(QueryPath, "by_recount", held_up)
+    monkeypatch.setattr(engine, "recount", held_up)
     async with running(tmp_path) as service:
         await service.post(ORDERS[:100])
         waiting = asyncio.gather(*(service.get("/v1/itemsets", exact=True, limit=7) for _ in "abc"))

@@ -138,7 +138,7 @@ async def test_a_password_is_not_sent_in_the_clear_unless_that_is_asked_for():
         ({"kafka_start": "yesterday"}, "--kafka-start"),
         ({"dead_letter_topic": "baskets"}, "must differ from --topic"),
         ({"dead_letter_topic": "a", "trend_topic": "a"}, "must differ from --trend-topic"),
-        ({"items_path": "a[0]"}, "--items-path"),
+        ({"items_path": "a[0]"}, "items_path"),
     ],
 )
 def test_a_bad_setting_is_refused_by_name(settings, words):

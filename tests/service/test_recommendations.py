@@ -74,7 +74,7 @@ async def test_the_counter_answers_while_the_recent_baskets_cannot_be_had(tmp_pa
 
     async with running(tmp_path) as service:
         await service.post([["tea", "jam"], ["milk"]] * 10)
-        monkeypatch.setattr(service.stream.answers, "recount", refuse)
+        monkeypatch.setattr(service.stream.answers, "_recount", refuse)
         answer = await service.get(PATH, item="tea")
         assert (await service.http.get(f"{PATH}/all")).status_code == 503
     assert (answer["source"], answer["recommendations"][0]["item"]) == ("counter", "jam")

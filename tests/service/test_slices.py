@@ -113,7 +113,7 @@ async def test_a_period_says_what_retention_has_removed(tmp_path):
 
 async def test_a_slow_period_is_refused_with_a_way_on(tmp_path, monkeypatch):
     async with running(
-        tmp_path, rotate_baskets=300, decay=0.1, query_timeout=5, **PATHS
+        tmp_path, rotate_baskets=300, decay=0.1, query_timeout=5, recent_memory="16KiB", **PATHS
     ) as service:
         await post_with_files(service)
         clock = iter(range(int(time.time()), 2**40, 10))

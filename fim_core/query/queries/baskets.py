@@ -52,7 +52,7 @@ class BasketsQuery(Query):
     limit: int = option(whole_number(1, 1000), 20, "How many orders to give.")
 
     names = Names("baskets", "list_orders", "Slices", command="baskets", argument="items")
-    layout = Layout("baskets", Order, _TABLE)
+    layout = Layout("baskets", Order, _TABLE, is_bare=True)
     columns = ("ids", "segments", "values")
 
     @property

@@ -39,9 +39,8 @@ def result_response(
     if result.reason:
         result = replace(result, reason=worded(result.reason, request))
     if format == "json":
-        content, headers = result.to_json(**about), {"Fim-Source": str(result.source)}
-    else:
-        content, headers = joined_pieces(result.pieces(format)), _file_headers(result, format)
+        return Response(result.to_json(**about), media_type=_MEDIA_TYPES[format])
+    content, headers = joined_pieces(result.pieces(format)), _file_headers(result, format)
     return Response(content, headers=headers, media_type=_MEDIA_TYPES[format])
 
 

@@ -1,5 +1,7 @@
 """The `fim` command."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -63,7 +65,11 @@ def build_app(chosen: Sequence[str]) -> App:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command and exit: 0 if it worked, 2 for bad usage or input, 1 for another failure."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Importing Numba makes many objects that stay, and collections would go over them.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For an item that its locale lacks.
     status = 0

@@ -37,7 +37,7 @@ def ask_service(
         _write_table(service_table(client, query, typed), query.layout, destination)
         return
     response = client.get(f"/v1/{query.names.route}", {**typed, "format": destination.format})
-    if "Fim-Source" not in response.headers:
+    if destination.format != "json" and "Fim-Source" not in response.headers:
         raise client.stranger()
     destination.write([response.content])
     for line in _notes_in(response.headers):

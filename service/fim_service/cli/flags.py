@@ -13,6 +13,7 @@ from fim_service.runtime.wording import flag, with_flags
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
+_QUERY = Group("Query", sort_key=1)
 SLICE = Group("Slice", sort_key=10)
 _NEGATIVES = {
     "exact": "--no-exact",
@@ -21,7 +22,7 @@ _NEGATIVES = {
 
 
 def flags_of(
-    options: Iterable[Option], group: Group | None = None, without: Collection[str] = ()
+    options: Iterable[Option], group: Group = _QUERY, without: Collection[str] = ()
 ) -> list[inspect.Parameter]:
     flags = []
     for option in options:
@@ -45,13 +46,12 @@ def keyword(name: str, kind: Any, about: Parameter, default: object = None) -> i
 
 
 def adding(*flags: inspect.Parameter) -> Callable[[Command], Command]:
-    """Let these flags stand for a command's `**given`, which gets only those that were typed."""
+    """Let these stand for a command's parameters of type `Any`, which get only what was typed."""
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command, eval_str=True)
-        *own, _ = signature.parameters.values()
-        added = {each.name for each in flags}
-        parameters = [*flags, *(each for each in own if each.name not in added)]
+        own = (each for each in signature.parameters.values() if each.annotation is not Any)
+        parameters = [*flags, *own]
         parameters.sort(key=lambda each: each.kind)
         command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         command.__annotations__ = {each.name: each.annotation for each in parameters}

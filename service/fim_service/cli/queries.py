@@ -54,7 +54,7 @@ def _command(usual: type[Query]) -> Callable[..., None]:
 
     @adding(*_flags(usual, switches))
     def command(
-        *arguments: str,
+        *arguments: Any,
         url: Url = LOCAL_URL,
         token: Token = None,
         format: Annotated[Format | None, _OUTPUT, Parameter(show_default="table")] = None,
@@ -116,6 +116,7 @@ def _command(usual: type[Query]) -> Callable[..., None]:
         if destination.path:
             note(f"Wrote {destination.path}")
 
+    command.__name__ = str(usual.names.command)
     command.__doc__ = f"{inspect.getdoc(usual)}\n\n{inspect.getdoc(command)}"
     return command
 
@@ -129,15 +130,10 @@ def _options(query: type[Query]) -> dict[str, Option]:
 
 def _flags(usual: type[Query], switches: Mapping[str, type[Query]]) -> list[inspect.Parameter]:
     options, flags = _options(usual), []
-    about = Parameter(parse=False)
     if usual.names.argument:
-        name = flag(usual.names.argument)
+        name, kind = flag(usual.names.argument), inspect.Parameter.VAR_POSITIONAL
         about = Parameter(name=name.lstrip("-").upper(), help=f"The same as {name}.")
-    flags.append(
-        inspect.Parameter(
-            "arguments", inspect.Parameter.VAR_POSITIONAL, annotation=Annotated[str, about]
-        )
-    )
+        flags.append(inspect.Parameter("arguments", kind, annotation=Annotated[str, about]))
     for switch, query in switches.items():
         summary = Parameter(name=flag(switch), help=inspect.getdoc(query))
         flags.append(keyword(switch, bool, summary, False))
