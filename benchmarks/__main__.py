@@ -30,6 +30,7 @@ PARTS = {
     "posts": Part("posts"),
     "ids": Part("ids", needs_public_files=False),
     "answers": Part("answers"),
+    "grocer": Part("grocer"),
     "slices": Part("slices", only_by_name=True),
     "queries": Part("queries"),
     "recommendations": Part("recommendations"),

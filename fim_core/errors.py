@@ -7,6 +7,7 @@ value, `encoding='cp1252'`. Other front ends give `reword` their own spelling.
 import re
 from ast import literal_eval
 from collections.abc import Callable, Iterable
+from functools import cached_property
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 # Users' text is in quotes, and is matched first so that it stays as it is.
@@ -27,9 +28,9 @@ class InputError(ValueError):
         self.choices = tuple(choices)
         """The values that `option` could have, if they can be listed."""
 
-    @property
+    @cached_property
     def option(self) -> str | None:
-        """The option that settles it: the first that the advice names, or else the cause."""
+        """The option that settles it: unless it is set, the first in the advice or the cause."""
         for text in (self.advice or "", self.cause):
             for found in _MENTION.finditer(text):
                 if found["option"]:

@@ -30,7 +30,7 @@ def recode_distinct(offsets: Int64s, codes: Int32s, new_codes: Int32s) -> tuple[
     """Map each code through `new_codes`, dropping those that become -1 or repeat in their run."""
     kept_offsets = np.zeros(len(offsets), np.int64)
     kept = np.empty(len(codes), np.int32)
-    last_run = np.full(len(new_codes), -1, np.int64)
+    last_run = np.full(len(new_codes) + 1, -1, np.int64)
     _recode_distinct(
         writable(offsets, np.int64),
         writable(codes, np.int32),
@@ -49,11 +49,16 @@ def recode(codes: Int32s, new_codes: Int32s, out: Int32s | None = None) -> Int32
     return out
 
 
+def is_used(codes: Int32s, names: int) -> Bools:
+    """Tell which codes of a dictionary of this size occur."""
+    used = np.zeros(names, np.bool_)
+    _mark(writable(codes, np.int32), used)
+    return used
+
+
 def drop_unused(codes: Int32s, names: pa.StringArray) -> tuple[Int32s, pa.StringArray]:
     """Return the same items over a dictionary that holds only the names in use."""
-    used = np.zeros(len(names), np.bool_)
-    used[codes] = True
-    kept = np.flatnonzero(used)
+    kept = np.flatnonzero(is_used(codes, len(names)))
     if len(kept) == len(names):
         return codes, names
     new_codes = np.empty(len(names), np.int32)
@@ -145,11 +150,21 @@ def _gather(starts: Int64s, offsets: Int64s, codes: Int32s, gathered: Int32s) ->
 def _holds_all(
     offsets: Int64s, codes: Int32s, is_wanted: NDArray[np.int8], wanted: int, holds: Bools
 ) -> None:
+    """Running sums need no loop over each run, whose end would be mispredicted. They may wrap."""
+    found, sums = np.uint16(0), np.empty(len(codes) + 1, np.uint16)
+    for at in range(len(codes)):
+        sums[at] = found
+        found = np.uint16(found + is_wanted[np.uint32(codes[at])])
+    sums[len(codes)] = found
     for run in range(len(holds)):
-        found = 0
-        for at in range(offsets[run], offsets[run + 1]):
-            found += is_wanted[np.uint32(codes[np.uint64(at)])]
-        holds[run] = found == wanted
+        start, end = np.uint64(offsets[run]), np.uint64(offsets[run + 1])
+        holds[run] = np.uint16(sums[end] - sums[start]) == wanted
+
+
+@kernel
+def _mark(codes: Int32s, used: Bools) -> None:
+    for code in codes:
+        used[np.uint32(code)] = True
 
 
 @kernel
@@ -167,14 +182,15 @@ def _recode_distinct(
     kept_offsets: Int64s,
     kept: Int32s,
 ) -> None:
+    """With no branch: at a level of the catalogue, whether a code repeats cannot be predicted."""
     total = 0
     for run in range(len(offsets) - 1):
         for at in range(offsets[run], offsets[run + 1]):
             code = new_codes[np.uint32(codes[np.uint64(at)])]
-            if code >= 0 and last_run[np.uint32(code)] != run:
-                last_run[np.uint32(code)] = run
-                kept[np.uint64(total)] = code
-                total += 1
+            place = np.uint32(code + 1)
+            kept[np.uint64(total)] = code
+            total += (code >= 0) & (last_run[place] != run)
+            last_run[place] = run
         kept_offsets[run + 1] = total
 
 

@@ -66,7 +66,11 @@ class Slicer:
         conditions = tuple(map(Condition.parse, wanted.where))
         period = Period.of(wanted.from_, wanted.to, clock or 0, zone)
         if level := wanted.level or wanted.across:
-            catalog.codes_at(level, string_array([]))  # Refuses an unknown one.
+            try:
+                catalog.codes_at(level, string_array([]))
+            except InputError as unknown:
+                unknown.option = "level" if wanted.level else "across"
+                raise
         return cls(conditions, period, wanted.level, wanted.across, catalog)
 
     @property
@@ -153,7 +157,7 @@ def unplaced_items(baskets: Baskets, new_codes: Int32s) -> list[str]:
     """Return the items of these baskets whose new code is -1."""
     if new_codes.min(initial=0) >= 0:
         return []
-    codes = np.unique(baskets.codes[ragged.recode(baskets.codes, new_codes) < 0])
+    codes = np.flatnonzero(ragged.is_used(baskets.codes, len(new_codes)) & (new_codes < 0))
     return list(baskets.names.take(as_arrow(codes)).to_pylist())
 
 

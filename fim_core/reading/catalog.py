@@ -21,6 +21,8 @@ from fim_core.reading.products import Codes, Names, Products, read_products
 
 Labelled = TypeVar("Labelled")
 
+_FEW_NAMES = 1000
+
 
 class _Level(NamedTuple):
     name: str
@@ -45,6 +47,7 @@ class Catalog:
             name.casefold(): _level(name, [values.get(item, "") for item in keys.values()])
             for name, values in products.levels.items()
         }
+        self._latest = string_array(()), np.empty(0, np.int32)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Catalog, (self._products,)
@@ -73,10 +76,21 @@ class Catalog:
             raise InputError(
                 f"unknown level {level!r}: {self._which_levels()}", choices=self.levels
             )
-        places = self._index.find(names)
+        return found.codes.take(self._places(names)), found.values
+
+    def _places(self, names: pa.StringArray) -> Int32s:
+        """Return each name's key, or -1. A stream's dictionary only grows, so it is remembered."""
+        known, known_places = self._latest
+        if not names[: len(known)].equals(known):
+            known, known_places = known[:0], known_places[:0]
+        others = names[len(known) :]
+        places = self._index.find(others)
         if self._products.codes.lost_zeros and len(missed := np.flatnonzero(places < 0)):
-            places[missed] = self._index.find(_bare_numbers(names.take(as_arrow(missed))))
-        return found.codes.take(places), found.values
+            places[missed] = self._index.find(_bare_numbers(others.take(as_arrow(missed))))
+        places = np.concatenate([known_places, places])
+        if len(names) > _FEW_NAMES:
+            self._latest = names, places
+        return places
 
     def items_named(self, name: str, among: pa.StringArray) -> list[str]:
         """Return the items with this display name, in any letter case, as `among` spells them."""

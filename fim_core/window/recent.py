@@ -258,7 +258,7 @@ class RecentBaskets:
         old = self._dictionary.names(pa.string())
         is_used = np.zeros(len(old), np.bool_)
         for block in self._blocks:
-            is_used[block.baskets.codes] = True
+            is_used |= ragged.is_used(block.baskets.codes, len(old))
         self._names_in_use = int(np.count_nonzero(is_used))
         if self._names_in_use == len(old):
             return

@@ -190,7 +190,7 @@ def test_an_error_lists_its_choices(shop):
     ]:
         with pytest.raises(InputError) as refusal:
             shop.files.itemsets(**options)
-        assert list(refusal.value.choices) == choices
+        assert ([refusal.value.option], list(refusal.value.choices)) == (list(options), choices)
         assert request(shop.service, "itemsets", **options).json()["choices"] == choices
 
 

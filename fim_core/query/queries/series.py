@@ -1,6 +1,5 @@
 """A set over time."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
@@ -60,27 +59,32 @@ class SeriesQuery(Query):
         since, until = source.slicer.period
         steps = Steps.of(self.step, since or None, dataset.zone)
         start_of = cache(steps.start)
-        sums: defaultdict[int, Floats] = defaultdict(lambda: np.zeros(3))
+        parts = []
         for chunk, holds, codes in marked(filter(len, source), self.items):
             assert chunk.times is not None
             numbers = _numbers(steps, int(chunk.times.min()), int(chunk.times.max()))
             ends = np.array([start_of(number) for number in numbers[1:]], np.int64)
             places = ends.searchsorted(chunk.times, "right")
-            found = _sums(chunk, holds, codes, places, len(numbers))
-            for place in np.flatnonzero(found[:, 0]).tolist():
-                sums[numbers[place]] += found[place]
+            parts.append((numbers.start, _sums(chunk, holds, codes, places, len(numbers))))
 
         earliest, latest = source.stats.span or (None, None)
         earliest, latest = since or earliest, until - 1 if until else latest
         if earliest is None or latest is None:
             return self.result(source, [])
+        numbers = _numbers(steps, earliest, latest)
+        sums = np.zeros((len(numbers), 3))
+        for first, part in parts:
+            sums[first - numbers.start :][: len(part)] += part
         rows, has_values = [], source.stats.has_values
-        for number in _numbers(steps, earliest, latest):
-            total, count, value = sums[number].tolist()
-            row = {"start": format_time(start_of(number)), "baskets": int(total)}
-            row |= {"count": int(count), "support": count / (total or 1)}
-            rows.append(row | {"value": round(value, 6)} if has_values else row)
-        why = None if any(row["count"] for row in rows) else source.why_not_together(self.items)
+        for number, (total, count, value) in zip(numbers, sums.round(6).tolist(), strict=True):
+            row = {
+                "start": format_time(start_of(number)),
+                "baskets": int(total),
+                "count": int(count),
+                "support": count / (total or 1),
+            }
+            rows.append(row | {"value": value} if has_values else row)
+        why = None if sums[:, 1].any() else source.why_not_together(self.items)
         return self.result(source, rows, why, total=len(rows))
 
 
@@ -91,8 +95,9 @@ def _sums(
     sums = np.zeros((steps, 3))
     sums[:, 0] = np.bincount(places, minlength=steps)
     sums[:, 1] = np.bincount(places[holds], minlength=steps)
-    held = baskets.select("values").take(holds)
-    if held.values is not None:
+    if baskets.values is not None:
+        held = baskets.select("values").take(holds)
+        assert held.values is not None
         paid = np.nan_to_num(held.values)
         if codes:
             paid *= np.isin(held.codes, codes)
