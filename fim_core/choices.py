@@ -7,6 +7,7 @@ Algorithm: TypeAlias = Literal[
 ]
 Kind: TypeAlias = Literal["all", "closed", "maximal"]
 Direction: TypeAlias = Literal["up", "down"]
+SetOrder: TypeAlias = Literal["count", "value"]
 Order: TypeAlias = Literal["distinctive", "likely"]
 AnswerSource: TypeAlias = Literal["counter", "recount", "history"]
 Format: TypeAlias = Literal["json", "jsonl", "csv", "parquet"]

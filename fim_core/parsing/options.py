@@ -162,6 +162,13 @@ def options_of(declaration: type[Options]) -> Mapping[str, Option]:
     return _DECLARED[declaration]
 
 
+def check(kind: OptionType, **given: object) -> None:
+    """Refuse a function's argument that is not of this kind, and not None."""
+    for name, value in given.items():
+        if Option(name, kind, None, "").parse(value) != value:
+            raise InputError(f"`{name}=` must be {kind.expected}, not the text {value!r}")
+
+
 def refuse_unknown(given: Collection[str], *takers: Callable[..., object]) -> None:
     """Refuse an option that is a parameter of none of these functions or classes."""
     known = [name for it in takers for name in _parameters_of(getattr(it, "__func__", it))]

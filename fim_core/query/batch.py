@@ -6,18 +6,18 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
-from typing import Any, Literal
+from typing import Any
 
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.source import BasketSource
-from fim_core.choices import ALGORITHMS, Kind
+from fim_core.choices import Algorithm, Kind, SetOrder
 from fim_core.errors import InputError
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.mining.levels import result_bytes
 from fim_core.mining.runner import run_miner
 from fim_core.mining.settings import MiningSettings, Progress, Tuning
 from fim_core.mining.sources import SourceLike, as_source, is_source
+from fim_core.parsing.options import SIZE, check, one_of, whole_number
 from fim_core.parsing.periods import Moment
 from fim_core.parsing.units import Share, parse_share, parse_size
 from fim_core.query.across import mine_across
@@ -31,7 +31,7 @@ def mine(
     *,
     min_count: float | None = None,
     top: int | None = None,
-    sort: Literal["count", "value"] = "count",
+    sort: SetOrder = "count",
     from_: Moment | None = None,
     to: Moment | None = None,
     level: str | None = None,
@@ -54,7 +54,7 @@ def mine(
 
     `top` keeps only so many, by count, then fewest items, then name; with no threshold it is 100.
     `source` is baskets in any form, a path or several (with the options of `read_baskets`), or a
-    `BasketSource`. `from_`, `to`, `level` and `across` choose a slice of them, the last two by a
+    source with `chunks`. `from_`, `to`, `level` and `across` choose a slice of them, the last two by a
     `catalog`, and `sort="value"` ranks the sets by the money paid for them. `dask` is the address
     of a scheduler for SON. The result's `report` says what was
     done. Raises `TooLargeError` if it would outgrow `memory`, unless `sets_per_size` is given:
@@ -63,15 +63,12 @@ def mine(
     >>> mine([["tea", "jam"], ["tea", "jam"], ["tea"]], min_count=2, algorithm="pcy").to_dict()
     {('tea',): 3, ('jam',): 2, ('jam', 'tea'): 2}
     """
-    if algorithm not in ALGORITHMS:
-        cause = f"`algorithm=` must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}"
-        raise InputError(cause, choices=ALGORITHMS)
+    check(one_of(Algorithm), algorithm=algorithm)
+    check(one_of(SetOrder), sort=sort)
+    check(SIZE, top=top, threads=threads, sets_per_size=sets_per_size)
+    check(whole_number(0, 2**63), seed=seed)
     if dask and algorithm not in ("auto", "son"):
         raise InputError(f"only son runs on Dask, not {algorithm}")
-    if sort not in ("count", "value"):
-        raise InputError(
-            f"`sort=` must be count or value, not {sort!r}", choices=["count", "value"]
-        )
     sets = SetFilter(
         min_support=min_support,
         min_count=min_count,
@@ -79,8 +76,6 @@ def mine(
         max_size=max_size,
         kind=kind,
     )
-    _check_whole(1, top=top, threads=threads, sets_per_size=sets_per_size)
-    _check_whole(0, seed=seed)
     if not sets.has_threshold:
         top = top or DEFAULT_LIMIT
     memory = parse_size(memory, "memory")
@@ -162,9 +157,3 @@ def _mine_slice(
     report = replace(found.report, notes=(*found.report.notes, *notes))
     labels = {} if source.slicer.level else source.slicer.catalog.labels_over(found.labels)
     return replace(found, labels=labels, report=report)
-
-
-def _check_whole(least: int, **options: object) -> None:
-    for name, value in options.items():
-        if value is not None and not (isinstance(value, Integral) and int(value) >= least):
-            raise InputError(f"`{name}=` must be a whole number from {least} up, not {value!r}")

@@ -18,9 +18,8 @@ from fim_core.parsing.periods import Period
 from fim_core.query.filters import Slice
 from fim_core.query.item_finder import ItemFinder, ItemNames
 from fim_core.query.result import why_ignored
-from fim_core.query.scan_stats import ScanStats
 from fim_core.query.sliced_source import SlicedSource
-from fim_core.query.slicer import NO_TIMES, Slicer
+from fim_core.query.slicer import NO_TIMES, ScanStats, Slicer
 from fim_core.reading.catalog import Catalog
 from fim_core.window.recent import RecentSnapshot, RecentSource
 from fim_core.window.view import View

@@ -65,6 +65,8 @@ def open_dataset(
         held = MemorySource(read_baskets(source, report=report, timezone=timezone, **reading))
     else:
         held = as_source(source, report=report, **reading)
+        if not isinstance(held, BasketSource):  # It has only `chunks`.
+            held = GeneratedSource(held.chunks)
     if is_decayed:
         held = MemorySource(_decayed(held.whole(), decay, half_life))
     ignored = ReadingOptions.of(reading).ignored_items
@@ -96,11 +98,8 @@ def open_for_mining(
     reading: dict[str, Any],
 ) -> SlicedSource:
     """Like the reader, it refuses a `where` that no basket passes, whatever the period."""
-    report, products, zone = (
-        reading.pop("report", None),
-        read_catalog(catalog),
-        parse_zone(timezone),
-    )
+    report = reading.pop("report", None)
+    products, zone = read_catalog(catalog), parse_zone(timezone)
     to_read = (*columns, "times") if wanted.has_period else columns
 
     def open_with(where: Sequence[str], report: Report | None) -> FileDataset:

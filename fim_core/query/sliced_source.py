@@ -22,8 +22,7 @@ from fim_core.mining import auto
 from fim_core.native.arrays import Bools, Floats
 from fim_core.parsing.times import format_time
 from fim_core.query.result import NO_BASKETS, Result, SliceSummary, why_ignored
-from fim_core.query.scan_stats import ScanStats
-from fim_core.query.slicer import Slicer, unplaced_items
+from fim_core.query.slicer import ScanStats, Slicer, unplaced_items
 
 _NO_VALUES = (
     "these baskets have no prices to sort by: read them with `price_column=` or `value_column=`, "

@@ -1,5 +1,7 @@
 """Applies a slice to baskets, a chunk at a time and on any machine."""
 
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
@@ -21,7 +23,6 @@ from fim_core.parsing.periods import Period
 from fim_core.parsing.times import format_time
 from fim_core.parsing.units import some
 from fim_core.query.filters import Slice
-from fim_core.query.scan_stats import ScanStats
 from fim_core.reading.catalog import Catalog
 
 NO_TIMES = (
@@ -30,6 +31,42 @@ NO_TIMES = (
 )
 NO_SEGMENTS = "these baskets have none; `segment_column=` and `segment_path=` keep a field as one"
 _MOST_NAMED = 40
+
+
+@dataclass
+class ScanStats:
+    """What a pass over a slice has seen, for its result and to list what there is."""
+
+    whole_span: tuple[int, int] | None = None
+    """The least and the greatest time of all baskets that are known of, in the period or not."""
+    in_period: int = 0
+    segments: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """The period's baskets with each value. Those are counted only while none passes `where`."""
+    baskets: int = 0
+    weight: float = 0
+    span: tuple[int, int] | None = None
+    """These three are of the baskets in the slice."""
+    has_values: bool = False
+    labels: Mapping[str, str] = field(default_factory=dict)
+    unplaced: set[str] = field(default_factory=set)
+    """The items that were left out, since the catalogue lacks their level."""
+    _latest_labels: object = None
+
+    def note_offered(self, baskets: Baskets, in_period: int) -> None:
+        self.in_period += in_period
+        self.whole_span = _widened(self.whole_span, baskets)
+        for name in baskets.segments:
+            self.segments.setdefault(name, Counter())
+
+    def note_kept(self, baskets: Baskets) -> None:
+        self.baskets += len(baskets)
+        self.weight += baskets.weight
+        self.span = _widened(self.span, baskets)
+        if baskets.labels and baskets.labels is not self._latest_labels:
+            self.labels = {**self.labels, **baskets.labels} if self.labels else baskets.labels
+            self._latest_labels = baskets.labels
+        if baskets.values is not None and not self.has_values:
+            self.has_values = not np.isnan(baskets.values).all()
 
 
 class _SegmentFilter:
@@ -159,6 +196,13 @@ def unplaced_items(baskets: Baskets, new_codes: Int32s) -> list[str]:
         return []
     codes = np.flatnonzero(ragged.is_used(baskets.codes, len(new_codes)) & (new_codes < 0))
     return list(baskets.names.take(as_arrow(codes)).to_pylist())
+
+
+def _widened(span: tuple[int, int] | None, baskets: Baskets) -> tuple[int, int] | None:
+    if baskets.times is None or not len(baskets):
+        return span
+    times = int(baskets.times.min()), int(baskets.times.max()), *(span or ())
+    return min(times), max(times)
 
 
 def _listed(names: list[str]) -> str:

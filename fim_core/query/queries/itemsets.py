@@ -1,8 +1,9 @@
 """The frequent itemsets."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Literal, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Annotated, NotRequired, TypedDict
 
+from fim_core.choices import SetOrder
 from fim_core.itemsets.display import ITEMSET_COLUMNS
 from fim_core.parsing.options import one_of, option
 from fim_core.query.base import CounterQuery, Names
@@ -12,8 +13,6 @@ from fim_core.query.result import Envelope, Layout, Result
 if TYPE_CHECKING:
     from fim_core.query.dataset import Dataset
     from fim_core.window.view import View
-
-SetOrder = Literal["count", "value"]
 
 
 class Itemset(TypedDict):

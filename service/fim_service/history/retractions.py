@@ -20,8 +20,7 @@ from msgspec.structs import replace
 from fim_core.baskets.arrow import as_arrow, as_numpy, string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.native.arrays import Bools
-from fim_core.query.scan_stats import ScanStats
-from fim_core.query.slicer import Slicer
+from fim_core.query.slicer import ScanStats, Slicer
 from fim_core.reading.retracted import RETRACTED, SCHEMA, numbers_in, read_list
 from fim_service.history.chunks import ColumnName, read_chunks
 from fim_service.history.folder import Folder

@@ -8,7 +8,6 @@ import numpy as np
 from msgspec import structs
 
 from fim_core.errors import InputError, TooSlowError
-from fim_core.itemsets.counting import sum_sets
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.native.arrays import Floats
 from fim_core.query.sliced_source import SlicedSource
@@ -16,8 +15,6 @@ from fim_core.reading.catalog import Catalog
 from fim_service.history.snapshot_baskets import snapshot_baskets
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.history import RotatedFile, Snapshot
-
-_CHUNK_BYTES = 1 << 22
 
 
 @dataclass
@@ -38,7 +35,7 @@ class SnapshotCounter:
             if self.files and self.files[0].start <= self.snapshot.start:
                 source = snapshot_baskets(self.snapshot, self.location, self.files, self.catalog)
                 source = replace(source, deadline=time.time() + self.seconds)
-                counts = _count(sets, source)
+                counts: Floats = source.count(sets).astype(np.float64)
                 if self._is_unchanged(source):
                     earliest, latest = source.stats.span or (None, None)
                     self.snapshot = structs.replace(self.snapshot, earliest=earliest, latest=latest)
@@ -54,10 +51,6 @@ class SnapshotCounter:
     def _is_unchanged(self, source: SlicedSource) -> bool:
         if source.slicer.level or source.slicer.across:
             singles = self.listed.filter(max_size=1)
-            if not np.array_equal(_count(singles, source), singles.count):
+            if not np.array_equal(source.count(singles), singles.count):
                 return False
         return source.stats.baskets == self.snapshot.baskets
-
-
-def _count(sets: Itemsets, source: SlicedSource) -> Floats:
-    return sum_sets(sets, source.chunks(_CHUNK_BYTES)).count.astype(np.float64)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal, Protocol
 
-from fim_core.query.scan_stats import ScanStats
+from fim_core.query.slicer import ScanStats
 from fim_service.history.retractions import Unwanted
 from fim_service.ingest.journal import Journal
 from fim_service.ingest.topic import TopicFeed

@@ -5,7 +5,7 @@ import logging
 
 from fim_core.errors import InputError
 from fim_core.parsing.units import some
-from fim_core.query.scan_stats import ScanStats
+from fim_core.query.slicer import ScanStats
 from fim_service.history.folder import Folder
 from fim_service.history.retractions import Unwanted, as_file, find_unwanted
 from fim_service.runtime.outages import UnavailableError

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Awaitable
 from concurrent.futures import Executor
 
-from fim_core.query.scan_stats import ScanStats
+from fim_core.query.slicer import ScanStats
 from fim_service.config.settings import Settings
 from fim_service.history.retractions import Unwanted
 from fim_service.ingest.election import Election
