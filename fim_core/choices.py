@@ -28,6 +28,5 @@ Measure: TypeAlias = Literal[
 ]
 Sort: TypeAlias = Literal["count", Measure]
 
-ALGORITHMS: tuple[Algorithm, ...] = get_args(Algorithm)
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 SORTS: tuple[Sort, ...] = get_args(Sort)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from html import escape
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,7 +15,7 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 
 
 class TableColumn(NamedTuple):
-    """A column whose cells are all empty is left out."""
+    """A column whose cells are all empty is left out. A lambda would keep results from pickling."""
 
     heading: str
     cell: Callable[[Row], str]
@@ -78,21 +79,31 @@ def shown_set(row: Row, key: str = "items") -> str:
     return " + ".join(map(shown_item, labels or row[key]))
 
 
-def shown_product(item: str, label: str | None) -> str:
+def shown_product(row: Row, prefix: str = "") -> str:
+    item, label = row[f"{prefix}item"], row.get(f"{prefix}label")
     return item if label in (None, item) else f"{label} [{item}]"
 
 
-def shown_count(count: float) -> str:
+def shown_count(row: Row, key: str = "count") -> str:
+    count = row[key]
     return f"{count:,}" if isinstance(count, int) else f"{count:,.1f}"
 
 
 def number_column(heading: str, key: str, style: str) -> TableColumn:
-    return TableColumn(heading, lambda row: "" if row.get(key) is None else f"{row[key]:{style}}")
+    return TableColumn(heading, partial(_formatted, key, style))
+
+
+def text_column(heading: str, key: str) -> TableColumn:
+    return TableColumn(heading, partial(_formatted, key, ""), is_text=True)
+
+
+def _formatted(key: str, style: str, row: Row) -> str:
+    return "" if row.get(key) is None else f"{row[key]:{style}}"
 
 
 def _upper_bound(row: Row) -> str:
-    most = shown_count(row["count_max"])
-    return "" if most == shown_count(row["count"]) else most
+    most = shown_count(row, "count_max")
+    return "" if most == shown_count(row) else most
 
 
 def _rule(row: Row) -> str:
@@ -104,7 +115,7 @@ VALUE = number_column("Value", "value", ",.2f")
 SUPPORT = number_column("Support", "support", ".2%")
 CONFIDENCE = number_column("Confidence", "confidence", ".1%")
 LIFT = number_column("Lift", "lift", ",.2f")
-COUNT = TableColumn("Count", lambda row: shown_count(row["count"]))
+COUNT = TableColumn("Count", shown_count)
 AT_MOST = TableColumn("At most", _upper_bound)
 ITEMS = TableColumn("Items", shown_set, is_text=True)
 

@@ -57,11 +57,6 @@ class Query(Slice, ABC):
         """Answer from the view if that settles it, or if the baskets cannot be had."""
         return None
 
-    @property
-    def needs_others(self) -> bool:
-        """Whether the baskets that fail `where` matter to it."""
-        return self.needs_clock
-
     def slices(self, dataset: Dataset) -> tuple[Slice, ...]:
         """Return each slice that it may read."""
         return (self,)

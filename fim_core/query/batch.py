@@ -19,10 +19,12 @@ from fim_core.mining.settings import MiningSettings, Progress, Tuning
 from fim_core.mining.sources import SourceLike, as_source, is_source
 from fim_core.parsing.options import SIZE, check, one_of, whole_number
 from fim_core.parsing.periods import Moment
+from fim_core.parsing.times import parse_zone
 from fim_core.parsing.units import Share, parse_share, parse_size
 from fim_core.query.across import mine_across
 from fim_core.query.filters import DEFAULT_LIMIT, SETS_BY_VALUE, SetFilter, Slice
 from fim_core.query.sliced_source import SlicedSource
+from fim_core.reading.catalog import read_catalog
 
 
 def mine(
@@ -53,12 +55,13 @@ def mine(
     """Return the sets that are in at least `min_support` of the baskets, and `min_count` of them.
 
     `top` keeps only so many, by count, then fewest items, then name; with no threshold it is 100.
-    `source` is baskets in any form, a path or several (with the options of `read_baskets`), or a
-    source with `chunks`. `from_`, `to`, `level` and `across` choose a slice of them, the last two by a
-    `catalog`, and `sort="value"` ranks the sets by the money paid for them. `dask` is the address
-    of a scheduler for SON. The result's `report` says what was
-    done. Raises `TooLargeError` if it would outgrow `memory`, unless `sets_per_size` is given:
-    then a size with more sets than that, or than fit, gets a higher threshold, as do those above.
+    `source` is baskets in any form, a path or several (with the options of `read_baskets`), or any
+    object with `chunks`. `from_`, `to`, `level` and `across` choose a slice of them, the last two
+    by a `catalog`, and `sort="value"` ranks the sets by the money paid for them. `dask` is the
+    address of a scheduler for SON. The result's `report` says what was done.
+
+    Raises `TooLargeError` if it would outgrow `memory`, unless `sets_per_size` is given: then a
+    size with more sets than that, or than fit, gets a higher threshold, as do those above.
 
     >>> mine([["tea", "jam"], ["tea", "jam"], ["tea"]], min_count=2, algorithm="pcy").to_dict()
     {('tea',): 3, ('jam',): 2, ('jam', 'tea'): 2}
@@ -119,16 +122,32 @@ def open_source(
     """Return what `mine` reads, for a search that mines the same baskets several times."""
     if isinstance(source, SlicedSource):
         return source
-    timezone = reading.get("timezone", "UTC")
-    if isinstance(source, Baskets) or is_source(source):  # These have only segments to choose by.
-        wanted = replace(wanted, where=reading.pop("where", ()))
+    is_read = isinstance(source, Baskets) or is_source(source)
+    zone = parse_zone(reading.get("timezone", "UTC"))
+    if is_read:
         reading.pop("timezone", None)
+    # The reader applies `where` to files, unless the baskets that it drops may set the clock.
+    if is_read or wanted.needs_clock:
+        wanted = replace(wanted, where=reading.pop("where", ()))
     if not (wanted.is_sliced or by_value or catalog is not None):
         return as_source(source, memory, **reading)
-    from fim_core.query.files import open_for_mining  # Most runs need none of its modules.
+    # Most runs need none of these modules.
+    from fim_core.query.dataset import FileDataset
+    from fim_core.query.files import open_slice
 
-    columns = ("values",) if by_value else ()
-    return open_for_mining(source, wanted, columns, memory, catalog, timezone, reading)
+    columns = ["values"] if by_value else []
+    if wanted.where and not is_read:
+        report = reading.pop("report", None)
+        options = {"catalog": catalog, "memory": memory, **reading}
+        dataset, wanted = open_slice(source, wanted, columns, report, **options)
+    else:
+        to_read = [*columns, "times"] if wanted.has_period else columns
+        baskets = as_source(source, memory, to_read, **reading)
+        dataset = FileDataset(source=baskets, catalog=read_catalog(catalog), zone=zone)
+    # As the reader does, whatever the period.
+    if wanted.where and (why := dataset.slice(Slice(where=wanted.where)).why_empty):
+        raise InputError(f"no basket is left, since {why}")
+    return dataset.slice(wanted, *columns)
 
 
 def _mine_slice(

@@ -25,6 +25,11 @@ from fim_core.query.listing import CountTable, list_page
 from fim_core.query.result import Result
 from fim_core.query.sliced_source import SlicedSource
 
+_FEW_MAXIMAL = (
+    f"the threshold is the highest at which over {DEFAULT_LIMIT} sets are maximal: for others, set "
+    "`min_support=` or `min_count=`"
+)
+
 
 def recount_sets(source: SlicedSource, query: SetPage, cap: int | None) -> Result:
     """No set has more than `cap` items, whatever the query allows."""
@@ -44,9 +49,8 @@ def mine_source(source: SlicedSource, least: float, top: int | None, **sets: Any
     limits = source.limits
     options: dict[str, Any] = sets | {"threads": limits.threads, "memory": limits.memory}
     if not source.fits:
-        settings = MiningSettings(
-            min_count=max(math.ceil(least), 1), top=top, dask=limits.dask, **options
-        )
+        dask = limits.dask if source.origin == "history" else None  # Its workers read the files.
+        settings = MiningSettings(min_count=max(math.ceil(least), 1), top=top, dask=dask, **options)
         return run_miner(source, settings, "auto", source.check_time)
     baskets = source.whole().select("weights")
     if top:
@@ -75,10 +79,14 @@ class _Recount:
         if query.has_threshold:
             return self._list(self._frequent())
         if query.sort == "value":
-            return self._among_top(SETS_BY_VALUE)
+            result = self._list_top(SETS_BY_VALUE)
+            return result.lacking(why_only_top(SETS_BY_VALUE) if result.more else None)
         if not isinstance(query, RulePage):
             if query.kind == "maximal":
-                return self._among_top(DEFAULT_LIMIT)
+                result = self._list_top(DEFAULT_LIMIT)
+                return result.lacking(
+                    _FEW_MAXIMAL if result.more and query.end > result.total else None
+                )
             return self._list_top(query.end)
         if query.takes_every_rule and query.sort == "count":
             return self._list_top(query.end)
@@ -89,10 +97,6 @@ class _Recount:
 
         result, why_partial = search_top_sets(attempt, query.end, query.sort == "count")
         return result.lacking(why_partial)
-
-    def _among_top(self, n: int) -> Result:
-        result = self._list_top(n)
-        return result.lacking(why_only_top(n) if result.more else None)
 
     def _list_top(self, n: int) -> Result:
         # One more shows a client that pages by `total` that there is another page.

@@ -25,9 +25,9 @@ def notes_of(document: Row, rows: int, if_empty: str) -> list[str]:
     if not rows:
         notes.append(f"{if_empty}: {reason or 'none passes the filters'}")
     elif document.get("more"):
-        notes.append(f"The first {rows:,}.")
+        notes.append(f"Showing {rows:,}; there may be more.")
     elif rows < document.get("total", 0):
-        notes.append(f"The first {rows:,} of {document['total']:,}.")
+        notes.append(f"Showing {rows:,} of {document['total']:,}.")
     if rows and reason:
         notes.append(f"{reason[0].upper()}{reason[1:]}.")
     if rows and (unknown := document.get("unknown")):

@@ -150,8 +150,18 @@ class WindowDataset(Dataset):
 
     @cached_property
     def finder(self) -> ItemFinder:
-        tables = [self.view.itemsets, self.recent] if self.recent else [self.view.itemsets]
-        return ItemFinder(self.catalog, *tables, ignored=self.ignored)
+        sets, recent, ignored = self.view.itemsets, self.recent, self.ignored
+        if recent is None:
+            return ItemFinder(self.catalog, sets, ignored=ignored)
+        return ItemFinder(
+            self.catalog, sets, recent, ignored=ignored, current=recent.sold_in_window
+        )
+
+    def is_long(self, wanted: Slice) -> bool:
+        """Whether the slice may need baskets from before the horizon that are in memory."""
+        if wanted.is_decayed or self.recent is None:
+            return False
+        return self.recent.is_long(self.slicer(wanted).period)
 
     def needs_history(self, wanted: Slice, columns: Collection[str]) -> bool:
         if wanted.is_decayed:
@@ -161,14 +171,17 @@ class WindowDataset(Dataset):
         return not (self.recent and self.recent.holds(self.slicer(wanted).period))
 
     def slice(self, wanted: Slice, *columns: str) -> SlicedSource:
-        about = {"columns": columns, "has_baskets": self.baskets > 0}
+        about: dict[str, Any] = {"columns": columns, "has_baskets": self.baskets > 0}
         to_read = {"times", *columns, *(["segments"] if wanted.where else [])}
         if wanted.is_decayed:
             return self._window(wanted, to_read, about)
         if wanted.has_period and self.baskets and self.clock is None:
             raise InputError(NO_TIMES)
         period = self.slicer(wanted).period
-        if self.recent and not self.needs_history(wanted, columns):
+        needs_history = self.needs_history(wanted, columns)
+        if self.limits.seconds and (needs_history or self.is_long(wanted)):
+            about["deadline"] = time.time() + self.limits.seconds
+        if self.recent and not needs_history:
             return self._sliced(RecentSource(self.recent, period, to_read), wanted, **about)
         if self.history is None:
             raise TooLargeError(
@@ -180,7 +193,6 @@ class WindowDataset(Dataset):
             wanted,
             origin="history",
             why_partial=self.history.why_gone(period),
-            deadline=time.time() + self.limits.seconds if self.limits.seconds else None,
             **about,
         )
 

@@ -23,7 +23,7 @@ from fim_core.query.queries.rules import RulesQuery
 from fim_core.query.queries.segments import SegmentsQuery
 from fim_core.query.queries.series import SeriesQuery
 from fim_core.query.queries.trending import TrendingQuery
-from fim_core.query.result import Result, joined
+from fim_core.query.result import ListResult, Result, joined
 
 if TYPE_CHECKING:
     from fim_core.query.dataset import Dataset
@@ -64,7 +64,9 @@ class QueryEngine:
         self._dataset = dataset
 
     def ask(self, query: Query) -> Result:
-        return answer(self._dataset, query)
+        result = answer(self._dataset, query)
+        is_list = result.layout.key is not None and isinstance(result.rows, list)
+        return ListResult(result) if is_list else result
 
 
 def answer(dataset: Dataset, query: Query) -> Result:

@@ -1,9 +1,15 @@
 """Opens files, lists or a data frame as a dataset."""
 
-from collections.abc import Callable, Collection, Sequence
+import os
+import sys
+from collections.abc import Callable, Collection
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
+from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
 
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.source import BasketSource, GeneratedSource, MemorySource, SpooledSource
@@ -13,19 +19,19 @@ from fim_core.mining.settings import MiningSettings
 from fim_core.mining.sources import FileSource, SourceLike, as_source, is_pipe, paths_in
 from fim_core.parsing.conditions import Condition
 from fim_core.parsing.times import parse_zone
-from fim_core.query.base import Query
 from fim_core.query.dataset import FileDataset
 from fim_core.query.engine import QueryEngine
 from fim_core.query.filters import Slice
-from fim_core.query.sliced_source import SlicedSource
 from fim_core.reading.api import read_baskets
 from fim_core.reading.catalog import read_catalog
 from fim_core.reading.files import list_files
 from fim_core.reading.options import ReadingOptions
+from fim_core.reading.text import FilePath
 from fim_core.window.counter import DecayingCounter
 from fim_core.window.position import WindowPosition
 
 Report = Callable[[str], object]
+AnySlice = TypeVar("AnySlice", bound=Slice)
 
 
 def open_baskets(source: SourceLike, **options: Any) -> QueryEngine:
@@ -50,17 +56,18 @@ def open_dataset(
     decay: float | None = None,
     half_life: str | float | timedelta | None = None,
     timezone: str = "UTC",
+    memory: int = 1 << 30,
     report: Report | None = None,
     **reading: Any,
 ) -> FileDataset:
     """All columns are read, but dates that are ambiguous are an error only if "times" is named."""
     zone, products = parse_zone(timezone), read_catalog(catalog)
     is_decayed = bool(decay) or half_life is not None
+    if half_life is not None:
+        columns = [*columns, "times"]
     if paths := paths_in(source):
         options = ReadingOptions.of(reading | {"timezone": timezone})
-        held = _read_once(
-            FileSource(list_files(paths), options, report=report, columns=["ids", *columns])
-        )
+        held = _read_once(FileSource(list_files(paths), options, memory, report, ["ids", *columns]))
     elif hasattr(source, "columns"):
         held = MemorySource(read_baskets(source, report=report, timezone=timezone, **reading))
     else:
@@ -75,93 +82,59 @@ def open_dataset(
     )
 
 
-def open_for_query(
-    files: Sequence[str], query: Query, report: Report, **options: Any
-) -> tuple[FileDataset, Query]:
-    """Read files for one query, and return it without the conditions that the reader applied."""
-    columns = (*query.columns, "times") if query.has_period else query.columns
+def open_slice(
+    source: Any, wanted: AnySlice, columns: Collection[str], report: Report | None, **options: Any
+) -> tuple[FileDataset, AnySlice]:
+    """Open files for one slice, and return it without the conditions that the reader applied.
 
-    def open_with(where: Sequence[str], report: Report) -> FileDataset:
-        return open_dataset(files, columns, where=where, report=report, **options)
-
-    dataset, where = _split_where(files, query.where, query.needs_others, open_with, report)
-    return dataset, replace(query, where=where)
-
-
-def open_for_mining(
-    source: SourceLike,
-    wanted: Slice,
-    columns: tuple[str, ...],
-    memory: int,
-    catalog: Any,
-    timezone: str,
-    reading: dict[str, Any],
-) -> SlicedSource:
-    """Like the reader, it refuses a `where` that no basket passes, whatever the period."""
-    report = reading.pop("report", None)
-    products, zone = read_catalog(catalog), parse_zone(timezone)
-    to_read = (*columns, "times") if wanted.has_period else columns
-
-    def open_with(where: Sequence[str], report: Report | None) -> FileDataset:
-        options = reading | {"where": where} if where else reading
-        baskets = as_source(source, memory, to_read, report=report, **options)
-        return FileDataset(source=baskets, catalog=products, zone=zone)
-
-    where = Slice(where=reading.pop("where", ())).where
-    if where and wanted.needs_clock:
-        dataset, where = _split_where(source, where, True, open_with, report)
-        wanted = replace(wanted, where=where)
-    else:
-        dataset = open_with(where, report)
-    if wanted.where and (why := dataset.slice(Slice(where=wanted.where)).why_empty):
-        raise InputError(f"no basket is left, since {why}")
-    return dataset.slice(wanted, *columns)
-
-
-def _split_where(
-    source: SourceLike,
-    where: Sequence[str],
-    needs_others: bool,
-    open_with: Callable[[Sequence[str], Report], FileDataset],
-    report: Report | None,
-) -> tuple[FileDataset, tuple[str, ...]]:
-    """Return a dataset of files, and those conditions of `where` that are left for its slice.
-
-    A segment chooses a slice, as in the service, where the other baskets still set the clock and
-    can be compared with. Any other column chooses rows, which only the reader can do.
-    `open_with` takes the reader's conditions and its report.
+    A segment chooses baskets, as in the service, where the others still set the clock and can be
+    compared with. Any other column chooses rows, which only the reader can do. To tell which is
+    which takes a reading, so there may be a second.
     """
-
-    def opened(for_reader: Sequence[str]) -> tuple[FileDataset, list[str]]:
+    columns = (*columns, "times") if wanted.has_period else columns
+    with ExitStack() as cleanup:
+        if wanted.where and (paths := paths_in(source)):
+            source = [_readable_twice(path, cleanup) for path in paths]
         notes: list[str] = []
-        dataset = open_with(for_reader, notes.append)
-        _ = dataset.stats  # Reads it.
-        return dataset, notes
-
-    # A pipe cannot be read again, so it gets one try.
-    has_one_try = not where or any(map(is_pipe, paths_in(source)))
-    for_reader = where if has_one_try and not needs_others else ()
-    try:
-        dataset, notes = opened(for_reader)
-    except InputError:
-        if has_one_try:
-            raise
-        for_reader = where  # The rows that it leaves out may be the bad ones.
-        dataset, notes = opened(for_reader)
-    if not (has_one_try or for_reader):
-        segments = {name.casefold() for name in dataset.stats.segments}
-        for_reader = [it for it in where if Condition.parse(it).column.casefold() not in segments]
-        if for_reader:
-            dataset, notes = opened(for_reader)
+        try:
+            dataset = open_dataset(source, columns, report=notes.append, **options)
+            segments = {name.casefold() for name in dataset.stats.segments}
+        except InputError:
+            if not wanted.where:
+                raise
+            segments = set()  # The rows that `where` leaves out may be the bad ones.
+        of_rows = [
+            it for it in wanted.where if Condition.parse(it).column.casefold() not in segments
+        ]
+        if of_rows:
+            notes = []
+            dataset = open_dataset(source, columns, report=notes.append, where=of_rows, **options)
+            _ = dataset.stats  # Reads it to the end.
     if report:
         for note in notes:
             report(note)
-    return dataset, tuple(it for it in where if it not in for_reader)
+    return dataset, replace(wanted, where=tuple(it for it in wanted.where if it not in of_rows))
+
+
+def _readable_twice(path: FilePath, cleanup: ExitStack) -> FilePath:
+    if not is_pipe(path):
+        return path
+    is_stdin = os.fspath(path) == "-"
+    copy = Path(
+        cleanup.enter_context(TemporaryDirectory()), "stdin" if is_stdin else Path(path).name
+    )
+    with (
+        nullcontext(sys.stdin.buffer) if is_stdin else Path(path).open("rb") as pipe,
+        copy.open("wb") as file,
+    ):
+        copyfileobj(pipe, file)
+    return copy
 
 
 def _read_once(files: FileSource) -> BasketSource:
     """Return the baskets in memory if they fit, and otherwise in a temporary file."""
-    loaded = auto.load(files, MiningSettings(), lambda *_: None, at_any_size=False)
+    settings = MiningSettings(memory=files.memory)
+    loaded = auto.load(files, settings, lambda *_: None, at_any_size=False)
     if isinstance(loaded, MemorySource):
         return loaded
     return SpooledSource(GeneratedSource(lambda _: loaded))

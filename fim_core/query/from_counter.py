@@ -39,7 +39,8 @@ def sets_in_view(
         return None
     if _is_capped(view, query) and result.total > query.end:
         # The number of matches would only tell the size of the view.
-        return replace(result, total=query.end + 1, more=True)
+        reason = None if query.limit else "`limit=` is 0"
+        return replace(result, total=query.end + 1, more=True, reason=reason)
     return result
 
 

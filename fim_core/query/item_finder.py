@@ -1,7 +1,7 @@
 """Lets users type an item's display name wherever they could type its code."""
 
 from collections import ChainMap
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -33,15 +33,23 @@ class ItemNames(NamedTuple):
 class ItemFinder:
     """Knows the items of a catalogue, of some baskets or sets, and those that are ignored."""
 
-    def __init__(self, catalog: Catalog, *tables: HasItems, ignored: Collection[str] = ()) -> None:
-        self._catalog, self._tables, self.ignored = catalog, tables, ignored
+    def __init__(
+        self,
+        catalog: Catalog,
+        *tables: HasItems,
+        ignored: Collection[str] = (),
+        current: Callable[[list[str]], list[str]] = list,
+    ) -> None:
+        """`current` picks out the items that are still sold."""
+        self._catalog, self._tables, self._ignored = catalog, tables, ignored
+        self._current = current
 
     def items(self, typed: Iterable[Item]) -> tuple[str, ...]:
         """Return the item that each text is the code or else the name of, or the text itself."""
         texts = tuple(map(item_name, typed))
         if not (self._catalog.labels or any(table.labels for table in self._tables)):
             return texts
-        others = [text for text in dict.fromkeys(texts) if text not in self.ignored]
+        others = [text for text in dict.fromkeys(texts) if text not in self._ignored]
         for table in self._tables:
             codes = find_codes(table.names, others)
             others = [text for text, code in zip(others, codes, strict=True) if code < 0]
@@ -53,6 +61,8 @@ class ItemFinder:
         if text in catalog or any(text in labels for labels in self._own_labels):
             return text
         own = self._own_items.get(folded(text), [])
+        if len(own) > 1:  # A new product may have the name of one that was dropped long ago.
+            own = self._current(own) or own
         shown = catalog.items_named(text, self._names) + [i for i in own if i not in catalog.labels]
         # A name that the catalogue has replaced still works, unless it is now another item's.
         items = sorted(shown or own)
@@ -67,7 +77,7 @@ class ItemFinder:
     @cached_property
     def _names(self) -> pa.StringArray:
         names = [table.names for table in self._tables]
-        return pa.concat_arrays([string_array(self.ignored), *names])
+        return pa.concat_arrays([string_array(self._ignored), *names])
 
     @cached_property
     def _own_labels(self) -> list[Mapping[str, str]]:

@@ -214,6 +214,16 @@ class Result:
         return file_pieces(batches_of(rows, row_type), format)
 
 
+class ListResult(list[dict[str, Any]], Result):
+    """A result whose rows are dicts is a list of them, for `json.dumps` and data frames."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        vars(self).update(vars(result))
+
+    __repr__ = Result.__repr__
+
+
 def _as_json(value: object) -> object:
     if isinstance(value, SliceSummary):
         return {name.rstrip("_"): each for name, each in vars(value).items()}

@@ -1,6 +1,6 @@
 """A result's rows as Arrow tables, and those as files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from functools import cache
 from types import UnionType
 from typing import Any, Protocol, TypeAlias, get_args, get_origin, get_type_hints, is_typeddict
@@ -41,7 +41,7 @@ def json_array(rows: Rows, row_type: type) -> bytes:
     if isinstance(rows, list):
         return msgspec.json.encode(rows)
     tables = batches_of(rows, row_type)
-    if len(rows) <= _FEW_ROWS:  # type: ignore[arg-type]
+    if isinstance(rows, Sized) and len(rows) <= _FEW_ROWS:
         return msgspec.json.encode([row for table in tables for row in table.to_pylist()])
     return joined_pieces(in_pieces(tables, "json"))
 

@@ -74,6 +74,7 @@ class SlicedSource(BasketSource):
 
     def _sliced(self, chunks: Iterable[Baskets]) -> Iterator[Baskets]:
         if self._is_applied:
+            self.check_time()
             yield from chunks
             return
         slicer, names = self.slicer, None

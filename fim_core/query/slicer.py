@@ -187,7 +187,8 @@ class Slicer:
             if name.casefold() in self._filters:
                 values = [value for value, _ in counts.most_common()]
                 there.append(f"{name} is {_listed(values)}" if values else f"none has a {name}")
-        return f"no basket has {' and '.join(map(str, self.conditions))}: {'; '.join(there)}"
+        wanted = " and ".join(repr(str(condition)) for condition in self.conditions)
+        return f"no basket has {wanted}: {'; '.join(there)}"
 
 
 def unplaced_items(baskets: Baskets, new_codes: Int32s) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from fim_core.baskets import ragged
 from fim_core.baskets.arrow import as_arrow
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.dictionary import Dictionary
-from fim_core.baskets.names import labels_of
+from fim_core.baskets.names import find_codes, labels_of
 from fim_core.baskets.source import BasketSource
 from fim_core.native.arrays import Floats
 from fim_core.parsing.periods import Period
@@ -30,9 +31,13 @@ _BYTES_A_NAME = 64
 class RecentSnapshot:
     """The recent baskets at one moment. Any number of threads may read it."""
 
-    older_blocks: tuple[RecentBlock, ...]
-    """Those beyond the horizon, which only periods read."""
+    blocks: tuple[RecentBlock, ...]
     window_blocks: tuple[RecentBlock, ...]
+    """The last of them, which reach back to the horizon. Only periods read the others."""
+    start: int
+    """The sequence number of the first basket that may be used."""
+    clock_before: int | None
+    """No earlier basket is later than this."""
     names: pa.StringArray
     labels: Mapping[str, str]
     position: WindowPosition
@@ -40,28 +45,25 @@ class RecentSnapshot:
     why_short: str | None
     """Why they do not reach back to the horizon, and what to do about it, if they do not."""
 
-    @property
-    def blocks(self) -> tuple[RecentBlock, ...]:
-        return self.older_blocks + self.window_blocks
-
-    @property
-    def start(self) -> int:
-        return self.blocks[0].start if self.blocks else self.position.end
-
     def holds(self, period: Period) -> bool:
         """Whether no basket before these can be in the period."""
-        before = self.blocks[0].clock_before if self.blocks else self.position.clock
-        return not self.start or (before is not None and (period.since or 0) > before)
+        return not self.start or _begins_after(period, self.clock_before)
+
+    def is_long(self, period: Period) -> bool:
+        """Whether the period may need more than the blocks of the window."""
+        if not 0 < len(self.window_blocks) < len(self.blocks):
+            return False
+        return not _begins_after(period, self.window_blocks[0].clock_before)
+
+    def sold_in_window(self, items: Collection[str]) -> list[str]:
+        """Return those of these distinct items that a basket within the horizon holds."""
+        is_sold = np.append(ragged.is_used(self.window().codes, len(self.names)), False)
+        return list(compress(items, is_sold[find_codes(self.names, items)]))
 
     def has_any(self, period: Period, start: int) -> bool:
         """Whether a basket from this sequence number on is in the period."""
         later = (it.times[max(start - it.start, 0) :] for it in self.blocks if it.end > start)
         return any(period.holds(times).any() for times in later)
-
-    def without_expired(self, start: int) -> RecentSnapshot:
-        """Leave out the older blocks that begin before this sequence number."""
-        kept = tuple(block for block in self.older_blocks if block.start >= start)
-        return replace(self, older_blocks=kept)
 
     def read(self, block: RecentBlock, columns: Collection[str]) -> Baskets:
         return replace(block.read(columns), names=self.names, labels=self.labels)
@@ -114,7 +116,9 @@ class RecentSource(BasketSource):
 
     @property
     def _blocks(self) -> list[RecentBlock]:
-        return [block for block in self.recent.blocks if self.period.meets(*block.span)]
+        blocks = self.recent.blocks
+        # One block at least, so that an empty period still has the labels.
+        return [block for block in blocks if self.period.meets(*block.span)] or list(blocks[-1:])
 
     @property
     def nbytes(self) -> int:
@@ -195,10 +199,17 @@ class RecentBaskets:
                 f"the window reaches back beyond the {self.position.end - self._blocks[0].start:,} "
                 "baskets that fit in memory: raise `recent_memory=`, or shorten the window"
             )
-        older, window = tuple(self._blocks[: self._older]), tuple(self._blocks[self._older :])
-        names = self._dictionary.names(pa.string())
+        blocks, names = tuple(self._blocks), self._dictionary.names(pa.string())
         return RecentSnapshot(
-            older, window, names, self._labels, self.position, self.nbytes, why_short
+            blocks,
+            blocks[self._older :],
+            blocks[0].start if blocks else self.position.end,
+            blocks[0].clock_before if blocks else self.position.clock,
+            names,
+            self._labels,
+            self.position,
+            self.nbytes,
+            why_short,
         )
 
     def _parts(self, baskets: Baskets) -> list[slice]:
@@ -271,3 +282,7 @@ class RecentBaskets:
                 block, baskets=replace(block.baskets, codes=codes, names=names)
             )
         self._labels = labels_of(names, self._labels)
+
+
+def _begins_after(period: Period, clock: int | None) -> bool:
+    return clock is not None and (period.since or 0) > clock

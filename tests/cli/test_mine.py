@@ -6,7 +6,6 @@ import pty
 import subprocess
 import sys
 from contextlib import suppress
-from typing import get_args
 
 import pandas as pd
 import pyarrow as pa
@@ -14,15 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from fim_core import mine
-from fim_core.choices import ALGORITHMS, SORTS
 from fim_core.itemsets import export
-from fim_service.cli import mine as command
 from fim_service.cli import results
-
-
-def test_the_choices_are_the_librarys():
-    assert get_args(command.Algorithm) == ALGORITHMS
-    assert get_args(command.Sort) == SORTS
 
 
 def test_a_jsonl_line_has_the_items_the_count_and_the_support(fim, orders):

@@ -6,20 +6,21 @@ import pickle
 import random
 import subprocess
 import sys
+from typing import get_args
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from fim_core import Baskets, InputError, count_itemsets, mine, read_baskets
-from fim_core.choices import ALGORITHMS
+from fim_core.choices import Algorithm
 from fim_core.errors import TooLargeError
 from fim_core.mining import toivonen, warm_up
 from fim_core.mining.settings import Tuning
 from fim_core.mining.sources import as_source
 from tests.mining import naive
 
-every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
+every_algorithm = pytest.mark.parametrize("algorithm", get_args(Algorithm))
 
 NESTED = [["a", "b", "c"], ["a", "b", "c"], ["a", "b"], ["a"], ["d"]]
 

@@ -1,7 +1,10 @@
 """Small questions that once had wrong answers, through every interface that they apply to."""
 
 import json
+import os
+import pickle
 import random
+from dataclasses import replace
 from itertools import combinations
 
 import pyarrow as pa
@@ -10,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fim_core import Baskets, InputError, LiveWindow, mine, open_baskets, read_baskets
-from tests.queries.interfaces import command, everywhere, request, shop_of
+from tests.queries.interfaces import command, everywhere, request, shop_of, write_orders
 from tests.queries.shop import DAY, START, day
 from tests.service.talk import post
 
@@ -129,7 +132,7 @@ def test_a_duration_counts_back_from_the_latest_basket_of_any_store(shop, fim):
         assert len(mine(source, **options)) == 0
     mined = fim("mine", shop.file, "--where=store=Bath", "--from=7d", "--format=json")
     assert json.loads(mined.out)["itemsets"] == []
-    assert "no basket has store=Bath" in mined.err
+    assert "no basket has 'store=Bath'" in mined.err
     assert mine(shop.file, where="store=York", from_="7d").to_dict() == {("oat",): 1}
 
 
@@ -147,6 +150,32 @@ def test_on_a_file_where_may_also_choose_rows_by_any_column(shop, fim):
     shown = command(fim, "itemsets", *shop.file_flags, where=["sku!=bun", "store=Bath"], max_size=1)
     assert [line.split()[-1] for line in shown.out.splitlines()[2:]] == ["coffee", "jam", "tea"]
     assert shown.err.count("orders.csv") == 1
+
+
+def test_a_pipe_takes_a_where_by_rows_with_a_duration(fim, tmp_path):
+    file = write_orders(tmp_path / "orders.csv", ORDERS)
+    options = ["--where=sku!=bun", "--from=200d", "--format=csv"]
+    reader, writer = os.pipe()
+    os.write(writer, file.read_bytes())
+    os.close(writer)
+    piped = fim("mine", f"/dev/fd/{reader}", *options)
+    os.close(reader)
+    assert (piped.out, "oat" in piped.out) == (fim("mine", file, *options).out, True)
+
+
+def test_a_name_that_a_new_product_took_over_means_the_new_one():
+    baskets = Baskets.from_lists([["OLD", "tea"]] * 20 + [["bun"]] * 500 + [["NEW", "tea"]] * 20)
+    window = LiveWindow(0.1)
+    window.update(replace(baskets, labels={"OLD": "Blue Mug", "NEW": "Blue Mug"}))
+    assert window.itemset(["Blue Mug"], exact=True).to_rows()[0]["items"] == ["NEW"]
+
+
+def test_a_list_that_a_window_returns_can_be_dumped_and_pickled():
+    window = LiveWindow()
+    window.update([["tea", "jam"]] * 30 + [["bun"]] * 30)
+    for found in (window.recommend(["tea"]), window.items()):
+        assert json.loads(json.dumps(found)) == found.to_rows() != []
+        assert pickle.loads(pickle.dumps(found)) == found
 
 
 @pytest.mark.servers
@@ -223,6 +252,6 @@ def test_a_capped_view_gives_no_total(fim, start_service):
     post(service, [list(range(start, start + 400)) for start in range(0, 2000, 400)] * 2 + [["x"]])
     for exact in ([], ["--no-exact"]):
         shown = fim("top", "--url", service.url, "--limit=1", *exact).out
-        assert shown.splitlines()[3] == "The first 1."
+        assert shown.splitlines()[3] == "Showing 1; there may be more."
     singles = fim("top", "--url", service.url, "--limit=1", "--max-size=1", "--no-exact").out
-    assert "The first 1 of 2,001." in singles
+    assert "Showing 1 of 2,001." in singles

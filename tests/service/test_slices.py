@@ -111,9 +111,45 @@ async def test_a_period_says_what_retention_has_removed(tmp_path):
         assert "reason" not in await service.get("/v1/itemsets", **{"from": day(95)})
 
 
-async def test_a_slow_period_is_refused_with_a_way_on(tmp_path, monkeypatch):
+async def test_memory_forgets_exactly_what_retention_has_removed(tmp_path):
     async with running(
-        tmp_path, rotate_baskets=300, decay=0.1, query_timeout=5, recent_memory="16KiB", **PATHS
+        tmp_path, rotate_baskets=300, decay=0.1, retention="1ms", **PATHS
+    ) as service:
+        await post_with_files(service)
+        await service.http.post("/v1/snapshots?wait=true")
+        await service.until(lambda status: status["history"]["start"] == 900)
+        answer = await service.get("/v1/itemsets", **{"from": day(0)})
+        assert answer["slice"]["baskets"] == len(ORDERS) - 900
+
+
+async def test_a_restart_takes_older_baskets_back_into_memory(tmp_path, monkeypatch):
+    for module in ("history.rotated", "stream.recent"):
+        monkeypatch.setattr(f"fim_service.{module}.ROW_GROUP_BASKETS", 70)
+    settings = {"rotate_baskets": 300, "decay": 0.1, **PATHS}
+    query = {"from": day(0), "min_count": 1}
+    async with running(tmp_path, **settings) as service:
+        await post_with_files(service)
+        before = await service.rows(**query)
+    async with running(tmp_path, **settings) as service:
+        await service.until(lambda _: service.stream.recent.held[0] == len(ORDERS))
+        assert (await service.get("/v1/itemsets", **query))["source"] == "recount"
+        assert await service.rows(**query) == before
+
+
+async def test_a_damaged_old_file_does_not_stop_recounts_of_the_window(tmp_path):
+    settings = {"rotate_baskets": 300, "decay": 0.1, **PATHS}
+    async with running(tmp_path, **settings) as service:
+        await post_with_files(service)
+        before = await service.counts(exact=True)
+    min((tmp_path / "history").glob("baskets*")).write_bytes(b"damaged")
+    async with running(tmp_path, **settings) as service:
+        assert await service.counts(exact=True) == pytest.approx(before)
+
+
+@pytest.mark.parametrize("memory", ["16KiB", "1GiB"])
+async def test_a_slow_period_is_refused_with_a_way_on(tmp_path, monkeypatch, memory):
+    async with running(
+        tmp_path, rotate_baskets=300, decay=0.1, query_timeout=5, recent_memory=memory, **PATHS
     ) as service:
         await post_with_files(service)
         clock = iter(range(int(time.time()), 2**40, 10))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict
 import numpy as np
 
 from fim_core.errors import TooSlowError
-from fim_core.itemsets.display import ITEMS, Row, TableColumn
+from fim_core.itemsets.display import ITEMS, Row, TableColumn, text_column
 from fim_core.parsing.options import SET, option, whole_number
 from fim_core.parsing.times import format_time
 from fim_core.query.base import Names, Query
@@ -33,12 +33,7 @@ def _paid(row: Row) -> str:
     return f"{sum(filter(None, row['values'])):,.2f}" if row.get("values") else ""
 
 
-_TABLE = (
-    TableColumn("Time", lambda row: row["time"] or "", is_text=True),
-    TableColumn("Id", lambda row: row["id"] or "", is_text=True),
-    TableColumn("Value", _paid),
-    ITEMS,
-)
+_TABLE = text_column("Time", "time"), text_column("Id", "id"), TableColumn("Value", _paid), ITEMS
 
 
 @dataclass(frozen=True)

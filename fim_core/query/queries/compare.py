@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NotRequired, TypedDict
 
 from fim_core.errors import InputError
@@ -60,7 +61,7 @@ _TABLE = (
     number_column("Slice", "support", ".2%"),
     number_column("Base", "base_support", ".2%"),
     number_column("z", "z", ".1f"),
-    TableColumn("Items", lambda row: shown_cause(row, "not in the base"), is_text=True),
+    TableColumn("Items", partial(shown_cause, if_new="not in the base"), is_text=True),
 )
 
 
@@ -96,10 +97,6 @@ class CompareQuery(Query, ChangePage):
     @property
     def _has_base(self) -> bool:
         return any(it is not None for it in (self.base_where, self.base_from, self.base_to))
-
-    @property
-    def needs_others(self) -> bool:
-        return True
 
     def slices(self, dataset: "Dataset") -> tuple[Slice, ...]:
         return self, *(base.slice for base in self._bases(dataset))

@@ -24,7 +24,7 @@ class Item(TypedDict):
     support: float
 
 
-_NAME = TableColumn("Item", lambda row: shown_product(row["item"], row.get("label")), is_text=True)
+_NAME = TableColumn("Item", shown_product, is_text=True)
 
 
 @dataclass(frozen=True)

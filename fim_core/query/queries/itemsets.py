@@ -24,7 +24,7 @@ class Itemset(TypedDict):
     value: NotRequired[Annotated[float, "The money paid for the items in those baskets."]]
 
 
-class LiveItemsets(Envelope):
+class ExactEnvelope(Envelope):
     exact: NotRequired[bool]
 
 
@@ -57,7 +57,7 @@ class ItemsetsQuery(SetsOrRulesQuery):
     )
 
     names = Names("itemsets", "list_itemsets", "Itemsets", command="top")
-    layout = Layout("itemsets", Itemset, ITEMSET_COLUMNS, LiveItemsets)
+    layout = Layout("itemsets", Itemset, ITEMSET_COLUMNS, ExactEnvelope)
 
     @property
     def needs_baskets(self) -> bool:

@@ -52,7 +52,7 @@ class Partner(Recommendation):
 
 
 def _offer(row: Row) -> str:
-    item = shown_product(row["item"], row.get("label"))
+    item = shown_product(row)
     if not row["because"]:
         return f"{item}  (a best seller)"
     if row.get("level"):
@@ -61,7 +61,7 @@ def _offer(row: Row) -> str:
 
 
 def _cart_of_one(row: Row) -> str:
-    return shown_product(row["for_item"], row.get("for_label")) if row["rank"] == 1 else ""
+    return shown_product(row, "for_") if row["rank"] == 1 else ""
 
 
 _TABLE = (

@@ -6,8 +6,8 @@ from typing import Annotated, NotRequired, TypedDict
 from fim_core.itemsets.display import RULE_COLUMNS
 from fim_core.query.base import Names
 from fim_core.query.filters import RulePage
-from fim_core.query.queries.itemsets import SetsOrRulesQuery
-from fim_core.query.result import Envelope, Layout
+from fim_core.query.queries.itemsets import ExactEnvelope, SetsOrRulesQuery
+from fim_core.query.result import Layout
 
 
 class Rule(TypedDict):
@@ -29,13 +29,9 @@ class Rule(TypedDict):
     lift_max: NotRequired[float]
 
 
-class LiveRules(Envelope):
-    exact: NotRequired[bool]
-
-
 @dataclass(frozen=True)
 class RulesQuery(RulePage, SetsOrRulesQuery):
     """Show rules such as "who buys pasta and basil buys parmesan"."""
 
     names = Names("rules", "list_rules", "Rules", command="rules")
-    layout = Layout("rules", Rule, RULE_COLUMNS, LiveRules)
+    layout = Layout("rules", Rule, RULE_COLUMNS, ExactEnvelope)

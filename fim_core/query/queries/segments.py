@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
-from fim_core.itemsets.display import Row, TableColumn, number_column, shown_count
+from fim_core.itemsets.display import Row, TableColumn, number_column, shown_count, text_column
 from fim_core.parsing.times import format_time
 from fim_core.query.base import Names, Query
 from fim_core.query.result import Envelope, Layout, Result
@@ -42,12 +42,15 @@ def _lines(rows: Sequence[Row]) -> list[Row]:
     return [{"name": row["name"], **value} for row in rows for value in row["values"]]
 
 
+def _weight(line: Row) -> str:
+    return "" if line["weight"] == line["baskets"] else shown_count(line, "weight")
+
+
 _TABLE = (
     number_column("Baskets", "baskets", ","),
-    TableColumn(
-        "Weight", lambda it: "" if it["weight"] == it["baskets"] else shown_count(it["weight"])
-    ),
-    TableColumn("Segment", lambda it: f"{it['name']}={it['value']}", is_text=True),
+    TableColumn("Weight", _weight),
+    text_column("Segment", "name"),
+    text_column("Value", "value"),
 )
 
 

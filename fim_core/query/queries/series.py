@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NotRequired, TypedDict
 import numpy as np
 
 from fim_core.errors import InputError
-from fim_core.itemsets.display import COUNT, SUPPORT, VALUE, TableColumn, number_column
+from fim_core.itemsets.display import COUNT, SUPPORT, VALUE, number_column, text_column
 from fim_core.limits import MAX_PAGE_ROWS
 from fim_core.parsing.options import MOMENT, SET, option
 from fim_core.parsing.periods import Steps
@@ -30,8 +30,13 @@ class Step(TypedDict):
     value: NotRequired[Annotated[float, "The money paid for the items in those."]]
 
 
-_START = TableColumn("Start", lambda row: row["start"], is_text=True)
-_TABLE = _START, number_column("Baskets", "baskets", ","), COUNT, SUPPORT, VALUE
+_TABLE = (
+    text_column("Start", "start"),
+    number_column("Baskets", "baskets", ","),
+    COUNT,
+    SUPPORT,
+    VALUE,
+)
 
 
 @dataclass(frozen=True)

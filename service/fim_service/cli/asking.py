@@ -39,7 +39,8 @@ def ask_service(
     response = client.get(f"/v1/{query.names.route}", {**typed, "format": destination.format})
     if destination.format != "json" and "Fim-Source" not in response.headers:
         raise client.stranger()
-    destination.write([response.content])
+    content = response.content
+    destination.write([content.rstrip(), b"\n"] if destination.format == "json" else [content])
     for line in _notes_in(response.headers):
         note(line)
 
@@ -49,9 +50,9 @@ def ask_files(
 ) -> None:
     with explain_compiling():
         # Imported here, so that asking the service needs no Numba.
-        from fim_core.query.files import open_for_query
+        from fim_core.query.files import open_slice
 
-        dataset, query = open_for_query(files, query, note, **opening)
+        dataset, query = open_slice(files, query, query.columns, note, **opening)
         result = answer(dataset, query)
         result = replace(result, reason=result.reason and with_flags(result.reason))
         if destination.format == "table":

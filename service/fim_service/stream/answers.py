@@ -49,7 +49,7 @@ class Answers:
         self._storage = storage
         self._threads = threads
         self._timings = timings
-        # Apart, so that what the counter settles never waits for a recount, nor that for files.
+        # Apart, so that what the counter settles never waits for a recount, nor that for years.
         self._recounts, self._periods = QueryThreads(2), QueryThreads(2)
         self._settled, self._recounted = _Shared(), _Shared()
         self._past = PastResults()
@@ -113,22 +113,29 @@ class Answers:
             slices = query.slices(dataset)
             if dataset.why_no_recent and any(it.is_decayed for it in slices):
                 raise NoRecountError(dataset.why_no_recent)
-            if any(dataset.needs_history(it, query.columns) for it in slices):
-                future = asyncio.ensure_future(self._with_history(work, dataset, query))
-                _share(shared, key, future)
+            needs_history = any(dataset.needs_history(it, query.columns) for it in slices)
+            if needs_history or any(map(dataset.is_long, slices)):
+                long_work = self._of_long_period(work, dataset, query, needs_history)
+                _share(shared, key, asyncio.ensure_future(long_work))
             else:
                 _share(shared, key, self._recounts.start(self._timed, work, dataset))
         # One who hangs up must not cancel it for the others.
         found: T = await asyncio.shield(shared[key])
         return found
 
-    async def _with_history(
-        self, work: Callable[[WindowDataset], T], dataset: WindowDataset, query: Query
+    async def _of_long_period(
+        self,
+        work: Callable[[WindowDataset], T],
+        dataset: WindowDataset,
+        query: Query,
+        needs_history: bool,
     ) -> T:
-        async with self._storage.reading() as store:
-            history = await load_history(store, self._storage.history, dataset, query.columns)
+        if needs_history:
+            async with self._storage.reading() as store:
+                history = await load_history(store, self._storage.history, dataset, query.columns)
+            dataset = replace(dataset, history=history)
         try:
-            return await self._periods.run(self._timed, work, replace(dataset, history=history))
+            return await self._periods.run(self._timed, work, dataset)
         except TooSlowError as error:
             raise TooSlowError(
                 f"{error} (`query_timeout=`)",

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -19,8 +18,9 @@ from fim_service.history.chunks import read_range
 from fim_service.history.horizon import find_horizon
 from fim_service.history.rotated import ROW_GROUP_BASKETS
 from fim_service.runtime.outages import UnavailableError
+from fim_service.runtime.tasks import first_of
 from fim_service.runtime.watermark import Watermark
-from fim_service.store.history import FileIndex, RotatedFile
+from fim_service.store.history import FileIndex
 from fim_service.store.records import STEP_BASKETS, Entry, baskets_of
 from fim_service.stream.live_view import LiveView, PublishedView
 from fim_service.stream.storage import Storage
@@ -64,11 +64,8 @@ class Recent:
         self._term: float | None = None
         self._next = 0
         """The sequence number to go on from."""
-        self._unread: list[RotatedFile] = []
-        """The files with baskets before `_first`, while there may be room for those."""
-        self._first = 0
-        self._expired_clock: int | None = None
-        self._expiry_due_at = 0.0
+        self._changing = asyncio.Lock()
+        self._loading_older: asyncio.Task[None] | None = None
         self._baskets = RecentBaskets(WindowPosition.of(live.view.window), settings.recent_memory)
         self._latest = self._back(live.published)
         self._problem: str | None = None
@@ -116,36 +113,35 @@ class Recent:
         return Held(recent, later) if start == end else None
 
     async def run(self) -> None:
+        try:
+            await first_of(self._follow_views(), self._watch_expiry())
+        finally:
+            self._stop_loading()
+
+    async def _follow_views(self) -> None:
         while True:
-            published = await self._next_view()
+            published = await self._live.published_after(self._latest.number)
             try:
-                await self._follow(published)
-                self._latest, self._problem = self._back(published), None
+                async with self._changing:
+                    await self._follow(published)
+                    self._latest, self._problem = self._back(published), None
             except (UnavailableError, InputError) as error:
                 if not self._problem:
                     log.warning("The recent baskets cannot be read: %s", error)
                 self._problem = f"the recent baskets cannot be read: {error}"
+                self._stop_loading()
             self._followed.advance(published.number)
             after = published.stamp.term, published.end
             self._offered = {key: it for key, it in self._offered.items() if key >= after}
             if self._problem:
                 await asyncio.sleep(_RETRY_SECONDS)
-            elif self._unread:
-                await self._read_older()
 
-    async def _next_view(self) -> PublishedView:
-        """Meanwhile, fill the memory with older baskets, and watch for their expiry."""
-        while self._unread and self._live.published.number == self._latest.number:
-            await self._read_older()
+    async def _watch_expiry(self) -> None:
         while True:
-            recent = self._latest.dataset.recent
-            if recent and recent.older_blocks and time.monotonic() > self._expiry_due_at:
-                self._expiry_due_at = time.monotonic() + _EXPIRY_SECONDS
-                await self._storage.refresh_records()
+            await asyncio.sleep(_EXPIRY_SECONDS)
+            await self._storage.refresh_records()
+            async with self._changing:
                 self._baskets.drop_expired(self._storage.records.file_index.expired)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_EXPIRY_SECONDS):
-                    return await self._live.published_after(self._latest.number)
 
     def _back(self, published: PublishedView) -> PublishedView:
         return published._replace(
@@ -154,32 +150,32 @@ class Recent:
 
     def _hide_expired(self) -> None:
         """What retention has deleted from the files must not be answered from memory."""
-        dataset, expired = self._latest.dataset, self._storage.records.file_index.expired
-        if dataset.recent and dataset.recent.older_blocks and dataset.recent.start < expired:
-            dataset = replace(dataset, recent=dataset.recent.without_expired(expired))
-            self._latest = self._latest._replace(dataset=dataset)
+        dataset, index = self._latest.dataset, self._storage.records.file_index
+        if dataset.recent and dataset.recent.start < (expired := index.expired):
+            recent = replace(dataset.recent, start=expired, clock_before=index.expired_clock)
+            self._latest = self._latest._replace(dataset=replace(dataset, recent=recent))
 
-    async def _read_older(self) -> None:
-        """Add one row group from before the horizon. A file that cannot be read ends that."""
-        *earlier, file = self._unread
-        end, ignore = self._first, self._latest.stamp.ignore
-        start = end - 1 - (end - 1 - file.start) % ROW_GROUP_BASKETS
-        clock: int | None = file.clock
-        if start == file.start:
-            self._unread = earlier
-            clock = earlier[-1].clock if earlier else self._expired_clock
+    def _stop_loading(self) -> None:
+        if self._loading_older:
+            self._loading_older.cancel()
 
-        def prepend() -> bool:
-            older = Baskets.concat(list(read_range(self._storage.history, [file], start, end)))
-            return self._baskets.prepend(older.without(ignore), clock)
-
+    async def _load_older(self, index: FileIndex, end: int, ignore: tuple[str, ...]) -> None:
+        """Fill the memory from the files before `end`, a row group at a time and backwards."""
+        clocks_before = [index.expired_clock, *(file.clock for file in index.files)]
         try:
-            has_room = await asyncio.to_thread(prepend)
+            for file, clock_before in reversed(list(zip(index.files, clocks_before, strict=False))):
+                for start in reversed(range(file.start, min(file.end, end), ROW_GROUP_BASKETS)):
+                    stop = min(start + ROW_GROUP_BASKETS, end)
+                    parts = read_range(self._storage.history, [file], start, stop)
+                    older = await asyncio.to_thread(_joined_without, parts, ignore)
+                    clock = clock_before if start == file.start else file.clock
+                    async with self._changing:
+                        has_room = await asyncio.to_thread(self._baskets.prepend, older, clock)
+                        self._latest = self._back(self._latest)
+                    if not has_room:
+                        return
         except (UnavailableError, InputError) as error:
             log.warning("Older baskets are not kept in memory: %s", error)
-            has_room = False
-        self._first, self._unread = start, self._unread if has_room else []
-        self._latest = self._back(self._latest)
 
     async def _follow(self, published: PublishedView) -> None:
         position, term = WindowPosition.of(published.view.window), published.stamp.term
@@ -190,10 +186,11 @@ class Recent:
             self._next, skipped, clock = find_horizon(position, index, most)
             horizon = position._replace(end=skipped, clock=clock)
             self._baskets, self._term = RecentBaskets(horizon, self._settings.recent_memory), term
-            self._first, self._unread, self._expired_clock = self._next, [], index.expired_clock
-            is_whole = position.is_beyond_horizon(skipped, clock)
-            if is_whole and index.retracted == published.stamp.retracted:
-                self._unread = [file for file in index.files if file.start < self._first]
+            self._stop_loading()
+            has_horizon = position.is_beyond_horizon(skipped, clock)
+            if has_horizon and index.retracted == published.stamp.retracted:
+                loading = self._load_older(index, self._next, published.stamp.ignore)
+                self._loading_older = asyncio.create_task(loading)
         while self._next < published.end:
             if (offered := self._offered.pop((term, self._next), None)) is None:
                 parts, end = await self._read(self._next, published.end)
@@ -219,3 +216,7 @@ class Recent:
     def _append(self, parts: Iterable[Baskets], ignore: tuple[str, ...]) -> None:
         for baskets in parts:
             self._baskets.append(replace(baskets, ids=None).without(ignore))
+
+
+def _joined_without(parts: Iterable[Baskets], ignore: tuple[str, ...]) -> Baskets:
+    return Baskets.concat(list(parts)).without(ignore)
