@@ -1,9 +1,11 @@
 """Puts the HTTP API together."""
 
 from importlib.metadata import version
+from typing import Any
 
-from fastapi import Depends, FastAPI
+from fastapi import Depends, FastAPI, Request
 from fastapi.security import HTTPBearer
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fim_service.api import (
     baskets,
@@ -18,7 +20,7 @@ from fim_service.api import (
 from fim_service.api.access import Access
 from fim_service.api.context import Context
 from fim_service.api.page import add_pages
-from fim_service.api.problems import documented, handle_problems
+from fim_service.api.problems import EXPECTED, as_problem, documented, handle_problems
 from fim_service.stream.parts import Stream
 
 _ERRORS = documented(
@@ -49,8 +51,7 @@ def create_api(stream: Stream) -> FastAPI:
     api.state.exporter = metrics.Exporter(stream)
     handle_problems(api)
     # The last one added sees a request first.
-    api.add_middleware(baskets.Shortcut)
-    api.add_middleware(queries.QueryShortcut)
+    api.add_middleware(_Shortcut, routes=[*baskets.router.routes, *queries.router.routes])
     api.add_middleware(Access, settings=stream.settings)
     api.add_middleware(metrics.Timed, timings=stream.timings)
     # Access does the checking; this only lets the reference page ask for a token.
@@ -60,3 +61,26 @@ def create_api(stream: Stream) -> FastAPI:
     api.include_router(operations.probes)
     add_pages(api)
     return api
+
+
+class _Shortcut:
+    """Takes a request straight to its route, unless it has parameters that FastAPI must parse.
+
+    FastAPI's routing costs more than most queries do, and than all that we do with one basket.
+    """
+
+    def __init__(self, app: ASGIApp, routes: list[Any]) -> None:
+        self._app = app
+        self._routes = {(method, route.path): route for route in routes for method in route.methods}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = self._app
+        route = self._routes.get((scope.get("method"), scope["path"]))
+        if route and not (route.dependant.query_params and scope["query_string"]):
+            scope["route"] = route
+            request = Request(scope, receive)
+            try:
+                answer = await route.endpoint(request)
+            except EXPECTED as error:
+                answer = as_problem(error, request).response
+        await answer(scope, receive, send)

@@ -5,24 +5,19 @@ import time
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import Field
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fim_core.limits import MAX_MESSAGE_BYTES, MAX_PAGE_BYTES, MAX_REQUEST_BYTES
 from fim_core.messages.groups import Line
 from fim_core.messages.messages import Message
-from fim_core.messages.streams import StreamDecoder, stream_decoder
+from fim_core.messages.streams import StreamDecoder
 from fim_service.api import models
-from fim_service.api.bodies import Bodies
-from fim_service.api.context import context_of, stream_of
+from fim_service.api.context import Context, context_of
 from fim_service.api.owner import SHOW_SECONDS, taking_owner
-from fim_service.api.problems import EXPECTED, RETRY_SOON, ProblemError, as_problem, documented
+from fim_service.api.problems import RETRY_SOON, ProblemError, documented
 from fim_service.api.responses import json_response
-from fim_service.config.settings import Settings
 from fim_service.ingest.grouping import Lines
 from fim_service.ingest.journal import Arrival
 from fim_service.runtime.outages import UnavailableError
@@ -32,7 +27,6 @@ from fim_service.stream.parts import Stream
 
 router = APIRouter(tags=["Baskets"])
 
-_PATH = "/v1/baskets"
 _JSON, _NDJSON = "application/json", "application/x-ndjson"
 # A large request is journalled piece by piece, so that it holds up nothing else for long.
 _PIECE_BYTES, _PIECE_LINES = 256 << 10, 4096
@@ -55,11 +49,6 @@ _BODY = {
         "example": '["milk", "bread"]\n{"id": "o-17", "items": ["milk", "jam"]}',
     },
 }
-
-
-class Accepted(models.Accepted):
-    filtered: int = Field(0, description="Messages that the settings left out. Absent if none.")
-    late: int = Field(0, description="Lines whose order had closed. Absent if none.")
 
 
 class _Piece(NamedTuple):
@@ -85,9 +74,9 @@ class _Outcome:
 
 
 @router.post(
-    _PATH,
-    response_model=Accepted,
-    responses={202: {"model": Accepted, "description": "Durable, but not yet shown."}}
+    "/v1/baskets",
+    response_model=models.Accepted,
+    responses={202: {"model": models.Accepted, "description": "Durable, but not yet shown."}}
     | documented(
         e408="The body came too slowly.",
         e409="This process or its store does not take POSTs.",
@@ -101,22 +90,23 @@ async def post_baskets(
     wait: Annotated[bool, Query(description="Return once queries show the baskets.")] = False,
 ) -> Response:
     """Count one message, or one a line. The answer comes once the baskets are durable."""
-    stream = stream_of(request)
+    context = context_of(request)
+    stream, bodies = context.stream, context.bodies
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type not in (_JSON, _NDJSON):
         raise ProblemError(415, f"Set Content-Type to {_JSON}, or to {_NDJSON} for one a line")
     await stream.ownership.reloaded()
     if reason := taking_owner(stream).why_full():
         raise ProblemError(429, f"{reason}; nothing was taken", RETRY_SOON)
-    bodies, has_pages = context_of(request).bodies, bool(stream.settings.baskets_path)
+    has_pages = bool(stream.settings.baskets_path)
     if media_type == _JSON:
         limit = (MAX_PAGE_BYTES, "a page") if has_pages else (MAX_MESSAGE_BYTES, "a message")
         async with bodies.read(request, *limit) as body:
             message = bytes(body).removeprefix(BOM_UTF8)
-            outcome = await _append(stream, bodies, body, [_Piece(1, [message])])
+            outcome = await _append(context, body, [_Piece(1, [message])])
     else:
         async with bodies.read(request, MAX_REQUEST_BYTES, "a request") as body:
-            outcome = await _append(stream, bodies, body, _pieces(body))
+            outcome = await _append(context, body, _pieces(body))
     is_empty_page = has_pages and outcome.has_text and not outcome.rejected
     if not (
         outcome.accepted + outcome.duplicates + outcome.filtered + outcome.late or is_empty_page
@@ -148,27 +138,6 @@ async def _wait_until_shown(stream: Stream, outcome: _Outcome) -> bool:
     return True
 
 
-class Shortcut:
-    """Takes a POST with no parameters straight to its route.
-
-    With one basket a request, FastAPI's routing would cost more than all that we do with it.
-    """
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = self._app
-        if (scope["path"], scope.get("method"), scope["query_string"]) == (_PATH, "POST", b""):
-            scope["route"] = router.routes[0]
-            request = Request(scope, receive)
-            try:
-                answer = await post_baskets(request)
-            except EXPECTED as error:
-                answer = as_problem(error, request).response
-        await answer(scope, receive, send)
-
-
 def _pieces(body: bytearray) -> Iterator[_Piece]:
     start, first_line = len(BOM_UTF8) if body.startswith(BOM_UTF8) else 0, 1
     while start < len(body):
@@ -181,9 +150,7 @@ def _pieces(body: bytearray) -> Iterator[_Piece]:
         start, first_line = stop, first_line + body.count(b"\n", start, stop)
 
 
-async def _append(
-    stream: Stream, bodies: Bodies, body: bytearray, pieces: Iterable[_Piece]
-) -> _Outcome:
+async def _append(context: Context, body: bytearray, pieces: Iterable[_Piece]) -> _Outcome:
     """Journal the lines, and return what became of them."""
     outcome = _Outcome(has_text=bool(body) and not body.isspace())
     # Small requests take no turns, so that any number of them can share one write.
@@ -197,11 +164,11 @@ async def _append(
             raise ProblemError(422, detail, None, **outcome.answer())
         try:
             if is_small:
-                await _append_piece(stream, piece, outcome)
+                await _append_piece(context, piece, outcome)
             else:
-                await _wait_for_room(stream)
-                async with bodies.turns:
-                    await _append_piece(stream, piece, outcome)
+                await _wait_for_room(context.stream)
+                async with context.bodies.turns:
+                    await _append_piece(context, piece, outcome)
         except (TimeoutError, UnavailableError) as error:
             raise UnavailableError(
                 f"{str(error) or 'The store did not confirm in time'}. Some baskets may have been "
@@ -218,13 +185,13 @@ async def _wait_for_room(stream: Stream) -> None:
         await asyncio.sleep(0.01)
 
 
-async def _append_piece(stream: Stream, piece: _Piece, outcome: _Outcome) -> None:
-    batch, filtered = _decode(_decoder_for(stream.settings), piece.lines, piece.first_line)
+async def _append_piece(context: Context, piece: _Piece, outcome: _Outcome) -> None:
+    batch, filtered = _decode(context.decoder, piece.lines, piece.first_line)
     if not (batch.messages or batch.lines.lines or batch.dead_letters or filtered):
         await asyncio.sleep(0)
         return
     async with asyncio.timeout(_CONFIRM_SECONDS):
-        receipt = await taking_owner(stream).journal.append(batch)
+        receipt = await taking_owner(context.stream).journal.append(batch)
     outcome.end = receipt.end
     outcome.filtered += filtered
     outcome.late += receipt.late_lines
@@ -232,11 +199,6 @@ async def _append_piece(stream: Stream, piece: _Piece, outcome: _Outcome) -> Non
     outcome.accepted += receipt.accepted
     outcome.duplicates += receipt.duplicates
     outcome.rejected += [{"line": d.line, "reason": d.reason} for d in batch.dead_letters]
-
-
-@lru_cache(maxsize=1)
-def _decoder_for(settings: Settings) -> StreamDecoder:
-    return stream_decoder(settings)
 
 
 def _decode(decoder: StreamDecoder, lines: list[bytes], first_line: int) -> tuple[Arrival, int]:

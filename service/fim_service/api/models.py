@@ -43,6 +43,8 @@ class Accepted(BaseModel):
     accepted: int
     duplicates: int
     rejected: list[Rejection]
+    filtered: int = Field(0, description="Messages that the settings left out. Absent if none.")
+    late: int = Field(0, description="Lines whose order had closed. Absent if none.")
 
 
 class DeadLetter(BaseModel):

@@ -2,18 +2,14 @@
 
 from collections.abc import Awaitable, Callable
 from inspect import cleandoc
-from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.routing import APIRoute
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fim_core.query.base import Query
 from fim_core.query.engine import QUERIES
 from fim_service.api import models
 from fim_service.api.context import context_of
 from fim_service.api.parameters import Parameters
-from fim_service.api.problems import EXPECTED, as_problem
 from fim_service.api.responses import (
     OTHER_FORMATS,
     describe_window,
@@ -59,23 +55,3 @@ def _add_route(query: type[Query]) -> None:
 
 for _query in QUERIES:
     _add_route(_query)
-
-
-class QueryShortcut:
-    """Takes a query straight to its route, since FastAPI's routing costs more than most do."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-        self._routes: dict[str, Any] = {
-            it.path: it for it in router.routes if isinstance(it, APIRoute)
-        }
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = self._app
-        if scope.get("method") == "GET" and (route := self._routes.get(scope["path"])):
-            scope["route"], request = route, Request(scope)
-            try:
-                answer = await route.endpoint(request)
-            except EXPECTED as error:
-                answer = as_problem(error, request).response
-        await answer(scope, receive, send)
