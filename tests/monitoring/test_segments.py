@@ -7,7 +7,7 @@ import pytest
 
 from fim_core.errors import InputError
 from fim_core.query.engine import QueryEngine
-from fim_service.api import segment_metrics
+from fim_service.api import set_metrics
 from fim_service.config.settings import Settings
 from tests.monitoring.scraping import scrape
 from tests.service.inside import running
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("without_jobs")
 
 @pytest.fixture(autouse=True)
 def patient_scrapes(monkeypatch):
-    monkeypatch.setattr(segment_metrics, "WAIT_SECONDS", 60)
+    monkeypatch.setattr(set_metrics, "WAIT_SECONDS", 60)
 
 
 def shop(folder, segment="Store", **settings):
@@ -66,8 +66,8 @@ async def test_scrapes_neither_wait_for_a_slow_count_nor_start_more(tmp_path, mo
         return segments(engine)
 
     monkeypatch.setattr(QueryEngine, "segments", slowly)
-    monkeypatch.setattr(segment_metrics, "WAIT_SECONDS", 0)
-    monkeypatch.setattr(segment_metrics, "REST_TO_WORK", 1e9)
+    monkeypatch.setattr(set_metrics, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(set_metrics, "REST_TO_WORK", 1e9)
     async with shop(tmp_path) as service:
         for _ in range(2):
             await service.post(sold("York", "ab"))

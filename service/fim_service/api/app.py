@@ -7,18 +7,9 @@ from fastapi import Depends, FastAPI, Request
 from fastapi.security import HTTPBearer
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from fim_service.api import (
-    baskets,
-    imports,
-    metrics,
-    operations,
-    queries,
-    retractions,
-    snapshots,
-    uploads,
-)
+from fim_service.api import baskets, imports, metrics, operations, queries, retractions, snapshots
 from fim_service.api.access import Access
-from fim_service.api.context import Context
+from fim_service.api.context import ApiContext
 from fim_service.api.page import add_pages
 from fim_service.api.problems import EXPECTED, as_problem, documented, handle_problems
 from fim_service.stream.parts import Stream
@@ -47,7 +38,7 @@ def create_api(stream: Stream) -> FastAPI:
         # /metrics has these, and OpenTelemetry's hooks would cost every request.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    api.state.context = Context(stream)
+    api.state.context = ApiContext(stream)
     api.state.exporter = metrics.Exporter(stream)
     handle_problems(api)
     # The last one added sees a request first.
@@ -56,7 +47,7 @@ def create_api(stream: Stream) -> FastAPI:
     api.add_middleware(metrics.Timed, timings=stream.timings)
     # Access does the checking; this only lets the reference page ask for a token.
     token = [Depends(HTTPBearer(auto_error=False))] if stream.settings.api_token else []
-    for routes in (baskets, uploads, retractions, imports, queries, snapshots, operations, metrics):
+    for routes in (baskets, imports, retractions, queries, snapshots, operations, metrics):
         api.include_router(routes.router, responses=_ERRORS, dependencies=token)
     api.include_router(operations.probes)
     add_pages(api)

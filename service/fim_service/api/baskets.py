@@ -14,8 +14,7 @@ from fim_core.messages.groups import Line
 from fim_core.messages.messages import Message
 from fim_core.messages.streams import StreamDecoder
 from fim_service.api import models
-from fim_service.api.context import Context, context_of
-from fim_service.api.owner import SHOW_SECONDS, taking_owner
+from fim_service.api.context import SHOW_SECONDS, ApiContext, context_of, taking_owner
 from fim_service.api.problems import RETRY_SOON, ProblemError, documented
 from fim_service.api.responses import json_response
 from fim_service.ingest.grouping import Lines
@@ -150,7 +149,7 @@ def _pieces(body: bytearray) -> Iterator[_Piece]:
         start, first_line = stop, first_line + body.count(b"\n", start, stop)
 
 
-async def _append(context: Context, body: bytearray, pieces: Iterable[_Piece]) -> _Outcome:
+async def _append(context: ApiContext, body: bytearray, pieces: Iterable[_Piece]) -> _Outcome:
     """Journal the lines, and return what became of them."""
     outcome = _Outcome(has_text=bool(body) and not body.isspace())
     # Small requests take no turns, so that any number of them can share one write.
@@ -185,7 +184,7 @@ async def _wait_for_room(stream: Stream) -> None:
         await asyncio.sleep(0.01)
 
 
-async def _append_piece(context: Context, piece: _Piece, outcome: _Outcome) -> None:
+async def _append_piece(context: ApiContext, piece: _Piece, outcome: _Outcome) -> None:
     batch, filtered = _decode(context.decoder, piece.lines, piece.first_line)
     if not (batch.messages or batch.lines.lines or batch.dead_letters or filtered):
         await asyncio.sleep(0)

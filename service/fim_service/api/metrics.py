@@ -17,8 +17,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_late
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fim_core.query.dataset import WindowDataset
-from fim_service.api.segment_metrics import SegmentMetrics
-from fim_service.api.set_metrics import set_metrics
+from fim_service.api.set_metrics import SegmentMetrics, set_metrics
 from fim_service.runtime.timings import Timings
 from fim_service.store.records import Head, Report
 from fim_service.stream.parts import Stream
@@ -52,7 +51,7 @@ class Exporter:
         return self._text(metrics) + of_sets
 
     async def _refresh_records(self) -> None:
-        if "store" not in self._stream.readiness.outages.reasons:
+        if "store" not in self._stream.outages.reasons:
             await self._stream.storage.refresh_records()
 
     async def _of_sets(self) -> bytes:
@@ -93,7 +92,7 @@ def _metric(name: str, meaning: str, value: float | None) -> Metric:
 
 
 def _process_metrics(stream: Stream) -> Iterator[Metric]:
-    yield _metric("ready", "1 if /readyz answers 200.", not stream.readiness.why_not())
+    yield _metric("ready", "1 if /readyz answers 200.", not stream.why_not_ready())
     roles = GaugeMetricFamily("fim_role", "1 for this process's role.", labels=["role"])
     for role in ("owner", "standby", "api"):
         roles.add_metric([role], role == stream.ownership.role)
@@ -105,9 +104,7 @@ def _process_metrics(stream: Stream) -> Iterator[Metric]:
 
 def _stream_metrics(stream: Stream) -> Iterator[Metric]:
     # Zeros would look like a counter's reset, and old ages would win over the owner's.
-    if stream.ownership.head is None or (
-        stream.ownership.owner is None and stream.readiness.outages.reasons
-    ):
+    if stream.ownership.head is None or (stream.ownership.owner is None and stream.outages.reasons):
         return
     yield from _ingest_metrics(stream.ownership.head, stream.ownership.report or Report(""))
     yield from _history_metrics(stream.ownership.head, stream.storage.records)

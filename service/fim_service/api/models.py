@@ -119,7 +119,7 @@ class Snapshots(BaseModel):
     reason: str | None = None
 
 
-class Change(BaseModel):
+class SnapshotChange(BaseModel):
     items: list[str]
     labels: list[str] | None = None
     support_before: float | None = Field(description="Null if it can no longer be counted.")
@@ -129,7 +129,7 @@ class Change(BaseModel):
     change: float = Field(description="Of support. With a null, the least that it can be.")
 
 
-class Changes(BaseModel):
+class SnapshotChanges(BaseModel):
     snapshot: Snapshot
     since: Snapshot
     totals: dict[str, int]
@@ -138,10 +138,10 @@ class Changes(BaseModel):
         "fallen. They are in none of the lists."
     )
     reason: str | None = Field(None, description="Why some sets could not be counted.")
-    appeared: list[Change]
-    vanished: list[Change]
-    rose: list[Change]
-    fell: list[Change]
+    appeared: list[SnapshotChange]
+    vanished: list[SnapshotChange]
+    rose: list[SnapshotChange]
+    fell: list[SnapshotChange]
 
 
 class SizeAudit(BaseModel):
@@ -167,7 +167,7 @@ class Audit(BaseModel):
     reason: str | None = Field(description="Why it could not run, or not all at `min_count`.")
 
 
-class History(BaseModel):
+class HistoryStatus(BaseModel):
     files: int
     start: int = Field(description="The sequence number of the first basket that is kept.")
     end: int = Field(description="The baskets before this number are in rotated files.")

@@ -75,7 +75,7 @@ class Status(BaseModel):
     recent_baskets: int = Field(description="The baskets that this process holds for recounts.")
     recent_bytes: int
     catalog: CatalogStatus | None = Field(description="Of `--catalog` or `--labels`.")
-    history: models.History
+    history: models.HistoryStatus
     snapshot: models.Snapshot | None = Field(description="The latest job.")
     audit: models.Audit | None = Field(description="The latest audit; one follows each rotation.")
 
@@ -86,19 +86,15 @@ async def get_status(request: Request) -> Status:
     stream = stream_of(request)
     await stream.storage.refresh_records()
     head, report = stream.ownership.head or Head(""), stream.ownership.report or Report("")
-    window, index, audit = (
-        stream.live.view.window,
-        stream.storage.records.file_index,
-        stream.storage.records.audit,
-    )
-    jobs = stream.storage.records.snapshots.regular
+    window, records = stream.live.view.window, stream.storage.records
+    index, audit, jobs = records.file_index, records.audit, records.snapshots.regular
     return Status(
         window=models.Window(**describe_window(stream)),
         known=stream.ownership.head is not None and stream.live.has_view,
         version=f"{stream.live.stamp.made_at}-{stream.live.published.number}",
-        ready=not stream.readiness.why_not(),
-        waiting_for=list(dict.fromkeys(stream.readiness.why_not() + report.waiting_for)),
-        damaged=list(stream.storage.records.damaged),
+        ready=not stream.why_not_ready(),
+        waiting_for=list(dict.fromkeys(stream.why_not_ready() + report.waiting_for)),
+        damaged=list(records.damaged),
         stream=stream.settings.stream,
         role=stream.ownership.role,
         owner=report.owner or None,
@@ -131,7 +127,7 @@ async def get_status(request: Request) -> Status:
         recent_baskets=stream.recent.held[0],
         recent_bytes=stream.recent.held[1],
         catalog=_describe_catalog(stream.catalog_file),
-        history=models.History(
+        history=models.HistoryStatus(
             files=len(index.files),
             start=index.start,
             end=index.end,
@@ -162,11 +158,8 @@ def _describe_audit(audit: Audit) -> models.Audit:
 
 
 def _early_rejects(stream: Stream) -> list[DeadLetter]:
-    return (
-        stream.ownership.owner.feed.early_rejects
-        if stream.ownership.owner and stream.ownership.owner.feed
-        else []
-    )
+    owner = stream.ownership.owner
+    return owner.feed.early_rejects if owner and owner.feed else []
 
 
 @router.get("/v1/dead-letters", response_model=models.DeadLetters)
@@ -179,13 +172,9 @@ async def list_dead_letters(
         stored = await store.get_list(DEAD_LETTERS, 0, DEAD_LETTERS_KEPT)
     early = _early_rejects(stream)
     latest = [*map(DeadLetter.from_bytes, stored), *early][::-1][:limit]
-    return json_response(
-        {
-            "total": (stream.ownership.head.dead_letters if stream.ownership.head else 0)
-            + len(early),
-            "dead_letters": [asdict(letter) | {"at": iso_time(letter.at)} for letter in latest],
-        }
-    )
+    head = stream.ownership.head or Head("")
+    letters = [asdict(letter) | {"at": iso_time(letter.at)} for letter in latest]
+    return json_response({"total": head.dead_letters + len(early), "dead_letters": letters})
 
 
 @router.post("/v1/resume", responses=documented(e409="Ingest has not stopped in this process."))
@@ -209,7 +198,7 @@ async def check_health() -> models.Probe:
 @probes.get("/readyz", responses=documented(e503="Not ready; `detail` says why."))
 async def check_readiness(request: Request) -> models.Probe:
     """Answers 200 when the process does its job, and otherwise says what it waits for."""
-    if reasons := stream_of(request).readiness.why_not():
+    if reasons := stream_of(request).why_not_ready():
         if request.scope.get(IS_STRANGER):
             reasons = ["Not ready; /v1/status says why"]
         raise ProblemError(503, "; ".join(reasons), RETRY_SOON)

@@ -95,7 +95,7 @@ def describe_window(stream: Stream, published: PublishedView | None = None) -> d
         "max_size": window.max_size,
         "tracked": window.tracked,
         "as_of": None if window.clock_ms is None else format_time(window.clock_ms),
-        "catching_up": stamp.catching_up or stream.readiness.step is not None,
+        "catching_up": stamp.catching_up or stream.step is not None,
         "age_seconds": round(max(0, time.time() - stamp.made_at), 3),
-        "stale": bool(stream.readiness.outages.reasons or (report and report.waiting_for)),
+        "stale": bool(stream.outages.reasons or (report and report.waiting_for)),
     }

@@ -8,8 +8,7 @@ from pydantic import BaseModel, Field
 
 from fim_core.query.filters import Slice
 from fim_core.query.result import joined
-from fim_service.api.context import context_of, stream_of
-from fim_service.api.owner import SHOW_SECONDS, taking_owner
+from fim_service.api.context import SHOW_SECONDS, context_of, stream_of, taking_owner
 from fim_service.api.problems import ProblemError, bad_parameter, documented
 from fim_service.api.responses import json_response
 from fim_service.history.imports import find_imports, list_imports, tail_entries

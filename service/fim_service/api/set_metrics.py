@@ -1,20 +1,33 @@
-"""The metrics that name itemsets: a fixed number of the top sets, trends and rules."""
+"""The metrics that name itemsets: a fixed number of the top sets, trends and rules.
 
+The top sets for the commonest values of one segment each take a recount, so they are paced.
+"""
+
+import asyncio
 import json
+import logging
 import re
-from collections.abc import Iterable, Iterator
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from itertools import zip_longest
 from typing import Any
+from weakref import ref
 
 import numpy as np
 from prometheus_client import Metric
 
 from fim_core.change.trends import DIRECTIONS
+from fim_core.errors import InputError
 from fim_core.itemsets.rules import Rules
+from fim_core.parsing.spelling import caseless
 from fim_core.query.dataset import WindowDataset
 from fim_core.query.engine import QueryEngine
 from fim_core.window.view import View
+
+log = logging.getLogger(__name__)
 
 Row = dict[str, Any]
 Labels = dict[str, str]
@@ -27,29 +40,33 @@ _RULES_TRIED = 500
 _RULE_MIN_LIFT, _RULE_MIN_COUNT = 1.2, 5
 # What breaks a line, drives a terminal or turns the direction of the text around.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_VALUES, _SETS_OF_A_VALUE = 10, 10
+WAIT_SECONDS = 1.0
+REST_TO_WORK = 9
+"""After a count of the segment, so many times its duration pass before the next."""
 
 
 def set_metrics(dataset: WindowDataset) -> Iterator[Metric]:
     view = dataset.view
     top = [row for size in range(1, len(_SIZES) + 1) for row in _top_of_size(dataset, size)]
     top.sort(key=lambda row: (-row["count"], len(row["items"]), row["items"]))
-    yield gauge(
+    yield _gauge(
         "itemset_support",
         f"The support of the top {_TOP} sets.",
-        ((naming(row), row["support"]) for row in top[:_TOP]),
+        ((_naming(row), row["support"]) for row in top[:_TOP]),
     )
-    yield gauge(
+    yield _gauge(
         "itemset_support_by_size",
         f"The support of the top {_TOP_OF_A_SIZE} sets of each size.",
         (
-            (naming(row) | {"size": name}, row["support"])
+            (_naming(row) | {"size": name}, row["support"])
             for size, name in enumerate(_SIZES, 1)
             for row in [r for r in top if min(len(r["items"]), len(_SIZES)) == size][
                 :_TOP_OF_A_SIZE
             ]
         ),
     )
-    trends = [(naming(trend), trend) for trend in _strongest_trends(view)]
+    trends = [(_naming(trend), trend) for trend in _strongest_trends(view)]
     for field, meaning in (
         ("z", f"The strength of the top {_TOP} trends; below 0 when falling."),
         ("ratio", "A trend's support in the short window over that in the main one."),
@@ -58,8 +75,8 @@ def set_metrics(dataset: WindowDataset) -> Iterator[Metric]:
         ("new", "1 if a trend has a product that was not sold before, or else 0."),
     ):
         samples = ((labels, float(row[field])) for labels, row in trends if row[field] is not None)
-        yield gauge(f"trending_{field}", meaning, samples)
-    yield gauge(
+        yield _gauge(f"trending_{field}", meaning, samples)
+    yield _gauge(
         "trending_since_timestamp_seconds",
         "The stream's time when a trend began.",
         (
@@ -71,7 +88,7 @@ def set_metrics(dataset: WindowDataset) -> Iterator[Metric]:
     rules = [(_naming_rule(rule), rule) for rule in _top_rules(dataset)]
     for field in ("confidence", "lift", "support"):
         samples = ((labels, rule[field]) for labels, rule in rules)
-        yield gauge(f"rule_{field}", f"The {field} of the top {_TOP} rules.", samples)
+        yield _gauge(f"rule_{field}", f"The {field} of the top {_TOP} rules.", samples)
 
 
 def _top_of_size(dataset: WindowDataset, size: int) -> list[Row]:
@@ -79,7 +96,7 @@ def _top_of_size(dataset: WindowDataset, size: int) -> list[Row]:
     return QueryEngine(dataset).itemsets(min_size=size, max_size=max_size, limit=_TOP).to_rows()
 
 
-def gauge(name: str, meaning: str, samples: Iterable[tuple[Labels, float]]) -> Metric:
+def _gauge(name: str, meaning: str, samples: Iterable[tuple[Labels, float]]) -> Metric:
     metric = Metric(f"fim_{name}", meaning, "gauge")
     for labels, value in samples:
         metric.add_sample(metric.name, labels, value)
@@ -104,7 +121,7 @@ def _top_rules(dataset: WindowDataset) -> list[Row]:
     return rules.take(best[np.argsort(-rules["leverage"][best], kind="stable")[:_TOP]]).to_rows()
 
 
-def naming(row: Row) -> Labels:
+def _naming(row: Row) -> Labels:
     return {"itemset": _joined(row["items"]), "names": _joined(row.get("labels") or row["items"])}
 
 
@@ -118,11 +135,76 @@ def _naming_rule(rule: Row) -> Labels:
 
 def _joined(names: Iterable[str]) -> str:
     """Return `a + b`, in a form that no other list of names has."""
-    return " + ".join(map(quoted_if_unclear, names))
+    return " + ".join(map(_quoted_if_unclear, names))
 
 
-def quoted_if_unclear(name: str) -> str:
+def _quoted_if_unclear(name: str) -> str:
     if not (name.startswith('"') or " + " in f" {name} " or _CONTROL.search(name)):
         return name
     quoted = json.dumps(name, ensure_ascii=False)
     return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", quoted)
+
+
+class SegmentMetrics:
+    """A scrape waits briefly for a new count, and otherwise gets the last one."""
+
+    def __init__(self, segment: str, as_text: Callable[[Iterable[Metric]], bytes]) -> None:
+        self._segment = segment
+        self._as_text = as_text
+        self._text = b""
+        self._counted: Callable[[], WindowDataset | None] = lambda: None
+        self._counting: asyncio.Task[None] | None = None
+        self._due_at = 0.0
+        self._has_warned = False
+
+    async def text(self, dataset: WindowDataset) -> bytes:
+        if (
+            not self._counting
+            and dataset is not self._counted()
+            and time.monotonic() >= self._due_at
+        ):
+            self._counted, self._counting = ref(dataset), asyncio.create_task(self._renew(dataset))
+            await asyncio.wait([self._counting], timeout=WAIT_SECONDS)
+        return self._text
+
+    async def _renew(self, dataset: WindowDataset) -> None:
+        started, text = time.monotonic(), b""
+        try:
+            text = await asyncio.to_thread(lambda: self._as_text(self._metrics(dataset)))
+        finally:
+            self._text, self._counting, now = text, None, time.monotonic()
+            self._due_at = now + REST_TO_WORK * (now - started)
+
+    def _metrics(self, dataset: WindowDataset) -> list[Metric]:
+        shares: list[tuple[Labels, float]] = []
+        supports: list[tuple[Labels, float]] = []
+        for value, weight in self._weights(dataset).most_common(_VALUES):
+            labels = {"segment": self._segment, "value": _quoted_if_unclear(value)}
+            shares.append((labels, weight / dataset.view.window.weight))
+            where = (f"{self._segment}={value}",)
+            with suppress(InputError):  # Too many sets tie, as in a few very large orders.
+                top = QueryEngine(dataset).itemsets(where=where, min_size=2, limit=_SETS_OF_A_VALUE)
+                supports += [(labels | _naming(row), row["support"]) for row in top.to_rows()]
+        about_sets = f"The support, within a value's baskets, of its top {_SETS_OF_A_VALUE} sets."
+        return [
+            _gauge("segment_share", f"The window's share of the top {_VALUES} values.", shares),
+            _gauge("segment_itemset_support", about_sets, supports),
+        ]
+
+    def _weights(self, dataset: WindowDataset) -> Counter[str]:
+        """Values that `where` takes for the same are one, under the commonest spelling."""
+        weights: Counter[str] = Counter()
+        if dataset.recent is None or not dataset.view.window.weight:
+            return weights
+        segments = {row["name"]: row["values"] for row in QueryEngine(dataset).segments()}
+        names = [name for name in segments if caseless(name) == caseless(self._segment)]
+        if not (names or self._has_warned):
+            self._has_warned, known = True, ", ".join(segments) or "none"
+            log.warning(
+                "--metrics-segment: no recent basket has %r; they have %s", self._segment, known
+            )
+        spellings: dict[str, str] = {}
+        for row in (row for name in names for row in segments[name]):
+            if (key := caseless(row["value"])) != "null":  # In `where`, it means no value.
+                weights[spellings.setdefault(key, row["value"])] += row["weight"]
+        return +weights

@@ -313,7 +313,7 @@ _CHANGES = Parameters(_ChangesOptions, "json")
 
 @router.get(
     "/{id}/changes",
-    response_model=models.Changes,
+    response_model=models.SnapshotChanges,
     responses=OTHER_FORMATS | _NOT_THERE,
     openapi_extra=_CHANGES.openapi,
 )

@@ -14,7 +14,7 @@ from fim_service.config.settings import ProcessSettings
 from fim_service.patches.uvicorn_limits import LimitedConnection
 
 
-class _Connection(LimitedConnection):
+class _HttpConnection(LimitedConnection):
     probe_paths = PROBES
 
     def error_response(self, status: int, detail: str) -> Response:
@@ -38,7 +38,7 @@ def http_service(api: ASGIApp, settings: ProcessSettings) -> AsgiService:
         host=settings.host,
         port=settings.port,
         uvicorn_options={
-            "http": _Connection,
+            "http": _HttpConnection,
             "ws": "none",
             "proxy_headers": False,
             "server_header": False,

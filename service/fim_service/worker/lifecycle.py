@@ -29,7 +29,7 @@ class Worker:
         self._stream = stream
         self._stopping = stopping
         self._store = stream.storage.store
-        self._outages = stream.readiness.outages
+        self._outages = stream.outages
         self._following = Following(self._store, stream.live, stream.ownership, self._outages)
 
     async def run(self) -> None:
@@ -52,7 +52,7 @@ class Worker:
             await self._store.aclose()
 
     def _now_at(self, step: str | None) -> None:
-        self._stream.readiness.step = step
+        self._stream.step = step
         if step is None:
             self._outages.end(_TERM)
 

@@ -139,7 +139,7 @@ class Term:
         return Report(
             owner=self._address,
             lag=self.feed.lag if self.feed else None,
-            waiting_for=self._stream.readiness.why_not(),
+            waiting_for=self._stream.why_not_ready(),
             rejecting=self.feed.rejecting if self.feed else None,
         )
 
