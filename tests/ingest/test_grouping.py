@@ -25,9 +25,10 @@ class Rig:
         given = Lines(lines, [stamp or line.time for line in lines], source)
         outcome = self.grouping.take(given, lambda some: [each in ids for each in some])
         self.baskets += outcome.baskets
-        delete, push = self.grouping.open.take_changes()
-        self.stored = ([] if delete else self.stored) + push.get(OPEN_GROUPS, [])
-        self.written += sum(map(len, push.get(OPEN_GROUPS, [])))
+        write = self.grouping.open.take_changes()
+        pushed = write.push.get(OPEN_GROUPS, [])
+        self.stored = ([] if write.delete else self.stored) + pushed
+        self.written += sum(map(len, pushed))
         return outcome
 
     async def restart(self):

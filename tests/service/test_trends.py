@@ -12,8 +12,7 @@ import pytest
 from fim_core.errors import InputError
 from fim_service.config.settings import Settings
 from fim_service.kafka import connecting, producer
-from fim_service.kafka.output import OutputTopic
-from fim_service.kafka.producer import KafkaRecord
+from fim_service.kafka.producer import KafkaRecord, OutputTopic
 from tests.brokers import PARTITIONS
 from tests.servers import wait_until
 from tests.service.inside import running

@@ -9,7 +9,6 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -73,16 +72,10 @@ class Unwanted:
         return self.slicer.why_empty(stats) or ""
 
 
-class Found(NamedTuple):
-    table: pa.Table
-    """The list of those in rotated files."""
-    stats: ScanStats
-
-
 def find_unwanted(
     folder: Folder, index: FileIndex, unwanted: Unwanted, tail: Iterable[Entry] = ()
-) -> Found:
-    """Those in the journal's `tail` are only counted."""
+) -> tuple[pa.Table, ScanStats]:
+    """Return the list of those in rotated files. Those in the journal's `tail` are only counted."""
     stats, tables = ScanStats(), [SCHEMA.empty_table()]
     since, until = unwanted.slicer.period
     for file in index.files:
@@ -93,7 +86,7 @@ def find_unwanted(
     for entry in tail:
         unwanted.among(*entry.unpack(), stats)
     unwanted.slicer.check(stats)
-    return Found(pa.concat_tables(tables), stats)
+    return pa.concat_tables(tables), stats
 
 
 def as_file(table: pa.Table) -> tuple[str, pa.Buffer]:

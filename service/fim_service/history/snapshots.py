@@ -13,7 +13,7 @@ from fim_service.store.history import MOST_CUSTOM, Snapshot, Snapshots
 
 log = logging.getLogger(__name__)
 
-_SUBFOLDER = "_snapshots"
+SUBFOLDER = "_snapshots"
 _FORMAT = 1
 _ALL_KEPT = 24
 _MOST_KEPT = 100
@@ -25,7 +25,7 @@ class _Description(msgspec.Struct):
 
 
 def new_name(snapshot_id: int) -> str:
-    return f"{_SUBFOLDER}/{snapshot_id:08}-{secrets.token_hex(4)}"
+    return f"{SUBFOLDER}/{snapshot_id:08}-{secrets.token_hex(4)}"
 
 
 def save_snapshot(folder: Folder, snapshot: Snapshot, found: Itemsets) -> None:
@@ -41,9 +41,9 @@ def is_saved(folder: Folder, name: str) -> bool:
 def find_snapshots(folder: Folder, store_has: Snapshots) -> Snapshots:
     """Reconcile the store's record with the snapshots in the history, which may be newer."""
     last_id = store_has.jobs[-1].id if store_has.jobs else 0
-    names, found = folder.names(_SUBFOLDER), {}
+    names, found = folder.names(SUBFOLDER), {}
     for name in names:
-        number = name.removeprefix(f"{_SUBFOLDER}/").partition("-")[0]
+        number = name.removeprefix(f"{SUBFOLDER}/").partition("-")[0]
         is_later = name.endswith(".json") and number.isdigit() and int(number) > last_id
         if is_later and (snapshot := _read_description(folder, name)):
             found[snapshot.id] = msgspec.structs.replace(snapshot, request=0)
@@ -63,10 +63,6 @@ def _read_description(folder: Folder, name: str) -> Snapshot | None:
     except (msgspec.DecodeError, UnicodeDecodeError):
         log.warning("History at %s: %s is damaged, so that snapshot is left out", folder, name)
         return None
-
-
-def list_snapshot_files(folder: Folder) -> list[str]:
-    return folder.names(_SUBFOLDER)
 
 
 def remove_unrecorded(folder: Folder, names: list[str], kept: Sequence[Snapshot]) -> None:

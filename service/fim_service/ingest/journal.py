@@ -214,7 +214,7 @@ class Journal:
                 append=entries,
                 delete=groups.delete,
                 put=head.keyed(),
-                push={DEAD_LETTERS: letters} | groups.push,
+                push={DEAD_LETTERS: letters, **groups.push},
                 keep_last={DEAD_LETTERS: DEAD_LETTERS_KEPT} if letters else {},
             )
         )

@@ -3,13 +3,13 @@
 import time
 from collections import OrderedDict
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from fim_core.limits import MAX_GROUP_LINES
 from fim_core.messages.groups import Line
+from fim_service.store.base import Write
 from fim_service.store.groups import OPEN_GROUPS, Group, GroupChanges
 
 _LONGEST_STEP_MILLISECONDS = 500
@@ -32,11 +32,6 @@ class GroupQueue:
         if is_listening:
             # After a longer step the process has stalled, and lines may be waiting for it.
             self.clock += min(self._ticked_at - before, _LONGEST_STEP_MILLISECONDS)
-
-
-class GroupWrite(NamedTuple):
-    delete: list[str]
-    push: dict[str, list[bytes]]
 
 
 class OpenGroups:
@@ -89,11 +84,11 @@ class OpenGroups:
     def whole(self) -> GroupChanges:
         return GroupChanges(self._clocks(), grown=list(self.by_key.values()))
 
-    def take_changes(self) -> GroupWrite:
+    def take_changes(self) -> Write:
         """Return what the next write must do to the store's list."""
         closed, grown = self._closed, self._grown
         if not (closed or grown):
-            return GroupWrite([], {})
+            return Write()
         self._closed, self._grown = [], {}
         # Each rewrite follows at least as many bytes of changes, so it at most doubles the writing.
         if self._list_bytes is None or self._list_bytes > 2 * self.nbytes + _SPARE_STORED_BYTES:
@@ -107,9 +102,9 @@ class OpenGroups:
             outdated, changes = [], GroupChanges(self._clocks(), closed, ends)
         if not self.by_key:
             self._list_bytes = 0
-            return GroupWrite([OPEN_GROUPS], {})
+            return Write(delete=[OPEN_GROUPS])
         self._list_bytes += len(data := changes.to_bytes())
-        return GroupWrite(outdated, {OPEN_GROUPS: [data]})
+        return Write(delete=outdated, push={OPEN_GROUPS: [data]})
 
     def _clocks(self) -> tuple[int, int]:
         return self.queues[0].clock, self.queues[1].clock

@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from typing import Any, Literal, NamedTuple, Protocol, cast
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from typing import Any, Literal, NamedTuple, cast
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord
 
@@ -18,9 +18,9 @@ from fim_service.ingest.partitions import GapError, HaltedError, Partitions, fin
 from fim_service.kafka.connecting import diagnose_connection
 from fim_service.kafka.consumer import consumer_for
 from fim_service.kafka.fetched import Records
-from fim_service.kafka.producer import KafkaRecord
+from fim_service.kafka.producer import KafkaRecord, OutputTopic
 from fim_service.kafka.records import RecordReader
-from fim_service.runtime.outages import Outages
+from fim_service.runtime.outages import Outages, UnavailableError
 from fim_service.runtime.wording import with_flags
 from fim_service.store.groups import TOPIC
 from fim_service.store.records import DeadLetter, Offset, Start
@@ -34,13 +34,10 @@ _BRIEF_BYTES = 1 << 20
 SLOW_DELIVERY_SECONDS = 2
 _SILENCE_SECONDS = 5
 REQUEST_SECONDS = 10
+_LAG_SECONDS = 1
 _PART = "topic"
 # Any topic takes a record of this size.
 _SURELY_TAKEN_BYTES = 16 << 10
-
-
-class Output(Protocol):
-    async def deliver(self, records: Sequence[KafkaRecord]) -> None: ...
 
 
 class RejectedRecord(NamedTuple):
@@ -60,7 +57,6 @@ class TopicFeed:
         journal: Journal,
         outages: Outages,
         wait_for_room: Callable[[], Awaitable[None]],
-        open_output: Callable[[Settings, str], AbstractAsyncContextManager[Output]],
     ) -> None:
         self.lag: int | None = None
         self.halt: HaltedError | None = None
@@ -70,8 +66,7 @@ class TopicFeed:
         self._journal = journal
         self._outages = outages
         self._wait_for_room = wait_for_room
-        self._open_output = open_output
-        self._dead_letter_topic: Output | None = None
+        self._dead_letter_topic: OutputTopic | None = None
         self._reader = RecordReader(settings, settings)
         self._rejections: list[RejectedRecord] = []
         self._misses = self._held_bytes = self._decoding = 0
@@ -102,7 +97,7 @@ class TopicFeed:
         try:
             async with self._reader, AsyncExitStack() as outputs:
                 if topic := self._settings.dead_letter_topic:
-                    output = self._open_output(self._settings, topic)
+                    output = OutputTopic(self._settings, topic)
                     self._dead_letter_topic = await outputs.enter_async_context(output)
                 while True:
                     await self._consume_or_halt()
@@ -110,6 +105,30 @@ class TopicFeed:
             self._outages.end(_PART)
             if self._last_append is not None:
                 self._last_append.cancel()
+
+    async def watch_lag(self, is_held_up: Callable[[], bool]) -> None:
+        """The feed learns its lag from what it fetches, so ask the broker while it stands still."""
+        while True:
+            await asyncio.sleep(_LAG_SECONDS)
+            if is_held_up():
+                with suppress(UnavailableError):
+                    async with consumer_for(self._settings, request_timeout_ms=10_000) as consumer:
+                        while is_held_up():
+                            self.lag = await self._measure_lag(consumer)
+                            await asyncio.sleep(_LAG_SECONDS)
+
+    async def _measure_lag(self, consumer: AIOKafkaConsumer) -> int:
+        firsts = await find_offsets(consumer, self._settings.topic, "earliest")
+        ends = await find_offsets(consumer, self._settings.topic, "latest")
+        head = self._journal.head
+        if head.topic is None:
+            taken = head.start.offsets if head.start else {}
+        else:  # After any other halt, the stored offsets are those of another topic.
+            taken = head.offsets if isinstance(self.halt, GapError | None) else {}
+        return sum(
+            max(0, ends[number].next - max(first.next, taken.get(number, first).next))
+            for number, first in firsts.items()
+        )
 
     async def _consume_or_halt(self) -> None:
         try:

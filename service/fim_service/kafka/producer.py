@@ -1,9 +1,12 @@
-"""Writes records to Kafka through faust's producer, and gives up on a broker that is away."""
+"""A Kafka topic that the service writes to, through faust's producer.
+
+No other work ever waits for one. Each attempt gives up on a broker that is away.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Iterable, Sequence
-from contextlib import asynccontextmanager
-from typing import Any, NamedTuple
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any, NamedTuple, Self
 
 import faust
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError
@@ -12,7 +15,7 @@ from faust.types import ProducerT
 
 from fim_service.config.settings import Settings
 from fim_service.kafka.connecting import SCRAM_REFUSALS, credentials, stop_client
-from fim_service.runtime.outages import UnavailableError
+from fim_service.runtime.outages import Outages, UnavailableError
 from fim_service.runtime.tasks import mark_as_seen
 
 _CONNECT_SECONDS = 10
@@ -98,3 +101,40 @@ async def _within(seconds: float, failure: str) -> AsyncIterator[None]:
             yield
     except (KafkaError, ProducerSendError, TimeoutError) as error:
         raise UnavailableError(f"Kafka: {failure}: {str(error) or 'no answer in time'}") from error
+
+
+class OutputTopic:
+    """Delivers at least once. It has no queue: what is still to be sent stays with the caller."""
+
+    def __init__(self, settings: Settings, topic: str) -> None:
+        self._topic = topic
+        self._app = producer_app(settings)
+        self._producer: ProducerT | None = None
+        self._connection = AsyncExitStack()
+        # Apart from the service's outages, so that a failing output topic leaves it ready.
+        self._outages = Outages()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._disconnect()
+
+    async def deliver(self, records: Sequence[KafkaRecord]) -> None:
+        """Return once the broker has all of `records`, however long it is away."""
+        await self._outages.wait_out(f"topic {self._topic}", lambda: self._attempt(records))
+
+    async def _attempt(self, records: Sequence[KafkaRecord]) -> None:
+        try:
+            self._producer = self._producer or await self._connection.enter_async_context(
+                started_producer(self._app)
+            )
+            await send_all(self._producer, self._topic, records)
+        except UnavailableError:
+            # Otherwise the old producer might send its copies after later records.
+            await self._disconnect()
+            raise
+
+    async def _disconnect(self) -> None:
+        self._producer = None
+        await self._connection.aclose()

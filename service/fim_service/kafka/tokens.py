@@ -58,19 +58,12 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
             return self._printed
 
 
+@cache
 def tokens_for(access: KafkaAccess) -> Tokens | None:
     if not access.has_tokens:
         return None
-    extensions = tuple(access.token_extensions.items())
-    return _shared(access.kafka_token_command, access.kafka_token_file, extensions)
-
-
-@cache
-def _shared(
-    command: str | None, file: Path | None, extensions: tuple[tuple[str, str], ...]
-) -> Tokens:
     acknowledge_refused_tokens()
-    return Tokens(command, file, dict(extensions))
+    return Tokens(access.kafka_token_command, access.kafka_token_file, access.token_extensions)
 
 
 def _output_of(command: str) -> bytes:

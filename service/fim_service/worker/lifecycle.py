@@ -3,17 +3,20 @@
 import asyncio
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from uuid import uuid4
 
+from fim_service.history.attach import check_current
 from fim_service.history.place import reserve_history
 from fim_service.ingest.election import Election, GroupElection, LeaseElection
 from fim_service.runtime.outages import UnavailableError, first_leaf
 from fim_service.runtime.tasks import first_of
 from fim_service.store.base import FencedError, RefusedError
 from fim_service.store.claim import Claim
+from fim_service.store.history import FileIndex
 from fim_service.store.records import Head
 from fim_service.stream.parts import Stream
 from fim_service.worker.following import Following
-from fim_service.worker.recovery import attach, check_history, recover
+from fim_service.worker.recovery import attach, recover
 from fim_service.worker.term import Term
 
 log = logging.getLogger(__name__)
@@ -74,7 +77,10 @@ class Worker:
         self._now_at(None)
 
     async def _find_head(self) -> Head:
-        head = await check_history(self._stream.storage, self._stream.ownership.origin)
+        """Return the store's head, or raise UnavailableError if the history is not the store's."""
+        head = await Head.load(self._store) or self._stream.ownership.origin or Head(uuid4().hex)
+        index = await FileIndex.load(self._store) or FileIndex()
+        await asyncio.to_thread(check_current, self._stream.storage.history, head, index)
         await asyncio.to_thread(reserve_history, self._stream.settings, has_checked=True)
         return head
 

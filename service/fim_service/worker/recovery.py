@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from functools import partial
@@ -35,7 +34,6 @@ from fim_service.store.claim import Claim
 from fim_service.store.groups import OPEN_GROUPS, GroupChanges, load_groups
 from fim_service.store.history import FileIndex, Snapshots
 from fim_service.store.records import STEP_BASKETS, Head, baskets_of
-from fim_service.stream.storage import Storage
 from fim_service.worker.id_recovery import recover_deduplicator
 
 log = logging.getLogger(__name__)
@@ -54,14 +52,6 @@ class Recovered(NamedTuple):
     counter: DecayingCounter
     """The journal holds every basket that it has not counted."""
     groups: GroupChanges
-
-
-async def check_history(storage: Storage, origin: Head | None) -> Head:
-    """Return the store's head, or raise UnavailableError if this history is not the store's."""
-    head = await Head.load(storage.store) or origin or Head(uuid.uuid4().hex)
-    index = await FileIndex.load(storage.store) or FileIndex()
-    await asyncio.to_thread(check_current, storage.history, head, index)
-    return head
 
 
 async def attach(claim: Claim, folder: Folder, found: Head, expiry: float) -> Attached:

@@ -188,7 +188,7 @@ class Snapshotting:
         folder, names = self._history, []
         # Listed before the fenced write, so that none of them can be a later owner's.
         with suppress(UnavailableError):
-            names = await asyncio.to_thread(snapshots.list_snapshot_files, folder)
+            names = await asyncio.to_thread(folder.names, snapshots.SUBFOLDER)
         answered = [CUSTOM_REQUESTS] if answers_custom else []
         await self._claim.write(Write(put=stored.keyed(), drop_first=answered))
         self.stored = stored

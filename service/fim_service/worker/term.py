@@ -3,24 +3,21 @@
 import asyncio
 import logging
 import socket
-from collections.abc import Awaitable
 from concurrent.futures import Executor
 
 from fim_core.query.scan_stats import ScanStats
 from fim_service.config.settings import Settings
+from fim_service.history.audit import audit_of
 from fim_service.history.retractions import Unwanted
 from fim_service.ingest.election import Election
 from fim_service.ingest.grouping import Grouping
 from fim_service.ingest.journal import Journal
-from fim_service.ingest.lag import watch_lag
 from fim_service.ingest.topic import TopicFeed
-from fim_service.kafka.output import OutputTopic
 from fim_service.runtime.tasks import first_of
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.records import Report
 from fim_service.stream.parts import Stream
-from fim_service.worker.auditing import audit_rotations
 from fim_service.worker.checkpointing import Checkpointing
 from fim_service.worker.counting import Counting
 from fim_service.worker.publishing import TopPublisher, ViewPublisher
@@ -56,9 +53,7 @@ class Term:
         )
         self.feed = None
         if settings.kafka:
-            self.feed = TopicFeed(
-                settings, journal, claim.outages, self._wait_for_room, OutputTopic
-            )
+            self.feed = TopicFeed(settings, journal, claim.outages, self._wait_for_room)
         checkpoints = Checkpointing(
             claim, journal, kept.checkpoint, kept.stored_id_blocks, settings.counted_with, thread
         )
@@ -83,26 +78,28 @@ class Term:
         log.info("Owning the stream, at basket %s", f"{self.journal.head.end:,}")
         settings, live = self._stream.settings, self._stream.live
         claim, feed = self._claim, self.feed
-        recent, has_rotated = self._stream.recent, self._rotation.has_rotated
         publishers: list[ViewPublisher | TopPublisher] = [ViewPublisher(live, claim)]
         if settings.redis:
-            publishers.append(TopPublisher(live, recent, claim))
+            publishers.append(TopPublisher(live, self._stream.recent, claim))
         async with asyncio.TaskGroup() as tasks:
             appending = tasks.create_task(self.journal.run())
             counting = tasks.create_task(self._counting.run(lambda: feed.unwritten if feed else 0))
-            duties = [self._watch(), self._rotation.run(), self._jobs.run()]
+            duties = [self._watch(), self._rotation.run(), self._jobs.run(), self._audit()]
             duties.append(self.journal.close_idle_groups())
             duties += [publisher.run() for publisher in publishers]
-            duties.append(audit_rotations(claim, self.journal, live, recent, has_rotated))
             if feed:
-                duties += [feed.run(), watch_lag(settings, feed, self.journal, self._is_held_up)]
+                duties += [feed.run(), feed.watch_lag(self._is_held_up)]
             if settings.trend_topic:
                 duties.append(announce_trends(settings, live, claim, settings.trend_topic))
             others = [tasks.create_task(first_of(duty)) for duty in duties]
             await first_of(stopping.wait(), self._retract_once())
             for task in others:
                 task.cancel()
-            await self._hand_over(appending, counting)
+            # Finish what was begun, and leave the next owner nothing to replay.
+            self.journal.close()
+            await appending
+            self._counting.stop()
+            await counting
             for publisher in publishers:
                 await publisher.publish()
 
@@ -112,13 +109,6 @@ class Term:
     async def _retract_once(self) -> None:
         await self._retracting.run()
         self._stream.ownership.is_steady.clear()
-
-    async def _hand_over(self, appending: Awaitable[None], counting: Awaitable[None]) -> None:
-        """Finish what was begun, and leave the next owner nothing to replay."""
-        self.journal.close()
-        await appending
-        self._counting.stop()
-        await counting
 
     def why_full(self) -> str | None:
         uncounted = self.journal.head.end - self._counting.counted.value
@@ -142,6 +132,20 @@ class Term:
             waiting_for=self._stream.why_not_ready(),
             rejecting=self.feed.rejecting if self.feed else None,
         )
+
+    async def _audit(self) -> None:
+        """Audit the live counter after each rotation."""
+        while True:
+            await self._rotation.has_rotated.wait()
+            self._rotation.has_rotated.clear()
+            await self._stream.live.show_up_to(self.journal.head.end)
+            published = await self._stream.recent.backed_view()
+            result = await asyncio.to_thread(audit_of, published.dataset)
+            await self._claim.write(Write(put=result.keyed()))
+            if result.broken_bounds:
+                log.error("The audit found %d broken bounds", result.broken_bounds)
+            elif not result.sizes:
+                log.warning("No audit: %s", result.reason)
 
     async def _watch(self) -> None:
         """Notice a takeover even when idle, and tell the other processes how the stream is."""

@@ -10,8 +10,7 @@ from fim_core.change.trends import Trends
 from fim_core.parsing.times import format_time
 from fim_core.window.view import View
 from fim_service.config.settings import Settings
-from fim_service.kafka.output import OutputTopic
-from fim_service.kafka.producer import KafkaRecord
+from fim_service.kafka.producer import KafkaRecord, OutputTopic
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.records import Record
