@@ -5,7 +5,7 @@ import logging
 import socket
 from concurrent.futures import Executor
 
-from fim_core.query.scan_stats import ScanStats
+from fim_core.query.slicer import ScanStats
 from fim_service.config.settings import Settings
 from fim_service.history.audit import audit_of
 from fim_service.history.retractions import Unwanted
