@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from fim_service.cli import main
-from fim_service.history.job_process import JobError
+from fim_service.history.job import JobError
 from fim_service.worker import snapshotting
 from tests import brokers, servers
 from tests.forking import ForkedService

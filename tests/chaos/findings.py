@@ -10,7 +10,7 @@ from fim_core import DecayingCounter
 from fim_core.baskets import line_values
 from fim_core.baskets.baskets import Baskets
 from fim_service.history.folder import Folder
-from fim_service.history.snapshot_results import load_itemsets
+from fim_service.history.snapshot_baskets import load_itemsets
 from fim_service.store.checkpoint import Checkpoint
 from fim_service.store.history import FileIndex, Snapshot, Snapshots
 from fim_service.store.records import Entry, Head

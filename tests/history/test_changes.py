@@ -3,7 +3,7 @@
 from fim_core import mine
 from fim_core.change.tables import ComparedTable, changes
 from fim_core.reading.catalog import Catalog
-from fim_service.history.snapshot_counts import SnapshotCounter
+from fim_service.history.snapshot_baskets import SnapshotCounter
 from fim_service.store.history import RotatedFile, Snapshot
 
 

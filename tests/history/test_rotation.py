@@ -20,7 +20,7 @@ from fim_service.runtime.outages import UnavailableError
 from fim_service.store.history import FileIndex
 from fim_service.store.records import Entry, baskets_of
 from fim_service.store.sqlite import SqliteStore
-from fim_service.worker.restore import restore_store
+from fim_service.worker.recovery import restore_store
 from tests.hardening.fuzzing import flip_bit
 from tests.history.shop import BASKETS, ORDERS, START, post_in_files, true_counts
 from tests.servers import RedisServer

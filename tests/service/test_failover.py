@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from fim_service.history.folder import Folder
 from fim_service.worker import term
-from fim_service.worker.restore import restore_store
+from fim_service.worker.recovery import restore_store
 from tests.history.shop import BASKETS, ORDERS, post_in_files, true_counts
 from tests.history.test_rotation import counted, ids_in_files
 from tests.servers import HOST

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from fim_service.config.settings import Settings
-from fim_service.worker.restore import restore_store
+from fim_service.worker.recovery import restore_store
 from tests.service.inside import running
 from tests.service.talk import NDJSON, get, status
 from tests.service.test_failover import metric, shows

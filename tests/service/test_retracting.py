@@ -8,7 +8,7 @@ import pytest
 
 from fim_core import mine
 from fim_service.config.settings import Settings
-from fim_service.worker.restore import restore_store
+from fim_service.worker.recovery import restore_store
 from tests.queries.shop import DAY, START, day, make_orders
 from tests.service.inside import running
 from tests.service.talk import post, status

@@ -17,7 +17,7 @@ from fim_core.limits import MAX_SEGMENTS
 from fim_service.config.settings import Settings
 from fim_service.history.chunks import read_chunks
 from fim_service.store.history import FileIndex
-from fim_service.worker.restore import restore_store
+from fim_service.worker.recovery import restore_store
 from tests.servers import RedisServer
 from tests.service.inside import running
 from tests.stored.stream import BASKETS, ORDERS, ROTATED, STORES, TIMES, VALUES

@@ -10,10 +10,10 @@ import pytest
 from fim_core import Baskets, DecayingCounter, read_baskets
 from fim_service.config.settings import Settings
 from fim_service.history.folder import Folder
-from fim_service.history.snapshot_results import load_itemsets
+from fim_service.history.snapshot_baskets import load_itemsets
 from fim_service.history.snapshots import find_snapshots
 from fim_service.store.history import Snapshots
-from fim_service.worker.restore import restore_store
+from fim_service.worker.recovery import restore_store
 from tests.brokers import produce
 from tests.service.inside import running
 from tests.service.talk import counts, get

@@ -8,7 +8,7 @@ import pytest
 
 from fim_core import DecayingCounter, mine, read_baskets
 from fim_service.config.settings import Settings
-from fim_service.worker.restore import restore_store
+from fim_service.worker.recovery import restore_store
 from tests.servers import RedisServer
 from tests.service.inside import running
 from tests.stored.stream import BASKETS, CHECKPOINTED, ORDERS, ROTATED

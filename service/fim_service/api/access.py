@@ -7,8 +7,8 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fim_service.api.problems import ProblemError
-from fim_service.config.addresses import is_loopback
 from fim_service.config.settings import ProcessSettings
+from fim_service.config.trust import is_loopback
 
 PROBES = ("/healthz", "/readyz")
 IS_STRANGER = "fim.is_stranger"

@@ -30,7 +30,6 @@ from fim_service.api.context import context_of, stream_of, taking_owner
 from fim_service.api.problems import RETRY_SOON, ProblemError, bad_parameter, documented
 from fim_service.api.responses import json_response
 from fim_service.config.settings import Settings
-from fim_service.history.imports import list_imports
 from fim_service.history.periods import load_history
 from fim_service.ingest.deduplicator import Identities
 from fim_service.runtime.wording import flag
@@ -71,7 +70,7 @@ async def get_imports(request: Request) -> Imports:
     async with stream.storage.reading() as store:
         dataset = stream.live.published.dataset
         history = await load_history(store, stream.storage.history, dataset, ["ids"])
-    found = await context_of(request).history_queries.run(list_imports, history)
+    found = await context_of(request).history_queries.run(history.imports)
     return Imports(
         imports=[
             Import(id=file, name=it.name, baskets=it.baskets, at=format_time(round(it.at * 1000)))

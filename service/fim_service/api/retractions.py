@@ -11,9 +11,8 @@ from fim_core.query.result import joined
 from fim_service.api.context import SHOW_SECONDS, context_of, stream_of, taking_owner
 from fim_service.api.problems import ProblemError, bad_parameter, documented
 from fim_service.api.responses import json_response
-from fim_service.history.imports import find_imports, list_imports, tail_entries
 from fim_service.history.periods import load_history
-from fim_service.history.retractions import Unwanted, find_unwanted
+from fim_service.history.retractions import Unwanted, find_imports, find_unwanted
 from fim_service.stream.parts import Stream
 
 router = APIRouter(tags=["Baskets"])
@@ -58,9 +57,9 @@ async def retract_baskets(request: Request, asked: Annotated[Retraction, Query()
     slicer, queries = published.dataset.slicer(wanted), context_of(request).history_queries
     async with stream.storage.reading() as store:
         history = await load_history(store, stream.storage.history, published.dataset, ["ids"])
-    imports = await queries.run(list_imports, history) if asked.import_ else {}
+    imports = await queries.run(history.imports) if asked.import_ else {}
     unwanted = Unwanted(ids, tuple(find_imports(asked.import_, imports)), slicer)
-    search = stream.storage.history, history.index, unwanted, tail_entries(history)
+    search = stream.storage.history, history.index, unwanted, history.tail_entries()
     # Finding nothing must cost the stream no rotation.
     _, stats = await queries.run(find_unwanted, *search)
     status = 200

@@ -32,9 +32,7 @@ from fim_service.api.context import context_of, stream_of
 from fim_service.api.parameters import Parameters
 from fim_service.api.problems import RETRY_SOON, ProblemError, bad_parameter, documented
 from fim_service.api.responses import OTHER_FORMATS, iso_time, json_response, result_response
-from fim_service.history.snapshot_baskets import period_of
-from fim_service.history.snapshot_counts import SnapshotCounter
-from fim_service.history.snapshot_results import load_itemsets
+from fim_service.history.snapshot_baskets import SnapshotCounter, load_itemsets, period_of
 from fim_service.store.history import (
     CUSTOM_REQUESTS,
     MOST_CUSTOM,

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from fim_core.errors import InputError
 from fim_service.cli.output import CommandError, note
-from fim_service.config.addresses import is_loopback
+from fim_service.config.trust import is_loopback
 from fim_service.runtime.wording import SPELLING_HEADER
 
 LOCAL_URL = "http://127.0.0.1:8000"

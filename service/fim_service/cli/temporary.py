@@ -20,7 +20,7 @@ from typing import IO
 from fim_service.cli.client import Client
 from fim_service.cli.compiling import COMPILING
 from fim_service.cli.output import CommandError, note
-from fim_service.runtime.parent import when_parent_ends
+from fim_service.runtime.startup import when_parent_ends
 
 _HOST = "127.0.0.1"
 _STOP_SECONDS = 3

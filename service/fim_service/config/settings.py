@@ -18,8 +18,8 @@ from fim_core.messages.options import MessageOptions
 from fim_core.messages.pages import Pages
 from fim_core.parsing.spelling import normal
 from fim_core.parsing.units import parse_duration, parse_share, parse_size
-from fim_service.config.addresses import is_loopback
 from fim_service.config.kafka_access import KAFKA_GROUP, TopicOptions, check_servers
+from fim_service.config.trust import is_loopback
 from fim_service.runtime.wording import flag
 
 

@@ -1,6 +1,8 @@
-"""Which TLS certificates are trusted."""
+"""Whom a process trusts: the hosts that are this machine, and TLS certificates."""
 
 import ssl
+from functools import lru_cache
+from ipaddress import ip_address
 from pathlib import Path
 
 NOT_CHECKED = ssl.VERIFY_X509_STRICT
@@ -13,3 +15,11 @@ def trusting(ca_file: Path | None = None) -> ssl.SSLContext:
     context = ssl.create_default_context(cafile=ca_file)
     context.verify_flags &= ~NOT_CHECKED
     return context
+
+
+@lru_cache(64)
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,16 +1,21 @@
-"""Ties a store to its history: the marker, and files that the store does not know of."""
+"""Ties a store to its history: the marker, and files that the store does not know of.
 
+A restore also starts from where the topic was joined, and the groups open at a file's offsets.
+"""
+
+import logging
 from itertools import takewhile
 
 import msgspec
+import pyarrow as pa
 from msgspec.structs import replace
 
 from fim_core.errors import InputError
 from fim_service.history.folder import PARTIAL, Folder
-from fim_service.history.groups import GROUPS_PREFIX, groups_name
 from fim_service.history.rotated import Seal, range_of, read_seal
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import check_format
+from fim_service.store.groups import GroupChanges
 from fim_service.store.history import FileIndex
 from fim_service.store.records import Head, Start
 
@@ -19,6 +24,9 @@ _MARKER = "_stream.json"
 _START = "_topic-start"
 _SET_ASIDE = "_unrecorded-"
 _FORMAT = 1
+log = logging.getLogger(__name__)
+
+_GROUPS_PREFIX = "_open-groups-"
 
 
 class _Marker(msgspec.Struct):
@@ -134,7 +142,7 @@ def remove_strays(folder: Folder, names: list[str], index: FileIndex) -> None:
     for name in names:
         held = range_of(name)
         if (
-            (name.startswith(GROUPS_PREFIX) and name not in groups)
+            (name.startswith(_GROUPS_PREFIX) and name not in groups)
             or name.startswith(PARTIAL)
             or (held and held.stop <= index.start)
         ):
@@ -142,3 +150,33 @@ def remove_strays(folder: Folder, names: list[str], index: FileIndex) -> None:
         elif held and name not in recorded:
             # It may hold baskets that the store has lost, so it is kept under a hidden name.
             folder.rename(name, _SET_ASIDE + name.removesuffix(".parquet"))
+
+
+def groups_name(file_name: str) -> str:
+    return _GROUPS_PREFIX + file_name.removesuffix(".parquet")
+
+
+def pack_groups(groups: bytes) -> pa.Buffer:
+    buffer = pa.BufferOutputStream()
+    with pa.CompressedOutputStream(buffer, "zstd") as stream:
+        stream.write(groups)
+    return buffer.getvalue()
+
+
+def read_groups(folder: Folder, file_name: str, count: int) -> list[bytes]:
+    """Return the store's list for the `count` groups that were open when the file was sealed."""
+    if not count:
+        return []
+    name = groups_name(file_name)
+    if (data := folder.read(name)) is None:
+        log.error("History at %s lacks %s: the lines of %d groups are lost", folder, name, count)
+        return []
+    try:
+        groups: bytes = pa.CompressedInputStream(pa.BufferReader(data), "zstd").read()
+        GroupChanges.from_bytes(groups)
+    except (OSError, ValueError):
+        raise UnavailableError(
+            f"History at {folder}: {name} is damaged. Put a good copy back, or delete it to go on "
+            f"without the lines of {count:,} groups"
+        ) from None
+    return [groups]

@@ -1,5 +1,6 @@
-"""Reading rotated files: only the row groups and the columns that a question needs."""
+"""Reading rotated files: only the range, the row groups and the columns that a question needs."""
 
+import math
 import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -17,15 +18,17 @@ from fim_core.baskets import line_values
 from fim_core.baskets.arrow import as_numpy, is_nfc, string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.segments import Segment
+from fim_core.limits import NEGLIGIBLE_WEIGHT
 from fim_core.migrations.names import migrate_baskets
 from fim_core.native.arrays import Int32s, Int64s, writable
 from fim_core.parsing.spelling import normal_keys
 from fim_core.reading.parquet import LABELS_KEY, LINE_VALUES, segment_columns
 from fim_core.reading.retracted import numbers_in, read_list
+from fim_core.window.position import WindowPosition
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import IMPORT, ITEMS_LEAF, MARK, PLACE, checked_footer
 from fim_service.runtime.outages import UnavailableError
-from fim_service.store.history import RotatedFile
+from fim_service.store.history import FileIndex, RotatedFile
 from fim_service.store.provenance import Provenance
 
 ColumnName = Literal["items", "labels", "times", "ids", "segments", "values", "provenance"]
@@ -215,3 +218,34 @@ def _items(lists: pa.ListArray | None, size: int) -> tuple[Int64s, Int32s, pa.St
 def _segment(cells: pa.DictionaryArray) -> Segment:
     codes = cells.indices.fill_null(-1) if cells.null_count else cells.indices
     return Segment(writable(as_numpy(codes), np.int32), cells.dictionary)
+
+
+class Horizon(NamedTuple):
+    """Where in the rotated files a window begins."""
+
+    start: int
+    """The sequence number of the first basket to read."""
+    skipped: int
+    """The baskets before it, less those that were taken back."""
+    clock: int | None
+    """None of those is later than this."""
+
+
+def find_horizon(position: WindowPosition, index: FileIndex, most: float = math.inf) -> Horizon:
+    """Return the latest start that leaves a negligible weight unread, if the files reach it.
+
+    Files that end over `most` baskets back are left unread too.
+    """
+    best = Horizon(index.start, index.expired, index.expired_clock)
+    for file in index.files:
+        end = best.skipped + file.baskets
+        is_beyond = position.is_beyond_horizon(end, file.clock) or position.end - end > most
+        if end <= position.end and is_beyond:
+            best = Horizon(file.end, end, file.clock)
+            continue
+        if position.decay is not None and not file.retracted:
+            reach = math.log(NEGLIGIBLE_WEIGHT * position.decay) / math.log1p(-position.decay)
+            if (more := position.end - math.ceil(reach) - best.skipped) > 0:
+                best = Horizon(best.start + more, best.skipped + more, file.clock)
+        break
+    return best

@@ -1,10 +1,17 @@
-"""A snapshot job's process: it takes the job on standard input, and prints the Snapshot."""
+"""A snapshot job, in another process, so that it can neither stall nor crash the worker.
 
+That process takes the job on standard input, and prints the Snapshot.
+"""
+
+import asyncio
 import pickle
 import sys
+from contextlib import suppress
 from math import ceil
+from subprocess import PIPE
 
 import msgspec
+import psutil
 
 from fim_core.errors import InputError, TooLargeError
 from fim_core.parsing.units import parse_share
@@ -14,15 +21,79 @@ from fim_service.history.folder import Folder
 from fim_service.history.snapshot_baskets import snapshot_baskets
 from fim_service.history.snapshots import save_snapshot
 from fim_service.runtime.outages import UnavailableError
-from fim_service.runtime.parent import when_parent_ends
+from fim_service.runtime.startup import when_parent_ends
 from fim_service.runtime.wording import with_flags
-from fim_service.store.history import PassRecord, Snapshot, SnapshotJob
+from fim_service.store.history import PassRecord, RotatedFile, Snapshot
 
 # A share of a quiet hour can be one basket, at which a basket of 30 items is a billion sets.
 _LEAST_COUNT = 5
 # A snapshot is loaded whole, about 100 are kept, and a query may need all its rules at once.
 _SETS_PER_SIZE = 250_000
 _MOST_RULES = 10_000_000
+# The interpreter, the libraries and the compiler, beside what the miner is given.
+_OVERHEAD_BYTES = 768 << 20
+_LOWEST_PRIORITY = 19
+
+
+class SnapshotJob(msgspec.Struct, frozen=True):
+    """What a snapshot's process is given."""
+
+    snapshot: Snapshot
+    history: str
+    files: list[RotatedFile]
+    memory: int
+    dask: str | None
+    catalog: bytes
+    """Pickled, or empty if the job needs none."""
+
+
+class JobError(Exception):
+    """Why a job gave no snapshot."""
+
+
+async def run_in_process(job: SnapshotJob, seconds: float) -> Snapshot:
+    command = [sys.executable, "-P", "-m", __name__]
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *command, stdin=PIPE, stdout=PIPE, stderr=PIPE
+        )
+    except OSError as error:
+        raise JobError(f"its process could not start: {error}") from error
+    assert process.stdin
+    assert process.stdout
+    assert process.stderr
+    outputs = asyncio.gather(process.stdout.read(), process.stderr.read(), process.wait())
+    try:
+        # The pipe stays open: its end tells the job that the worker has died.
+        process.stdin.write(msgspec.json.encode(job) + b"\n")
+        with suppress(psutil.Error):
+            await _watch(psutil.Process(process.pid), outputs, job, seconds)
+        result, errors, status = await asyncio.shield(outputs)
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        process.stdin.close()
+        await outputs
+    if status < 0:
+        raise JobError(f"its process was ended by signal {-status}")
+    if status:
+        raise JobError(errors.decode(errors="replace").strip().rpartition("\n")[2])
+    return msgspec.json.decode(result, type=Snapshot)
+
+
+async def _watch(
+    process: psutil.Process,
+    done: asyncio.Future[tuple[bytes, bytes, int]],
+    job: SnapshotJob,
+    seconds: float,
+) -> None:
+    process.nice(_LOWEST_PRIORITY)
+    while not done.done():
+        if job.snapshot.seconds_running() > seconds:
+            raise JobError(f"it passed --snapshot-timeout ({seconds:g} s)")
+        if process.memory_info().rss > job.memory + _OVERHEAD_BYTES:
+            raise JobError(f"it passed --snapshot-memory ({job.memory:,} bytes)")
+        await asyncio.wait([done], timeout=0.1)
 
 
 def run_job(job: SnapshotJob) -> Snapshot:

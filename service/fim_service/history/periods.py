@@ -1,4 +1,4 @@
-"""Any period of a stream: the rotated files that can hold it, and the journal's tail."""
+"""Any period of a stream, from the rotated files and the journal's tail."""
 
 import asyncio
 from collections.abc import Collection, Iterator, Sequence
@@ -17,6 +17,7 @@ from fim_service.history.rotated import ROW_GROUP_BASKETS
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Store
 from fim_service.store.history import FileIndex, RotatedFile
+from fim_service.store.provenance import ImportRecord, sum_imports
 from fim_service.store.records import Entry
 
 _TRIES = 3
@@ -57,10 +58,8 @@ class StoredBaskets(BasketSource):
 
     def chunks(self, chunk_bytes: int) -> Iterator[Baskets]:
         since, until = self.period
-        folder, limits = (
-            Folder(self.location),
-            {"start": self.start, "end": self.end, "threads": self.threads},
-        )
+        folder = Folder(self.location)
+        limits = {"start": self.start, "end": self.end, "threads": self.threads}
         mined_end, span_start = self.mined
         for numbers, baskets, _ in read_chunks(
             folder, self.files, self.columns, since=since, until=until, **limits
@@ -112,6 +111,18 @@ class StoredHistory:
 
     def why_gone(self, period: Period) -> str | None:
         return self.index.why_gone(period.since)
+
+    def tail_entries(self) -> Iterator[Entry]:
+        """The history must have been loaded with ids."""
+        for part in self.baskets.tail:
+            assert isinstance(part, bytes)
+            yield Entry.from_bytes(part)
+
+    def imports(self) -> dict[str, ImportRecord]:
+        """Return the published files that have baskets in the stream."""
+        in_files = (file.imports for file in self.index.files)
+        counted = [{file: it for file, it in part.items() if it.baskets} for part in in_files]
+        return sum_imports([*counted, *(entry.imports for entry in self.tail_entries())])
 
 
 async def load_history(

@@ -7,7 +7,7 @@ takes baskets away, so it does no harm if a replaced owner writes one, or if two
 import secrets
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,15 +18,19 @@ from msgspec.structs import replace
 
 from fim_core.baskets.arrow import as_arrow, as_numpy, string_array
 from fim_core.baskets.baskets import Baskets
+from fim_core.errors import InputError
 from fim_core.native.arrays import Bools
+from fim_core.parsing.times import format_time
 from fim_core.query.slicer import ScanStats, Slicer
 from fim_core.reading.retracted import RETRACTED, SCHEMA, numbers_in, read_list
 from fim_service.history.chunks import ColumnName, read_chunks
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import range_of
 from fim_service.store.history import FileIndex, RotatedFile
-from fim_service.store.provenance import Provenance
+from fim_service.store.provenance import ImportRecord, Provenance
 from fim_service.store.records import Entry
+
+_IDS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,17 @@ class Unwanted:
                 + ("" if self.slicer.is_whole else " in this slice")
             )
         return self.slicer.why_empty(stats) or ""
+
+
+def find_imports(wanted: Sequence[str], imports: Mapping[str, ImportRecord]) -> Iterator[str]:
+    """Yield ids for ids or file names. One that is neither stays as it is."""
+    for text in wanted:
+        named = [] if text in imports else [id for id, it in imports.items() if it.name == text]
+        if len(named) > 1:
+            latest = ((id, format_time(int(imports[id].at) * 1000)) for id in named[-_IDS_SHOWN:])
+            listed = ", ".join(f"{id} from {at}" for id, at in latest)
+            raise InputError(f"{len(named):,} imports are called {text!r}, so give an id: {listed}")
+        yield named[0] if named else text
 
 
 def find_unwanted(

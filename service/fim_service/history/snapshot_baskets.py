@@ -1,17 +1,29 @@
-"""Which baskets a snapshot is of: for its job, and for whoever counts in them again."""
+"""A snapshot's baskets: for its job, and for whoever loads its sets or counts others in them."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+import numpy as np
+from msgspec import structs
+
+from fim_core.baskets.arrow import is_nfc
+from fim_core.errors import InputError, TooSlowError
+from fim_core.itemsets import stored_itemsets
+from fim_core.itemsets.itemsets import Itemsets
+from fim_core.native.arrays import Floats
 from fim_core.parsing.conditions import Condition
 from fim_core.parsing.periods import Period
+from fim_core.query.batch import mine
 from fim_core.query.sliced_source import SlicedSource
 from fim_core.query.slicer import Slicer
 from fim_core.reading.catalog import Catalog
 from fim_service.history.chunks import TO_COUNT, ColumnName, read_chunks
 from fim_service.history.folder import Folder
 from fim_service.history.periods import StoredBaskets, span_of
-from fim_service.migrations.snapshots import find_unmined_start
+from fim_service.history.rotated import range_of, read_seal
+from fim_service.migrations.snapshots import find_unmined_start, migrate_result
+from fim_service.runtime.outages import UnavailableError
 from fim_service.store.history import RotatedFile, Snapshot
 
 
@@ -57,3 +69,70 @@ def snapshot_baskets(
     )
     stored = replace(stored, span=span_of(files, snapshot.clock))
     return SlicedSource(stored, Slicer(conditions, period, asked.level, asked.across, catalog))
+
+
+def load_itemsets(folder: Folder, snapshot: Snapshot, memory: int = 1 << 30) -> Itemsets:
+    name = snapshot.name
+    with folder.open(f"{name}.itemsets") as file:
+        try:
+            stored = stored_itemsets.decode(file.read())
+        except InputError as error:
+            raise UnavailableError(f"History at {folder}: {name}: {error}") from error
+    if is_nfc(stored.names):
+        return Itemsets(*stored)
+    return migrate_result(stored, snapshot, lambda: _mine_again(folder, snapshot, memory))
+
+
+def _mine_again(folder: Folder, snapshot: Snapshot, memory: int) -> Itemsets | None:
+    """Return the snapshot's sets from its baskets, unless some of those have expired."""
+    ranges = sorted((held.start, held.stop, it) for it in folder.names() if (held := range_of(it)))
+    files, end = [], snapshot.start
+    for start, stop, name in ranges:
+        if start == end < snapshot.end:
+            files.append(read_seal(folder, name).file)
+            end = stop
+    if end < snapshot.end:
+        return None
+    source = snapshot_baskets(snapshot, folder.location, files, Catalog())
+    return mine(source, min_count=snapshot.min_count, max_size=snapshot.max_size, memory=memory)
+
+
+@dataclass
+class SnapshotCounter:
+    """Counts, in a snapshot's own baskets, the sets that it does not list."""
+
+    snapshot: Snapshot
+    """A count gives it its baskets' times, which records of 0.1.0 lack."""
+    listed: Itemsets
+    location: str
+    files: Sequence[RotatedFile]
+    catalog: Catalog
+    seconds: float
+    why_unknown: str | None = None
+
+    def count(self, sets: Itemsets) -> Floats | None:
+        """Return each set's count, or None if the snapshot's baskets cannot be had as they were."""
+        why = "are no longer all in the history"
+        try:
+            if self.files and self.files[0].start <= self.snapshot.start:
+                source = snapshot_baskets(self.snapshot, self.location, self.files, self.catalog)
+                source = replace(source, deadline=time.time() + self.seconds)
+                counts: Floats = source.count(sets).astype(np.float64)
+                if self._is_unchanged(source):
+                    earliest, latest = source.stats.span or (None, None)
+                    self.snapshot = structs.replace(self.snapshot, earliest=earliest, latest=latest)
+                    return counts
+                why = "have changed since, or the catalogue has"
+        except TooSlowError:
+            why = "are too many to count in time (--query-timeout)"
+        except (InputError, UnavailableError) as error:
+            why = f"cannot be read ({error})"
+        self.why_unknown = f"the baskets of snapshot {self.snapshot.id} {why}"
+        return None
+
+    def _is_unchanged(self, source: SlicedSource) -> bool:
+        if source.slicer.level or source.slicer.across:
+            singles = self.listed.filter(max_size=1)
+            if not np.array_equal(source.count(singles), singles.count):
+                return False
+        return source.stats.baskets == self.snapshot.baskets

@@ -21,8 +21,8 @@ from fim_service.ingest.clock import is_absurd, replace_future_times
 from fim_service.ingest.deduplicator import Deduplicator
 from fim_service.ingest.grouping import Grouped, Grouping, Lines
 from fim_service.runtime.outages import UnavailableError
+from fim_service.runtime.tasks import Watermark
 from fim_service.runtime.timings import Timings
-from fim_service.runtime.watermark import Watermark
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.provenance import Provenance

@@ -15,8 +15,7 @@ from fim_core.query import live
 from fim_core.reading import lines
 from fim_core.window.counter import DecayingCounter
 from fim_service.ingest import deduplicator
-from fim_service.runtime.parent import when_parent_ends
-from fim_service.runtime.startup import on_first_compile
+from fim_service.runtime.startup import on_first_compile, when_parent_ends
 
 
 def warm_up_live() -> None:

@@ -1,5 +1,8 @@
-"""Noticing that a start will be slow, because Numba has kernels to compile."""
+"""What a process arranges as it starts: to notice a slow start, and to end with its parent."""
 
+import os
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -22,3 +25,16 @@ def on_first_compile(act: Callable[[], object]) -> Iterator[None]:
 
     with event.install_listener("numba:compile", Listener()):
         yield
+
+
+def when_parent_ends(act: Callable[[], object] = lambda: os._exit(1)) -> None:
+    """Exit, or call `act` on another thread, however the parent ends, SIGKILL included.
+
+    The parent must hold the other end of this process's standard input.
+    """
+
+    def watch() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        act()
+
+    threading.Thread(target=watch, daemon=True).start()

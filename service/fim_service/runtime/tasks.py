@@ -1,4 +1,4 @@
-"""Tasks that are sure to end when they are told to."""
+"""Tasks that are sure to end when they are told to, and a number that they can wait on."""
 
 import asyncio
 from collections.abc import Awaitable, Sequence
@@ -45,3 +45,20 @@ async def _end(tasks: Sequence[asyncio.Future[object]]) -> None:
         mark_as_seen(task)
     if interruption:
         raise interruption
+
+
+class Watermark:
+    """A sequence number that tasks can wait on."""
+
+    def __init__(self, value: int = 0) -> None:
+        self.value = value
+        self._advanced = asyncio.Event()
+
+    def advance(self, value: int) -> None:
+        self.value = value
+        self._advanced.set()
+        self._advanced = asyncio.Event()
+
+    async def reach(self, value: int) -> None:
+        while self.value < value:
+            await self._advanced.wait()

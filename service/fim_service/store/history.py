@@ -172,18 +172,6 @@ class Snapshot(Record, frozen=True, kw_only=True):
         return self.baskets or 0
 
 
-class SnapshotJob(msgspec.Struct, frozen=True):
-    """What a snapshot's process is given."""
-
-    snapshot: Snapshot
-    history: str
-    files: list[RotatedFile]
-    memory: int
-    dask: str | None
-    catalog: bytes
-    """Pickled, or empty if the job needs none."""
-
-
 class Snapshots(Record, frozen=True):
     key = "snapshots"
 

@@ -13,7 +13,7 @@ from fim_core.reading.catalog import Catalog
 from fim_core.window.counter import DecayingCounter
 from fim_core.window.view import View
 from fim_service.config.settings import StreamSettings
-from fim_service.runtime.watermark import Watermark
+from fim_service.runtime.tasks import Watermark
 from fim_service.store.records import ViewStamp
 
 

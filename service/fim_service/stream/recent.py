@@ -15,11 +15,10 @@ from fim_core.errors import InputError
 from fim_core.window.position import WindowPosition
 from fim_core.window.recent import RecentBaskets, RecentSnapshot
 from fim_service.config.settings import StreamSettings
-from fim_service.history.chunks import read_range
-from fim_service.history.horizon import find_horizon
+from fim_service.history.chunks import find_horizon, read_range
 from fim_service.history.rotated import ROW_GROUP_BASKETS
 from fim_service.runtime.outages import UnavailableError
-from fim_service.runtime.watermark import Watermark
+from fim_service.runtime.tasks import Watermark
 from fim_service.store.history import FileIndex, RotatedFile
 from fim_service.store.records import STEP_BASKETS, Entry, baskets_of
 from fim_service.stream.live_view import LiveView, PublishedView

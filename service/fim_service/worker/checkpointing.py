@@ -7,7 +7,7 @@ from typing import Any
 
 from fim_core.window.counter import DecayingCounter
 from fim_service.ingest.journal import Journal
-from fim_service.runtime.watermark import Watermark
+from fim_service.runtime.tasks import Watermark
 from fim_service.store.checkpoint import Checkpoint, save_checkpoint
 from fim_service.store.claim import Claim
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 from fim_core.baskets.baskets import Baskets
 from fim_core.window.counter import DecayingCounter
 from fim_service.ingest.journal import Journal
-from fim_service.runtime.watermark import Watermark
+from fim_service.runtime.tasks import Watermark
 from fim_service.store.claim import Claim
 from fim_service.store.records import STEP_BASKETS, ViewStamp, baskets_of
 from fim_service.stream.live_view import LiveView

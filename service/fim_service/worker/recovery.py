@@ -1,10 +1,14 @@
-"""What a new owner starts from: the store's head, the history, the counter and the recent ids."""
+"""What a new owner starts from: the store's head, the history, the counter and the recent ids.
+
+A restore is the first part of the same, on an empty store.
+"""
 
 import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from contextlib import aclosing
 from functools import partial
 from typing import NamedTuple
 
@@ -13,27 +17,29 @@ from msgspec.structs import replace
 from fim_core.errors import InputError
 from fim_core.window.counter import DecayingCounter
 from fim_core.window.position import WindowPosition
-from fim_service.config.settings import StreamSettings
+from fim_service.config.settings import Settings, StreamSettings
 from fim_service.history.attach import (
     adopt_files,
     check_current,
+    read_groups,
     read_marker,
     read_start,
     write_marker,
 )
-from fim_service.history.chunks import TO_COUNT, read_range
+from fim_service.history.chunks import TO_COUNT, find_horizon, read_range
 from fim_service.history.folder import Folder
-from fim_service.history.groups import read_groups
-from fim_service.history.horizon import find_horizon
 from fim_service.history.retractions import apply_retractions
+from fim_service.history.rotated import range_of, read_seal
 from fim_service.history.snapshots import find_snapshots
 from fim_service.ingest.deduplicator import Deduplicator
+from fim_service.runtime.outages import Outages
 from fim_service.store.base import Write
 from fim_service.store.checkpoint import Checkpoint, load_part
 from fim_service.store.claim import Claim
 from fim_service.store.groups import OPEN_GROUPS, GroupChanges, load_groups
 from fim_service.store.history import FileIndex, Snapshots
 from fim_service.store.records import STEP_BASKETS, Head, baskets_of
+from fim_service.stream.storage import Storage
 from fim_service.worker.id_recovery import recover_deduplicator
 
 log = logging.getLogger(__name__)
@@ -169,3 +175,31 @@ async def _load_counter(claim: Claim, checkpoint: Checkpoint) -> DecayingCounter
         await claim.verify()
         log.warning("The checkpoint cannot be used (%s); rebuilding", error)
         return None
+
+
+async def restore_store(settings: Settings) -> str:
+    """Return a line that says what was restored."""
+    storage = Storage(settings)
+    folder = storage.history
+    files = [name for name in folder.names() if range_of(name)]
+    store_id = read_marker(folder)
+    if not store_id and files:
+        store_id = read_seal(folder, files[-1]).head.store_id
+    if not store_id:
+        raise InputError(f"there is no stream's history at {folder}: check --history")
+    async with aclosing(storage.store) as store:
+        await store.check()
+        if (head := await Head.load(store)) and (head.end or head.store_id != store_id):
+            raise InputError(
+                f"the store already holds the stream {settings.stream!r}, with {head.end:,} "
+                "baskets; restore only fills an empty one"
+            )
+        async with Claim(store, Outages()) as claim:
+            head, index, snapshots = await attach(claim, folder, Head(store_id), settings.expiry())
+    summary = (
+        f"Restored {head.end:,} baskets; files: {len(index.files):,}, "
+        f"snapshots: {len(snapshots.jobs):,}."
+    )
+    if head.topic:
+        summary += f" The topic {head.topic!r} will be read on from the last file's offsets."
+    return f"{summary} Baskets that were posted after the last file must be sent again."

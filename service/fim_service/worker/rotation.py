@@ -13,9 +13,15 @@ from msgspec.structs import replace
 from fim_core.baskets.baskets import Baskets
 from fim_core.window.position import WindowPosition
 from fim_service.config.settings import StreamSettings
-from fim_service.history.attach import check_current, read_start, remove_strays, write_start
-from fim_service.history.groups import groups_name, packed
-from fim_service.history.horizon import find_horizon
+from fim_service.history.attach import (
+    check_current,
+    groups_name,
+    pack_groups,
+    read_start,
+    remove_strays,
+    write_start,
+)
+from fim_service.history.chunks import find_horizon
 from fim_service.history.rotated import ROW_GROUP_BASKETS, RotatedFileBuilder
 from fim_service.ingest.journal import Journal
 from fim_service.runtime.outages import UnavailableError
@@ -146,7 +152,7 @@ class Rotation:
             await asyncio.to_thread(_add, builder, await self._claim.entries(builder.end, stop))
         file, data = await asyncio.to_thread(builder.finish)
         if head.open_groups:
-            await self.write(groups_name(file.name), await asyncio.to_thread(packed, groups))
+            await self.write(groups_name(file.name), await asyncio.to_thread(pack_groups, groups))
         await self.write(file.name, data)
         await self._record(replace(self.index, files=[*self.index.files, file]))
         log.info("Rotated %s baskets into %s", f"{file.end - file.start:,}", file.name)

@@ -12,20 +12,13 @@ from fim_service.config.settings import StreamSettings
 from fim_service.history import snapshots
 from fim_service.history.attach import check_current
 from fim_service.history.folder import Folder
-from fim_service.history.job_process import JobError, run_in_process
+from fim_service.history.job import JobError, SnapshotJob, run_in_process
 from fim_service.history.snapshot_baskets import files_of, period_of
 from fim_service.ingest.journal import Journal
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import DamagedError, Write
 from fim_service.store.claim import Claim
-from fim_service.store.history import (
-    CUSTOM_REQUESTS,
-    CustomRequest,
-    FileIndex,
-    Snapshot,
-    SnapshotJob,
-    Snapshots,
-)
+from fim_service.store.history import CUSTOM_REQUESTS, CustomRequest, FileIndex, Snapshot, Snapshots
 from fim_service.stream.live_view import LiveView
 
 log = logging.getLogger(__name__)
