@@ -6,7 +6,7 @@ from importlib.metadata import version
 import numba
 import pytest
 
-from fim_service.cli.compiling import COMPILING, explain_compiling
+from fim_service.cli.output import COMPILING, explain_compiling
 
 
 def test_version(fim):

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from fim_core.errors import InputError
-from fim_service.cli.simulate import simulate
+from fim_service.cli.demo import simulate
 from tests.monitoring.scraping import DASHBOARDS
 from tests.monitoring.tables import grafana_tables
 from tests.servers import Prometheus, wait_until

@@ -31,8 +31,8 @@ _COMMANDS = {
         "evaluate:evaluate",
         "Measure the recommendations on your own latest orders, beside best sellers.",
     ),
-    "simulate": ("simulate:simulate", "Feed a demo stream from the generated shop."),
-    "restore": ("restore:app", "Bring a stream back from its history, into an empty store."),
+    "simulate": ("demo:simulate", "Feed a demo stream from the generated shop."),
+    "restore": ("serve:restore_app", "Bring a stream back from its history, into an empty store."),
 }
 
 

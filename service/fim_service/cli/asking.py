@@ -12,9 +12,8 @@ from fim_core.query.base import Query
 from fim_core.query.engine import answer
 from fim_core.query.result import Layout
 from fim_service.cli.client import Client
-from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.destination import Destination
-from fim_service.cli.output import note
+from fim_service.cli.output import explain_compiling, note
 from fim_service.runtime.wording import with_flags
 
 

@@ -124,10 +124,8 @@ class Client:
                     return self._document(response, expected)
                 if response.status_code == httpx.codes.NOT_FOUND:
                     raise CommandError(f"{self.stranger()}, or is an older version: upgrade it")
-                failure, retry_after = (
-                    self._refusal(response),
-                    response.headers.get("Retry-After", ""),
-                )
+                failure = self._refusal(response)
+                retry_after = response.headers.get("Retry-After", "")
                 # A 429 took nothing, but a 503 may come after some baskets were stored.
                 is_safe = response.status_code == 429 or (response.status_code == 503 and has_ids)
                 if not (is_safe and retry_after.isdecimal()):

@@ -10,8 +10,7 @@ from cyclopts import Parameter, validators
 from fim_core.errors import InputError
 from fim_core.parsing.units import parse_share, some
 from fim_core.recommend.options import RecommendOptions
-from fim_service.cli.compiling import explain_compiling
-from fim_service.cli.output import note
+from fim_service.cli.output import explain_compiling, note
 from fim_service.cli.reading import ReadingFlags
 
 _KINDS = {

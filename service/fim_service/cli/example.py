@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from fim_core.errors import InputError
-from fim_service.cli.compiling import explain_compiling
+from fim_service.cli.output import explain_compiling
 
 _FIRST_DAY, _DAYS, _ORDERS_A_DAY = datetime(2026, 1, 1, 8), 181, 130
 _OPEN_SECONDS = 12 * 3600

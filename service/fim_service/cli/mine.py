@@ -16,10 +16,9 @@ from fim_core.errors import InputError
 from fim_core.parsing.options import options_of
 from fim_core.parsing.units import parse_size
 from fim_core.query.filters import DEFAULT_LIMIT, RuleFilter, SetFilter, Slice
-from fim_service.cli.compiling import explain_compiling
 from fim_service.cli.destination import Destination, Format
 from fim_service.cli.flags import SLICE, adding, flags_of, taken
-from fim_service.cli.output import note
+from fim_service.cli.output import explain_compiling, note
 from fim_service.cli.reading import ReadingFlags
 
 if TYPE_CHECKING:

@@ -1,9 +1,13 @@
 """What every command says on standard error."""
 
 import sys
+from contextlib import AbstractContextManager
 
 from fim_core.itemsets.display import printable
+from fim_service.runtime.startup import on_first_compile
 from fim_service.runtime.wording import with_flags
+
+COMPILING = "Compiling for this machine. It can take a minute; later runs start at once."
 
 
 class CommandError(Exception):
@@ -17,3 +21,8 @@ def for_terminal(lines: bytes) -> bytes:
 def note(text: str) -> None:
     """Print one line on standard error, with any options in it as flags."""
     print(printable(with_flags(text)), file=sys.stderr, flush=True)
+
+
+def explain_compiling() -> AbstractContextManager[None]:
+    """Say why a first run is slow."""
+    return on_first_compile(lambda: note(COMPILING))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import re
+import shlex
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,8 +19,7 @@ from fim_core.itemsets.display import printable, shown_item
 from fim_core.messages.options import MessageOptions
 from fim_core.parsing.times import format_time
 from fim_core.parsing.units import some
-from fim_service.cli.compiling import explain_compiling
-from fim_service.cli.odd_items import about_fees, about_letter_case
+from fim_service.cli.output import explain_compiling
 from fim_service.cli.reading import Reading, ReadingFlags
 from fim_service.config.kafka_access import TopicOptions
 from fim_service.runtime.wording import with_flags
@@ -30,6 +31,14 @@ _SAMPLE_BYTES = 4 << 20
 _ITEMS_SHOWN = 6
 _SEGMENTS_SHOWN = 2
 _TOP_ITEMS = 5
+# The last word says what a thing is: a carriage clock is no fee, and next day carriage is.
+_FEE = re.compile(
+    r"(?:.* )?(?:postage|shipping|delivery|carriage|freight|handling|discount|coupon|fee|charge"
+    r"|surcharge|gratuity|tax|vat|commission|adjustment|bad debt|custom amount)s?"
+    r"|(?:shipping|delivery|postage|discount) (?:cost|costs|code|protection|insurance|and packing)"
+    r"|tips?|manual|rounding|deposit"
+)
+_FEES_SHOWN, _SPELLINGS_SHOWN = 12, 3
 
 
 def preview(
@@ -57,44 +66,38 @@ def preview(
     """
     if bool(files) == bool(kafka):
         raise InputError("name either a file to preview (- for standard input), or --kafka")
-    if kafka:
-        preview_topic(kafka, topic or "baskets", reading or Reading(), source, limit)
-    elif topic:
+    if topic and not kafka:
         raise InputError("--topic needs --kafka")
-    else:
-        preview_files(files, reading or Reading(), limit)
-
-
-def preview_topic(
-    servers: str, topic: str, reading: Reading, source: TopicOptions | None, limit: int
-) -> None:
-    options = MessageOptions.of(reading.given())
+    reading = reading or Reading()
     with explain_compiling():
-        from fim_service.cli.preview_topic import sample_topic
+        if kafka:
+            # Imported here, so that --help and bad usage answer at once.
+            from fim_service.cli.preview_topic import sample_topic
 
-        show_preview(*sample_topic(servers, topic, options, source or TopicOptions(), limit), limit)
-
-
-def preview_files(files: Sequence[str], reading: Reading, limit: int) -> None:
-    with explain_compiling():
-        # Imported here, so that --help and bad usage answer at once.
-        from fim_core.reading.reader import Reader
-
-        options = Reading.of(reading.given() | {"skip_bad_rows": True})
-        reader = Reader(files, options, chunk_bytes=_SAMPLE_BYTES, sample=True)
-        baskets = reader.whole()
-        notes = ["Only the first rows were read."] * reader.is_partial + reader.notes
-        if reader.rejections and not reading.skip_bad_rows:
-            notes.append("Other commands stop at a bad row, unless they get --skip-bad-rows.")
-        show_preview(baskets, notes, reader.rejections, limit, is_of_files=True)
+            options, source = MessageOptions.of(reading.given()), source or TopicOptions()
+            sample = sample_topic(kafka, topic or "baskets", options, source, limit)
+        else:
+            sample = _sample_files(files, reading)
+        _show(*sample, limit, is_of_files=bool(files))
 
 
-def show_preview(
-    baskets: Baskets,
-    notes: Sequence[str],
-    rejections: Sequence[str],
-    limit: int = 10,
-    is_of_files: bool = False,
+def _sample_files(files: Sequence[str], reading: Reading) -> tuple[Baskets, list[str], list[str]]:
+    """Read the first rows. Return the baskets, notes and rejections."""
+    from fim_core.reading.reader import Reader
+
+    options = Reading.of(reading.given() | {"skip_bad_rows": True})
+    reader = Reader(files, options, chunk_bytes=_SAMPLE_BYTES, sample=True)
+    baskets, notes = reader.whole(), []
+    if reader.is_partial:
+        notes.append("Only the first rows were read.")
+    notes += reader.notes
+    if reader.rejections and not reading.skip_bad_rows:
+        notes.append("Other commands stop at a bad row, unless they get --skip-bad-rows.")
+    return baskets, notes, reader.rejections
+
+
+def _show(
+    baskets: Baskets, notes: list[str], rejections: list[str], limit: int, is_of_files: bool
 ) -> None:
     """Print the notes, the first baskets, the commonest items, and a line for each rejection."""
     console = Console(soft_wrap=True)
@@ -108,11 +111,11 @@ def show_preview(
         console.print(_baskets_table(shown), soft_wrap=False)
     else:
         console.print(Text("\nNo baskets.", "bold"))
-    if len(baskets.codes):
-        console.print(Text(f"\n{_summary(baskets)}"))
+    if counts := _counts(baskets):
+        console.print(Text(f"\n{_summary(baskets, counts)}"))
     for line in _details(baskets):
         console.print(Text(printable(line)))
-    for lines in filter(None, [about_fees(baskets), about_letter_case(baskets, is_of_files)]):
+    for lines in filter(None, [_about_fees(baskets, counts), _about_case(counts, is_of_files)]):
         console.print(Text("\n" + "\n".join(map(printable, lines))))
     console.print(Text("\nRejected:" if rejections else "\nNothing was rejected.", "bold"))
     for line in rejections:
@@ -143,17 +146,13 @@ def _baskets_table(baskets: Baskets) -> Table:
     return table
 
 
-def _summary(baskets: Baskets) -> str:
-    import numpy as np
-
-    counts = np.bincount(baskets.codes)
+def _summary(baskets: Baskets, counts: dict[str, int]) -> str:
     top = ", ".join(
-        f"{_named(baskets.names[code].as_py(), baskets)} {counts[code] / len(baskets):.1%}"
-        for code in np.argsort(-counts, kind="stable")[:_TOP_ITEMS].tolist()
-        if counts[code]
+        f"{_named(item, baskets)} {count / len(baskets):.1%}"
+        for item, count in list(counts.items())[:_TOP_ITEMS]
     )
     return (
-        f"{some(int(np.count_nonzero(counts)), 'distinct item')}; a basket has "
+        f"{some(len(counts), 'distinct item')}; a basket has "
         f"{baskets.sizes.mean():.1f} on average and {baskets.sizes.max():,} at most.\n"
         f"The commonest: {top}"
     )
@@ -161,7 +160,9 @@ def _summary(baskets: Baskets) -> str:
 
 def _total(values: list[float | None]) -> str:
     known = [value for value in values if value is not None]
-    return f"{sum(known):,.2f}" + " + ?" * (len(known) < len(values)) if known else "?"
+    if not known:
+        return "?"
+    return f"{sum(known):,.2f} + ?" if len(known) < len(values) else f"{sum(known):,.2f}"
 
 
 def _details(baskets: Baskets) -> Iterator[str]:
@@ -170,16 +171,62 @@ def _details(baskets: Baskets) -> Iterator[str]:
         counts = Counter(segment.to_list())
         lacking = counts.pop(None, 0)
         top = ", ".join(f"{text} {n / len(baskets):.1%}" for text, n in counts.most_common(3))
-        rest = f"; none in {some(lacking, 'basket')}" * bool(lacking)
-        more = ", …" * (len(counts) > 3)
+        rest = f"; none in {some(lacking, 'basket')}" if lacking else ""
+        more = ", …" if len(counts) > 3 else ""
         yield f"Segment {name}, {some(len(counts), 'value')}: {top}{more}{rest}"
     if (values := baskets.values) is not None:
         known = values[values == values]
         unknown = len(values) - len(known)
-        rest = f", without {some(unknown, 'item')} of unknown value" * bool(unknown)
+        rest = f", without {some(unknown, 'item')} of unknown value" if unknown else ""
         yield f"They are worth {known.sum():,.2f} in all{rest}."
 
 
 def _named(item: str, baskets: Baskets) -> str:
     label = baskets.labels.get(item)
     return shown_item(item) + (f" ({printable(label)})" if label else "")
+
+
+def _about_fees(baskets: Baskets, counts: dict[str, int]) -> list[str]:
+    fees = [item for item in counts if _is_fee(baskets.labels.get(item, item))][:_FEES_SHOWN]
+    if not fees:
+        return []
+    described, flags = [], []
+    for fee in fees:
+        label = f" ({baskets.labels[fee]})" if fee in baskets.labels else ""
+        described.append(f"{fee}{label} {counts[fee] / len(baskets):.1%}")
+        separator = "=" if fee.startswith("-") else " "
+        flags.append(f"--ignore{separator}{shlex.quote(fee)}")
+    return [
+        f"These look like fees rather than products: {', '.join(described)}",
+        f"To leave them out: {' '.join(flags)}",
+    ]
+
+
+def _about_case(counts: dict[str, int], is_of_files: bool) -> list[str]:
+    spellings = defaultdict(list)
+    for item in counts:
+        spellings[item.upper()].append(item)
+    alike = [" and ".join(each) for each in spellings.values() if len(each) > 1]
+    if not alike:
+        return []
+    shown = ", ".join(alike[:_SPELLINGS_SHOWN])
+    if len(alike) > _SPELLINGS_SHOWN:
+        shown += ", …"
+    lines = [f"Letter case alone splits {some(len(alike), 'item')}: {shown}"]
+    if is_of_files:
+        lines.append("To count each as one: --upper-case")
+    return lines
+
+
+def _counts(baskets: Baskets) -> dict[str, int]:
+    """Return the items that occur, the commonest first."""
+    import numpy as np
+
+    counts, names = np.bincount(baskets.codes), baskets.names.to_pylist()
+    order = np.argsort(-counts, kind="stable").tolist()
+    return {names[code]: int(counts[code]) for code in order if counts[code]}
+
+
+def _is_fee(name: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", re.sub(r"\(.*?\)", "", name.lower()))
+    return "=" not in name and bool(_FEE.fullmatch(" ".join(words)))

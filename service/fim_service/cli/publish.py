@@ -9,7 +9,7 @@ from cyclopts import Parameter, validators
 from fim_core.errors import InputError
 from fim_core.parsing.times import parse_time, parse_zone
 from fim_service.cli.client import LOCAL_URL, Client, Token, Url
-from fim_service.cli.compiling import explain_compiling
+from fim_service.cli.output import explain_compiling
 from fim_service.cli.reading import Reading, ReadingFlags
 from fim_service.config.kafka_access import KafkaAccess, KafkaAccessFlags
 

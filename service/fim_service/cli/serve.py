@@ -1,5 +1,6 @@
-"""`fim serve`."""
+"""`fim serve`, and `fim restore`, which takes the same settings."""
 
+import asyncio
 import csv
 import os
 from collections.abc import Sequence
@@ -8,8 +9,9 @@ from typing import Annotated, get_origin
 from cyclopts import App, Parameter, Token
 from cyclopts.argument import ArgumentCollection
 
-from fim_service.cli.compiling import explain_compiling
+from fim_service.cli.output import CommandError, explain_compiling, note
 from fim_service.config.settings import Settings
+from fim_service.runtime.outages import UnavailableError
 
 
 def from_environment(app: App, commands: Sequence[str], arguments: ArgumentCollection) -> None:
@@ -29,6 +31,7 @@ def from_environment(app: App, commands: Sequence[str], arguments: ArgumentColle
 SettingsFlags = Annotated[Settings | None, Parameter(name="*", group="Messages")]
 
 app = App(name="serve", config=from_environment)
+restore_app = App(name="restore", config=from_environment)
 
 
 @app.default
@@ -43,3 +46,19 @@ def serve(settings: SettingsFlags = None) -> None:
 
     with explain_compiling():
         run_service(settings or Settings())
+
+
+@restore_app.default
+def restore(settings: SettingsFlags = None) -> None:
+    """Bring a stream back from its history, into an empty store.
+
+    Give it the flags or variables of `fim serve`. The next start rebuilds the counter, and resumes
+    the topic from the offsets in the last rotated file.
+    """
+    # Imported here, so that --help and a bad setting answer at once.
+    from fim_service.worker.recovery import restore_store
+
+    try:
+        note(asyncio.run(restore_store(settings or Settings())))
+    except UnavailableError as error:
+        raise CommandError(str(error)) from None

@@ -7,7 +7,9 @@ import numpy as np
 from fim_core.baskets.arrow import string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.ragged import offsets_of
+from fim_core.itemsets.export import text_of
 from fim_core.native.arrays import Floats
+from fim_service.cli.encoding import to_messages
 
 # The most popular first.
 _STAPLES = (
@@ -62,6 +64,9 @@ class Shop:
         swell = _CRAZE_PEAK_SHARE * np.sin(np.pi * progress / _CRAZE_BASKETS) ** 2
         shares[np.arange(count), len(_MEALS) + turn % len(_CRAZES)] = swell
         return self._sell(shares)
+
+    def next_messages(self, count: int) -> bytes:
+        return bytes(text_of(to_messages(self.next_baskets(count))))
 
     def baskets_with(self, count: int, chances: Mapping[str, Floats]) -> Baskets:
         """Like `next_baskets`, given each shopper's chance of coming for an item's group."""

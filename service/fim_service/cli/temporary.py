@@ -18,8 +18,7 @@ from contextlib import contextmanager, suppress
 from typing import IO
 
 from fim_service.cli.client import Client
-from fim_service.cli.compiling import COMPILING
-from fim_service.cli.output import CommandError, note
+from fim_service.cli.output import COMPILING, CommandError, note
 from fim_service.runtime.startup import when_parent_ends
 
 _HOST = "127.0.0.1"
