@@ -28,7 +28,7 @@ class Strict(Service):
         self.limits = limits
 
     def command(self):
-        imports = "from fim_service import cli; from fim_service.api import bodies"
+        imports = "from fim_service import cli; from fim_service.api import context"
         imports += "; from fim_service.patches.uvicorn_limits import LimitedConnection as C"
         program = f"{imports}; {self.limits}; cli.main()"
         return [sys.executable, "-c", program, *super().command()[3:]]
@@ -46,14 +46,14 @@ def filled(service):
 
 @pytest.fixture(scope="module")
 def hasty():
-    yield from filled(Strict("C.tick_seconds = 0.05; bodies._SECONDS_TO_SEND = 1"))
+    yield from filled(Strict("C.tick_seconds = 0.05; context._SECONDS_TO_SEND = 1"))
 
 
 @pytest.fixture(scope="module")
 def cramped():
     """No connection is dropped here for being slow."""
     room = f"C.most_connections = {CONNECTIONS}; C.most_unsent_bytes = 1 << 20"
-    yield from filled(Strict(f"C.tick_seconds = 999; {room}; bodies._MOST_BYTES_IN_ALL = 4 << 20"))
+    yield from filled(Strict(f"C.tick_seconds = 999; {room}; context._MOST_BYTES_IN_ALL = 4 << 20"))
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from fim_service.config.settings import Settings
 from fim_service.ingest import election
 from fim_service.ingest import topic as feed
 from fim_service.ingest.partitions import HaltedError, Partitions, find_partitions
-from fim_service.kafka.consumer import started_consumer
+from fim_service.kafka.connecting import started_consumer
 from fim_service.kafka.producer import KafkaRecord, producer_app, send_all, started_producer
 from fim_service.patches.aiokafka_fetch import RUN_RECORDS, CommittedRuns
 from fim_service.runtime.outages import Outages, UnavailableError

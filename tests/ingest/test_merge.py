@@ -3,8 +3,7 @@ from typing import NamedTuple
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fim_service.kafka.fetched import Records
-from fim_service.kafka.merge import PartitionMerge
+from fim_service.kafka.fetched import PartitionMerge, Records
 
 
 class Record(NamedTuple):

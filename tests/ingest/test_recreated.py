@@ -6,7 +6,7 @@ from confluent_kafka.admin import AdminClient
 
 from fim_service.config.kafka_access import KafkaAccess
 from fim_service.ingest.partitions import find_partitions
-from fim_service.kafka.consumer import started_consumer
+from fim_service.kafka.connecting import started_consumer
 from fim_service.patches.aiokafka_topic_id import topic_ids
 from tests import brokers
 from tests.service.inside import running

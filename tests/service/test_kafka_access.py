@@ -11,7 +11,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from fim_core.errors import InputError
 from fim_service.config.kafka_access import KafkaAccess
 from fim_service.config.settings import Settings
-from fim_service.kafka.consumer import started_consumer
+from fim_service.kafka.connecting import started_consumer
 from fim_service.runtime.outages import UnavailableError
 from tests.brokers import PARTITIONS, Tansu
 from tests.service.inside import running

@@ -61,8 +61,9 @@ class Access:
         if not (is_loopback(name) or any(fnmatchcase(name, host) for host in self._hosts)):
             return ProblemError(403, f"The host name {name!r} is not in --allowed-hosts")
         is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        if (origin := headers.get("origin")) is not None:
-            is_foreign |= origin.lower().partition("://")[2] != authority
+        origin = headers.get("origin")
+        if origin is not None and origin.lower().partition("://")[2] != authority:
+            is_foreign = True
         if is_foreign and not _is_public(scope):
             return ProblemError(403, "Another site's page may not use this service")
         return None

@@ -24,7 +24,7 @@ from fim_service.cli.output import CommandError
 from fim_service.config.kafka_access import TopicOptions, check_servers
 from fim_service.ingest.deduplicator import Deduplicator
 from fim_service.ingest.partitions import HaltedError, Partitions, find_offsets
-from fim_service.kafka.consumer import started_consumer
+from fim_service.kafka.connecting import started_consumer
 from fim_service.kafka.fetched import Records
 from fim_service.kafka.records import RecordReader
 from fim_service.runtime.outages import UnavailableError

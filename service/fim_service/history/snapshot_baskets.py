@@ -35,10 +35,8 @@ def period_of(snapshot: Snapshot) -> Period:
 
 def files_of(snapshot: Snapshot, files: Sequence[RotatedFile]) -> list[RotatedFile]:
     """Return those of `files` that may hold a basket of the snapshot."""
-    period, unmined = (
-        period_of(snapshot),
-        snapshot.end if snapshot.custom else snapshot.unmined_start,
-    )
+    period = period_of(snapshot)
+    unmined = snapshot.end if snapshot.custom else snapshot.unmined_start
     in_range = (file for file in files if snapshot.start <= file.start < snapshot.end)
     return [file for file in in_range if file.end > (unmined or 0) or file.may_hold(*period)]
 
@@ -64,10 +62,9 @@ def snapshot_baskets(
             unmined = find_unmined_start(snapshot, ((it.numbers, it.baskets) for it in chunks))
         return SlicedSource(replace(stored, mined=(unmined, snapshot.span_start)), Slicer())
     period, conditions = period_of(snapshot), tuple(map(Condition.parse, asked.where))
-    stored = replace(
-        stored, period=period, columns=(*columns, "segments") if conditions else columns
-    )
-    stored = replace(stored, span=span_of(files, snapshot.clock))
+    if conditions:
+        columns = (*columns, "segments")
+    stored = replace(stored, period=period, columns=columns, span=span_of(files, snapshot.clock))
     return SlicedSource(stored, Slicer(conditions, period, asked.level, asked.across, catalog))
 
 

@@ -16,7 +16,7 @@ from aiokafka.coordinator.protocol import (
 from aiokafka.errors import KafkaError
 
 from fim_service.config.settings import Settings
-from fim_service.kafka.consumer import consumer_for
+from fim_service.kafka.connecting import consumer_for
 from fim_service.runtime.outages import Outages, UnavailableError
 from fim_service.store.base import Store
 from fim_service.store.records import Offset

@@ -36,10 +36,8 @@ class FilePlaces:
 
     def look_up(self, ids: pa.StringArray | None, provenance: Provenance) -> tuple[Bools, Bools]:
         """Return which rows are no repeats by their place, and which places came with an id."""
-        are_free, had_ids = (
-            np.full(len(provenance.places), True),
-            np.full(len(provenance.places), False),
-        )
+        are_free = np.full(len(provenance.places), True)
+        had_ids = np.full(len(provenance.places), False)
         for file, has_ids, rows in _groups(ids, provenance):
             numbers = provenance.places[rows] >> 1
             is_taken = _within(self._edges.get(file, _NOTHING), numbers)

@@ -10,8 +10,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 from msgspec.structs import replace
 
-from fim_service.kafka.fetched import Records
-from fim_service.kafka.merge import PartitionMerge
+from fim_service.kafka.fetched import PartitionMerge, Records
 from fim_service.patches.aiokafka_topic_id import topic_ids
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.records import Offset

@@ -15,8 +15,7 @@ from fim_service.config.settings import Settings
 from fim_service.ingest.grouping import Lines
 from fim_service.ingest.journal import Arrival, Journal, Receipt, TopicPosition
 from fim_service.ingest.partitions import GapError, HaltedError, Partitions, find_offsets
-from fim_service.kafka.connecting import diagnose_connection
-from fim_service.kafka.consumer import consumer_for
+from fim_service.kafka.connecting import consumer_for, diagnose_connection
 from fim_service.kafka.fetched import Records
 from fim_service.kafka.producer import KafkaRecord, OutputTopic
 from fim_service.kafka.records import RecordReader

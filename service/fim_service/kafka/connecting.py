@@ -2,10 +2,12 @@
 
 import asyncio
 import ssl
-from collections.abc import Awaitable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
 
 import faust
+from aiokafka import AIOKafkaConsumer
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import (
     KafkaConnectionError,
@@ -19,7 +21,10 @@ from faust.transport.drivers.aiokafka import credentials_to_aiokafka_auth
 from faust.types.auth import CredentialsT
 
 from fim_service.config.kafka_access import KafkaAccess
+from fim_service.config.settings import Settings
 from fim_service.kafka.tokens import TokenError, tokens_for
+from fim_service.patches.aiokafka_fetch import IN_RUNS
+from fim_service.patches.aiokafka_stop import stop_consumer
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.tasks import mark_as_seen
 
@@ -121,3 +126,38 @@ def _explain(error: Exception, access: KafkaAccess) -> str:
     else:
         remedies.append("another user or password" if access.kafka_username else "--kafka-username")
     return f"it closed the connection, and may want {' or '.join(remedies)}"
+
+
+def consumer_for(
+    settings: Settings, **options: Any
+) -> AbstractAsyncContextManager[AIOKafkaConsumer]:
+    client_id = f"fim-{settings.stream}"
+    return started_consumer(settings.kafka or "", settings, client_id=client_id, **options)
+
+
+@asynccontextmanager
+async def started_consumer(
+    servers: str, access: KafkaAccess, **options: Any
+) -> AsyncIterator[AIOKafkaConsumer]:
+    """Yield a consumer that reads only what is committed, and never moves by itself.
+
+    Kafka's errors come out as UnavailableError.
+    """
+    consumer = AIOKafkaConsumer(
+        bootstrap_servers=servers,
+        enable_auto_commit=False,
+        # With a reset policy, an offset out of range would silently skip or repeat records.
+        auto_offset_reset="none",
+        isolation_level="read_committed",
+        metadata_max_age_ms=10_000,
+        **IN_RUNS,
+        **client_options(access),
+        **options,
+    )
+    try:
+        await start_client(consumer.start(), servers, access)
+        yield consumer
+    except (KafkaError, TimeoutError) as error:
+        raise UnavailableError(f"Kafka: {str(error) or 'no answer in time'}") from error
+    finally:
+        await stop_client(stop_consumer(consumer))

@@ -2,14 +2,16 @@
 
 import asyncio
 from collections.abc import Awaitable, Iterator
-from typing import Any
+from typing import Any, Self
 
 from redis import ReadOnlyError, RedisError, ResponseError
-from redis.asyncio import Redis
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.connection import AbstractConnection
 
+from fim_core.errors import InputError
+from fim_service.config.trust import NOT_CHECKED
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import FORMAT, RefusedError, Store, Write, check_format
-from fim_service.store.redis_pool import Pool
 
 _JOURNALS_TO_MAXMEMORY = 4
 
@@ -49,12 +51,51 @@ redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
 _RELEASE = """#!lua flags=allow-oom
 if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end
 """
+_TIMEOUT_SECONDS = 5
+
+
+class _Pool(BlockingConnectionPool):
+    """After a failover the address leads to the new primary, but open connections stay with the
+    old one. redis-py drops them only under Sentinel.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._renewed: set[AbstractConnection] = set()
+
+    @classmethod
+    def to(cls, url: str) -> Self:
+        options: dict[str, Any] = dict.fromkeys(
+            ("socket_timeout", "socket_connect_timeout"), _TIMEOUT_SECONDS
+        )
+        if url.startswith("rediss://"):
+            options["ssl_exclude_verify_flags"] = [NOT_CHECKED]
+        try:
+            pool = cls.from_url(url, **options)
+            # It does not connect yet, but takes the URL's options.
+            pool.connection_class(**pool.connection_kwargs)
+        except (ValueError, TypeError, RedisError):
+            # The library's message can repeat a part of the password.
+            raise InputError(
+                "--redis has a port, or an option after ?, that is not valid"
+            ) from None
+        return pool
+
+    def renew(self) -> None:
+        """Make each connection connect again before its next use. No command is interrupted."""
+        self._renewed.clear()
+
+    async def ensure_connection(self, connection: AbstractConnection) -> None:
+        if connection not in self._renewed:
+            await connection.disconnect(nowait=True)
+            self._renewed.add(connection)
+        await super().ensure_connection(connection)
 
 
 class RedisStore(Store):
     def __init__(self, url: str, stream: str) -> None:
         self._prefix = f"fim:{stream}:"
-        self._pool = Pool.to(url)
+        self._pool = _Pool.to(url)
         self._redis = Redis.from_pool(self._pool)
         self._apply, self._claim, self._lease, self._release = map(
             self._redis.register_script, (_APPLY, _CLAIM, _LEASE, _RELEASE)

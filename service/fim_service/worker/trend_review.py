@@ -44,7 +44,8 @@ class TrendReview:
         return partial(self._review, held) if held else self._put_off
 
     def _is_due(self, is_idle: bool) -> bool:
-        return time.monotonic() + _CREDIT_SECONDS * is_idle >= self._due_at
+        credit = _CREDIT_SECONDS if is_idle else 0
+        return time.monotonic() + credit >= self._due_at
 
     def _review(self, held: Held, window: WindowCounts, earlier: Trends | None) -> Trends:
         started = time.thread_time()
