@@ -1,5 +1,6 @@
 """Fixtures that start real servers. A failed test's report ends with their logs."""
 
+import asyncio
 import os
 import uuid
 from contextlib import ExitStack
@@ -158,6 +159,18 @@ def fim(capsys, monkeypatch):
             main([str(argument) for argument in arguments])
         out, err = capsys.readouterr()
         return SimpleNamespace(status=exit_.value.code, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def restore(fim):
+    """`await restore(data_dir, *flags, status=0)` runs `fim restore`, and returns what it says."""
+
+    async def run(data_dir, *flags, status=0):
+        done = await asyncio.to_thread(fim, "restore", "--data-dir", data_dir, *flags)
+        assert done.status == status, done.err
+        return done.err
 
     return run
 

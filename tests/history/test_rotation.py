@@ -12,15 +12,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from fim_core import DecayingCounter, read_baskets
-from fim_core.errors import InputError
-from fim_service.config.settings import Settings
 from fim_service.history import folder as folder_module
 from fim_service.history.folder import Folder
-from fim_service.runtime.outages import UnavailableError
 from fim_service.store.history import FileIndex
 from fim_service.store.records import Entry, baskets_of
 from fim_service.store.sqlite import SqliteStore
-from fim_service.worker.recovery import restore_store
 from tests.hardening.fuzzing import flip_bit
 from tests.history.shop import BASKETS, ORDERS, START, post_in_files, true_counts
 from tests.servers import RedisServer
@@ -255,32 +251,30 @@ async def test_beyond_the_horizon_or_the_files_kept_the_bounds_hold(tmp_path, se
                 assert row["count"] - 1e-9 <= true <= row["count_max"] + 1e-9
 
 
-async def test_restore_brings_a_lost_store_back(tmp_path):
+async def test_restore_brings_a_lost_store_back(tmp_path, restore):
     from_file = [{"fim": 1, "file": "f", "n": n, "items": ["x"]} for n in range(5)]
     async with running(tmp_path, rotate_baskets=5) as service:
         await post_in_files(service, ORDERS[:800] + from_file, 400)
-        with pytest.raises(InputError, match="already holds"):
-            await restore_store(service.stream.settings)
+        assert "already holds" in await restore(tmp_path, status=2)
     for path in tmp_path.glob("default.sqlite*"):
         path.unlink()
     async with running(tmp_path, wait=False) as service:
         await service.until(lambda status: "fim restore" in "".join(status["waiting_for"]))
-        assert "805 baskets" in await restore_store(Settings(data_dir=tmp_path))
+        assert "805 baskets" in await restore(tmp_path)
         await service.until(lambda status: status["ready"])
         assert (await service.post(from_file + ORDERS))["accepted"] == 400
         assert await service.counted() == counted(BASKETS[:800] + [["x"]] * 5 + BASKETS[800:])
 
 
-async def test_a_damaged_footer_stops_a_restore(tmp_path):
+async def test_a_damaged_footer_stops_a_restore(tmp_path, restore):
     path = await lose_the_store(tmp_path)
     path.write_bytes(path.read_bytes().replace(b'"duplicates":0', b'"duplicates":1'))
-    with pytest.raises(UnavailableError, match="is damaged"):
-        await restore_store(Settings(data_dir=tmp_path))
+    assert "is damaged" in await restore(tmp_path, status=1)
 
 
-async def test_damaged_ids_are_named_once_and_waited_out(tmp_path, caplog):
+async def test_damaged_ids_are_named_once_and_waited_out(tmp_path, caplog, restore):
     path = await lose_the_store(tmp_path)
-    await restore_store(Settings(data_dir=tmp_path))
+    await restore(tmp_path)
     whole, ids = path.read_bytes(), pq.read_metadata(path).row_group(0).column(2)
     at = ids.data_page_offset + ids.total_compressed_size - 20
     path.write_bytes(flip_bit(whole, at))
@@ -293,10 +287,10 @@ async def test_damaged_ids_are_named_once_and_waited_out(tmp_path, caplog):
     assert caplog.text.count("checksum") == 1
 
 
-async def test_a_damaged_record_of_a_snapshot_does_not_stop_a_restore(tmp_path):
+async def test_a_damaged_record_of_a_snapshot_does_not_stop_a_restore(tmp_path, restore):
     await lose_the_store(tmp_path)
     Folder(str(tmp_path / "history")).write("_snapshots/00000001-0.json", b"")
-    assert "400 baskets" in await restore_store(Settings(data_dir=tmp_path))
+    assert "400 baskets" in await restore(tmp_path)
 
 
 async def lose_the_store(folder):

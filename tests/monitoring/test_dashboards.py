@@ -6,8 +6,6 @@ from itertools import count
 
 import pytest
 
-from fim_core.errors import InputError
-from fim_service.cli.demo import simulate
 from tests.monitoring.scraping import DASHBOARDS
 from tests.monitoring.tables import grafana_tables
 from tests.servers import Prometheus, wait_until
@@ -177,10 +175,12 @@ def test_rates_have_windows_that_follow_the_scrape_interval():
     assert set(re.findall(r"rate\([^\[]+\[(.+?)\]", queries)) == {"$__rate_interval"}
 
 
-def test_the_shop_feeds_only_the_stream_that_it_is_meant_for(start_service):
+def test_the_shop_feeds_only_the_stream_that_it_is_meant_for(start_service, fim):
     service = start_service("--stream", "orders")
-    with pytest.raises(InputError, match="the stream 'orders'"):
-        simulate(url=service.url, seconds=1)
+    command = "simulate", "--url", service.url, "--seconds", 1
+    refusal = fim(*command)
+    assert refusal.status == 2
+    assert "the stream 'orders'" in refusal.err
     assert status(service)["journalled"] == 0
-    simulate(url=service.url, seconds=1, stream="orders")
+    assert fim(*command, "--stream", "orders").status == 0
     assert status(service)["journalled"] == 30_100

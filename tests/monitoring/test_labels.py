@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import openpyxl
 import pyarrow as pa
@@ -7,8 +8,6 @@ import pytest
 
 from fim_core.errors import InputError
 from fim_core.reading.products import read_labels
-from fim_service.config.settings import Settings
-from fim_service.stream.catalog_file import CatalogFile
 from tests.monitoring.scraping import scrape
 from tests.service.inside import running
 
@@ -72,9 +71,10 @@ def test_labels_come_from_any_kind_of_table(tmp_path):
     assert [read_labels(path) for path in tmp_path.iterdir()] == [{"7": "Tea, green"}] * 3
 
 
-def test_a_missing_file_is_refused_before_the_start(tmp_path):
-    with pytest.raises(InputError, match=r"labels in .*nowhere\.csv: No such file"):
-        CatalogFile(Settings(labels=tmp_path / "nowhere.csv"))
+def test_a_missing_file_is_refused_before_the_start(tmp_path, start_service):
+    service = start_service("--labels", str(tmp_path / "nowhere.csv"), wait=False)
+    assert service.wait_for_exit() == 2
+    assert re.search(r"labels in .*nowhere\.csv: No such file", service.log)
 
 
 async def test_every_answer_has_the_names_and_the_setting_wins(tmp_path):

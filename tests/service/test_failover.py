@@ -11,7 +11,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from fim_service.history.folder import Folder
 from fim_service.worker import term
-from fim_service.worker.recovery import restore_store
 from tests.history.shop import BASKETS, ORDERS, post_in_files, true_counts
 from tests.history.test_rotation import counted, ids_in_files
 from tests.servers import HOST
@@ -169,7 +168,7 @@ async def test_an_empty_redis_does_not_move_a_start_at_the_latest_record(
 
 
 async def test_a_restore_before_the_first_rotation_does_not_move_that_start_either(
-    tmp_path, redis_url, kafka, topic, produce
+    tmp_path, redis_url, kafka, topic, produce, restore
 ):
     produce(['["before"]'])
     settings = {"redis": redis_url, "kafka": kafka, "topic": topic, "stream": topic}
@@ -178,7 +177,7 @@ async def test_a_restore_before_the_first_rotation_does_not_move_that_start_eith
         produce(['["a"]'])
         await shows(service, 1)
     put_back(redis_url, {})
-    await restore_store(service.stream.settings)
+    await restore(tmp_path, "--redis", redis_url, "--stream", topic)
     async with running(tmp_path, kafka_start="latest", **settings) as service:
         await shows(service, 1)
         assert set(await service.counted()) == {("a",)}

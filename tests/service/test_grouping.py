@@ -6,8 +6,6 @@ import time
 
 import pytest
 
-from fim_service.config.settings import Settings
-from fim_service.worker.recovery import restore_store
 from tests.service.inside import running
 from tests.service.talk import NDJSON, get, status
 from tests.service.test_failover import metric, shows
@@ -116,7 +114,7 @@ async def test_open_groups_outlive_a_retraction_and_a_failover(tmp_path, redis_u
 
 
 async def test_a_restore_has_the_groups_that_were_open_at_the_last_files_offsets(
-    tmp_path, kafka, produce, topic
+    tmp_path, kafka, produce, topic, restore
 ):
     settings = LINES | {"kafka": kafka, "topic": topic, "stream": topic, "rotate_baskets": 1}
     settings["history"] = str(tmp_path / "history")
@@ -133,7 +131,7 @@ async def test_a_restore_has_the_groups_that_were_open_at_the_last_files_offsets
         await service.until(lambda status: status["offsets"].get("0") == 6)
     assert len(list((tmp_path / "history").glob("_open-groups-*"))) == 4
     shutil.rmtree(tmp_path / "store")
-    await restore_store(Settings(data_dir=tmp_path / "store", **settings))
+    await restore(tmp_path / "store", "--stream", topic, "--history", tmp_path / "history")
     send(5, "egg", 50)
     async with running(tmp_path / "store", **settings) as service:
         await shows(service, 5)

@@ -7,8 +7,6 @@ import duckdb
 import pytest
 
 from fim_core import mine
-from fim_service.config.settings import Settings
-from fim_service.worker.recovery import restore_store
 from tests.queries.shop import DAY, START, day, make_orders
 from tests.service.inside import running
 from tests.service.talk import post, status
@@ -51,7 +49,7 @@ async def retract(service, **query):
 @pytest.mark.usefixtures("without_jobs")
 @pytest.mark.parametrize("settings", [{"decay": 1e-4}, {"half_life": "20d"}])
 async def test_it_holds_on_a_replica_and_after_a_restart_and_a_restore(
-    tmp_path, redis_server, settings
+    tmp_path, redis_server, settings, restore
 ):
     period = range(START + 10 * DAY, START + 45 * DAY)
     kept = [it for it in ORDERS[:-1] if not (it["time"] in period and it["store"] == "York")]
@@ -72,7 +70,7 @@ async def test_it_holds_on_a_replica_and_after_a_restart_and_a_restore(
         assert await answers(owner) == true
         await replica.until(lambda status: status["window"]["baskets"] == len(kept))
         assert await answers(replica) == true
-    await restore_store(Settings(data_dir=tmp_path, **PATHS))
+    await restore(tmp_path)
     for store in (redis_server.url, None):
         async with running(tmp_path, **options | {"redis": store}) as service:
             assert await answers(service) == true

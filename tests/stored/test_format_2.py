@@ -14,10 +14,8 @@ import redis
 
 from fim_core import Baskets, InputError, mine, read_baskets
 from fim_core.limits import MAX_SEGMENTS
-from fim_service.config.settings import Settings
 from fim_service.history.chunks import read_chunks
 from fim_service.store.history import FileIndex
-from fim_service.worker.recovery import restore_store
 from tests.servers import RedisServer
 from tests.service.inside import running
 from tests.stored.stream import BASKETS, ORDERS, ROTATED, STORES, TIMES, VALUES
@@ -112,10 +110,10 @@ async def test_a_store_of_format_2_has_its_segments_and_values(opened):
     assert list(map(dict, map(zip, baskets.to_lists(), baskets.value_lists()))) == VALUES
 
 
-async def test_a_mixed_history_is_restored_with_its_segments(mixed):
+async def test_a_mixed_history_is_restored_with_its_segments(mixed, restore):
     for file in mixed.parent.glob("*.sqlite*"):
         file.unlink()
-    await restore_store(Settings(data_dir=mixed.parent))
+    await restore(mixed.parent)
     async with running(mixed.parent) as service:
         assert (await service.post(ORDERS))["duplicates"] == OLD
     await add_and_rotate(mixed.parent, [{"segments": {"STORE": "8"}}])

@@ -8,12 +8,10 @@ from pathlib import Path
 import pytest
 
 from fim_core import Baskets, DecayingCounter, read_baskets
-from fim_service.config.settings import Settings
 from fim_service.history.folder import Folder
 from fim_service.history.snapshot_baskets import load_itemsets
 from fim_service.history.snapshots import find_snapshots
 from fim_service.store.history import Snapshots
-from fim_service.worker.recovery import restore_store
 from tests.brokers import produce
 from tests.service.inside import running
 from tests.service.talk import counts, get
@@ -130,12 +128,12 @@ def test_a_published_file_that_is_sent_again_counts_nothing_twice(stored, ids, s
 
 @pytest.mark.usefixtures("without_jobs")
 @pytest.mark.parametrize("is_restored", [False, True])
-async def test_a_topic_is_read_on_from_its_stored_offsets(stored, mock_kafka, is_restored):
+async def test_a_topic_is_read_on_from_its_stored_offsets(stored, mock_kafka, is_restored, restore):
     data_dir, known = stored / "topic", ROTATED if is_restored else CONSUMED
     if is_restored:
         for file in data_dir.glob("*.sqlite*"):
             file.unlink()
-        await restore_store(Settings(data_dir=data_dir))
+        await restore(data_dir)
     # What was counted has another value here, which would show if it were read again.
     again = [('["again"]', *place) for _, *place in RECORDS[:known]]
     mock_kafka.create_topic("baskets")

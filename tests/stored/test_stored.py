@@ -7,8 +7,6 @@ from pathlib import Path
 import pytest
 
 from fim_core import DecayingCounter, mine, read_baskets
-from fim_service.config.settings import Settings
-from fim_service.worker.recovery import restore_store
 from tests.servers import RedisServer
 from tests.service.inside import running
 from tests.stored.stream import BASKETS, CHECKPOINTED, ORDERS, ROTATED
@@ -53,10 +51,10 @@ async def test_a_store_opens_with_its_checkpoint_and_journal(stored, store, star
     assert "rebuilding" not in caplog.text
 
 
-async def test_a_history_is_read_and_restored(stored):
+async def test_a_history_is_read_and_restored(stored, restore):
     history = stored / "redis" / "history"
     assert read_baskets(history).to_lists() == [sorted(basket) for basket in BASKETS[:ROTATED]]
-    await restore_store(Settings(data_dir=history.parent))
+    await restore(history.parent)
     async with running(history.parent) as service:
         await assert_has_all(service, ROTATED)
 
