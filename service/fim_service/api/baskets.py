@@ -69,7 +69,11 @@ class _Outcome:
 
     def answer(self) -> dict[str, Any]:
         told = {"accepted": self.accepted, "duplicates": self.duplicates, "rejected": self.rejected}
-        return told | {name: n for name in ("filtered", "late") if (n := getattr(self, name))}
+        if self.filtered:
+            told["filtered"] = self.filtered
+        if self.late:
+            told["late"] = self.late
+        return told
 
 
 @router.post(

@@ -19,6 +19,7 @@ from fim_service.stream.parts import Stream
 
 SHOW_SECONDS = 120
 """How long `wait` waits for queries to show a change."""
+
 _MOST_BYTES_IN_ALL = 4 * MAX_REQUEST_BYTES
 # Small bodies have room of their own, which a few large and slow ones cannot take.
 _MORE_FOR_SMALL_BODIES = MAX_REQUEST_BYTES

@@ -39,7 +39,7 @@ router = APIRouter(tags=["Baskets"])
 
 _Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 _MOST_CHECKED = 100_000
-_SECONDS = 600
+_UPLOAD_SECONDS = 600
 _BAD_INPUT = 2
 # Whether each takes a value. --labels would read a file of this machine.
 _READING = {
@@ -79,7 +79,7 @@ async def get_imports(request: Request) -> Imports:
     )
 
 
-class _Asked(msgspec.Struct):
+class _IdentityColumns(msgspec.Struct):
     """The columns of `Identities`."""
 
     ids: list[str | None] = []
@@ -95,7 +95,7 @@ async def check_import(request: Request) -> Response:
     stream = stream_of(request)
     async with context_of(request).bodies.read(request, MAX_REQUEST_BYTES, "a request") as body:
         try:
-            asked = msgspec.json.decode(body, type=_Asked)
+            asked = msgspec.json.decode(body, type=_IdentityColumns)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise ProblemError(422, f"The body is not valid: {error}") from None
     if not len(asked.ids) == len(asked.marks) == len(asked.files) == len(asked.places):
@@ -159,7 +159,7 @@ async def upload_file(request: Request, upload: Annotated[Upload, Query()]) -> U
             raise ProblemError(429, "Another file is being read", RETRY_SOON)
         async with context.uploading:
             command = "preview" if upload.dry_run else "publish"
-            return await _run([command, name, *flags], folder, settings)
+            return await _run_command([command, name, *flags], folder, settings)
 
 
 def _flags(upload: Upload) -> Iterator[str]:
@@ -179,7 +179,7 @@ def _flags(upload: Upload) -> Iterator[str]:
             yield f"{name}={value}" if takes_value else word
 
 
-async def _run(arguments: list[str], folder: str, settings: Settings) -> Uploaded:
+async def _run_command(arguments: list[str], folder: str, settings: Settings) -> Uploaded:
     own_url = settings.url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
     variables = {"FIM_URL": own_url, "FIM_TOKEN": settings.api_token or "", "NO_PROXY": "*"}
     process = await asyncio.create_subprocess_exec(
@@ -191,7 +191,7 @@ async def _run(arguments: list[str], folder: str, settings: Settings) -> Uploade
         stderr=PIPE,
     )
     try:
-        outputs = await asyncio.wait_for(process.communicate(), _SECONDS)
+        outputs = await asyncio.wait_for(process.communicate(), _UPLOAD_SECONDS)
     except TimeoutError:
         raise ProblemError(422, "The file takes too long to read: use `fim publish`") from None
     finally:

@@ -105,7 +105,8 @@ class Outbox:
         self._waiting.put(part, 0)
         if part.baskets.times is not None:
             self._times.append(part.baskets.times)
-        self.has_order_numbers |= baskets.ids is not None
+        if baskets.ids is not None:
+            self.has_order_numbers = True
         self.total += len(part)
         self.skipped += len(baskets) - len(part)
 

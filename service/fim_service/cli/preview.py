@@ -187,6 +187,7 @@ def _named(item: str, baskets: Baskets) -> str:
 
 
 def _about_fees(baskets: Baskets, counts: dict[str, int]) -> list[str]:
+    """Point out the items that look like fees."""
     fees = [item for item in counts if _is_fee(baskets.labels.get(item, item))][:_FEES_SHOWN]
     if not fees:
         return []
@@ -203,6 +204,7 @@ def _about_fees(baskets: Baskets, counts: dict[str, int]) -> list[str]:
 
 
 def _about_case(counts: dict[str, int], is_of_files: bool) -> list[str]:
+    """Point out each code that comes in two spellings."""
     spellings = defaultdict(list)
     for item in counts:
         spellings[item.upper()].append(item)

@@ -19,14 +19,14 @@ from fim_service.store.groups import GroupChanges
 from fim_service.store.history import FileIndex
 from fim_service.store.records import Head, Start
 
+log = logging.getLogger(__name__)
+
 # Readers of Parquet folders pass over names that start with an underscore.
 _MARKER = "_stream.json"
 _START = "_topic-start"
+_GROUPS_PREFIX = "_open-groups-"
 _SET_ASIDE = "_unrecorded-"
 _FORMAT = 1
-log = logging.getLogger(__name__)
-
-_GROUPS_PREFIX = "_open-groups-"
 
 
 class _Marker(msgspec.Struct):

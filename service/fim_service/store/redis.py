@@ -13,6 +13,7 @@ from fim_service.config.trust import NOT_CHECKED
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import FORMAT, RefusedError, Store, Write, check_format
 
+_TIMEOUT_SECONDS = 5
 _JOURNALS_TO_MAXMEMORY = 4
 
 # Redis does not roll a script back, so each checks everything first, ACLs included. With the
@@ -51,11 +52,12 @@ redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
 _RELEASE = """#!lua flags=allow-oom
 if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end
 """
-_TIMEOUT_SECONDS = 5
 
 
 class _Pool(BlockingConnectionPool):
-    """After a failover the address leads to the new primary, but open connections stay with the
+    """Connections that follow Redis's address to a new primary.
+
+    After a failover the address leads to the new primary, but open connections stay with the
     old one. redis-py drops them only under Sentinel.
     """
 
