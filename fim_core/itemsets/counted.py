@@ -189,8 +189,20 @@ class CountedSets:
             scores = np.zeros(len(self.names), np.int8)
             scores[wanted] = 1
             scores[[code for code in unwanted if code >= 0]] = -1
-            starts, sizes = writable(self.starts, np.int64), writable(self.sizes, np.int32)
-            _keep_scoring(starts, sizes, writable(self.codes, np.int32), scores, len(wanted), keep)
+            _keep_scoring(*self._runs, scores, len(wanted), keep)
+
+    def mostly_among(self, codes: list[int], others: int, keep: Bools) -> Bools:
+        """Narrow the mask `keep` to the rows with at most `others` items outside these codes."""
+        scores = np.full(len(self.names), -1, np.int8)
+        scores[codes] = 0
+        _keep_scoring(*self._runs, scores, -others, keep)
+        return keep
+
+    @property
+    def _runs(self) -> tuple[Int64s, Int32s, Int32s]:
+        """`starts`, `sizes` and `codes`, as kernels take them."""
+        starts, sizes = writable(self.starts, np.int64), writable(self.sizes, np.int32)
+        return starts, sizes, writable(self.codes, np.int32)
 
     def shortlist(self, n: int) -> Int64s:
         """Return the positions of the ranking's first `n` rows and of few others, in no order."""
@@ -218,7 +230,7 @@ class CountedSets:
 def _keep_scoring(
     starts: Int64s, sizes: Int32s, codes: Int32s, scores: NDArray[np.int8], needed: int, keep: Bools
 ) -> None:
-    """Clear `keep` for each row whose items' scores do not add up to `needed`."""
+    """Clear `keep` for each row whose items' scores add up to less than `needed`."""
     for row in range(len(starts)):
         if keep[row]:
             start, last, total = starts[row], sizes[row] - 1, 0
@@ -228,4 +240,4 @@ def _keep_scoring(
                 total += score * (at <= last)
             for at in range(4, last + 1):
                 total += scores[codes[start + at]]
-            keep[row] = total == needed
+            keep[row] = total >= needed

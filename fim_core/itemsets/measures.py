@@ -2,13 +2,13 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from fim_core.itemsets.index import in_parts
 from fim_core.itemsets.splits import Splits
 from fim_core.native.arrays import Floats, kernel
-from fim_core.native.intrinsics import inlined
 
 _TINY = float(np.finfo(np.float64).tiny)
 _LOGS_KEPT = 4096
@@ -181,8 +181,7 @@ def _fisher(counts: Floats, lefts: Floats, rights: Floats, weight: float, values
         values[rule] = min(chance * (1 + beyond), 1.0) if is_upper else 1 - chance * beyond
 
 
-@inlined
-def least_confidence(together: float, carts: float) -> float:
+def least_confidence(together: Any, carts: Any) -> Any:
     """Return Wilson's lower bound, which distrusts a rule that was seen a few times."""
-    spread = _WILSON_Z * math.sqrt(together * max(1 - together / carts, 0) + _WILSON_Z**2 / 4)
+    spread = _WILSON_Z * np.sqrt(together * np.maximum(1 - together / carts, 0) + _WILSON_Z**2 / 4)
     return (together + _WILSON_Z**2 / 2 - spread) / (carts + _WILSON_Z**2)

@@ -12,6 +12,8 @@ LONGEST_BECAUSE = 3
 ROUNDING = 1 - 1e-9
 """A count or a lift that misses its threshold only by rounding passes."""
 
+_least_confidence = inlined(least_confidence)
+
 
 @lean_kernel
 def explain(
@@ -52,7 +54,7 @@ def explain(
             further &= further - 1
             carts = max(lefts[slot], together[slot])
             # Any rule with enough lift outranks those without.
-            new = least_confidence(together[slot], carts) + (together[slot] >= least_share * carts)
+            new = _least_confidence(together[slot], carts) + (together[slot] >= least_share * carts)
             if new * ROUNDING > rank:
                 chosen, count, left, rank = before | int64(1) << slot, together[slot], carts, new
         if chosen == before:
