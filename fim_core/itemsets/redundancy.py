@@ -4,9 +4,8 @@ import numpy as np
 
 from fim_core.itemsets.counted import CountedSets
 from fim_core.itemsets.index import SetIndex
-from fim_core.itemsets.splits import Splits, with_subsets
+from fim_core.itemsets.splits import Splits, row_of_subset, with_subsets
 from fim_core.itemsets.subsets import find_parents
-from fim_core.itemsets.wide_splits import row_of_subset
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, kernel, writable
 
 

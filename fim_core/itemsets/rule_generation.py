@@ -11,19 +11,19 @@ from fim_core.baskets import ragged
 from fim_core.errors import InputError, TooLargeError
 from fim_core.itemsets.counted import CountedSets
 from fim_core.itemsets.rules import Rules
-from fim_core.itemsets.splits import with_subsets
-from fim_core.itemsets.wide_splits import count_splits, split_up_to
+from fim_core.itemsets.splits import count_splits, split, with_subsets
 
 _RULE_BYTES = 64  # At the peak, while all are sorted.
 
 
 def rules_of(sets: CountedSets, memory: int = 1 << 30, max_consequent: int = 1) -> Rules:
     """Return a rule for each way to split a set, with up to so many items on the right."""
-    check_max_consequent(max_consequent)
+    if not (isinstance(max_consequent, Integral) and max_consequent >= 1):
+        raise InputError(f"max_consequent must be a whole number from 1 up, not {max_consequent!r}")
 
     def rules_in(table: CountedSets, rows: NDArray[Any]) -> Rules:
         _check_fit(count_splits(table.sizes.take(rows), max_consequent), memory, max_consequent)
-        splits = split_up_to(table.subset_index, rows, max_consequent)
+        splits = split(table.subset_index, rows, max_consequent)
         return Rules(table, splits, max_consequent=max_consequent)
 
     sets = sets.uncondensed()
@@ -50,11 +50,6 @@ def rules_of(sets: CountedSets, memory: int = 1 << 30, max_consequent: int = 1) 
     is_listed = np.arange(len(table)) < len(sets)
     rows = np.flatnonzero(is_listed if sets.kind == "all" else table.sizes >= sets.min_size)
     return rules_in(table, rows)
-
-
-def check_max_consequent(most: object) -> None:
-    if not (isinstance(most, Integral) and int(most) >= 1):
-        raise InputError(f"max_consequent must be a whole number from 1 up, not {most!r}")
 
 
 def _check_fit(rules: int, memory: int, max_consequent: int = 1) -> None:

@@ -1,7 +1,8 @@
-"""Each way to take one item out of a set, as rows of a table that lists its sets' subsets."""
+"""Each way to take items out of a set, as rows of a table that lists its sets' subsets."""
 
 from __future__ import annotations
 
+from math import comb
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 
 from fim_core.errors import InputError
 from fim_core.itemsets.index import EMPTY, HALF, SetIndex, in_parts
-from fim_core.native.arrays import Int32s, Int64s, kernel, writable
+from fim_core.native.arrays import Int32s, Int64s, UInt64s, kernel, writable
+from fim_core.native.intrinsics import inlined
 
 _TAKEN = -2
 
@@ -28,16 +30,32 @@ class Splits(NamedTuple):
         return Splits(*(rows[rules] for rows in self))
 
 
-def split(index: SetIndex, rows: NDArray[Any]) -> Splits:
-    """Return each way to take one item out of each of these rows that has several."""
+def count_splits(sizes: NDArray[Any], most_taken: int) -> int:
+    """Return in how many ways up to so many items, but not all, can be taken out of these sets."""
+    if most_taken == 1:
+        return int(sizes.sum()) - int(np.count_nonzero(sizes == 1))
+    return sum(
+        sets * comb(size, taken)
+        for size, sets in enumerate(np.bincount(sizes).tolist())
+        if sets
+        for taken in range(1, min(size - 1, most_taken) + 1)
+    )
+
+
+def split(index: SetIndex, rows: NDArray[Any], most_taken: int = 1) -> Splits:
+    """Return each way to take up to `most_taken` items, but not all, out of each of these rows."""
     if index.has_repeats:
         raise InputError("rules cannot be made from a table that lists a set twice")
     rows = writable(rows, np.int64)
-    total = _count_splits(index.sizes, rows)
+    sizes = index.sizes.take(rows)
+    of_one, total = count_splits(sizes, 1), count_splits(sizes, most_taken)
     padded = np.empty((3, total + 4), np.int32)
     _list_splits(index, rows, padded[0], padded[2])
     splits = Splits(*padded[:, :total])
-    in_parts(total, lambda at: _find_antecedents(index, splits.part(at)))
+    narrow, wide = splits.part(slice(of_one)), splits.part(slice(of_one, total))
+    in_parts(of_one, lambda at: _find_antecedents(index, narrow.part(at)))
+    if total > of_one:
+        _list_wide(index, rows, min(most_taken, int(sizes.max())), wide)
     return splits
 
 
@@ -52,15 +70,6 @@ def with_subsets(index: SetIndex, rows: NDArray[Any]) -> Int64s:
         reached[parents[parents >= 0]] = True
         frontier = np.flatnonzero(reached ^ before)
     return np.flatnonzero(reached)
-
-
-@kernel
-def _count_splits(sizes: Int32s, rows: Int64s) -> int:
-    total = 0
-    for row in rows:
-        size = sizes[np.uint64(row)]
-        total += size * (size > 1)
-    return total
 
 
 @kernel
@@ -91,7 +100,44 @@ def _find_antecedents(index: SetIndex, splits: Splits) -> None:
     for rule in range(len(sets)):
         if antecedents[rule] == _TAKEN:
             wanted = hashes[np.uint32(sets[rule])] - hashes[np.uint32(max(consequents[rule], 0))]
-            slot = wanted & mask
-            while slots[slot] != EMPTY and slots[slot] >> HALF != wanted >> HALF:
-                slot = (slot + np.uint64(1)) & mask
-            antecedents[rule] = np.int32(slots[slot])
+            antecedents[rule] = row_of_subset(slots, wanted)
+
+
+@inlined
+def row_of_subset(slots: UInt64s, hashed: np.uint64) -> int:
+    """Return the row with this hash, or -1. It must be a proper subset of a listed set."""
+    mask = np.uint64(len(slots) - 1)
+    slot = hashed & mask
+    while slots[slot] != EMPTY and slots[slot] >> HALF != hashed >> HALF:
+        slot = (slot + np.uint64(1)) & mask
+    return int(np.int32(slots[slot]))
+
+
+@kernel
+def _list_wide(index: SetIndex, rows: Int64s, most_taken: int, splits: Splits) -> None:
+    starts, sizes, codes, item_hashes, _, hashes, slots, _ = index
+    sets, antecedents, consequents = splits
+    places = np.empty(most_taken, np.int64)
+    rule = 0
+    for row in rows:
+        start, size = starts[row], sizes[row]
+        for taken in range(2, min(size - 1, most_taken) + 1):
+            for at in range(taken):
+                places[at] = at
+            while True:
+                right = np.uint64(0)
+                for at in range(taken):
+                    right += item_hashes[codes[start + places[at]]]
+                sets[rule] = row
+                antecedents[rule] = row_of_subset(slots, hashes[row] - right)
+                consequents[rule] = row_of_subset(slots, right)
+                rule += 1
+                # The next combination moves the last place that has room, and resets those after.
+                moved = taken - 1
+                while moved >= 0 and places[moved] == size - taken + moved:
+                    moved -= 1
+                if moved < 0:
+                    break
+                places[moved] += 1
+                for at in range(moved + 1, taken):
+                    places[at] = places[at - 1] + 1

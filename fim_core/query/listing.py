@@ -9,7 +9,7 @@ import numpy as np
 from fim_core.choices import AnswerSource
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.itemsets.rules import Rules
-from fim_core.itemsets.wide_splits import count_splits
+from fim_core.itemsets.splits import count_splits
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.parsing.units import parse_share
 from fim_core.query.filters import RulePage, SetFilter, SetPage
