@@ -12,9 +12,8 @@ from fim_core.baskets.source import BasketSource
 from fim_core.change.finding import LEAST_BASKETS, Change, Counts, find_changes
 from fim_core.change.sides import Sides, tempering
 from fim_core.change.significance import threshold
-from fim_core.change.tables import united
 from fim_core.errors import TooLargeError
-from fim_core.itemsets.itemsets import Itemsets, listed
+from fim_core.itemsets.itemsets import Itemsets, joined, listed
 from fim_core.limits import ResourceLimits
 from fim_core.mining.eclat import eclat
 
@@ -85,7 +84,7 @@ def _common_sets(
             least = raised[size] = 1.5 * least
         else:
             tables.append(sets)
-    found = united(tables)
+    found = joined(tables)
     hypotheses = max(len(found), _possible_sets(baskets, stride, max_size))
     return _TestedSets(found, hypotheses, _why_partial(raised))
 

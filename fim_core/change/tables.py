@@ -1,17 +1,16 @@
 """Two tables of itemsets side by side: which rows are the same set, and what has changed."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fim_core.baskets import ragged
-from fim_core.baskets.arrow import as_arrow, as_numpy, with_nulls
-from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.arrow import as_arrow, with_nulls
+from fim_core.baskets.names import codes_among
 from fim_core.itemsets.index import find_rows
-from fim_core.itemsets.itemsets import Itemsets
+from fim_core.itemsets.itemsets import Itemsets, joined
 from fim_core.native.arrays import Bools, Floats, Int32s
 
 ChangeKind: TypeAlias = Literal["appeared", "vanished", "rose", "fell"]
@@ -19,9 +18,8 @@ ChangeKind: TypeAlias = Literal["appeared", "vanished", "rose", "fell"]
 
 def match_rows(sets: Itemsets, table: Itemsets) -> Int32s:
     """Return the row in `table` of each of `sets`, or -1."""
-    new_codes = as_numpy(pc.index_in(sets.names, table.names).fill_null(-1))
     offsets, codes = ragged.gather(sets.starts, sets.sizes, sets.codes)
-    return find_rows(table.index, offsets, new_codes.take(codes))
+    return find_rows(table.index, offsets, codes_among(sets.names, table.names).take(codes))
 
 
 class ComparedTable(NamedTuple):
@@ -60,7 +58,7 @@ class Changes(NamedTuple):
 def changes(before: ComparedTable, after: ComparedTable, limit: int) -> Changes:
     """Compare the sets that are wanted on either side. A count that is not known is null."""
     others = before.wanted.take(match_rows(before.wanted, after.wanted) < 0)
-    sets = united([after.wanted, others])
+    sets = joined([after.wanted, others])
     counts = np.array([before.bounds(sets), after.bounds(sets)])
     supports = counts / np.reshape([before.table.weight or 1, after.table.weight or 1], (2, 1, 1))
     (least_before, most_before), (least_after, most_after) = supports
@@ -84,13 +82,3 @@ def changes(before: ComparedTable, after: ComparedTable, limit: int) -> Changes:
         "vanished": largest(has_fallen & (most_after == 0)),
     }
     return Changes(lists, int(np.count_nonzero(is_unknown.any(axis=0) & ~has_risen & ~has_fallen)))
-
-
-def united(tables: Sequence[Itemsets]) -> Itemsets:
-    """Return the rows of all these tables over one dictionary, each with a count of 0."""
-    sets = Baskets.concat(
-        [Baskets(*ragged.gather(it.starts, it.sizes, it.codes), it.names) for it in tables]
-    )
-    labels = {item: label for table in tables for item, label in table.labels.items()}
-    runs, zeros = (sets.offsets[:-1], sets.sizes.astype(np.int32), sets.codes), np.zeros(len(sets))
-    return Itemsets(*runs, sets.names, zeros, zeros, 0, labels=labels)

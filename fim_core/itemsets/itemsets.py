@@ -217,6 +217,17 @@ def listed(sets: Sequence[Sequence[str]], weight: float = 0) -> Itemsets:
     return Itemsets(starts, sizes, codes, string_array(names), zeros, zeros, weight)
 
 
+def joined(tables: Sequence[Itemsets]) -> Itemsets:
+    """Return the sets and counts of all tables over one dictionary, with the first one's weight."""
+    sets = Baskets.concat(
+        [Baskets(*ragged.gather(it.starts, it.sizes, it.codes), it.names) for it in tables]
+    )
+    runs = sets.offsets[:-1], sets.sizes.astype(np.int32), sets.codes
+    count = np.concatenate([table.count for table in tables])
+    labels = {item: label for table in tables for item, label in table.labels.items()}
+    return Itemsets(*runs, sets.names, count, count, tables[0].weight, labels=labels)
+
+
 def warm_up() -> None:
     """Compile the kernels of `Baskets` and `Itemsets`, or load them, so that no query waits."""
     numbers = np.arange(1_000, dtype=np.int32)

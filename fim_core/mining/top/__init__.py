@@ -14,13 +14,13 @@ from fim_core.baskets.baskets import Baskets
 from fim_core.choices import Kind
 from fim_core.errors import InputError, TooLargeError
 from fim_core.itemsets.counting import sum_sets
-from fim_core.itemsets.itemsets import Itemsets
+from fim_core.itemsets.itemsets import Itemsets, joined
 from fim_core.mining.eclat import NO_CAP, search_specs
 from fim_core.mining.eclat.run import SearchSpec, find, item_counts
 from fim_core.mining.eclat.weights import FixedPointWeights
 from fim_core.mining.eclat.worker_pool import WorkerPool
 from fim_core.mining.top.leading_pairs import top_pairs
-from fim_core.mining.top.thresholds import joined, top_with
+from fim_core.mining.top.thresholds import top_with
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s
 from fim_core.native.threads import Threads
 
@@ -163,10 +163,7 @@ class _InMemory:
         """Yield the first `n` frequent sets of this size by name, and perhaps some more."""
         if size == NO_CAP:
             return
-        codes, names = ragged.sort_by_name(
-            self.baskets.offsets, self.baskets.codes, self.baskets.names
-        )
-        in_order = replace(self, baskets=Baskets(self.baskets.offsets, codes, names))
+        in_order = replace(self, baskets=self.baskets.select().sorted_by_name())
         missing, stack = self.n, [in_order._by_first_item([], size, count)]
         while stack and missing > 0:
             if not (branch := next(stack[-1], None)):
@@ -184,7 +181,10 @@ class _InMemory:
                 continue
             if len(ends):
                 missing -= len(ends)
-                yield _with_prefix(prefix, ends.top(self.n), size)
+                ends = ends.top(self.n)
+                _, suffixes = ragged.gather(ends.starts, ends.sizes, ends.codes)
+                prefixes = np.full((len(ends), len(prefix)), prefix, np.int32)
+                yield rest._table(np.hstack([prefixes, suffixes.reshape(-1, left)]), ends.count)
 
     def _by_first_item(
         self, prefix: list[int], size: int, count: int
@@ -207,12 +207,3 @@ class _InMemory:
 
 def _lightest(weights: Int64s) -> int:
     return int(weights.min(initial=1 << 62) or weights[weights > 0].min(initial=1 << 62))
-
-
-def _with_prefix(prefix: list[int], ends: Itemsets, size: int) -> Itemsets:
-    codes = np.empty((len(ends), size), np.int32)
-    codes[:, : len(prefix)] = prefix
-    _, suffixes = ragged.gather(ends.starts, ends.sizes, ends.codes)
-    codes[:, len(prefix) :] = suffixes.reshape(len(ends), -1)
-    starts, sizes = np.arange(len(ends)) * size, np.full(len(ends), size, np.int32)
-    return replace(ends, starts=starts, sizes=sizes, codes=codes.ravel())

@@ -6,11 +6,9 @@ from math import isqrt
 
 import numpy as np
 
-from fim_core.baskets import ragged
-from fim_core.baskets.baskets import Baskets
 from fim_core.choices import Kind
 from fim_core.errors import TooLargeError
-from fim_core.itemsets.itemsets import Itemsets
+from fim_core.itemsets.itemsets import Itemsets, joined
 from fim_core.mining.eclat import NO_CAP
 
 Miner = Callable[[int, int | None], Itemsets]
@@ -80,24 +78,3 @@ class _Thresholds:
         tied = self.ties(too_low, cap)
         tied = tied.take((tied.sizes != cap) | (tied.count == too_low))
         return joined([tied, *few]).top(self.n)
-
-
-def joined(tables: list[Itemsets]) -> Itemsets:
-    """Return the rows of all tables, whose names may differ, with the first one's other fields."""
-    sets = Baskets.concat(
-        [
-            Baskets(*ragged.gather(t.starts, t.sizes, t.codes), t.names, labels=t.labels)
-            for t in tables
-        ]
-    )
-    count = np.concatenate([table.count for table in tables])
-    return replace(
-        tables[0],
-        starts=sets.offsets[:-1],
-        sizes=sets.sizes.astype(np.int32),
-        codes=sets.codes,
-        names=sets.names,
-        count=count,
-        count_max=count,
-        labels={**tables[0].labels, **sets.labels},
-    )
