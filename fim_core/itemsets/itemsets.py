@@ -80,7 +80,9 @@ class Itemsets(CountedSets):
         enough that its `count_max` reaches the threshold.
         """
         refuse_unknown(unknown, self.filter)
-        check_kind(kind)
+        if kind not in get_args(Kind):
+            cause = f"`kind=` must be all, closed or maximal, not {kind!r}"
+            raise InputError(cause, choices=get_args(Kind))
         keep = self.passing(
             min_support, min_count, min_size, max_size, contains, exclude, include_uncertain
         )
@@ -200,12 +202,6 @@ class Itemsets(CountedSets):
         if not is_nfc(table.names):
             table = merge_spellings(table, [table.weight]).table
         return cls(*table)
-
-
-def check_kind(kind: str) -> None:
-    if kind not in get_args(Kind):
-        cause = f"`kind=` must be all, closed or maximal, not {kind!r}"
-        raise InputError(cause, choices=get_args(Kind))
 
 
 def listed(sets: Sequence[Sequence[str]], weight: float = 0) -> Itemsets:

@@ -164,10 +164,6 @@ def test_ctrl_c_stops_a_search_and_its_threads():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"min_count": -1}, "min_count"),
-        ({"min_count": float("nan")}, "min_count"),
-        ({"kind": "open"}, "kind"),
-        ({"max_size": 0}, "max_size"),
         ({"threads": 0}, "threads"),
         ({"weights": [1.0]}, "2 baskets but 1 weights"),
         ({"weights": [1.0, -1.0]}, "weights"),

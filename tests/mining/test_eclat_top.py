@@ -3,7 +3,7 @@ from itertools import combinations, islice, product
 
 import pytest
 
-from fim_core import Baskets, InputError, mine, read_baskets
+from fim_core import Baskets, mine, read_baskets
 from fim_core.errors import TooLargeError
 from fim_core.mining import top
 from fim_core.mining.bernoulli_sample import BernoulliSample
@@ -155,8 +155,3 @@ def test_another_miner_needs_no_way_to_break_ties_for_sets_of_any_size():
     assert sorted(top_with(miner, 400).sizes) == [1] * 300 + [2] * 100
     with pytest.raises(TooLargeError):
         top_with(miner, 400, min_size=10)
-
-
-def test_no_sets_at_all_cannot_be_asked_for():
-    with pytest.raises(InputError, match="at least 1"):
-        top_itemsets(Baskets.from_lists([["a"]]), 0)

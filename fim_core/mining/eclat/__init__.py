@@ -13,7 +13,7 @@ from fim_core.baskets.arrow import string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.choices import Kind
 from fim_core.errors import InputError
-from fim_core.itemsets.itemsets import Itemsets, check_kind
+from fim_core.itemsets.itemsets import Itemsets
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.mining.eclat.run import SearchSpec, find
 from fim_core.mining.eclat.weights import FixedPointWeights
@@ -53,10 +53,6 @@ def eclat(
 
 def search_specs(kind: Kind, min_size: int, max_size: int | None) -> list[SearchSpec]:
     """Return the searches that together find the sets of this kind, given a cap on their size."""
-    check_kind(kind)
-    for name, size in (("min_size", min_size), ("max_size", max_size)):
-        if size is not None and size < 1:
-            raise InputError(f"{name} must be at least 1, not {size}")
     cap = min(max_size or NO_CAP, NO_CAP)
     if kind == "all":
         return [SearchSpec(kind, min_size, cap)]

@@ -37,8 +37,6 @@ class FixedPointWeights:
 
     def needed_for(self, min_count: float) -> int:
         """Return the fewest units, but at least 1, that read as `min_count` or more in a result."""
-        if not 0 <= min_count < math.inf:
-            raise InputError(f"min_count must be a number from 0 up, not {min_count}")
         scaled = math.ldexp(min(min_count, 2 * self._total), self._shift)
         halfway = (math.floor(math.nextafter(scaled, 0)) + math.ceil(scaled)) // 2
         return max(1, halfway if float(halfway) >= scaled else halfway + 1)

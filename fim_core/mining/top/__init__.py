@@ -49,9 +49,6 @@ def top_itemsets(
     >>> top_itemsets(Baskets.from_lists([["a", "b", "c"], ["b", "c"]]), 4).to_dict()
     {('b',): 2, ('c',): 2, ('b', 'c'): 2, ('a',): 1}
     """
-    if n < 1:
-        raise InputError(f"the number of top sets must be at least 1, not {n}")
-    search_specs(kind, min_size, max_size)  # Refuses bad options.
     units = FixedPointWeights(weights, len(baskets))
     floor = units.needed_for(min_count)
     miner = _InMemory(baskets, units.by_basket, n, threads, memory)
