@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.source import BasketSource, Splittable
 from fim_core.errors import InputError
-from fim_core.mining.executors import Result, SonPart
 from fim_core.mining.items import ItemCounts, Recoded
 from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level
 from fim_core.mining.settings import MiningSettings
+from fim_core.mining.son import Executor, Result, SonPart
 from fim_core.parsing.units import some
 
 _Task = TypeVar("_Task")
@@ -50,7 +50,7 @@ def connect(job: MiningJob, address: str) -> Iterator["Cluster"]:
             raise InputError(f"a part kept killing Dask's workers; {advice}") from error
 
 
-class Cluster:
+class Cluster(Executor):
     def __init__(self, job: MiningJob, client: Any, sources: Sequence[BasketSource]) -> None:
         self._job, self._client, self._sources = job, client, sources
         self._parts: list[SonPart] = []

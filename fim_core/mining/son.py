@@ -5,8 +5,9 @@ Both steps are a map over parts of the input, and run the same here as on a clus
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,6 @@ from fim_core.errors import TooLargeError
 from fim_core.mining.apriori import apriori_instead
 from fim_core.mining.blocks import in_chunks, to_baskets
 from fim_core.mining.eclat import eclat
-from fim_core.mining.executors import Executor, InProcess, SonPart
 from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level, by_size, result_bytes, union
 from fim_core.mining.recount import SetCounter, keep_frequent
@@ -24,9 +24,35 @@ from fim_core.mining.settings import MiningSettings
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.threads import Threads
 
+Result = TypeVar("Result")
+
+
+class SonPart(NamedTuple):
+    """Some of the baskets, with the job's frequent items alone."""
+
+    blocks: Iterable[Int32s]
+    baskets: int
+
+
+class Executor:
+    """Where the steps run. Here all baskets are one part, and the work on it uses all threads."""
+
+    def __init__(self, job: MiningJob) -> None:
+        self._job = job
+        self.settings = job.settings
+        """For the work on one part."""
+
+    def count_items(self) -> Level:
+        """Make the job's first pass."""
+        return self._job.count_items()
+
+    def map(self, purpose: str, work: Callable[[SonPart], Result]) -> Iterator[Result]:
+        """Make a pass, and yield the result for each part once, in any order."""
+        yield work(SonPart(self._job.read(purpose), self._job.total))
+
 
 def son(job: MiningJob, executor: Executor | None = None) -> list[Level]:
-    executor = executor or InProcess(job)
+    executor = executor or Executor(job)
     items, settings = executor.count_items(), executor.settings
     try:
         mine = partial(_mine_part, job.names, job.min_count, job.total, _chunk_sizes(job), settings)
