@@ -1,6 +1,6 @@
 """Baskets as the counting kernels take them: item numbers in a row, with -1 after each basket."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -120,12 +120,6 @@ def to_baskets(blocks: Iterable[Int32s], names: pa.StringArray) -> Baskets:
 def basket_ends(codes: Int32s) -> Int64s:
     """Return where each basket of a block stops, after its -1."""
     return np.flatnonzero(codes < 0) + 1
-
-
-def pick(codes: Int32s, choose: Callable[[int], Bools]) -> Int32s:
-    """Return the baskets that `choose` marks, given how many there are."""
-    sizes = np.diff(basket_ends(codes), prepend=0)
-    return codes[np.repeat(choose(len(sizes)), sizes)]
 
 
 def in_chunks(blocks: Iterable[Int32s], baskets: int, chunks: int) -> Iterator[list[Int32s]]:

@@ -69,8 +69,6 @@ class Buckets:
     def _size(self, codes: Int32s) -> int:
         """Work out the buckets of one table, taking the first block as typical."""
         settings, (threads, tables, _) = self._job.settings, self._counts.shape
-        if settings.tuning.buckets:
-            return settings.tuning.buckets
         sizes = np.diff(blocks.basket_ends(codes), prepend=0) - 1
         nbytes = getattr(self._job.source, "nbytes", _CHUNKS_IF_UNKNOWN * settings.chunk_bytes)
         chunks = max(1, nbytes / settings.chunk_bytes)

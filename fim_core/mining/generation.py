@@ -12,14 +12,8 @@ from fim_core.native.arrays import Bools, Int32s, Int64s
 from fim_core.native.intrinsics import choose, inlined, lean_kernel, prefetch
 from fim_core.native.pointers import pointer
 
-_BYTES_A_CANDIDATE = 8
 _WORK_WORTH_A_THREAD = 1 << 17
 _MOST_A_PART = 1 << 30
-
-
-def most_candidates(job: MiningJob) -> int:
-    """Return how many candidates can be counted in one pass."""
-    return job.settings.tuning.counters or job.settings.counter_bytes // _BYTES_A_CANDIDATE
 
 
 class Extensions:
@@ -39,7 +33,7 @@ class Extensions:
 
     def batches(self) -> Iterator[list[CandidateSets]]:
         """Yield the candidates in order, as many at a time as can be counted in one pass."""
-        threads, room = self._job.threads, most_candidates(self._job)
+        threads, room = self._job.threads, self._job.settings.most_candidates
         spans = self._spans(min(_MOST_A_PART, max(1, room // (4 * threads.count))))
         batch: list[CandidateSets] = []
         held = 0

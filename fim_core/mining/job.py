@@ -25,6 +25,8 @@ from fim_core.mining.settings import MiningSettings, Progress
 from fim_core.native.arrays import Int32s
 from fim_core.native.threads import Threads
 
+_CHUNKS_A_BLOCK = 2
+
 
 class BlockCounter(Protocol):
     """Counts something in each block of a pass."""
@@ -100,7 +102,7 @@ class MiningJob:
         return 4 * int(self.items.counts.sum()) + 8 * self.total
 
     def _use(self, blocks: Iterable[Int32s]) -> None:
-        block_bytes = self.settings.tuning.chunk_bytes or 2 * self.settings.chunk_bytes
+        block_bytes = _CHUNKS_A_BLOCK * self.settings.chunk_bytes
         self.baskets = CodedBaskets(blocks, self.settings.memory // 8, block_bytes, self.threads)
 
     def on_sample(self, blocks: Iterable[Int32s], min_count: int) -> MiningJob:

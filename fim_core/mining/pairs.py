@@ -26,7 +26,7 @@ class PairCounter:
     def __init__(self, job: MiningJob, firsts: range, bitmaps: Bitmaps = NO_BITMAPS) -> None:
         self._job, self._bitmaps = job, bitmaps
         settings, items, threads = job.settings, len(job.names), job.threads.count
-        room = (settings.tuning.counters or settings.counter_bytes // _BYTES_A_COUNTER) // threads
+        room = settings.counter_bytes // _BYTES_A_COUNTER // threads
         all_firsts = np.arange(firsts.start, firsts.stop, dtype=np.int32)
         self._firsts = [all_firsts[thread::threads].copy() for thread in range(threads)]
         # One item's pairs always fit, so that splitting comes to an end.

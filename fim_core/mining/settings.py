@@ -12,19 +12,7 @@ from fim_core.reading.files import CHUNK_BYTES
 Progress: TypeAlias = Callable[[str, int, int | None], object]
 """Given the stage, the work done in it, and all its work if that is known."""
 
-
-@dataclass(frozen=True)
-class Tuning:
-    """Sizes that are worked out from the input and the memory, unless they are given here."""
-
-    chunk_bytes: int | None = None
-    buckets: int | None = None
-    counters: int | None = None
-    """The most candidates in one pass."""
-    son_baskets: int | None = None
-    sample_share: float | None = None
-    sample_slack: float | None = None
-    """Toivonen's threshold in the sample, as a share of the proportional one."""
+_BYTES_A_CANDIDATE = 8
 
 
 @dataclass(frozen=True)
@@ -40,7 +28,6 @@ class MiningSettings:
     """A quarter each for the baskets and the counters. The result takes what they leave."""
     seed: int = 0
     dask: str | None = None
-    tuning: Tuning = Tuning()
     sets_per_size: int | None = None
     """Thresholds rise until no size has more sets than this."""
     with_sample: bool = False
@@ -61,7 +48,7 @@ class MiningSettings:
 
     @property
     def chunk_bytes(self) -> int:
-        return self.tuning.chunk_bytes or min(CHUNK_BYTES, max(1 << 16, self.memory // 64))
+        return min(CHUNK_BYTES, max(1 << 16, self.memory // 64))
 
     @property
     def eclat_options(self) -> dict[str, Any]:
@@ -77,3 +64,8 @@ class MiningSettings:
     @property
     def counter_bytes(self) -> int:
         return self.memory // 4
+
+    @property
+    def most_candidates(self) -> int:
+        """How many sets above pairs can be counted in one pass."""
+        return self.counter_bytes // _BYTES_A_CANDIDATE

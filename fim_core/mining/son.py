@@ -19,7 +19,7 @@ from fim_core.mining.eclat import eclat
 from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level, by_size, result_bytes, union
 from fim_core.mining.recount import SetCounter, keep_frequent
-from fim_core.mining.samples import LEAST_LOCAL_COUNT
+from fim_core.mining.sampling import LEAST_LOCAL_COUNT
 from fim_core.mining.settings import MiningSettings
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.threads import Threads
@@ -107,8 +107,6 @@ def _union_of(results: Iterable[list[Int32s]], settings: MiningSettings) -> list
 
 def _chunk_sizes(job: MiningJob) -> tuple[int, int]:
     """Return the fewest baskets that give a useful threshold, and the most that are wanted."""
-    if given := job.settings.tuning.son_baskets:
-        return 1, given
     fewest = max(1, min(job.total, math.ceil(LEAST_LOCAL_COUNT * job.total / job.min_count)))
     fitting = job.total * job.settings.memory // 32 // max(1, job.coded_bytes)
     if fewest > 4 * fitting:

@@ -12,11 +12,11 @@ import numpy as np
 from fim_core.errors import TooLargeError
 from fim_core.mining.apriori import apriori, apriori_instead
 from fim_core.mining.candidates import CandidateCounter
-from fim_core.mining.generation import Extensions, most_candidates
+from fim_core.mining.generation import Extensions
 from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level, union
 from fim_core.mining.pairs import PairCounter
-from fim_core.mining.samples import LEAST_LOCAL_COUNT, draw_sample
+from fim_core.mining.sampling import LEAST_LOCAL_COUNT, draw_sample
 from fim_core.mining.son import son
 
 TRIES = 4
@@ -45,17 +45,18 @@ def toivonen(job: MiningJob) -> list[Level]:
 
 def _mine_sample(job: MiningJob, random: np.random.Generator) -> list[Level]:
     """Return the sets of two or more items that are frequent in a new sample, size by size."""
-    sample = draw_sample(job, random)
+    blocks, baskets = draw_sample(job, random)
     job.record("sample", 0, 0)
-    share = sample.baskets / max(1, job.total)
+    lowered = _lowered_threshold(job, baskets / max(1, job.total))
+    return apriori(job.on_sample(blocks, max(1, math.ceil(lowered))))[1:]
+
+
+def _lowered_threshold(job: MiningJob, share: float) -> float:
+    """Return the count that a barely frequent set is nearly sure to reach in such a sample."""
     expected = share * job.min_count
-    if slack := job.settings.tuning.sample_slack:
-        lowered = slack * expected
-    else:
-        variance = expected * (1 - share) * max(0, 1 - job.min_count / max(1, job.total))
-        lowered = max(expected - _DEVIATIONS * math.sqrt(variance), expected / 2)
-        lowered = max(lowered, min(LEAST_LOCAL_COUNT, job.min_count))
-    return apriori(job.on_sample(sample.blocks, max(1, math.ceil(lowered))))[1:]
+    variance = expected * (1 - share) * max(0, 1 - job.min_count / max(1, job.total))
+    lowered = expected - _DEVIATIONS * math.sqrt(variance)
+    return max(lowered, expected / 2, min(LEAST_LOCAL_COUNT, job.min_count))
 
 
 def _count_with_border(job: MiningJob, in_sample: list[Level]) -> list[Level]:
@@ -66,7 +67,7 @@ def _count_with_border(job: MiningJob, in_sample: list[Level]) -> list[Level]:
     for level in in_sample[: len(sizes)]:
         for candidates in Extensions(job, level.sets).batches():
             larger.parts += candidates
-            if len(larger) > most_candidates(job):
+            if len(larger) > job.settings.most_candidates:
                 raise TooLargeError("the negative border outgrows the memory limit")
     job.scan("sample's sets and border", pairs, larger)
 

@@ -16,7 +16,7 @@ from fim_core.errors import InputError
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.mining.levels import result_bytes
 from fim_core.mining.runner import run_miner
-from fim_core.mining.settings import MiningSettings, Progress, Tuning
+from fim_core.mining.settings import MiningSettings, Progress
 from fim_core.mining.sources import SourceLike, as_source, is_source
 from fim_core.parsing.periods import Moment
 from fim_core.parsing.units import Share, parse_share, parse_size
@@ -47,7 +47,6 @@ def mine(
     seed: int = 0,
     dask: str | None = None,
     progress: Progress | None = None,
-    tuning: Tuning | None = None,
     **reading_options: Any,
 ) -> Itemsets:
     """Return the sets that are in at least `min_support` of the baskets, and `min_count` of them.
@@ -102,7 +101,6 @@ def mine(
         memory=memory,
         seed=seed,
         dask=dask,
-        tuning=tuning or Tuning(),
         sets_per_size=sets_per_size,
     )
     run = partial(run_miner, algorithm=algorithm, progress=progress or (lambda *_: None))

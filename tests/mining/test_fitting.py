@@ -7,6 +7,7 @@ import pytest
 from fim_core import InputError, mine
 from tests.mining import naive
 from tests.mining.test_miners import EXACT, random_job
+from tests.mining.tuning import mine_tuned
 
 
 @pytest.mark.parametrize("algorithm", [*EXACT, "sample"])
@@ -18,7 +19,7 @@ def test_each_size_gets_the_lowest_threshold_that_fits(algorithm):
         lists += [rng.sample(range(12), rng.randint(6, 9))] * (min_count + rng.randrange(2))
         limit = rng.choice([2, 20, 50, 90])
         options |= {"max_size": options["max_size"] or 5, "sets_per_size": limit}
-        found = mine(lists, min_count=min_count, algorithm=algorithm, **options)
+        found = mine_tuned(lists, min_count=min_count, algorithm=algorithm, **options)
         expected, min_counts = naive.fitted(lists, min_count, options["max_size"], limit)
         if found.report.exact:
             assert (found.to_dict(), found.report.min_counts) == (expected, min_counts), seed

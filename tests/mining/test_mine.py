@@ -15,9 +15,9 @@ from fim_core import Baskets, InputError, count_itemsets, mine, read_baskets
 from fim_core.choices import ALGORITHMS
 from fim_core.errors import TooLargeError
 from fim_core.mining import toivonen, warm_up
-from fim_core.mining.settings import Tuning
 from fim_core.mining.sources import as_source
 from tests.mining import naive
+from tests.mining.tuning import mine_tuned
 
 every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
 
@@ -119,7 +119,7 @@ def test_several_files_of_any_form_are_one_input(algorithm, tmp_path):
 @pytest.mark.parametrize("algorithm", ["auto", "pcy", "son"])
 def test_standard_input_can_be_read_again_for_the_rules(algorithm, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(as_text(shop()))))
-    found = mine("-", min_count=9, algorithm=algorithm, min_size=3, tuning=Tuning(chunk_bytes=999))
+    found = mine_tuned("-", min_count=9, algorithm=algorithm, min_size=3, chunk_bytes=999)
     assert found.rules().to_rows() == mine(shop(), min_count=9, min_size=3).rules().to_rows() != []
 
 
@@ -158,8 +158,8 @@ def test_auto_picks_by_what_is_left_after_the_first_pass():
 
 def test_candidates_that_do_not_fit_are_spread_over_passes():
     whole = mine(shop(), min_count=3, algorithm="apriori")
-    tuning = Tuning(counters=100, chunk_bytes=1000)
-    spread = mine(shop(), min_count=3, algorithm="apriori", tuning=tuning, threads=1)
+    tuning = {"counters": 100, "chunk_bytes": 1000}
+    spread = mine_tuned(shop(), min_count=3, algorithm="apriori", **tuning, threads=1)
     assert spread.to_dict() == whole.to_dict()
     assert spread.report.candidates == whole.report.candidates
     for purpose in ("pairs", "sets of 3"):
@@ -176,9 +176,9 @@ def test_apriori_counts_only_the_sets_whose_subsets_are_frequent():
 
 
 def test_toivonen_tries_a_new_sample_when_its_border_has_a_frequent_set():
-    tuning, tries = Tuning(sample_share=0.5, sample_slack=0.75), set()
+    tuning, tries = {"sample_share": 0.5, "sample_slack": 0.75}, set()
     for seed in range(12):
-        found = mine(shop(), min_count=30, algorithm="toivonen", tuning=tuning, seed=seed)
+        found = mine_tuned(shop(), min_count=30, algorithm="toivonen", **tuning, seed=seed)
         assert found.to_dict() == naive.frequent(shop(), 30)
         if found.report.algorithm == "toivonen":
             samples = sum(step.purpose == "sample" for step in found.report.passes)
@@ -188,8 +188,8 @@ def test_toivonen_tries_a_new_sample_when_its_border_has_a_frequent_set():
 
 
 def test_toivonen_ends_with_son_if_every_sample_misses():
-    tuning = Tuning(sample_share=0.2, sample_slack=3)
-    found = mine(shop(), min_count=12, algorithm="toivonen", tuning=tuning)
+    tuning = {"sample_share": 0.2, "sample_slack": 3}
+    found = mine_tuned(shop(), min_count=12, algorithm="toivonen", **tuning)
     assert found.to_dict() == naive.frequent(shop(), 12)
     assert found.report.algorithm == "son"
     assert len(found.report.notes) == toivonen.TRIES + 1
