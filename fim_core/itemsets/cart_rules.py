@@ -40,7 +40,7 @@ def recommend(
         raise InputError(f"min_lift must be a number from 0 up, not {min_lift}")
     items = sorted(set(map(item_name, [cart] if isinstance(cart, str | int) else cart)))
     code_of = dict(zip(items, find_codes(sets.names, items), strict=True))
-    in_cart = [code for code in code_of.values() if code >= 0]
+    in_cart = list(code_of.values())
     least = sets.threshold(min_count=min_count)
     if sets.kind == "all":  # A closed or maximal set also stands for subsets with fewer items.
         could_be_rule = (sets.count >= least) & (sets.sizes > 1)
@@ -99,4 +99,7 @@ def _scores(rules: Rules) -> Floats:
     together, carts, alone = (rules.table.count[rows] for rows in rules.splits)
     least, usual = least_confidence(together, carts), alone / rules.table.weight
     # Below `usual` that curve turns up again, so its tangent takes over.
-    return np.where(least > usual, least * np.log(np.maximum(least / usual, 1)), least - usual)
+    scores: Floats = np.where(
+        least > usual, least * np.log(np.maximum(least / usual, 1)), least - usual
+    )
+    return scores

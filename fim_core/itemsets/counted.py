@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -27,13 +27,13 @@ from fim_core.parsing.spelling import Item
 from fim_core.parsing.units import Share, parse_share
 
 
-class ParentRows(NamedTuple):
-    """The table that some rows were selected from, and their places in it."""
+class Selection(NamedTuple):
+    """The table that some rows were first selected from, and their places in it."""
 
     table: CountedSets
     rows: NDArray[Any]
-    is_condensed: bool
-    """Whether they are its closed or maximal sets, and so imply all its other sets."""
+    uncondensed: CountedSets | None
+    """If they are the closed or maximal sets of a table, and so imply its others: that table."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,8 +65,8 @@ class CountedSets:
     """The size below which sets were not looked for."""
     value: Floats | None = None
     """The money paid for each set's items in its baskets. Sets that have it are ranked by it."""
-    parent: ParentRows | None = field(default=None, init=False)
-    """Set by a selection. `replace` clears it, since a copy may have other counts."""
+    selection: Selection | None = field(default=None, init=False)
+    """Set by `take`. `replace` clears it, since a copy may have other counts."""
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -110,8 +110,9 @@ class CountedSets:
     @cached_property
     def _name_ranks(self) -> Int32s:
         """Worked out once, for all selections from a table."""
-        ancestors = list(self._ancestors())
-        return ancestors[-1].table._name_ranks if ancestors else ragged.name_ranks(self.names)[0]
+        if self.selection:
+            return self.selection.table._name_ranks
+        return ragged.name_ranks(self.names)[0]
 
     def take(self, rows: NDArray[Any]) -> Self:
         """Return the rows at these positions, or where this mask is true. They share `codes`."""
@@ -130,27 +131,18 @@ class CountedSets:
             value=None if self.value is None else self.value.take(rows),
             kind=condensed_to or self.kind,
         )
-        object.__setattr__(selected, "parent", ParentRows(self, rows, condensed_to is not None))
-        return selected
-
-    def _ancestors(self) -> Iterator[ParentRows]:
-        parent = self.parent
-        while parent:
-            yield parent
-            parent = parent.table.parent
-
-    def in_first_table(self) -> tuple[CountedSets, NDArray[Any]]:
-        """Return the table that these rows were first selected from, and their places in it."""
         table: CountedSets = self
-        rows = np.arange(len(self))
-        for parent in self._ancestors():
-            table, rows = parent.table, parent.rows.take(rows)
-        return table, rows
+        if self.selection:
+            table, rows = self.selection.table, self.selection.rows.take(rows)
+        uncondensed = self.uncondensed() if condensed_to else None
+        object.__setattr__(selected, "selection", Selection(table, rows, uncondensed))
+        return selected
 
     def uncondensed(self) -> CountedSets:
         """Return the table that `closed` or `maximal` made this one from, or else this one."""
-        parent = self.parent
-        return parent.table.uncondensed() if parent and parent.is_condensed else self
+        if self.selection and self.selection.uncondensed is not None:
+            return self.selection.uncondensed
+        return self
 
     def threshold(self, min_support: Share | None = None, min_count: float | None = None) -> float:
         """Return the count that a set must reach to pass both. 0.07 of 100 is exactly 7."""
@@ -186,14 +178,14 @@ class CountedSets:
         if -1 in wanted:
             keep[:] = False
         elif wanted or unwanted:
-            scores = np.zeros(len(self.names), np.int8)
+            scores = np.zeros(len(self.names) + 1, np.int8)  # The last is for code -1.
             scores[wanted] = 1
-            scores[[code for code in unwanted if code >= 0]] = -1
+            scores[unwanted] = -1
             _keep_scoring(*self._runs, scores, len(wanted), keep)
 
     def mostly_among(self, codes: list[int], others: int, keep: Bools) -> Bools:
         """Narrow the mask `keep` to the rows with at most `others` items outside these codes."""
-        scores = np.full(len(self.names), -1, np.int8)
+        scores = np.full(len(self.names) + 1, -1, np.int8)  # The last is for code -1.
         scores[codes] = 0
         _keep_scoring(*self._runs, scores, -others, keep)
         return keep

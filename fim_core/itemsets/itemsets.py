@@ -234,6 +234,4 @@ def warm_up() -> None:
     count = np.ones(len(numbers))
     table = Itemsets(numbers.astype(np.int64), sizes, numbers, baskets.names, count, count, 1.0)
     table.filter(exclude=["9"], kind="closed").top(1).find(["1"])
-    singles = table.take(numbers[:3].astype(np.int64) + 1)
-    singles.rules().to_rows()
-    singles.recommend(["1"])
+    table.take(numbers[:3].astype(np.int64) + 1).rules().to_rows()

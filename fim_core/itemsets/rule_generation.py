@@ -27,7 +27,7 @@ def rules_of(sets: CountedSets, memory: int = 1 << 30, max_consequent: int = 1) 
         return Rules(table, splits, max_consequent=max_consequent)
 
     sets = sets.uncondensed()
-    table, rows = sets.in_first_table()
+    table, rows = sets.selection[:2] if sets.selection else (sets, np.arange(len(sets)))
     if table.kind == "all":
         if sets.kind != "all":
             rows = with_subsets(table.subset_index, rows)

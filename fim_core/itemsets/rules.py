@@ -158,16 +158,12 @@ class Rules:
 
     def _consequents(self, wanted: Iterable[Item], unwanted: Iterable[Item]) -> Bools | None:
         """Return which rows may be the consequent, or None if all may."""
-        table = self.table
-        wanted_codes, unwanted_codes = (find_codes(table.names, i) for i in (wanted, unwanted))
-        if not wanted_codes and not unwanted_codes:
+        wanted, unwanted = item_names(wanted), item_names(unwanted)
+        if not wanted and not unwanted:
             return None
-        is_allowed = np.full(len(table.names) + 1, not wanted_codes)  # The last is for code -1.
-        is_allowed[wanted_codes], is_allowed[unwanted_codes] = True, False
-        rows = np.flatnonzero(table.sizes <= self.max_consequent)
-        allowed = np.zeros(len(table), np.bool_)
-        offsets, codes = ragged.gather(table.starts.take(rows), table.sizes.take(rows), table.codes)
-        allowed[rows] = np.logical_and.reduceat(is_allowed.take(codes), offsets[:-1])
+        allowed = self.table.passing(max_size=self.max_consequent, exclude=unwanted)
+        if wanted:
+            return self.table.mostly_among(find_codes(self.table.names, wanted), 0, allowed)
         return allowed
 
     def sorted_by(self, sort: str) -> Rules:

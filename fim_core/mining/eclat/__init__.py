@@ -12,7 +12,6 @@ import numpy as np
 from fim_core.baskets.arrow import string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.choices import Kind
-from fim_core.errors import InputError
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.mining.eclat.run import SearchSpec, find

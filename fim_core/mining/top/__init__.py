@@ -12,7 +12,7 @@ import numpy as np
 from fim_core.baskets import ragged
 from fim_core.baskets.baskets import Baskets
 from fim_core.choices import Kind
-from fim_core.errors import InputError, TooLargeError
+from fim_core.errors import TooLargeError
 from fim_core.itemsets.counting import sum_sets
 from fim_core.itemsets.itemsets import Itemsets, joined
 from fim_core.mining.eclat import NO_CAP, search_specs
