@@ -4,7 +4,7 @@ import numpy as np
 
 from fim_core.itemsets.counted import CountedSets
 from fim_core.itemsets.index import SetIndex
-from fim_core.itemsets.splits import Splits, row_of_subset, with_subsets
+from fim_core.itemsets.splits import Splits, row_of_subset
 from fim_core.itemsets.subsets import find_parents
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, kernel, writable
 
@@ -14,43 +14,34 @@ def find_redundant(table: CountedSets, rules: Splits, surely: bool) -> Bools:
 
     Where counts have bounds, it must be so for all counts between them, or else for some.
     """
-    is_wide = table.sizes.take(rules.consequents) > 1
-    if not is_wide.any():
-        return _of_one_item(table, rules, surely)
-    marks = np.empty(len(is_wide), np.bool_)
-    marks[~is_wide] = _of_one_item(table, rules.take(np.flatnonzero(~is_wide)), surely)
-    wide = np.flatnonzero(is_wide)
-    wide = wide.take(np.argsort(rules.consequents.take(wide)))
-    _mark_wide(table.subset_index, *_bounds(table, surely), rules, wide, marks)
+    low, high = writable(table.count, np.float64), writable(table.count_or_max, np.float64)
+    if not surely:
+        low, high = high, low
+    marks = np.empty(len(rules.sets), np.bool_)
+    searched = np.arange(len(marks))
+    # A sweep of the whole table is several times faster a rule, but needs one item on the right.
+    if 2 * len(marks) >= len(table):
+        is_wide = table.sizes.take(rules.consequents) > 1
+        searched = np.flatnonzero(is_wide)
+        narrow = rules.take(np.flatnonzero(~is_wide)) if len(searched) else rules
+        marks[~is_wide] = _sweep(table, low, high, narrow)
+    if len(searched):
+        by_consequent = searched.take(np.argsort(rules.consequents.take(searched)))
+        _mark_by_search(table.subset_index, low, high, rules, by_consequent, marks)
     return marks
 
 
-def _bounds(table: CountedSets, surely: bool) -> tuple[Floats, Floats]:
-    low, high = writable(table.count, np.float64), writable(table.count_or_max, np.float64)
-    return (low, high) if surely else (high, low)
-
-
-def _of_one_item(table: CountedSets, rules: Splits, surely: bool) -> Bools:
-    below, sets = table, rules.sets
-    if 2 * len(sets) < len(table):  # For more, a second index would cost more than it saves.
-        rows = with_subsets(table.subset_index, sets)
-        places = np.empty(len(table), np.int32)
-        places[rows] = np.arange(len(rows), dtype=np.int32)
-        below, sets = table.take(rows), places.take(sets)
-    marks = np.empty(len(rules.sets), np.bool_)
-    _mark_redundant(
-        *find_parents(below.subset_index),
-        *_bounds(below, surely),
-        np.argsort(below.sizes.astype(np.int16), kind="stable"),
-        sets,
-        table.subset_index.codes.take(table.starts.take(rules.consequents)),
-        marks,
-    )
+def _sweep(table: CountedSets, low: Floats, high: Floats, rules: Splits) -> Bools:
+    index, parents = find_parents(table.subset_index)
+    smallest_first = np.argsort(table.sizes.astype(np.int16), kind="stable")
+    items = index.codes.take(index.starts.take(rules.consequents))
+    marks = np.empty(len(items), np.bool_)
+    _mark_by_sweep(index, parents, low, high, smallest_first, rules.sets, items, marks)
     return marks
 
 
 @kernel
-def _mark_redundant(
+def _mark_by_sweep(
     index: SetIndex,
     parents: Int32s,
     low: Floats,
@@ -85,7 +76,7 @@ def _mark_redundant(
 
 
 @kernel
-def _mark_wide(
+def _mark_by_search(
     index: SetIndex, low: Floats, high: Floats, rules: Splits, by_consequent: Int64s, marks: Bools
 ) -> None:
     starts, sizes, codes, item_hashes, _, hashes, slots, _ = index
