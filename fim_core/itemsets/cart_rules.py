@@ -98,8 +98,6 @@ def _scores(rules: Rules) -> Floats:
     """
     together, carts, alone = (rules.table.count[rows] for rows in rules.splits)
     least, usual = least_confidence(together, carts), alone / rules.table.weight
+    gain = least * np.log(np.maximum(least / usual, 1))
     # Below `usual` that curve turns up again, so its tangent takes over.
-    scores: Floats = np.where(
-        least > usual, least * np.log(np.maximum(least / usual, 1)), least - usual
-    )
-    return scores
+    return np.asarray(np.where(least > usual, gain, least - usual))

@@ -26,6 +26,9 @@ from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, kernel, writab
 from fim_core.parsing.spelling import Item
 from fim_core.parsing.units import Share, parse_share
 
+# Sorting this many needless rows costs less than telling them apart first.
+_FEW_ROWS = 500
+
 
 class Selection(NamedTuple):
     """The table that some rows were first selected from, and their places in it."""
@@ -198,8 +201,21 @@ class CountedSets:
 
     def shortlist(self, n: int) -> Int64s:
         """Return the positions of the ranking's first `n` rows and of few others, in no order."""
-        table = self.starts, self.sizes, self.codes, self.merit
-        return ranking.shortlist(*table, lambda: self._name_ranks, n)
+        if len(self) <= n + _FEW_ROWS:
+            return np.arange(len(self))
+        above, tied = ranking.top_and_ties(self.merit, n)
+        if len(tied) > n + _FEW_ROWS:
+            tied = self._first_by_name(tied, n - len(above))
+        return np.concatenate([above, tied])
+
+    def _first_by_name(self, rows: Int64s, n: int) -> Int64s:
+        """Return the first `n` of these rows by size and their first name, with all that tie."""
+        sizes = self.sizes.take(rows)
+        rows = rows[sizes <= np.partition(sizes, n - 1)[n - 1]]
+        offsets, codes = ragged.gather(self.starts.take(rows), self.sizes.take(rows), self.codes)
+        firsts = np.minimum.reduceat(ragged.recode(codes, self._name_ranks), offsets[:-1])
+        keys = np.diff(offsets) << 32 | firsts
+        return rows[keys <= np.partition(keys, n - 1)[n - 1]]
 
     def sorted_items(self) -> tuple[Int64s, Int32s, pa.StringArray]:
         """Return the rows as ascending runs, over a sorted dictionary of the names in use."""

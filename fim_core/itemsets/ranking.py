@@ -1,15 +1,11 @@
 """The order of results: by count, then fewest items, then name."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.native.arrays import Int32s, Int64s, kernel, writable
-
-# Sorting this many needless rows costs less than telling them apart first.
-_FEW_ROWS = 500
+from fim_core.native.arrays import Int32s, Int64s
 
 
 def rank(offsets: Int64s, codes: Int32s, count: NDArray[Any]) -> Int64s:
@@ -56,71 +52,3 @@ def top_and_ties(values: NDArray[Any], wanted: int) -> tuple[Int64s, Int64s]:
     highest = values.take(above)
     least = np.partition(highest, -wanted)[-wanted]
     return above[highest > least], above[highest == least]
-
-
-def shortlist(
-    starts: Int64s,
-    sizes: Int32s,
-    codes: Int32s,
-    count: NDArray[Any],
-    ranks: Callable[[], Int32s],
-    wanted: int,
-) -> Int64s:
-    """Return the first `wanted` rows and few others, in no order, without sorting any.
-
-    `ranks` gives each name's alphabetical place, and is called only if many rows tie.
-    """
-    if len(count) <= wanted + _FEW_ROWS:
-        return np.arange(len(count))
-    above, tied = top_and_ties(count, wanted)
-    if len(tied) > wanted + _FEW_ROWS:
-        best = np.full(wanted - len(above), np.iinfo(np.int64).max)
-        keys = np.empty(len(tied), np.int64)
-        table = writable(starts, np.int64), writable(sizes, np.int32), writable(codes, np.int32)
-        kept = _break_ties(*table, ranks(), tied, keys, best)
-        tied = tied[:kept][keys[:kept] <= best[0]]
-    return np.concatenate([above, tied])
-
-
-@kernel
-def _break_ties(
-    starts: Int64s,
-    sizes: Int32s,
-    codes: Int32s,
-    ranks: Int32s,
-    rows: Int64s,
-    keys: Int64s,
-    best: Int64s,
-) -> int:
-    """Keep the lowest keys in the max-heap `best`, and move the rows that came near to the front.
-
-    A key is a set's size, its first name and the leading bits of its second.
-    """
-    spare = 0
-    while len(ranks) >> spare >= 1 << 17:
-        spare += 1
-    kept = 0
-    for row in rows:
-        start, size = starts[np.uint64(row)], sizes[np.uint64(row)]
-        key = np.int64(size) << 48
-        if key > best[0]:
-            continue
-        first = second = len(ranks)
-        for at in range(start, start + size):
-            place = ranks[np.uint32(codes[np.uint64(at)])]
-            first, second = min(first, place), min(second, max(first, place))
-        key |= first << 17 | second >> spare
-        if key > best[0]:
-            continue
-        rows[kept], keys[kept] = row, key
-        kept += 1
-        node = 0
-        while 2 * node + 1 < len(best):
-            child = 2 * node + 1
-            if child + 1 < len(best) and best[child + 1] > best[child]:
-                child += 1
-            if best[child] <= key:
-                break
-            best[node], node = best[child], child
-        best[node] = key
-    return kept

@@ -184,7 +184,7 @@ class MiningJob:
         self.notes.append(note)
 
     def result(self, levels: list[Level]) -> Itemsets:
-        found = to_itemsets(levels, self.names, self.total, self.threads)
+        found = to_itemsets(levels, self.names, self.total)
         return replace(found, max_size=self.settings.max_size, labels=self.labels)
 
     def report(self) -> MiningReport:

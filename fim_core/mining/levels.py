@@ -1,7 +1,6 @@
 """Sets of one size, as a matrix: what passes from one step of a miner to the next."""
 
 from collections.abc import Iterator
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ from fim_core.baskets.names import codes_among
 from fim_core.itemsets.counted import CountedSets
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.native.arrays import Int32s, Int64s
-from fim_core.native.threads import Threads
 
 
 class Level(NamedTuple):
@@ -68,20 +66,8 @@ def by_size(found: CountedSets, names: pa.StringArray) -> Iterator[tuple[Int64s,
         yield rows[order], sets[order]
 
 
-def to_itemsets(
-    levels: list[Level], names: pa.StringArray, weight: int, threads: Threads
-) -> Itemsets:
-    rows = list(accumulate((len(level.counts) for level in levels), initial=0))
-    places = list(accumulate((level.sets.size for level in levels), initial=0))
-    starts, counts = np.empty(rows[-1], np.int64), np.empty(rows[-1], np.int64)
-    sizes, codes = np.empty(rows[-1], np.int32), np.empty(places[-1], np.int32)
-
-    def copy(number: int) -> None:
-        level, span = levels[number], slice(*rows[number : number + 2])
-        start, stop = places[number : number + 2]
-        codes[start:stop] = level.sets.ravel()
-        starts[span] = np.arange(start, stop, level.size)
-        sizes[span], counts[span] = level.size, level.counts
-
-    threads.map(copy, range(len(levels)))
-    return Itemsets(starts, sizes, codes, names, counts, counts, weight)
+def to_itemsets(levels: list[Level], names: pa.StringArray, weight: int) -> Itemsets:
+    sizes = np.concatenate([np.full(len(level.counts), level.size, np.int32) for level in levels])
+    codes = np.concatenate([level.sets.ravel() for level in levels])
+    counts = np.concatenate([level.counts for level in levels])
+    return Itemsets(ragged.offsets_of(sizes)[:-1], sizes, codes, names, counts, counts, weight)

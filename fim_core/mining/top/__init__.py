@@ -19,6 +19,7 @@ from fim_core.mining.eclat import NO_CAP, search_specs
 from fim_core.mining.eclat.run import SearchSpec, find, item_counts
 from fim_core.mining.eclat.weights import FixedPointWeights
 from fim_core.mining.eclat.worker_pool import WorkerPool
+from fim_core.mining.levels import Level, to_itemsets
 from fim_core.mining.top.leading_pairs import top_pairs
 from fim_core.mining.top.thresholds import top_with
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s
@@ -151,10 +152,8 @@ class _InMemory:
         return int(best.count.min()) + 1 if len(best) == self.n else floor
 
     def _table(self, sets: Int32s, counts: Int64s) -> Itemsets:
-        rows, size = sets.shape
-        runs = np.arange(rows) * size, np.full(rows, size, np.int32), sets.ravel()
-        names, labels = self.baskets.names, self.baskets.labels
-        return Itemsets(*runs, names, counts, counts, len(self.baskets), labels=labels)
+        found = to_itemsets([Level(sets, counts)], self.baskets.names, len(self.baskets))
+        return replace(found, labels=self.baskets.labels)
 
     def first_by_name(self, count: int, size: int) -> Iterator[Itemsets]:
         """Yield the first `n` frequent sets of this size by name, and perhaps some more."""
