@@ -5,15 +5,19 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias, TypeGuard
 
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.source import BasketSource, MemorySource, SpooledSource
 from fim_core.errors import InputError
-from fim_core.reading.base import Context
+from fim_core.reading.base import Context, File
 from fim_core.reading.files import CHUNK_BYTES, list_files, open_file
 from fim_core.reading.in_memory import BasketsLike, as_baskets
+from fim_core.reading.layout import Layout
+from fim_core.reading.line_file import LineFile, without_empty
+from fim_core.reading.lines import parse_lines
 from fim_core.reading.options import ReadingOptions
 from fim_core.reading.reader import Reader
 from fim_core.reading.text import FilePath
@@ -22,6 +26,7 @@ _MEMORY = 1 << 30
 
 
 SourceLike: TypeAlias = BasketSource | BasketsLike | FilePath | Sequence[FilePath]
+_LONGEST_LINE = 1 << 24
 
 
 @dataclass
@@ -60,7 +65,6 @@ class FileSource(BasketSource):
             reader.tell(report)
 
     def split(self, parts: int) -> list[BasketSource]:
-        from fim_core.mining.line_spans import line_spans
 
         sources: list[BasketSource] = []
         together: list[Path] = []  # An order's rows may lie in any of these.
@@ -76,6 +80,50 @@ class FileSource(BasketSource):
                     ]
         joined = FileSource(together, options, self.memory, is_share=bool(sources))
         return [*sources, joined] if together else sources
+
+
+@dataclass(frozen=True)
+class LineSpan(BasketSource):
+    """The whole lines between two places in a file of this size."""
+
+    path: Path
+    size: int
+    layout: Layout
+    start: int
+    stop: int
+
+    def chunks(self, chunk_bytes: int) -> Iterator[Baskets]:
+        try:
+            if self.path.stat().st_size != self.size:
+                raise InputError("it has changed, or a worker has another file of that name")
+            with self.path.open("rb") as file:
+                file.seek(self.start)
+                while text := file.read(min(chunk_bytes, self.stop - file.tell())):
+                    text += file.readline(self.stop - file.tell())
+                    yield without_empty(parse_lines(memoryview(text), self.layout))
+        except (OSError, InputError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise InputError(f"cannot read {self.path}: {reason}") from error
+
+
+def line_spans(opened: File, span_bytes: int) -> list[LineSpan]:
+    """Return spans of about this size, or none for a file that only the reader can take whole."""
+    is_plain = opened.options.given().keys() <= {"separator", "basket_per_line"}
+    if not (isinstance(opened, LineFile) and opened.text.is_verbatim and is_plain):
+        return []
+    path, layout = opened.text.path, opened.layout
+    try:
+        with path.open("rb") as file:
+            size, bounds = path.stat().st_size, [layout.skipped_bytes]
+            while file.seek(bounds[-1] + span_bytes) < size:
+                if not file.readline(_LONGEST_LINE).endswith(b"\n"):
+                    break
+                bounds.append(file.tell())
+    except OSError:
+        return []  # The reader says what is wrong.
+    if len(bounds) == 1:
+        return []
+    return [LineSpan(path, size, layout, *span) for span in pairwise([*bounds, size])]
 
 
 def as_source(

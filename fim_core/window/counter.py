@@ -27,13 +27,12 @@ from fim_core.parsing.spelling import Item
 from fim_core.parsing.units import Share
 from fim_core.reading.in_memory import BasketsLike, as_baskets
 from fim_core.window import saved
-from fim_core.window.bounds import Bounds, bounds_by_subsets, distinct_names
 from fim_core.window.kernels import scanning
 from fim_core.window.kernels.layout import NO_CLOCK, most_missed
 from fim_core.window.selection import select
 from fim_core.window.settings import MAX_WORK, CounterSettings
 from fim_core.window.tracker import Tracker
-from fim_core.window.view import View, Window
+from fim_core.window.view import Bounds, View, Window, bounds_by_subsets, distinct_names
 
 # Far beyond any date, and near enough that the difference of two times cannot overflow.
 _FARTHEST_TIME = 2**61

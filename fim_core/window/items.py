@@ -8,8 +8,7 @@ import pyarrow as pa
 from fim_core.baskets.arrow import as_arrow, string_array
 from fim_core.baskets.dictionary import Dictionary
 from fim_core.native.arrays import Int32s, Int64s
-from fim_core.window.kernels.layout import ITEM, ITEM_MASK, ItemArrays, Records, item_load
-from fim_core.window.memory import zeros
+from fim_core.window.kernels.layout import ITEM, ITEM_MASK, ItemArrays, Records, item_load, zeros
 
 
 class ItemTable:

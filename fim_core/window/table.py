@@ -18,9 +18,9 @@ from fim_core.window.kernels.layout import (
     Records,
     SetArrays,
     levels_of,
+    zeros,
 )
 from fim_core.window.kernels.scanning import SetColumns
-from fim_core.window.memory import zeros
 
 STRETCH = 1 << 16
 # Of a bucket's ten slots, how many may ever be in use on average.

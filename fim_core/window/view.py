@@ -1,8 +1,10 @@
 """The view: an immutable copy of the counter's highest counts, for queries to read."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
+from typing import TypeAlias
 
 import msgspec
 
@@ -15,10 +17,14 @@ from fim_core.itemsets import stored_itemsets
 from fim_core.itemsets.index import find_row
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.migrations.view import bounds_from_version_1, migrate_trends, migrate_view
-from fim_core.parsing.spelling import Item
-from fim_core.window.bounds import Bounds, bounds_by_subsets, distinct_names
+from fim_core.parsing.spelling import Item, item_name
 
 _MAGIC, _VERSION = b"FIMV", 2
+
+Bounds: TypeAlias = tuple[float, float]
+
+# Every subset gives a bound that holds, so a large set need not try them all.
+_MOST_LOOKUPS = 2_000
 
 
 class Window(msgspec.Struct, frozen=True):
@@ -104,3 +110,35 @@ class View:
             trends = msgspec.convert(migrate_trends(msgspec.to_builtins(trends)), Trends)
         by_size = dict(enumerate(unlisted, 1)), dict(enumerate(threshold, 1))
         return cls(Itemsets(*table), window, *by_size, trends)
+
+
+def distinct_names(items: Iterable[Item] | Item) -> list[str]:
+    """Return the names of a set's items, sorted."""
+    names = sorted(set(map(item_name, [items] if isinstance(items, str | int) else items)) - {""})
+    if not names:
+        raise InputError("an itemset needs at least one item")
+    return names
+
+
+def bounds_by_subsets(
+    codes: list[int],
+    look_up: Callable[[tuple[int, ...]], Bounds | None],
+    unlisted_max: Callable[[int], float],
+    max_size: int,
+) -> Bounds:
+    """Return the bounds of a listed set, or else 0 and the lowest bound among its subsets.
+
+    A code of -1 is an item that is not listed.
+    """
+    if -1 in codes:
+        return 0.0, unlisted_max(1)
+    if len(codes) <= max_size and (listed := look_up(tuple(codes))):
+        return listed
+    lowest, lookups = unlisted_max(len(codes)), 0
+    for size in range(1, min(len(codes) - 1, max_size) + 1):
+        for subset in combinations(codes, size):
+            listed = look_up(subset)
+            lowest = min(lowest, listed[1] if listed else unlisted_max(size))
+            if (lookups := lookups + 1) > _MOST_LOOKUPS:
+                return 0.0, lowest
+    return 0.0, lowest

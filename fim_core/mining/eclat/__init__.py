@@ -14,9 +14,8 @@ from fim_core.baskets.baskets import Baskets
 from fim_core.choices import Kind
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.limits import MAX_BASKET_ITEMS
-from fim_core.mining.eclat.run import SearchSpec, find
+from fim_core.mining.eclat.run import SearchSpec, WorkerPool, find
 from fim_core.mining.eclat.weights import FixedPointWeights
-from fim_core.mining.eclat.worker_pool import WorkerPool
 from fim_core.native.arrays import Floats
 
 NO_CAP = MAX_BASKET_ITEMS + 1

@@ -1,14 +1,17 @@
 """The three stages of Eclat, each spread over threads: the root, the search, and the table."""
 
+import math
+from collections.abc import Callable
 from itertools import accumulate
-from typing import Any, NamedTuple, get_args
+from threading import Lock
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fim_core.baskets.baskets import Baskets
 from fim_core.choices import Kind
-from fim_core.errors import TooLargeError
+from fim_core.errors import InputError, TooLargeError
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.mining.eclat.log import FoundSets, expand, measure
 from fim_core.mining.eclat.rows import count_items, sort_rows, write_rows
@@ -27,15 +30,16 @@ from fim_core.mining.eclat.search import (
     look_ahead,
     search,
 )
-from fim_core.mining.eclat.worker_pool import WorkerPool
 from fim_core.native.arrays import Int32s, Int64s, writable
 from fim_core.native.intrinsics import LANES
+from fim_core.native.threads import Threads
 
 _CELLS_WORTH_A_THREAD = 1 << 16
 _MOST_RECENT_ROWS = 1 << 18
 _FIRST_ENTRIES, _FIRST_WORDS = 1 << 12, 1 << 17
 _MOST_WORDS = 1 << 30  # Beyond it, one cell could not point at another.
 _BYTES_PER_SET, _BYTES_PER_CODE = 20, 4
+_Result = TypeVar("_Result")
 
 
 class SearchSpec(NamedTuple):
@@ -66,6 +70,45 @@ class LogPiece(NamedTuple):
     goal: Goal
     sets: int
     codes: int
+
+
+class WorkerPool:
+    """The threads of one run of Eclat, and the memory that they may take between them."""
+
+    def __init__(self, threads: int | None, memory: int, most_sets: float = math.inf) -> None:
+        if threads is not None and threads < 1:
+            raise InputError(f"threads must be at least 1, not {threads}")
+        self._threads = Threads(threads)
+        self.threads = self._threads.count
+        self.is_stopped = False
+        """Set by a failure or by Ctrl-C, after which long work should end."""
+        self._memory = memory
+        self._bytes_left, self._sets_left = float(memory), most_sets
+        self._lock = Lock()
+
+    def run(self, work: Callable[[int], _Result], tasks: int) -> list[_Result]:
+        """Call `work` with each number below `tasks`, and return the results in order."""
+
+        def stopping_on_failure(task: int) -> _Result:
+            try:
+                return work(task)
+            except BaseException:
+                self.is_stopped = True
+                raise
+
+        try:
+            return self._threads.map(stopping_on_failure, range(tasks))
+        except KeyboardInterrupt:  # It came while this thread was waiting for the others.
+            self.is_stopped = True
+            raise
+
+    def reserve(self, size: float, sets: float = 0) -> None:
+        """Account for bytes that are about to be taken, or refuse them."""
+        with self._lock:
+            self._bytes_left -= size
+            self._sets_left -= sets
+            if not (self._bytes_left >= 0 and self._sets_left >= 0):
+                raise TooLargeError.for_result(self._memory)
 
 
 def find(

@@ -16,9 +16,8 @@ from fim_core.errors import TooLargeError
 from fim_core.itemsets.counting import sum_sets
 from fim_core.itemsets.itemsets import Itemsets, joined
 from fim_core.mining.eclat import NO_CAP, search_specs
-from fim_core.mining.eclat.run import SearchSpec, find, item_counts
+from fim_core.mining.eclat.run import SearchSpec, WorkerPool, find, item_counts
 from fim_core.mining.eclat.weights import FixedPointWeights
-from fim_core.mining.eclat.worker_pool import WorkerPool
 from fim_core.mining.levels import Level, to_itemsets
 from fim_core.mining.top.leading_pairs import top_pairs
 from fim_core.mining.top.thresholds import top_with

@@ -3,6 +3,8 @@
 docs/counter-inside.md explains the words that the kernels use, and follows a block through them.
 """
 
+import mmap
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -72,6 +74,7 @@ SETTINGS = np.dtype(
     + [(name, "f8") for name in ("half_life", "trend_ratio", "gate_share", "oldest_age")],
     align=True,
 )
+_CACHE_LINE, _HUGE_PAGE = 64, 2 << 20
 
 
 class SetArrays(NamedTuple):
@@ -91,6 +94,20 @@ class ItemArrays(NamedTuple):
     names: NameIndex
     item_of_name: Int32s
     """For each code of `names`, its item. Past the codes in use: the items that are free."""
+
+
+def zeros(length: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Return zeros that begin at a cache line."""
+    size = length * dtype.itemsize
+    if size < _HUGE_PAGE // 8:
+        block = np.zeros(size + _CACHE_LINE, np.uint8)
+        return block[-block.ctypes.data % _CACHE_LINE :][:size].view(dtype)
+    # Mapped pages go back to the system when dropped, where malloc might keep an outgrown table.
+    pages = mmap.mmap(-1, -(-size // _HUGE_PAGE) * _HUGE_PAGE, access=mmap.ACCESS_COPY)
+    if size >= _HUGE_PAGE // 2 and hasattr(mmap, "MADV_HUGEPAGE"):
+        with suppress(OSError):  # A kernel without huge pages refuses the hint.
+            pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, dtype, length)
 
 
 def levels_of(counts: Any) -> Any:
