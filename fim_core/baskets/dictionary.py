@@ -170,11 +170,8 @@ def _add(
     text: Any, start: int, size: int, key: int, slot: int, index: NameIndex, code: int
 ) -> None:
     slots, name_start = pointer(index.table), pointer(index.name_offsets)[code]
-    slots[slot], slots[slot + 1], pointer(index.name_offsets)[code + 1] = (
-        key,
-        code,
-        name_start + size,
-    )
+    slots[slot], slots[slot + 1] = key, code
+    pointer(index.name_offsets)[code + 1] = name_start + size
     for at in range(size):
         pointer(index.name_bytes)[name_start + at] = text[start + at]
 

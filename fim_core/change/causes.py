@@ -74,24 +74,24 @@ def find_causes(
     """Return the trending rows that follow from no others.
 
     `moving` lists the trending rows and those that nearly are. `held` has the `related` of each
-    row that was a cause at the last look. `least_z` shows that an item belongs in a set.
+    row that was a cause in the earlier trends. `least_z` shows that an item belongs in a set.
     """
     sets, is_held = movement.sets, movement.leniency < 1
-    if len(moving) > _MOST_MOVING:  # When everything moves, the small sets say why.
-        rank = 1 / (1 + movement.z[moving]) + sets.sizes[moving] * ~is_held[moving]
+    if len(moving) > _MOST_MOVING:  # Keep earlier trends, then the smallest sets, by z.
+        rank = 1 / (1 + movement.z[moving]) + np.where(is_held[moving], 0, sets.sizes[moving])
         moving = moving[np.argpartition(rank, _MOST_MOVING)[:_MOST_MOVING]]
     splits = split(sets.subset_index, moving)
     splits = splits.take(np.flatnonzero(np.minimum(splits.antecedents, splits.consequents) >= 0))
     wholes, rests, _ = splits
     evidence = _weigh(movement, splits, least_z)
-    # A trend keeps its name while it lasts, unless a larger set takes over.
+    # A set stays the cause of its trend while that lasts, unless a larger set takes over.
     is_coherent = _coherent(sets, moving, splits, evidence) | is_held
     is_cause = is_coherent & is_trending
-    carried = movement.excess(wholes) * is_cause[wholes] / movement.leniency[wholes]
+    carried = np.where(is_cause[wholes], movement.excess(wholes) / movement.leniency[wholes], 0)
     rows = np.flatnonzero(is_cause)
     by_supersets = np.bincount(rests, carried, len(sets))[rows]
     rows = rows[by_supersets < _MOST_OF_IT * movement.excess(rows)]
-    # Those that are trending already go first, so that near equals do not take turns.
+    # Those that are trending already go first, so that near ties do not flap between views.
     rows = rows[np.lexsort((-movement.z[rows], ~is_held[rows]))[:_MOST_CONSIDERED]]
     pairs = wholes[(sets.sizes[wholes] == 2) & (is_coherent[wholes] | evidence.follows)]
     return _merge_crazes(movement, rows, _partners(sets, pairs), held)
@@ -127,7 +127,7 @@ def _coherent(sets: Itemsets, moving: Int64s, splits: Splits, evidence: _Evidenc
     follows = evidence.follows & evidence.is_taken_along
     is_mixed, sizes = np.zeros(len(sets), np.bool_), sets.sizes[wholes]
     for size in range(2, int(sizes.max(initial=0)) + 1):
-        # In a craze beside an old habit each item follows another, but a subset gives that away.
+        # Joined to an unrelated common set, a trend passes `follows`, but a subset of it fails.
         belongs = evidence.lift_has_moved | (follows & ~is_mixed[rests])
         is_mixed[wholes[(sizes == size) & ~belongs]] = True
     is_coherent = np.zeros(len(sets), np.bool_)

@@ -17,7 +17,7 @@ from fim_core.itemsets.itemsets import Itemsets, joined, listed
 from fim_core.limits import ResourceLimits
 from fim_core.mining.eclat import eclat
 
-# Each size has so many sets, or with very many baskets fewer, since each is counted in them all.
+# Each size gets `_MOST_WORK` / baskets sets, within these limits: each is counted in all baskets.
 _MOST_SETS, _FEWEST_SETS, _MOST_WORK = 100_000, 5_000, 10**10
 # Tempering also changes the sides' weights a little.
 _SLACK = 0.8
@@ -27,14 +27,6 @@ class Comparison(NamedTuple):
     changes: list[Change]
     counts: Counts
     least_z: float
-    why_partial: str | None
-
-
-class _TestedSets(NamedTuple):
-    sets: Itemsets
-    """With their subsets. Their counts are 0."""
-    hypotheses: int
-    """Their number, for the multiple-testing threshold."""
     why_partial: str | None
 
 
@@ -49,20 +41,24 @@ def compare_sides(
     """Test the sets that `keep` leaves. None if the sides are too alike to be told apart."""
     if sides.counts(listed([]), usual)[0].are_alike:
         return None
-    tested = _common_sets(sides, sign, usual, max_size, limits)
-    counts, tempered = sides.counts(keep(tested.sets), usual)
-    least_z = threshold(tested.hypotheses)
-    changes = find_changes(counts, tempered, sign, least_z)
-    return Comparison(changes, counts, least_z, tested.why_partial)
+    # Candidates come from the side on which the sets of this direction are the commoner.
+    baskets, stride = _sample(sides.short if sign > 0 else sides.other, usual, limits.memory // 4)
+    sets, raised = _common_sets(sides, sign, baskets, stride, max_size, limits)
+    counts, tempered = sides.counts(keep(sets), usual)
+    least_z = threshold(max(len(sets), _possible_sets(baskets, stride, max_size)))
+    why_partial = None
+    if raised:
+        used = ", ".join(f"{count:,.0f} at size {size}" for size, count in raised.items())
+        why_partial = f"there were too many sets to try those that count under {used}"
+    return Comparison(find_changes(counts, tempered, sign, least_z), counts, least_z, why_partial)
 
 
 def _common_sets(
-    sides: Sides, sign: int, usual: float, max_size: int, limits: ResourceLimits
-) -> _TestedSets:
-    """Mine the side on which the sets of this direction are the commoner."""
+    sides: Sides, sign: int, baskets: Baskets, stride: int, max_size: int, limits: ResourceLimits
+) -> tuple[Itemsets, dict[int, float]]:
+    """Mine the sample. Return its sets, and the threshold of each size that needed a higher one."""
     short, other = sides.short.total_weight(), sides.other.total_weight()
     needed = _SLACK * LEAST_BASKETS * (1 if sign > 0 else other / short)
-    baskets, stride = _sample(sides.short if sign > 0 else sides.other, usual, limits.memory // 4)
     most = min(max(_MOST_WORK // math.ceil(short + other), _FEWEST_SETS), _MOST_SETS)
     least, tables = max(needed, 2 * stride), list[Itemsets]()
     raised = {1: least} if least > needed else {}
@@ -84,9 +80,7 @@ def _common_sets(
             least = raised[size] = 1.5 * least
         else:
             tables.append(sets)
-    found = joined(tables)
-    hypotheses = max(len(found), _possible_sets(baskets, stride, max_size))
-    return _TestedSets(found, hypotheses, _why_partial(raised))
+    return joined(tables), raised
 
 
 def _sample(source: BasketSource, usual: float, memory: int) -> tuple[Baskets, int]:
@@ -102,13 +96,8 @@ def _sample(source: BasketSource, usual: float, memory: int) -> tuple[Baskets, i
 
 
 def _possible_sets(baskets: Baskets, stride: int, max_size: int) -> int:
-    """Count more than the sets that are tested, since those were picked for being common."""
+    """The number of hypotheses. The tested sets understate it: they were picked as common."""
     items, sizes = int(np.count_nonzero(np.bincount(baskets.codes))), baskets.sizes
     pairs = stride * int((sizes * (sizes - 1) // 2).sum())
     every = sum(math.comb(items, size) for size in range(1, max_size + 1))
     return min(every, items + pairs)
-
-
-def _why_partial(raised: dict[int, float]) -> str | None:
-    limits = ", ".join(f"{count:,.0f} at size {size}" for size, count in raised.items())
-    return f"there were too many sets to try those that count under {limits}" if raised else None

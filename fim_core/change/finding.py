@@ -19,10 +19,10 @@ from fim_core.native.arrays import Bools, Floats, Int64s
 SIGNS: dict[Direction, int] = {"up": 1, "down": -1}
 LEAST_BASKETS = 5
 """A trend starts at this many baskets of the short window, seen or expected."""
-# It goes on until it fails the same tests at this share of their levels.
+# Hysteresis: a trend goes on until it fails the same tests at this share of their thresholds.
 _HOLD = 0.6
 LEAST_COUNT = _HOLD * LEAST_BASKETS
-# The share of the threshold that shows an item to belong in a set: far fewer sets are tried.
+# The test that an item belongs in a set has far fewer hypotheses, so this share of z is enough.
 _BELONGING = 0.75
 _MOST_RELATED = 50
 _MOST_SUSPECTS = 10_000
@@ -56,7 +56,7 @@ class Counts(NamedTuple):
     def score(self, sign: int, least_z: float) -> tuple[Floats, Floats]:
         """Return each set's z in this direction, or 0 if it is low, and the baskets behind it."""
         sets, weights = self.sets, self.weights
-        # What a set may have missed counts against its trend, or one tracked late would look new.
+        # Use the bound that is least in favour of a trend, or a set tracked late would look new.
         now = self.short if sign > 0 else self.short + (sets.count_max - sets.count)
         before = (sets.count_max if sign > 0 else sets.count) / weights.main
         expected = before * weights.short
@@ -101,7 +101,7 @@ def worth_testing(count: Floats, short: Floats, weights: Weights) -> Bools:
 def find_trends(
     window: WindowCounts, earlier: Trends | None = None, tempered: Counts | None = None
 ) -> Trends:
-    """Return what is trending. The trends of an `earlier` look go on at a lower threshold."""
+    """Return what is trending. The `earlier` trends go on at a lower threshold."""
     if not window.baskets:
         return Trends(trend_ratio=window.trend_ratio)
     least_z, counts = threshold(window.tracked), window.counts
@@ -127,12 +127,14 @@ def suspects(window: WindowCounts, earlier: Trends | None) -> WindowCounts:
     """Keep the sets that move, with their subsets; or none, if none can be trending."""
     counts, least_z = window.counts, threshold(window.tracked)
     rows = [np.empty(0, np.int64)]
-    for direction in DIRECTIONS if window.baskets and not counts.are_alike else ():
+    if not window.baskets or counts.are_alike:
+        return window._replace(counts=counts.take(rows[0]))
+    for direction in DIRECTIONS:
         z, baskets = counts.score(SIGNS[direction], least_z)
         moving = np.flatnonzero(z >= _HOLD * least_z)
         held = list(_held((earlier or Trends()).going(direction), counts.sets, moving))
         if held or np.any((z[moving] >= least_z) & (baskets[moving] >= LEAST_BASKETS)):
-            # When everything moves, the small sets say why.
+            # If there are too many, keep the smallest: larger ones mostly follow from them.
             order = np.lexsort((-z[moving], counts.sets.sizes[moving]))
             rows += [moving[order[:_MOST_SUSPECTS]], np.array(held, np.int64)]
     kept = np.concatenate(rows)
@@ -153,7 +155,8 @@ def find_changes(
     pass in both, and has the lower z.
     """
     z, baskets = counts.score(sign, least_z)
-    tempered = None if tempered and tempered.are_alike else tempered
+    if tempered and tempered.are_alike:
+        tempered = None
     if tempered:
         z, baskets = map(np.minimum, (z, baskets), tempered.score(sign, least_z))
     sets, short, weights, _ = tempered or counts

@@ -12,7 +12,7 @@ from fim_core.change.trends import Trend, Trends
 
 # Older baskets are under a hundredth of a window, and leaving them out halves the work.
 _LEAST_WEIGHT = 2.0**-7
-# With less of the main window at hand than this, the counter knows better.
+# With less of the main window at hand than this, use the counter's counts alone.
 _LEAST_SHARE = 0.5
 
 

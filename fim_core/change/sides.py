@@ -14,7 +14,7 @@ from fim_core.itemsets.itemsets import Itemsets
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.native.arrays import Floats
 
-# Where baskets are tiny, a craze of a few items would otherwise make each of its own an outlier.
+# No basket up to this size is an outlier, or among tiny baskets those of a trend would be.
 _NEVER_LARGE = 20
 _TINY = 1e-9
 
@@ -38,9 +38,10 @@ class Sides(NamedTuple):
     def counts(self, sets: Itemsets, usual: float) -> tuple[Counts, Counts]:
         """Return the plain counts and the tempered ones."""
         crossed = np.zeros(2)
-        for baskets in self.shared or ():
-            weights = baskets.weights_or_ones
-            crossed += weights.sum(), (weights * tempering(baskets, usual) ** 2).sum()
+        if self.shared is not None:
+            for baskets in self.shared:
+                weights = baskets.weights_or_ones
+                crossed += weights.sum(), (weights * tempering(baskets, usual) ** 2).sum()
         shorts, others = tally(sets, self.short, usual), tally(sets, self.other, usual)
         plain, tempered = (
             self._joined(sets, *three) for three in zip(shorts, others, crossed, strict=True)

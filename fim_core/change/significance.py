@@ -21,7 +21,7 @@ class Weights(NamedTuple):
 
     @property
     def overlap(self) -> float:
-        """φ: the variance of the difference of the two shares, beside that of a plain sample."""
+        """φ: the variance of the difference of the two shares, over that of a plain sample."""
         if not (self.short**2 and self.main**2):  # The square of a tiny weight is 0 too.
             return 0.0
         short, main = self.short, self.main

@@ -23,7 +23,7 @@ class Trend(msgspec.Struct, frozen=True):
     since_ms: int | None
     """When it began, if baskets have times. The counter alone gives when it first saw it."""
     since_basket: int
-    """The number of baskets counted at the first look that showed it."""
+    """The number of baskets counted when it was first found."""
     related: tuple[str, ...]
     """Further items of the same craze."""
     new: bool | None = None
@@ -31,7 +31,7 @@ class Trend(msgspec.Struct, frozen=True):
 
 
 class Trends(msgspec.Struct, frozen=True):
-    """What one look at the counter showed, the strongest first."""
+    """The trends at one moment, the strongest first."""
 
     up: tuple[Trend, ...] = ()
     down: tuple[Trend, ...] = ()

@@ -49,7 +49,7 @@ class Carts:
         is_new = all(self.is_new(code, min_count) for code in codes)
         if is_new and (stand_in := self.stand_in(items, min_count)):
             return stand_in._replace(entries=(*stand_in.entries, *barred))
-        if len(known) > MOST_SLOTS:  # The rarest say most, if they can be in a rule at all.
+        if len(known) > MOST_SLOTS:  # Keep the rarest items that have sold enough for a rule.
             counts = self._model.counts
             known.sort(key=lambda it: (self.is_new(it[0], min_count), counts[it[0]]))
             known = sorted(known[:MOST_SLOTS], key=lambda it: it[1])

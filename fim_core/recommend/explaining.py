@@ -34,8 +34,9 @@ def explain(
     least_share *= sales.counts[item] / sales.weight
     together, lefts = scratch.slot_counts[1], scratch.slot_counts[0]
     chosen, count, left, rank = int64(0), 0.0, 0.0, -1.0
-    # With `across`, two items of the cart might be alike.
-    for _ in range(1 if len(rules.groups) else LONGEST_BECAUSE):
+    # With `across` the left side has one item, since two of the cart might share a group.
+    longest = 1 if len(rules.groups) else LONGEST_BECAUSE
+    for _ in range(longest):
         before, further = chosen, int64(0)
         for at in range(1, made):
             if patterns[at].tally:
@@ -70,11 +71,8 @@ def _tally_patterns(
 ) -> None:
     """Weigh the item's baskets by pattern."""
     weights, classes = pointer(sales.weights), pointer(sales.classes)
-    of_class, stamp, bit = (
-        pointer(scratch.class_patterns),
-        scratch.stamp[0],
-        sales.staple_bits[item],
-    )
+    of_class = pointer(scratch.class_patterns)
+    stamp, bit = scratch.stamp[0], sales.staple_bits[item]
     if not bit:
         for run in range(len(sales.runs)):
             first, rows, length = holders_in(sales.runs, run, item)
@@ -82,6 +80,7 @@ def _tally_patterns(
                 number = pattern_of(sales, scratch, stamp, first + rows[at])
                 patterns[np.uint64(number)].tally += weights[first + rows[at]]
         return
+    # Multiplying by the test avoids a branch that cannot be predicted.
     for kind in range(CLASSES):
         patterns[of_class[kind]].tally += sales.class_weights[kind] * (kind & bit != 0)
     for basket in scratch.marked[:marked]:  # These have left their class's pattern.

@@ -84,14 +84,14 @@ class RankingRules(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """One thread's notes. Those of earlier carts are told by a stamp below `stamp[0]`."""
+    """One thread's working arrays. An entry stamped below `stamp[0]` is from an earlier cart."""
 
     stamp: Int64s
     patterns_of: Int32s
     """By basket: the cart's stamp plus its pattern, if it is among those `marked`."""
     marked: Int32s
     class_patterns: Int32s
-    """That of a class's other baskets."""
+    """By class: the pattern of its baskets that are not `marked`."""
     has_voted: Int32s
     tallies: Records
     """By item, like the next four."""

@@ -11,7 +11,7 @@ from fim_core.native.pointers import at, pointer
 from fim_core.recommend.layout import CLASSES, Records, Sales, Scratch, holders_in
 
 COMMON = 20.0
-"""Added to an item's count, so that one that has hardly sold does not drown the others."""
+"""Smooths the inverse count by which a slot is weighted, so that no rare item dominates."""
 
 
 @inlined

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from fim_core.baskets.arrow import as_arrow, as_numpy
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.inverted_index import MOST_BASKETS, InvertedIndex
-from fim_core.choices import Order
 from fim_core.native.arrays import Floats, Int32s
 from fim_core.recommend.layout import (
     CLASSES,
@@ -27,6 +26,7 @@ from fim_core.recommend.layout import (
     Scratch,
     addresses,
 )
+from fim_core.recommend.options import RecommendOptions
 from fim_core.recommend.ranking import suggest
 from fim_core.recommend.sums import add_up
 
@@ -66,7 +66,7 @@ class Model:
         )
 
     def name(self, code: int) -> str:
-        """Several times faster than asking Arrow."""
+        """Return an item's name, several times faster than Arrow would."""
         return str(self._text[self._bounds[code] : self._bounds[code + 1]], "utf-8")
 
     @cached_property
@@ -76,22 +76,14 @@ class Model:
         order = pc.sort_indices(table, [("count", "descending"), ("name", "ascending")])
         return as_numpy(order)[: np.count_nonzero(self.counts)].astype(np.int32)
 
-    def rules(
-        self,
-        limit: int,
-        min_count: float,
-        min_lift: float,
-        sort: Order,
-        fill: bool,
-        excluded: Int32s = NO_CODES,
-        groups: Int32s = NO_CODES,
-    ) -> RankingRules:
-        best, rival_count = self.best_sellers if fill else NO_CODES, math.inf
-        if sort == "likely" and len(best):
+    def rules(self, options: RecommendOptions, excluded: Int32s, groups: Int32s) -> RankingRules:
+        best, rival_count = self.best_sellers if options.fill else NO_CODES, math.inf
+        if options.sort == "likely" and len(best):
             rival_count = self.counts[best[:BEST_SELLERS][-1]].item()
-        order = self._likely if sort == "likely" else self._distinctive
-        tests = min(limit, len(self.names)), float(min_count), float(min_lift)
-        return RankingRules(*tests, excluded, groups, *order, best, rival_count)
+        order = self._likely if options.sort == "likely" else self._distinctive
+        limit = min(options.limit, len(self.names))
+        least = float(options.min_count), float(options.min_lift)
+        return RankingRules(limit, *least, excluded, groups, *order, best, rival_count)
 
     def suggest(self, carts: Sequence[Cart], rules: RankingRules) -> Records:
         """Return a `SUGGESTION` for each row of each cart's list, in order."""

@@ -47,8 +47,7 @@ class SliceRecommender:
         excluded = NO_CODES
         if options.exclude:
             excluded = np.array([it for it in self._find(options.exclude)[1] if it >= 0], np.int32)
-        tests = options.limit, options.min_count, options.min_lift
-        return self.model.rules(*tests, options.sort, options.fill, excluded, self.carts.groups)
+        return self.model.rules(options, excluded, self.carts.groups)
 
     def _find(self, typed: Collection[str]) -> tuple[list[str], list[int]]:
         """Return the distinct items, sorted, and their codes."""
@@ -88,8 +87,10 @@ class SliceRecommender:
     ) -> str:
         if self.why_no_baskets:
             return self.why_no_baskets
-        if not (options.limit and items):
-            return "the cart is empty" if options.limit else "`limit=` is 0"
+        if not options.limit:
+            return "`limit=` is 0"
+        if not items:
+            return "the cart is empty"
         if not cart.slots:
             return self._why_unplaced(items[0]) or self.why_unknown(items[0])
 
@@ -100,7 +101,8 @@ class SliceRecommender:
         across, least = self.scope.across, f"{options.min_count:g}"
         other = f"no item of another {across}" if across else "no other item"
         which = "this cart" if len(cart.slots) < MOST_SLOTS else f"the {MOST_SLOTS} items used"
-        which = f"this cart's {cart.level}" if cart.level else which
+        if cart.level:
+            which = f"this cart's {cart.level}"
         if options.exclude and has_any():
             return f"{other} goes with {which}, apart from those in `exclude=`"
         if has_any(min_lift=0):
@@ -110,7 +112,7 @@ class SliceRecommender:
             )
         if not has_any(min_count=0, min_lift=0):
             return f"{other} has been in a basket with {which}"
-        most = self.model.counts[max(codes, key=lambda it: it >= 0 and self.model.counts[it])]
+        most = max((self.model.counts[code] for code in codes if code >= 0), default=0)
         if not cart.level and most < options.min_count:
             sold = f"{items[0]!r} has" if len(items) == 1 else "this cart's items have"
             count = f"{'' if len(items) == 1 else 'at most '}{np.floor(100 * most) / 100:g}"

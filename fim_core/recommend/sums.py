@@ -36,7 +36,7 @@ def add_up(
 
 
 def _staples(counts: Floats, names: pa.StringArray) -> Int64s:
-    """The same for any order of the codes, so that sums are rounded the same."""
+    """Return the top items by name, so that rounding does not depend on the order of codes."""
     beyond = np.partition(counts, -STAPLES - 1)[-STAPLES - 1] if len(counts) > STAPLES else 0
     codes = np.flatnonzero(counts > beyond).tolist()
     return np.array(sorted(codes, key=lambda code: names[code].as_py()), np.int64)
@@ -78,8 +78,10 @@ def _sum_staples(sales: Sales, staples: Int64s) -> None:
         for row in range(baskets):
             kind, weight = classes[first + row], weights[first + row]
             sales.class_weights[kind] += weight
+            if not kind:
+                continue
             held = _BITS[kind]
-            for at in range(offsets[row], offsets[row + 1] if kind else 0):
+            for at in range(offsets[row], offsets[row + 1]):
                 start = STAPLES * int64(codes[at])
                 for number in range(STAPLES):
                     pairs[start + number] += weight * held[number]

@@ -45,10 +45,14 @@ def score_candidates(
     candidates, scores = pointer(scratch.candidates), pointer(scratch.scores)
     counts, usual, scales = pointer(sales.counts), pointer(sales.usual), pointer(rules.scales)
     least, flags = max(rules.min_count * ROUNDING, 5e-324), pointer(scratch.is_voted_for)
-    # The baskets that did not vote may make a rule, and a best seller needs none.
-    unvoted_least = min(least if staples or unheard >= least else math.inf, rules.rival_count)
-    for item in range(len(sales.counts) if unvoted_least < math.inf else 0):
-        flags[item] |= counts[item] >= unvoted_least
+    # Items with no votes are candidates too, if older baskets could give them a rule, or if they
+    # are best sellers, which need no rule.
+    unvoted_least = rules.rival_count
+    if staples or unheard >= least:
+        unvoted_least = min(least, unvoted_least)
+    if unvoted_least < math.inf:
+        for item in range(len(sales.counts)):
+            flags[item] |= counts[item] >= unvoted_least
     voters = total * total / squares if squares else 0.0
     per_vote = voters / (voters + PRIOR_VOTERS) / total if squares else 0.0
     per_usual = PRIOR_VOTERS / (voters + PRIOR_VOTERS) - rules.discount
@@ -113,7 +117,8 @@ def _vote(
         if entry and cart[entry - 1, 0] != slot:
             slot_unheard = 0.0
         bit = staple_bit(sales, cart, entry)
-        slot_unheard += 0.0 if wanted or bit else sales.counts[item] - heard
+        if not wanted and not bit:
+            slot_unheard += sales.counts[item] - heard
         unheard, staples = max(unheard, slot_unheard), staples | bit
     return total, squares, unheard, staples
 
@@ -129,7 +134,7 @@ def _most_with(sales: Sales, staples: int, item: int) -> float:
 
 @inlined
 def _list_flagged(scratch: Scratch) -> int:
-    """Listing items as their votes come would make each vote wait for the one before."""
+    """List the flagged items and clear the flags. Doing so while voting would serialise it."""
     flags, candidates, listed = pointer(scratch.is_voted_for), pointer(scratch.candidates), 0
     for start in range(0, len(scratch.is_voted_for), 64):
         bits = bytes_equal(flags, start, 1)

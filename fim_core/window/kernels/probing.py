@@ -174,25 +174,18 @@ def update_sets(
 
     With `may_cut` all are added, since all count towards a cut. Return the list's new length.
     """
-    directory, matched_rows, parents = (
-        pointer(table.directory),
-        pointer(block.matched),
-        block.parents[~size & 1],
-    )
+    directory, matched_rows = pointer(table.directory), pointer(block.matched)
+    parents = block.parents[~size & 1]
     entries, tracked_rows = pointer(block.entries), pointer(block.tracked)
     for turn in range(min(matched, AHEAD)):
         entries[turn] = entry_at(table, matched_rows[turn] >> _SLOT_SHIFT)
     for turn in range(matched):
         if turn + AHEAD < matched:
-            entries[turn + AHEAD] = coming = entry_at(
-                table, matched_rows[turn + AHEAD] >> _SLOT_SHIFT
-            )
+            coming = entry_at(table, matched_rows[turn + AHEAD] >> _SLOT_SHIFT)
+            entries[turn + AHEAD] = coming
             prefetch(pointer(table.sets), coming)
-        slot, row, number = (
-            matched_rows[turn] >> _SLOT_SHIFT,
-            matched_rows[turn] & ROW_MASK,
-            entries[turn],
-        )
+        slot, row = matched_rows[turn] >> _SLOT_SHIFT, matched_rows[turn] & ROW_MASK
+        number = entries[turn]
         candidate, in_doubt = at(block.candidates, row), slot & STRIDE - 1 == SPILL
         entry = at(table.sets, 0 if in_doubt else number)  # The spill lane has no entry.
         step, key = at(block.steps, basket_of(candidate["place"])), _key_of(parents, candidate)
