@@ -210,9 +210,10 @@ def test_repr_shows_the_top_sets_and_the_cap():
 
 def test_warm_up_compiles_every_kernel_that_queries_call():
     from fim_core.baskets import ragged
-    from fim_core.itemsets import counted, index, ranking, subsets
+    from fim_core.itemsets import counted, index, redundancy, subsets
 
     warm_up()
-    called = [ragged._gather, ragged._recode_distinct, ragged.sort_runs, ranking._break_ties]
+    called = [ragged._gather, ragged._recode_distinct, ragged.sort_runs, counted._keep_scoring]
     called += [subsets._insert_prefixes, subsets._pass_down, index._find_rows]
-    assert [len(each.signatures) for each in [*called, counted._keep_scoring]] == [1] * 8
+    called += [redundancy._mark_by_sweep, redundancy._mark_by_search]
+    assert [len(each.signatures) for each in called] == [1] * 9

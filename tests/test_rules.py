@@ -7,11 +7,10 @@ from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from fim_core import DecayingCounter, InputError, Itemsets, mine
-from fim_core.baskets import ragged
-from fim_core.baskets.arrow import string_array
 from fim_core.choices import SORTS
 from fim_core.itemsets import export, index
 
@@ -35,8 +34,8 @@ def table_of(counts, weight, **fields):
     codes = [names.index(item) for items in sets for item in shuffled(items, len(items))]
     sizes = np.array(list(map(len, sets)), np.int32)
     count = np.array([counts[items] for items in sets], type(weight))
-    runs = ragged.offsets_of(sizes)[:-1], sizes, np.array(codes, np.int32)
-    return Itemsets(*runs, string_array(names), count, count, weight, **fields)
+    runs = sizes.cumsum() - sizes, sizes, np.array(codes, np.int32)
+    return Itemsets(*runs, pa.array(names, pa.string()), count, count, weight, **fields)
 
 
 def random_baskets(seed, items="abcdefg"):

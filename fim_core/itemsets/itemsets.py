@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Never, get_args
 
@@ -226,12 +226,11 @@ def joined(tables: Sequence[Itemsets]) -> Itemsets:
 
 def warm_up() -> None:
     """Compile the kernels of `Baskets` and `Itemsets`, or load them, so that no query waits."""
-    numbers = np.arange(1_000, dtype=np.int32)
-    names = as_arrow(numbers)
-    baskets = Baskets.from_arrow(ragged.list_array(np.array([0, 1_000]), names))
-    # Enough ties to be broken by name, and one set whose parents are missing.
-    sizes = np.where(numbers == 0, 3, 1).astype(np.int32)
-    count = np.ones(len(numbers))
-    table = Itemsets(numbers.astype(np.int64), sizes, numbers, baskets.names, count, count, 1.0)
-    table.filter(exclude=["9"], kind="closed").top(1).find(["1"])
-    table.take(numbers[:3].astype(np.int64) + 1).rules().to_rows()
+    Baskets.from_arrow(ragged.list_array(np.array([0, 1]), string_array("a")))
+    ones = np.ones(4)
+    # The last set's parents are missing.
+    table = replace(listed(["a", "b", "ab", "cde"], weight=1), count=ones, count_max=ones)
+    table.filter(exclude=["b"], kind="closed").top(1).find(["a"])
+    rules = table.filter(max_size=2).rules()
+    rules.top(1).to_rows()  # A few rules and all of them are tested for redundancy in two ways.
+    rules.to_rows()

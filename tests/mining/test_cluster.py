@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from fim_core import InputError, mine
-from fim_core.baskets.source import BasketSource
 from fim_core.mining import cluster as on_dask
 from fim_core.mining.sources import as_source
 from tests.mining.test_mine import as_text, shop
@@ -27,7 +26,7 @@ def path(tmp_path):
 class Fatal:
     """Logs who reads it, and kills the worker partway through its reading number `fatal`."""
 
-    source: BasketSource
+    source: object
     log: Path
     fatal: int
 
