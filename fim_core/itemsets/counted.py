@@ -91,10 +91,6 @@ class CountedSets:
     def merit(self) -> NDArray[Any]:
         return self.count if self.value is None else self.value
 
-    @property
-    def _is_whole(self) -> bool:
-        return self.count.dtype.kind == "i"
-
     @cached_property
     def subset_index(self) -> SetIndex:
         """The hash index that leads from rows to their subsets, built on first use."""
@@ -155,7 +151,8 @@ class CountedSets:
         if min_support is not None:
             share = parse_share(min_support, "min_support")
             needed = max(needed, share * Fraction(float(self.weight)))
-        return float(math.ceil(needed) if self._is_whole else needed)
+        is_whole = self.count.dtype.kind == "i"
+        return float(math.ceil(needed) if is_whole else needed)
 
     def passing(
         self,
@@ -174,10 +171,7 @@ class CountedSets:
             keep &= self.sizes >= min_size
         if max_size is not None:
             keep &= self.sizes <= max_size
-        self._match_items(keep, find_codes(self.names, contains), find_codes(self.names, exclude))
-        return keep
-
-    def _match_items(self, keep: Bools, wanted: list[int], unwanted: list[int]) -> None:
+        wanted, unwanted = find_codes(self.names, contains), find_codes(self.names, exclude)
         if -1 in wanted:
             keep[:] = False
         elif wanted or unwanted:
@@ -185,6 +179,7 @@ class CountedSets:
             scores[wanted] = 1
             scores[unwanted] = -1
             _keep_scoring(*self._runs, scores, len(wanted), keep)
+        return keep
 
     def mostly_among(self, codes: list[int], others: int, keep: Bools) -> Bools:
         """Narrow the mask `keep` to the rows with at most `others` items outside these codes."""

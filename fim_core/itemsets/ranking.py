@@ -26,11 +26,8 @@ def by_size_and_name(offsets: Int64s, codes: Int32s) -> Int64s:
 
 def reordered(order: Int64s, values: NDArray[Any]) -> Int64s:
     """Return the rows with the highest values first, and equal ones as they are in `order`."""
-    return order.take(highest_first(values.take(order)))
-
-
-def highest_first(values: NDArray[Any]) -> Int64s:
-    """Return a stable, descending order. Two of NumPy's vectorised sorts beat its stable one."""
+    values = values.take(order)
+    # Two of NumPy's vectorised sorts beat its stable one.
     if values.dtype.kind == "i" and values.max(initial=0) < 1 << 31:
         packed = -values.astype(np.int64) << 32 | np.arange(len(values))
     else:
@@ -38,7 +35,7 @@ def highest_first(values: NDArray[Any]) -> Int64s:
         ordered = values.take(packed)
         packed[1:] |= np.cumsum(ordered[1:] != ordered[:-1]) << 32
     packed.sort()
-    return packed & 0xFFFF_FFFF
+    return order.take(packed & 0xFFFF_FFFF)
 
 
 def top_and_ties(values: NDArray[Any], wanted: int) -> tuple[Int64s, Int64s]:

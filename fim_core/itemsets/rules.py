@@ -143,10 +143,10 @@ class Rules:
         _check_lifts(min_lift, max_lift)
         table, kept = self.table, self
         on_left = item_names(antecedent) + item_names(antecedent_contains)
-        left = {"contains": on_left, "exclude": antecedent_exclude}
+        left: dict[str, Any] = {"contains": on_left, "exclude": antecedent_exclude}
         right = self._consequents(consequent, consequent_exclude)
-        for side, allowed in enumerate([_passing(table, of_sets), _passing(table, left), right]):
-            if allowed is not None:
+        for side, allowed in enumerate([table.passing(**of_sets), table.passing(**left), right]):
+            if allowed is not None and not allowed.all():
                 kept = kept.take(allowed.take(kept.splits[side]))
         if min_confidence is not None and (least := parse_share(min_confidence, "min_confidence")):
             kept = kept.take(kept["confidence"] >= float(least))
@@ -287,12 +287,6 @@ def _column(values: NDArray[Any]) -> pa.Array:
         return as_arrow(values.view(np.uint8)).cast(pa.bool_())
     is_infinite = np.isinf(values)
     return with_nulls(values, is_infinite) if is_infinite.any() else as_arrow(values)
-
-
-def _passing(table: CountedSets, tests: dict[str, Any]) -> Bools | None:
-    """Return which rows pass, or None if all do."""
-    passing = table.passing(**tests)
-    return None if passing.all() else passing
 
 
 def _distinct(rows: Int32s, table_rows: int) -> tuple[Int64s, Int32s]:

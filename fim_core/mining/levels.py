@@ -14,7 +14,7 @@ from fim_core.native.arrays import Int32s, Int64s
 
 
 class Level(NamedTuple):
-    """A row of `sets` is a set. Items ascend within a row, and rows are in dictionary order."""
+    """A row of `sets` is a set. Out of core, its items ascend, and rows are in dictionary order."""
 
     sets: Int32s
     counts: Int64s

@@ -21,7 +21,7 @@ from fim_core.mining.eclat.weights import FixedPointWeights
 from fim_core.mining.levels import Level, to_itemsets
 from fim_core.mining.top.leading_pairs import top_pairs
 from fim_core.mining.top.thresholds import top_with
-from fim_core.native.arrays import Bools, Floats, Int32s, Int64s
+from fim_core.native.arrays import Bools, Floats, Int64s
 from fim_core.native.threads import Threads
 
 # Trying a higher threshold costs less than listing more needless sets than these.
@@ -93,7 +93,7 @@ class _InMemory:
 
     def single_items(self, count: int) -> Itemsets:
         codes = np.flatnonzero(self.item_counts >= count).astype(np.int32)
-        return self._table(codes.reshape(-1, 1), self.item_counts[codes])
+        return self._table(Level(codes.reshape(-1, 1), self.item_counts[codes]))
 
     def find(self, count: int, specs: list[SearchSpec]) -> Itemsets:
         pool = WorkerPool(self.threads, self.memory)
@@ -115,12 +115,12 @@ class _InMemory:
         )
         if pairs is None:
             return None
-        leaders = self._table(*pairs)
+        leaders = self._table(pairs)
         best = (joined([best, leaders]) if len(best) else leaders).top(self.n)
         floor = self._to_beat(best, floor)
         # Each item of a larger set is in two of its pairs or more.
         partners = np.bincount(
-            pairs.codes[pairs.counts >= floor].ravel(), None, len(self.item_counts)
+            pairs.sets[pairs.counts >= floor].ravel(), None, len(self.item_counts)
         )
         if cap == 2 or np.count_nonzero(partners > 1) < 3:
             return best
@@ -150,8 +150,8 @@ class _InMemory:
     def _to_beat(self, best: Itemsets, floor: int) -> int:
         return int(best.count.min()) + 1 if len(best) == self.n else floor
 
-    def _table(self, sets: Int32s, counts: Int64s) -> Itemsets:
-        found = to_itemsets([Level(sets, counts)], self.baskets.names, len(self.baskets))
+    def _table(self, level: Level) -> Itemsets:
+        found = to_itemsets([level], self.baskets.names, len(self.baskets))
         return replace(found, labels=self.baskets.labels)
 
     def first_by_name(self, count: int, size: int) -> Iterator[Itemsets]:
@@ -179,7 +179,8 @@ class _InMemory:
                 ends = ends.top(self.n)
                 _, suffixes = ragged.gather(ends.starts, ends.sizes, ends.codes)
                 prefixes = np.full((len(ends), len(prefix)), prefix, np.int32)
-                yield rest._table(np.hstack([prefixes, suffixes.reshape(-1, left)]), ends.count)
+                sets = np.hstack([prefixes, suffixes.reshape(-1, left)])
+                yield rest._table(Level(sets, ends.count))
 
     def _by_first_item(
         self, prefix: list[int], size: int, count: int

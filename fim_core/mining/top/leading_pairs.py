@@ -6,12 +6,12 @@ the table, the table has them all.
 
 from itertools import pairwise
 from math import isqrt
-from typing import NamedTuple
 
 import numpy as np
 
 from fim_core.baskets.baskets import Baskets
 from fim_core.limits import MAX_BASKET_ITEMS
+from fim_core.mining.levels import Level
 from fim_core.native.arrays import Int32s, Int64s, writable
 from fim_core.native.intrinsics import choose, lean_kernel, opaque
 from fim_core.native.pointers import pointer
@@ -26,12 +26,6 @@ _BLOCK_CODES = 1 << 12
 _LIGHT_SHARE, _LIGHT_ONE_IN = 0.6, 200
 
 
-class Pairs(NamedTuple):
-    codes: Int32s
-    """A row for each."""
-    counts: Int64s
-
-
 def top_pairs(
     baskets: Baskets,
     weights: Int64s | None,
@@ -40,7 +34,7 @@ def top_pairs(
     floor: int,
     threads: Threads,
     memory: int,
-) -> Pairs | None:
+) -> Level | None:
     """Return the top `n` pairs that reach `floor`, with their ties, or None if Eclat is faster."""
     total = len(baskets) if weights is None else int(weights.sum())
     needed = np.flatnonzero(item_counts >= floor)
@@ -56,7 +50,7 @@ def top_pairs(
         needed = needed[item_counts[needed] >= floor]
         if len(needed) <= len(items):
             places, counts = _reaching(table, floor)
-            return Pairs(items[places].astype(np.int32), counts)
+            return Level(items[places].astype(np.int32), counts)
         items = needed
 
 
@@ -74,7 +68,7 @@ def _count_leading(
         return _count(baskets, weights, range(len(baskets)), items, threads)
     table = _count(baskets, weights, range(split, len(baskets)), items, threads)
     least = _nth(table, n) - light
-    places = np.unique(_reaching(table, least).codes) if least > 0 else np.arange(len(items))
+    places = np.unique(_reaching(table, least).sets) if least > 0 else np.arange(len(items))
     table[np.ix_(places, places)] += _count(baskets, weights, range(split), items[places], threads)
     return table
 
@@ -87,13 +81,13 @@ def _nth(table: Int64s, n: int) -> int:
     return int(np.partition(counts, -n)[-n]) if len(counts) >= n else 0
 
 
-def _reaching(table: Int64s, floor: int) -> Pairs:
+def _reaching(table: Int64s, floor: int) -> Level:
     """Return the pairs of places whose two cells together reach `floor`."""
     ones, others = np.divmod(np.flatnonzero(table >= (floor + 1) // 2), max(len(table), 1))
     here, there = table[ones, others], table[others, ones]
     is_larger_cell = (here > there) | ((here == there) & (ones < others))
     kept = is_larger_cell & (here + there >= floor)
-    return Pairs(np.stack([ones[kept], others[kept]], axis=1), (here + there)[kept])
+    return Level(np.stack([ones[kept], others[kept]], axis=1), (here + there)[kept])
 
 
 def _count(
