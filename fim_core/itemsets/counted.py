@@ -209,8 +209,8 @@ class CountedSets:
         rows = rows[sizes <= np.partition(sizes, n - 1)[n - 1]]
         offsets, codes = ragged.gather(self.starts.take(rows), self.sizes.take(rows), self.codes)
         firsts = np.minimum.reduceat(ragged.recode(codes, self._name_ranks), offsets[:-1])
-        keys: Int64s = np.diff(offsets) << 32 | firsts
-        return rows.compress(keys <= np.partition(keys, n - 1)[n - 1])
+        keys = np.diff(offsets) << 32 | firsts
+        return np.asarray(rows[keys <= np.partition(keys, n - 1)[n - 1]])
 
     def sorted_items(self) -> tuple[Int64s, Int32s, pa.StringArray]:
         """Return the rows as ascending runs, over a sorted dictionary of the names in use."""

@@ -54,9 +54,8 @@ class PartnerRows:
                 cart = Cart((*entries, *recommender.carts.barred_groups([item])), (item,))
             carts.append(cart)
         own = np.array([at for at, cart in enumerate(carts) if not cart.level], np.int32)
-        found = recommender.model.suggest(
-            [carts[at] for at in own], recommender.rules(self.options)
-        )
+        rules = recommender.rules(self.options)
+        found = recommender.model.suggest([carts[at] for at in own], rules)
         found["cart"] = own[found["cart"]]
         found = np.concatenate([found, *of_levels])
         return carts, found[np.argsort(found["cart"], kind="stable")]
@@ -74,7 +73,8 @@ class PartnerRows:
 
     def _table(self, items: Sequence[str], shown: pa.StringArray) -> pa.Table:
         """`shown` has the display name of each of the model's items."""
-        recommender, (carts, found) = self.recommender, self._lists(items)
+        recommender = self.recommender
+        carts, found = self._lists(items)
         labels, numbers, has_rule = recommender.labels, found["cart"], found["because"] != 0
         of_cart, codes = as_arrow(numbers), as_arrow(found["item"])
 

@@ -1,5 +1,7 @@
 """What changed between two snapshots, where the first can no longer be counted in."""
 
+import numpy as np
+
 from fim_core import mine
 from fim_core.change.tables import ComparedTable, changes
 from fim_core.reading.catalog import Catalog
@@ -26,7 +28,7 @@ def test_without_the_baskets_only_what_the_threshold_proves_is_said():
 
 
 def test_an_item_that_is_now_ignored_has_not_vanished():
-    after = tallied([["tea"]] * 10, lambda sets: sets.count, ignored=["bag"])
+    after = tallied([["tea"]] * 10, lambda sets: np.zeros(len(sets)), ignored=["bag"])
     found = changes(tallied([["tea", "bag"]] * 10), after, limit=9)
     assert (listed(found), found.uncertain) == ({}, 2)
 
