@@ -15,7 +15,7 @@ from fim_core.native.arrays import Bools, Floats, Int32s, Int64s
 MOST_CAUSES = 200
 # The share of a subset's change that a set must account for, to stand for that subset.
 _MOST_OF_IT = 0.55
-# The share of an item's baskets that a falling set must have had, to take the item with it.
+# The share of an item's baskets that a falling set must have had, to explain the item's fall.
 _TIED = 0.4
 # A set that has moved by this many times more baskets than a craze has a cause of its own.
 _FAR_MORE = 3
@@ -110,7 +110,7 @@ def _weigh(movement: Movement, splits: Splits, least_z: float) -> _Evidence:
         expected = count[wholes] / count[rests] * np.minimum(item_now / item_before, 1)
         tie = z_score(count[wholes], count[rests], item_before, weights.main_squared / weights.main)
     excess = movement.excess(wholes)
-    # A popular item is in many of any set's extra baskets, so only the others are evidence.
+    # A common item is in its usual share of any set's extra baskets, so discount that share.
     carries = excess >= (item_before + (1 - item_before) * most_of_it) * movement.excess(rests)
     carries |= (movement.z[items] >= needed) & (excess >= most_of_it * movement.excess(items))
     return _Evidence(

@@ -21,7 +21,7 @@ class _Timeline(NamedTuple):
 
     times: Int64s
     weight_before: Floats
-    """That of the baskets before each, and last that of all."""
+    """Cumulative weights: before each basket, and then the total."""
     sales: dict[str, Int64s]
     """The places of the baskets that hold each item, ascending."""
 
@@ -77,6 +77,10 @@ def _change_point(trend: Trend, hits: Int64s, weight_before: Floats) -> int:
 
 
 def _is_launch(sales: Int64s, start: int, baskets: int) -> bool:
-    """A launch may sell slowly at first, for up to twice as long as it has since sold well."""
+    """Tell whether the item's first sale is shortly before the trend's `start`.
+
+    A launch may be slow, so that gap may be up to twice the trend's length so far. It must also be
+    shorter than the time without any sale.
+    """
     first = int(sales[0]) if len(sales) else 0
     return start - first < min(2 * (baskets - start), first)

@@ -103,7 +103,7 @@ class Model:
 
     @cached_property
     def _likely(self) -> tuple[float, Floats]:
-        # Best sellers also get votes from baskets that have little to do with the cart.
+        # Damp common items, which also get votes from baskets that have little to do with the cart.
         return 0.0, self._trend / (self.counts + 1) ** 0.1
 
     @cached_property

@@ -113,7 +113,7 @@ def _move_best_to_front(scratch: Scratch, candidates: int, wanted: int) -> int:
     if candidates < 4 * wanted:
         return candidates
     scores, floor, moved = pointer(scratch.scores), math.inf, 0
-    for part in range(wanted):  # Each part has one that reaches the floor.
+    for part in range(wanted):  # `wanted` candidates reach the lowest of the parts' maxima.
         best = -math.inf
         for at in range(part, candidates, wanted):
             best = max(best, scores[at])
@@ -129,7 +129,8 @@ def _move_best_to_front(scratch: Scratch, candidates: int, wanted: int) -> int:
 def _sift(sales: Sales, scratch: Scratch, at: int, heap: int) -> None:
     while 2 * at + 1 < heap:
         child = 2 * at + 1
-        child += child + 1 < heap and _is_before(sales, scratch, child + 1, child)
+        if child + 1 < heap and _is_before(sales, scratch, child + 1, child):
+            child += 1
         if not _is_before(sales, scratch, child, at):
             return
         _swap(scratch, at, child)

@@ -114,8 +114,9 @@ class SliceRecommender:
             return f"{other} has been in a basket with {which}"
         most = max((self.model.counts[code] for code in codes if code >= 0), default=0)
         if not cart.level and most < options.min_count:
-            sold = f"{items[0]!r} has" if len(items) == 1 else "this cart's items have"
-            count = f"{'' if len(items) == 1 else 'at most '}{np.floor(100 * most) / 100:g}"
+            sold, count = f"{items[0]!r} has", f"{np.floor(100 * most) / 100:g}"
+            if len(items) > 1:
+                sold, count = "this cart's items have", f"at most {count}"
             return f"{sold} sold too little: a count of {count} is under {least} (`min_count=`)"
         return f"{other} has sold with {which} often enough for a count of {least} (`min_count=`)"
 
