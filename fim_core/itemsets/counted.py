@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -26,14 +26,17 @@ from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, kernel, writab
 from fim_core.parsing.spelling import Item
 from fim_core.parsing.units import Share, parse_share
 
+# Sorting this many needless rows costs less than telling them apart first.
+_FEW_ROWS = 500
 
-class ParentRows(NamedTuple):
-    """The table that some rows were selected from, and their places in it."""
+
+class Selection(NamedTuple):
+    """The table that some rows were first selected from, and their places in it."""
 
     table: CountedSets
     rows: NDArray[Any]
-    is_condensed: bool
-    """Whether they are its closed or maximal sets, and so imply all its other sets."""
+    uncondensed: CountedSets | None
+    """If they are the closed or maximal sets of a table, and so imply its others: that table."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,8 +68,8 @@ class CountedSets:
     """The size below which sets were not looked for."""
     value: Floats | None = None
     """The money paid for each set's items in its baskets. Sets that have it are ranked by it."""
-    parent: ParentRows | None = field(default=None, init=False)
-    """Set by a selection. `replace` clears it, since a copy may have other counts."""
+    selection: Selection | None = field(default=None, init=False)
+    """Set by `take`. `replace` clears it, since a copy may have other counts."""
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -88,10 +91,6 @@ class CountedSets:
     def merit(self) -> NDArray[Any]:
         return self.count if self.value is None else self.value
 
-    @property
-    def _is_whole(self) -> bool:
-        return self.count.dtype.kind == "i"
-
     @cached_property
     def subset_index(self) -> SetIndex:
         """The hash index that leads from rows to their subsets, built on first use."""
@@ -110,8 +109,9 @@ class CountedSets:
     @cached_property
     def _name_ranks(self) -> Int32s:
         """Worked out once, for all selections from a table."""
-        ancestors = list(self._ancestors())
-        return ancestors[-1].table._name_ranks if ancestors else ragged.name_ranks(self.names)[0]
+        if self.selection:
+            return self.selection.table._name_ranks
+        return ragged.name_ranks(self.names)[0]
 
     def take(self, rows: NDArray[Any]) -> Self:
         """Return the rows at these positions, or where this mask is true. They share `codes`."""
@@ -130,27 +130,18 @@ class CountedSets:
             value=None if self.value is None else self.value.take(rows),
             kind=condensed_to or self.kind,
         )
-        object.__setattr__(selected, "parent", ParentRows(self, rows, condensed_to is not None))
-        return selected
-
-    def _ancestors(self) -> Iterator[ParentRows]:
-        parent = self.parent
-        while parent:
-            yield parent
-            parent = parent.table.parent
-
-    def in_first_table(self) -> tuple[CountedSets, NDArray[Any]]:
-        """Return the table that these rows were first selected from, and their places in it."""
         table: CountedSets = self
-        rows = np.arange(len(self))
-        for parent in self._ancestors():
-            table, rows = parent.table, parent.rows.take(rows)
-        return table, rows
+        if self.selection:
+            table, rows = self.selection.table, self.selection.rows.take(rows)
+        uncondensed = self.uncondensed() if condensed_to else None
+        object.__setattr__(selected, "selection", Selection(table, rows, uncondensed))
+        return selected
 
     def uncondensed(self) -> CountedSets:
         """Return the table that `closed` or `maximal` made this one from, or else this one."""
-        parent = self.parent
-        return parent.table.uncondensed() if parent and parent.is_condensed else self
+        if self.selection and self.selection.uncondensed is not None:
+            return self.selection.uncondensed
+        return self
 
     def threshold(self, min_support: Share | None = None, min_count: float | None = None) -> float:
         """Return the count that a set must reach to pass both. 0.07 of 100 is exactly 7."""
@@ -160,7 +151,8 @@ class CountedSets:
         if min_support is not None:
             share = parse_share(min_support, "min_support")
             needed = max(needed, share * Fraction(float(self.weight)))
-        return float(math.ceil(needed) if self._is_whole else needed)
+        is_whole = self.count.dtype.kind == "i"
+        return float(math.ceil(needed) if is_whole else needed)
 
     def passing(
         self,
@@ -179,23 +171,46 @@ class CountedSets:
             keep &= self.sizes >= min_size
         if max_size is not None:
             keep &= self.sizes <= max_size
-        self._match_items(keep, find_codes(self.names, contains), find_codes(self.names, exclude))
-        return keep
-
-    def _match_items(self, keep: Bools, wanted: list[int], unwanted: list[int]) -> None:
+        wanted, unwanted = find_codes(self.names, contains), find_codes(self.names, exclude)
         if -1 in wanted:
             keep[:] = False
         elif wanted or unwanted:
-            scores = np.zeros(len(self.names), np.int8)
+            scores = np.zeros(len(self.names) + 1, np.int8)  # The last is for code -1.
             scores[wanted] = 1
-            scores[[code for code in unwanted if code >= 0]] = -1
-            starts, sizes = writable(self.starts, np.int64), writable(self.sizes, np.int32)
-            _keep_scoring(starts, sizes, writable(self.codes, np.int32), scores, len(wanted), keep)
+            scores[unwanted] = -1
+            _keep_scoring(*self._runs, scores, len(wanted), keep)
+        return keep
+
+    def mostly_among(self, codes: list[int], others: int, keep: Bools) -> Bools:
+        """Narrow the mask `keep` to the rows with at most `others` items outside these codes."""
+        scores = np.full(len(self.names) + 1, -1, np.int8)  # The last is for code -1.
+        scores[codes] = 0
+        _keep_scoring(*self._runs, scores, -others, keep)
+        return keep
+
+    @property
+    def _runs(self) -> tuple[Int64s, Int32s, Int32s]:
+        """`starts`, `sizes` and `codes`, as kernels take them."""
+        starts, sizes = writable(self.starts, np.int64), writable(self.sizes, np.int32)
+        return starts, sizes, writable(self.codes, np.int32)
 
     def shortlist(self, n: int) -> Int64s:
         """Return the positions of the ranking's first `n` rows and of few others, in no order."""
-        table = self.starts, self.sizes, self.codes, self.merit
-        return ranking.shortlist(*table, lambda: self._name_ranks, n)
+        if len(self) <= n + _FEW_ROWS:
+            return np.arange(len(self))
+        above, tied = ranking.top_and_ties(self.merit, n)
+        if len(tied) > n + _FEW_ROWS:
+            tied = self._first_by_name(tied, n - len(above))
+        return np.concatenate([above, tied])
+
+    def _first_by_name(self, rows: Int64s, n: int) -> Int64s:
+        """Return the first `n` of these rows by size and their first name, with all that tie."""
+        sizes = self.sizes.take(rows)
+        rows = rows[sizes <= np.partition(sizes, n - 1)[n - 1]]
+        offsets, codes = ragged.gather(self.starts.take(rows), self.sizes.take(rows), self.codes)
+        firsts = np.minimum.reduceat(ragged.recode(codes, self._name_ranks), offsets[:-1])
+        keys = np.diff(offsets) << 32 | firsts
+        return np.asarray(rows[keys <= np.partition(keys, n - 1)[n - 1]])
 
     def sorted_items(self) -> tuple[Int64s, Int32s, pa.StringArray]:
         """Return the rows as ascending runs, over a sorted dictionary of the names in use."""
@@ -218,7 +233,7 @@ class CountedSets:
 def _keep_scoring(
     starts: Int64s, sizes: Int32s, codes: Int32s, scores: NDArray[np.int8], needed: int, keep: Bools
 ) -> None:
-    """Clear `keep` for each row whose items' scores do not add up to `needed`."""
+    """Clear `keep` for each row whose items' scores add up to less than `needed`."""
     for row in range(len(starts)):
         if keep[row]:
             start, last, total = starts[row], sizes[row] - 1, 0
@@ -228,4 +243,4 @@ def _keep_scoring(
                 total += score * (at <= last)
             for at in range(4, last + 1):
                 total += scores[codes[start + at]]
-            keep[row] = total == needed
+            keep[row] = total >= needed

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Never, get_args
 
@@ -80,7 +80,9 @@ class Itemsets(CountedSets):
         enough that its `count_max` reaches the threshold.
         """
         refuse_unknown(unknown, self.filter)
-        check_kind(kind)
+        if kind not in get_args(Kind):
+            cause = f"`kind=` must be all, closed or maximal, not {kind!r}"
+            raise InputError(cause, choices=get_args(Kind))
         keep = self.passing(
             min_support, min_count, min_size, max_size, contains, exclude, include_uncertain
         )
@@ -202,12 +204,6 @@ class Itemsets(CountedSets):
         return cls(*table)
 
 
-def check_kind(kind: str) -> None:
-    if kind not in get_args(Kind):
-        cause = f"`kind=` must be all, closed or maximal, not {kind!r}"
-        raise InputError(cause, choices=get_args(Kind))
-
-
 def listed(sets: Sequence[Sequence[str]], weight: float = 0) -> Itemsets:
     """Return a table of these sets, each with a count of 0."""
     names = {name: code for code, name in enumerate({item: 0 for items in sets for item in items})}
@@ -217,16 +213,24 @@ def listed(sets: Sequence[Sequence[str]], weight: float = 0) -> Itemsets:
     return Itemsets(starts, sizes, codes, string_array(names), zeros, zeros, weight)
 
 
+def joined(tables: Sequence[Itemsets]) -> Itemsets:
+    """Return the sets and counts of all tables over one dictionary, with the first one's weight."""
+    sets = Baskets.concat(
+        [Baskets(*ragged.gather(it.starts, it.sizes, it.codes), it.names) for it in tables]
+    )
+    runs = sets.offsets[:-1], sets.sizes.astype(np.int32), sets.codes
+    count = np.concatenate([table.count for table in tables])
+    labels = {item: label for table in tables for item, label in table.labels.items()}
+    return Itemsets(*runs, sets.names, count, count, tables[0].weight, labels=labels)
+
+
 def warm_up() -> None:
     """Compile the kernels of `Baskets` and `Itemsets`, or load them, so that no query waits."""
-    numbers = np.arange(1_000, dtype=np.int32)
-    names = as_arrow(numbers)
-    baskets = Baskets.from_arrow(ragged.list_array(np.array([0, 1_000]), names))
-    # Enough ties to be broken by name, and one set whose parents are missing.
-    sizes = np.where(numbers == 0, 3, 1).astype(np.int32)
-    count = np.ones(len(numbers))
-    table = Itemsets(numbers.astype(np.int64), sizes, numbers, baskets.names, count, count, 1.0)
-    table.filter(exclude=["9"], kind="closed").top(1).find(["1"])
-    singles = table.take(numbers[:3].astype(np.int64) + 1)
-    singles.rules().to_rows()
-    singles.recommend(["1"])
+    Baskets.from_arrow(ragged.list_array(np.array([0, 1]), string_array("a")))
+    ones = np.ones(4)
+    # The last set's parents are missing.
+    table = replace(listed(["a", "b", "ab", "cde"], weight=1), count=ones, count_max=ones)
+    table.filter(exclude=["b"], kind="closed").top(1).find(["a"])
+    rules = table.filter(max_size=2).rules()
+    rules.top(1).to_rows()  # A few rules and all of them are tested for redundancy in two ways.
+    rules.to_rows()

@@ -143,10 +143,10 @@ class Rules:
         _check_lifts(min_lift, max_lift)
         table, kept = self.table, self
         on_left = item_names(antecedent) + item_names(antecedent_contains)
-        left = {"contains": on_left, "exclude": antecedent_exclude}
+        left: dict[str, Any] = {"contains": on_left, "exclude": antecedent_exclude}
         right = self._consequents(consequent, consequent_exclude)
-        for side, allowed in enumerate([_passing(table, of_sets), _passing(table, left), right]):
-            if allowed is not None:
+        for side, allowed in enumerate([table.passing(**of_sets), table.passing(**left), right]):
+            if allowed is not None and not allowed.all():
                 kept = kept.take(allowed.take(kept.splits[side]))
         if min_confidence is not None and (least := parse_share(min_confidence, "min_confidence")):
             kept = kept.take(kept["confidence"] >= float(least))
@@ -158,16 +158,12 @@ class Rules:
 
     def _consequents(self, wanted: Iterable[Item], unwanted: Iterable[Item]) -> Bools | None:
         """Return which rows may be the consequent, or None if all may."""
-        table = self.table
-        wanted_codes, unwanted_codes = (find_codes(table.names, i) for i in (wanted, unwanted))
-        if not wanted_codes and not unwanted_codes:
+        wanted, unwanted = item_names(wanted), item_names(unwanted)
+        if not wanted and not unwanted:
             return None
-        is_allowed = np.full(len(table.names) + 1, not wanted_codes)  # The last is for code -1.
-        is_allowed[wanted_codes], is_allowed[unwanted_codes] = True, False
-        rows = np.flatnonzero(table.sizes <= self.max_consequent)
-        allowed = np.zeros(len(table), np.bool_)
-        offsets, codes = ragged.gather(table.starts.take(rows), table.sizes.take(rows), table.codes)
-        allowed[rows] = np.logical_and.reduceat(is_allowed.take(codes), offsets[:-1])
+        allowed = self.table.passing(max_size=self.max_consequent, exclude=unwanted)
+        if wanted:
+            return self.table.mostly_among(find_codes(self.table.names, wanted), 0, allowed)
         return allowed
 
     def sorted_by(self, sort: str) -> Rules:
@@ -291,12 +287,6 @@ def _column(values: NDArray[Any]) -> pa.Array:
         return as_arrow(values.view(np.uint8)).cast(pa.bool_())
     is_infinite = np.isinf(values)
     return with_nulls(values, is_infinite) if is_infinite.any() else as_arrow(values)
-
-
-def _passing(table: CountedSets, tests: dict[str, Any]) -> Bools | None:
-    """Return which rows pass, or None if all do."""
-    passing = table.passing(**tests)
-    return None if passing.all() else passing
 
 
 def _distinct(rows: Int32s, table_rows: int) -> tuple[Int64s, Int32s]:

@@ -12,16 +12,16 @@ import numpy as np
 from fim_core.baskets import ragged
 from fim_core.baskets.baskets import Baskets
 from fim_core.choices import Kind
-from fim_core.errors import InputError, TooLargeError
+from fim_core.errors import TooLargeError
 from fim_core.itemsets.counting import sum_sets
-from fim_core.itemsets.itemsets import Itemsets
+from fim_core.itemsets.itemsets import Itemsets, joined
 from fim_core.mining.eclat import NO_CAP, search_specs
-from fim_core.mining.eclat.run import SearchSpec, find, item_counts
+from fim_core.mining.eclat.run import SearchSpec, WorkerPool, find, item_counts
 from fim_core.mining.eclat.weights import FixedPointWeights
-from fim_core.mining.eclat.worker_pool import WorkerPool
+from fim_core.mining.levels import Level, to_itemsets
 from fim_core.mining.top.leading_pairs import top_pairs
-from fim_core.mining.top.thresholds import joined, top_with
-from fim_core.native.arrays import Bools, Floats, Int32s, Int64s
+from fim_core.mining.top.thresholds import top_with
+from fim_core.native.arrays import Bools, Floats, Int64s
 from fim_core.native.threads import Threads
 
 # Trying a higher threshold costs less than listing more needless sets than these.
@@ -49,9 +49,6 @@ def top_itemsets(
     >>> top_itemsets(Baskets.from_lists([["a", "b", "c"], ["b", "c"]]), 4).to_dict()
     {('b',): 2, ('c',): 2, ('b', 'c'): 2, ('a',): 1}
     """
-    if n < 1:
-        raise InputError(f"the number of top sets must be at least 1, not {n}")
-    search_specs(kind, min_size, max_size)  # Refuses bad options.
     units = FixedPointWeights(weights, len(baskets))
     floor = units.needed_for(min_count)
     miner = _InMemory(baskets, units.by_basket, n, threads, memory)
@@ -96,7 +93,7 @@ class _InMemory:
 
     def single_items(self, count: int) -> Itemsets:
         codes = np.flatnonzero(self.item_counts >= count).astype(np.int32)
-        return self._table(codes.reshape(-1, 1), self.item_counts[codes])
+        return self._table(Level(codes.reshape(-1, 1), self.item_counts[codes]))
 
     def find(self, count: int, specs: list[SearchSpec]) -> Itemsets:
         pool = WorkerPool(self.threads, self.memory)
@@ -118,12 +115,12 @@ class _InMemory:
         )
         if pairs is None:
             return None
-        leaders = self._table(*pairs)
+        leaders = self._table(pairs)
         best = (joined([best, leaders]) if len(best) else leaders).top(self.n)
         floor = self._to_beat(best, floor)
         # Each item of a larger set is in two of its pairs or more.
         partners = np.bincount(
-            pairs.codes[pairs.counts >= floor].ravel(), None, len(self.item_counts)
+            pairs.sets[pairs.counts >= floor].ravel(), None, len(self.item_counts)
         )
         if cap == 2 or np.count_nonzero(partners > 1) < 3:
             return best
@@ -153,20 +150,15 @@ class _InMemory:
     def _to_beat(self, best: Itemsets, floor: int) -> int:
         return int(best.count.min()) + 1 if len(best) == self.n else floor
 
-    def _table(self, sets: Int32s, counts: Int64s) -> Itemsets:
-        rows, size = sets.shape
-        runs = np.arange(rows) * size, np.full(rows, size, np.int32), sets.ravel()
-        names, labels = self.baskets.names, self.baskets.labels
-        return Itemsets(*runs, names, counts, counts, len(self.baskets), labels=labels)
+    def _table(self, level: Level) -> Itemsets:
+        found = to_itemsets([level], self.baskets.names, len(self.baskets))
+        return replace(found, labels=self.baskets.labels)
 
     def first_by_name(self, count: int, size: int) -> Iterator[Itemsets]:
         """Yield the first `n` frequent sets of this size by name, and perhaps some more."""
         if size == NO_CAP:
             return
-        codes, names = ragged.sort_by_name(
-            self.baskets.offsets, self.baskets.codes, self.baskets.names
-        )
-        in_order = replace(self, baskets=Baskets(self.baskets.offsets, codes, names))
+        in_order = replace(self, baskets=self.baskets.select().sorted_by_name())
         missing, stack = self.n, [in_order._by_first_item([], size, count)]
         while stack and missing > 0:
             if not (branch := next(stack[-1], None)):
@@ -184,7 +176,11 @@ class _InMemory:
                 continue
             if len(ends):
                 missing -= len(ends)
-                yield _with_prefix(prefix, ends.top(self.n), size)
+                ends = ends.top(self.n)
+                _, suffixes = ragged.gather(ends.starts, ends.sizes, ends.codes)
+                prefixes = np.full((len(ends), len(prefix)), prefix, np.int32)
+                sets = np.hstack([prefixes, suffixes.reshape(-1, left)])
+                yield rest._table(Level(sets, ends.count))
 
     def _by_first_item(
         self, prefix: list[int], size: int, count: int
@@ -207,12 +203,3 @@ class _InMemory:
 
 def _lightest(weights: Int64s) -> int:
     return int(weights.min(initial=1 << 62) or weights[weights > 0].min(initial=1 << 62))
-
-
-def _with_prefix(prefix: list[int], ends: Itemsets, size: int) -> Itemsets:
-    codes = np.empty((len(ends), size), np.int32)
-    codes[:, : len(prefix)] = prefix
-    _, suffixes = ragged.gather(ends.starts, ends.sizes, ends.codes)
-    codes[:, len(prefix) :] = suffixes.reshape(len(ends), -1)
-    starts, sizes = np.arange(len(ends)) * size, np.full(len(ends), size, np.int32)
-    return replace(ends, starts=starts, sizes=sizes, codes=codes.ravel())
