@@ -1,5 +1,6 @@
 import _thread
 import random
+import signal
 import threading
 import time
 
@@ -153,6 +154,7 @@ def test_ctrl_c_stops_a_search_and_its_threads():
     rng = random.Random(4)
     baskets = Baskets.from_lists([rng.sample(range(200), 100) for _ in range(2_000)])
     eclat(baskets, 2_000)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
     threading.Timer(0.2, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         eclat(baskets, 3, min_size=60, threads=2)  # Years of search that find nothing.
