@@ -1,4 +1,4 @@
-"""Reading messages, against a bare `msgspec.json.decode` of the same bytes.
+"""Messages from bytes to `Baskets`, against msgspec decoding the same fields into typed structs.
 
 python -m benchmarks.messages
 """
@@ -11,9 +11,8 @@ import time
 import msgspec
 
 from benchmarks.common import print_table, public_path
-from fim_core.messages.batches import to_baskets
-from fim_core.messages.messages import MessageDecoder
-from fim_core.messages.options import MessageOptions
+from fim_core.io.messages.decoder import Decoder
+from fim_core.io.options import MessageOptions
 
 ROUNDS = 15
 MESSAGES = 4000
@@ -24,6 +23,32 @@ EVERYTHING = ORDERS | {
     "attribute_path": ("city=geoip.city_name",),
     "where": ("type=order",),
 }
+
+
+class Product(msgspec.Struct, gc=False):
+    sku: str
+    product_name: str
+    quantity: int
+
+
+class Place(msgspec.Struct, gc=False):
+    city_name: str | None = None
+
+
+class Order(msgspec.Struct, gc=False):
+    order_id: int
+    order_date: str
+    type: str
+    geoip: Place
+    products: list[Product]
+
+
+class Plain(msgspec.Struct, gc=False):
+    items: list[str]
+    id: int | None = None
+    time: float | None = None
+    file: str | None = None
+    n: int = 0
 
 
 def nested_order(number, choose):
@@ -47,12 +72,12 @@ def cases():
     nested = [nested_order(number, choose) for number in range(MESSAGES)]
     lists = [[f"item {choose(5000)}" for _ in range(8)] for _ in range(MESSAGES)]
     for name, values in (("ecommerce_orders.jsonl", real), ("generated, nested", nested)):
-        yield f"{name}: items, id, time", values, ORDERS
-        yield f"{name}: every option", values, EVERYTHING
-    yield "lists", lists, {}
-    yield "objects", [{"id": n, "time": 1.7e9 + n, "items": x} for n, x in enumerate(lists)], {}
+        yield f"{name}: every option", values, EVERYTHING, Order
+    yield "lists", lists, {}, list[str]
+    objects = [{"id": n, "time": 1.7e9 + n, "items": x} for n, x in enumerate(lists)]
+    yield "objects", objects, {}, Plain
     published = [{"fim": 1, "items": x, "file": "f" * 32, "n": n} for n, x in enumerate(lists)]
-    yield "from fim publish", published, {}
+    yield "from fim publish", published, {}, Plain
 
 
 def best_times(*jobs):
@@ -66,35 +91,16 @@ def best_times(*jobs):
     return [min(taken) * 1e6 / MESSAGES for taken in times]
 
 
-def measure(name, values, options):
+def measure(name, values, options, struct):
     compact = json.JSONEncoder(separators=(",", ":")).encode
     raws = [each if isinstance(each, bytes) else compact(each).encode() for each in values]
-    decode = MessageDecoder(MessageOptions(**options)).decode
-    messages = [decode(raw, 0) for raw in raws]
-
-    # Neither keeps its results, which would charge the peer for the garbage collector.
-    def bare():
-        for raw in raws:
-            msgspec.json.decode(raw)
-
-    def ours():
-        for raw in raws:
-            decode(raw, 0)
-
-    peer, our, columns = best_times(bare, ours, lambda: to_baskets(messages))
-    size = sum(map(len, raws)) // len(raws)
-    times = (f"{each:.2f}" for each in (columns, our, peer))
-    return name, size, *times, f"{peer / our:.2f}×", "≥ 0.6×" if options else ""
+    decoder, typed = Decoder(MessageOptions(**options)), msgspec.json.Decoder(struct).decode
+    assert len(decoder.decode(raws, 0).baskets) == len(raws)
+    peer, ours = best_times(lambda: list(map(typed, raws)), lambda: decoder.decode(raws, 0))
+    size, target = sum(map(len, raws)) // len(raws), "≤ 1.7×" if options else ""
+    return name, f"{size:,}", f"{ours:.2f} µs", f"{peer:.2f} µs", f"{ours / peer:.2f}×", target
 
 
 if __name__ == "__main__":
-    header = [
-        "Messages",
-        "Bytes",
-        "`to_baskets`, µs",
-        "`decode`, µs",
-        "msgspec, µs",
-        "Ratio",
-        "Target",
-    ]
+    header = ["Messages", "Bytes", "To `Baskets`", "msgspec, typed", "Time over its", "Target"]
     print_table(header, (measure(*case) for case in cases()))

@@ -7,6 +7,8 @@ from fim_core.errors import InputError
 
 if TYPE_CHECKING:
     from fim_core.baskets.baskets import Baskets
+    from fim_core.io.api import read_baskets
+    from fim_core.io.catalog import Catalog, read_catalog
     from fim_core.itemsets.itemsets import Itemsets
     from fim_core.itemsets.rules import Rules
     from fim_core.mining.recount import count_itemsets
@@ -15,8 +17,6 @@ if TYPE_CHECKING:
     from fim_core.query.live import LiveWindow
     from fim_core.query.recommender import Recommender
     from fim_core.query.result import Result
-    from fim_core.reading.api import read_baskets
-    from fim_core.reading.catalog import Catalog, read_catalog
     from fim_core.window.counter import DecayingCounter
 
 __all__ = [
@@ -39,7 +39,7 @@ __all__ = [
 # Imported on first use: Numba and Arrow take half a second, which `fim --help` need not pay.
 _MODULES = {
     "Baskets": "fim_core.baskets.baskets",
-    "Catalog": "fim_core.reading.catalog",
+    "Catalog": "fim_core.io.catalog",
     "DecayingCounter": "fim_core.window.counter",
     "Itemsets": "fim_core.itemsets.itemsets",
     "LiveWindow": "fim_core.query.live",
@@ -49,8 +49,8 @@ _MODULES = {
     "count_itemsets": "fim_core.mining.recount",
     "mine": "fim_core.query.batch",
     "open_baskets": "fim_core.query.files",
-    "read_baskets": "fim_core.reading.api",
-    "read_catalog": "fim_core.reading.catalog",
+    "read_baskets": "fim_core.io.api",
+    "read_catalog": "fim_core.io.catalog",
 }
 
 if not TYPE_CHECKING:  # Hidden, so that type checkers still catch a misspelt name.

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pytest
 
 from fim_core import Baskets, InputError
+from fim_core.io.api import as_baskets
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
-from fim_core.reading.in_memory import as_baskets
 
 ITEMS = ["a", " a", "b\t", "\u00a0b", "é", "", "  ", None, "7", "007", "x y"]
 

@@ -14,7 +14,7 @@ import pytest
 
 import fim_core
 from fim_core import InputError, LiveWindow, mine, read_baskets, read_catalog
-from fim_core.reading.options import ReadingOptions
+from fim_core.io.options import ReadingOptions
 from fim_service.runtime.logs import JsonFormatter, TextFormatter
 from fim_service.runtime.outages import Outages
 

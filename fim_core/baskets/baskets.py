@@ -60,6 +60,10 @@ class Baskets:
     """Beside each of `codes`, the money paid for that item in that basket, or NaN if unknown."""
     weights: Floats | None = None
     """What each basket counts for in a query's slice, if that is not 1."""
+    customers: pa.StringArray | None = None
+    """The shop's own id of each basket's customer, or null."""
+    quantities: Floats | None = None
+    """Beside each of `codes`, how many were bought, or NaN if unknown."""
 
     @classmethod
     def from_lists(
@@ -258,7 +262,7 @@ class Baskets:
     def recoded(self, new_codes: Int32s, names: pa.StringArray) -> Baskets:
         """Replace each item by `names[new_codes[code]]`, or leave it out where that code is -1.
 
-        Items of a basket that become the same are merged, and their values added up. Labels stay.
+        Items of a basket that become the same are merged, and their numbers added up. Labels stay.
         """
         if len(new_codes) < len(names):  # The kernel has a place for each of `new_codes`.
             new_codes = np.pad(new_codes, (0, len(names) - len(new_codes)))

@@ -139,5 +139,7 @@ COLUMNS: tuple[Column, ...] = (
     SegmentsColumn("segments"),
     NumberColumn("values", is_per_line=True, default=np.nan),
     NumberColumn("weights", is_stored=False, default=1),
+    TextColumn("customers", is_stored=False),
+    NumberColumn("quantities", is_per_line=True, is_stored=False, default=np.nan),
 )
 COLUMN_NAMES = tuple(column.name for column in COLUMNS)

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 from fim_core.choices import Kind
-from fim_core.reading.files import CHUNK_BYTES
+from fim_core.io.formats.files import CHUNK_BYTES
 
 Progress: TypeAlias = Callable[[str, int, int | None], object]
 """Given the stage, the work done in it, and all its work if that is known."""

@@ -12,15 +12,17 @@ from typing import Any, TypeAlias, TypeGuard
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.source import BasketSource, MemorySource, SpooledSource
 from fim_core.errors import InputError
-from fim_core.reading.base import Context, File
-from fim_core.reading.files import CHUNK_BYTES, list_files, open_file
-from fim_core.reading.in_memory import BasketsLike, as_baskets
-from fim_core.reading.layout import Layout
-from fim_core.reading.line_file import LineFile, without_empty
-from fim_core.reading.lines import parse_lines
-from fim_core.reading.options import ReadingOptions
-from fim_core.reading.reader import Reader
-from fim_core.reading.text import FilePath
+from fim_core.io.api import BasketsLike, as_baskets
+from fim_core.io.formats.basket_lines import BasketLines, parse_lines, without_empty
+from fim_core.io.formats.files import CHUNK_BYTES, OpenFile, is_pipe, list_files, open_file
+from fim_core.io.formats.json import JsonMessages
+from fim_core.io.formats.sniff import Layout
+from fim_core.io.formats.table import Table, naming
+from fim_core.io.formats.text import FilePath
+from fim_core.io.infer import infer
+from fim_core.io.infer.sample import Sample
+from fim_core.io.options import ReadingOptions, ReadSettings
+from fim_core.io.reader import Reader
 
 _MEMORY = 1 << 30
 
@@ -70,12 +72,15 @@ class FileSource(BasketSource):
         together: list[Path] = []  # An order's rows may lie in any of these.
         span_bytes = self.nbytes // parts + 1
         options = replace(self.options, labels=None)
+        if options.join or options.sheet:
+            return [FileSource(self.paths, options, self.memory)]
+        settings = ReadSettings(options, CHUNK_BYTES)
         for path in (Path(path).absolute() for path in list_files(self.paths)):
-            with open_file(path, Context(options, CHUNK_BYTES)) as file:
-                if file.key:
+            with open_file(path, settings) as file:
+                if _has_orders(file, settings):
                     together.append(path)
                 else:
-                    sources += line_spans(file, span_bytes) or [
+                    sources += line_spans(file, options, span_bytes) or [
                         FileSource([path], options, self.memory, is_share=True)
                     ]
         joined = FileSource(together, options, self.memory, is_share=bool(sources))
@@ -106,19 +111,26 @@ class LineSpan(BasketSource):
             raise InputError(f"cannot read {self.path}: {reason}") from error
 
 
-def line_spans(opened: File, span_bytes: int) -> list[LineSpan]:
+def _has_orders(file: OpenFile, settings: ReadSettings) -> bool:
+    if not isinstance(file.content, Table):
+        return isinstance(file.content, JsonMessages)
+    with naming(file.name):
+        return bool(infer(Sample(file.content, settings)).keys)
+
+
+def line_spans(file: OpenFile, options: ReadingOptions, span_bytes: int) -> list[LineSpan]:
     """Return spans of about this size, or none for a file that only the reader can take whole."""
-    is_plain = opened.options.given().keys() <= {"separator", "basket_per_line"}
-    if not (isinstance(opened, LineFile) and opened.text.is_verbatim and is_plain):
+    opened, is_plain = file.content, options.given().keys() <= {"separator", "basket_per_line"}
+    if not (isinstance(opened, BasketLines) and opened.text.is_verbatim and is_plain):
         return []
     path, layout = opened.text.path, opened.layout
     try:
-        with path.open("rb") as file:
+        with path.open("rb") as text:
             size, bounds = path.stat().st_size, [layout.skipped_bytes]
-            while file.seek(bounds[-1] + span_bytes) < size:
-                if not file.readline(_LONGEST_LINE).endswith(b"\n"):
+            while text.seek(bounds[-1] + span_bytes) < size:
+                if not text.readline(_LONGEST_LINE).endswith(b"\n"):
                     break
-                bounds.append(file.tell())
+                bounds.append(text.tell())
     except OSError:
         return []  # The reader says what is wrong.
     if len(bounds) == 1:
@@ -154,7 +166,3 @@ def paths_in(source: object) -> Sequence[FilePath]:
     if isinstance(source, list | tuple) and all(isinstance(it, str | os.PathLike) for it in source):
         return source
     return []
-
-
-def is_pipe(path: FilePath) -> bool:
-    return os.fspath(path) == "-" or Path(path).is_fifo() or Path(path).is_char_device()

@@ -2,8 +2,8 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
@@ -54,3 +54,15 @@ class Threads:
                 if not helper.cancel():
                     helper.result()
         return [results[number] for number in range(len(results))]
+
+
+def in_parallel(jobs: Iterable[Callable[[], _Result]], threads: int) -> Iterator[_Result]:
+    """Yield each job's result in order, while the next few jobs run."""
+    ahead: deque[Future[_Result]] = deque()
+    with ThreadPoolExecutor(threads, "ahead") as pool:
+        for job in jobs:
+            ahead.append(pool.submit(job))
+            if len(ahead) > threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()

@@ -6,12 +6,20 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypeAlias
 from unicodedata import normalize
 
-from fim_core.errors import InputError
+from fim_core.errors import Answer, InputError, Question, ask
 
 DecimalMark: TypeAlias = Literal["point", "comma"]
 
 _MISSING = {"", "nan", "null", "none", "na", "n/a"}
 _LONGEST = 64
+_SIGNS = {"€": "EUR", "£": "GBP", "$": "USD", "US$": "USD", "¥": "JPY", "円": "JPY", "₹": "INR"}
+TWO_WAYS = Question(
+    "can be read in two ways",
+    [
+        Answer({"decimal_mark": "point"}, "if the numbers are like 1,234.50"),
+        Answer({"decimal_mark": "comma"}, "if like 1.234,50"),
+    ],
+)
 _CURRENCY = r"(?:[a-z]{0,3}[$¢-¥฿₠-⃀円元원]|[a-z]{3}|(?:kr|zł|kč|ft|rs|rp|rm|fr|руб|грн)\.?)"
 _AMOUNT = re.compile(
     rf"(?P<open>\()?(?P<sign>[-−+])?\s*(?P<before>{_CURRENCY})?\s*(?P<inner>[-−])?"
@@ -31,11 +39,16 @@ class Readings(NamedTuple):
 
     point: float | None
     comma: float | None
-    has_currency: bool = False
+    currency: str = ""
 
 
 def is_missing(text: str) -> bool:
     return text.strip().casefold() in _MISSING
+
+
+def currency_code(text: str) -> str:
+    """Return one spelling for a currency's sign and its code."""
+    return _SIGNS.get(code := text.strip().upper(), code)
 
 
 def readings_of(text: str) -> Readings:
@@ -50,7 +63,7 @@ def readings_of(text: str) -> Readings:
         for form in _FORMS
         for power in [found["power"] or ""]
     )
-    return Readings(point, comma, bool(found["before"] or found["after"]))
+    return Readings(point, comma, currency_code(found["before"] or found["after"] or ""))
 
 
 def find_decimal_mark(texts: Iterable[str]) -> DecimalMark | None:
@@ -68,7 +81,7 @@ def parse_amount(text: str, mark: DecimalMark | None = None) -> float:
 
     The message of an InputError goes on from "…, which".
     """
-    point, comma, has_currency = readings_of(text)
+    point, comma, currency = readings_of(text)
     if point is None or comma is None or point == comma:
         if (number := comma if point is None else point) is not None:
             return number
@@ -76,6 +89,6 @@ def parse_amount(text: str, mark: DecimalMark | None = None) -> float:
             return math.nan
         raise InputError("is no number")
     # A bare 1.234 is how programs write a number.
-    if mark is None and (has_currency or "," in text):
-        raise InputError("can be read in two ways: pass `decimal_mark='point'` or comma")
+    if mark is None and (currency or "," in text):
+        raise ask(TWO_WAYS.cause, *TWO_WAYS.answers)
     return comma if mark == "comma" else point

@@ -12,6 +12,7 @@ from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.source import BasketSource
 from fim_core.choices import Algorithm, Kind, SetOrder
 from fim_core.errors import InputError
+from fim_core.io.catalog import read_catalog
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.mining.levels import result_bytes
 from fim_core.mining.runner import run_miner
@@ -24,7 +25,6 @@ from fim_core.parsing.units import Share, parse_share, parse_size
 from fim_core.query.across import mine_across
 from fim_core.query.filters import DEFAULT_LIMIT, SETS_BY_VALUE, SetFilter, Slice
 from fim_core.query.sliced_source import SlicedSource
-from fim_core.reading.catalog import read_catalog
 
 
 def mine(
@@ -141,7 +141,10 @@ def open_source(
     else:
         to_read = [*columns, "times"] if wanted.has_period else columns
         baskets = as_source(source, memory, to_read, **reading)
-        dataset = FileDataset(source=baskets, catalog=read_catalog(catalog), zone=zone)
+        products = read_catalog(
+            catalog, name_column=reading.get("name_column"), report=reading.get("report")
+        )
+        dataset = FileDataset(source=baskets, catalog=products, zone=zone)
     # As the reader does, whatever the period.
     if wanted.where and (why := dataset.slice(Slice(where=wanted.where)).why_empty):
         raise InputError(f"no basket is left, since {why}")

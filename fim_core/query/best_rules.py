@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
+from fim_core.io.catalog import Catalog
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.itemsets.rules import Rules
 from fim_core.query.filters import DEFAULT_LIMIT, RuleFilter
 from fim_core.query.item_finder import ItemFinder
-from fim_core.reading.catalog import Catalog
 
 Found = TypeVar("Found")
 

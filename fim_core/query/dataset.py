@@ -13,6 +13,7 @@ from typing import Any, Protocol, TypeVar
 from fim_core.baskets.names import find_codes
 from fim_core.baskets.source import BasketSource, MemorySource
 from fim_core.errors import InputError, TooLargeError
+from fim_core.io.catalog import Catalog
 from fim_core.limits import NEGLIGIBLE_WEIGHT, ResourceLimits
 from fim_core.parsing.periods import Period
 from fim_core.query.filters import Slice
@@ -20,7 +21,6 @@ from fim_core.query.item_finder import ItemFinder, ItemNames
 from fim_core.query.result import why_ignored
 from fim_core.query.sliced_source import SlicedSource
 from fim_core.query.slicer import NO_TIMES, ScanStats, Slicer
-from fim_core.reading.catalog import Catalog
 from fim_core.window.recent import RecentSnapshot, RecentSource
 from fim_core.window.view import View
 

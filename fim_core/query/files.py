@@ -14,19 +14,19 @@ from typing import Any, TypeVar
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.source import BasketSource, GeneratedSource, MemorySource, SpooledSource
 from fim_core.errors import InputError
+from fim_core.io.api import read_baskets
+from fim_core.io.catalog import read_catalog
+from fim_core.io.formats.files import is_pipe, list_files
+from fim_core.io.formats.text import FilePath
+from fim_core.io.options import ReadingOptions
 from fim_core.mining import auto
 from fim_core.mining.settings import MiningSettings
-from fim_core.mining.sources import FileSource, SourceLike, as_source, is_pipe, paths_in
+from fim_core.mining.sources import FileSource, SourceLike, as_source, paths_in
 from fim_core.parsing.conditions import Condition
 from fim_core.parsing.times import parse_zone
 from fim_core.query.dataset import FileDataset
 from fim_core.query.engine import QueryEngine
 from fim_core.query.filters import Slice
-from fim_core.reading.api import read_baskets
-from fim_core.reading.catalog import read_catalog
-from fim_core.reading.files import list_files
-from fim_core.reading.options import ReadingOptions
-from fim_core.reading.text import FilePath
 from fim_core.window.counter import DecayingCounter
 from fim_core.window.position import WindowPosition
 
@@ -61,7 +61,8 @@ def open_dataset(
     **reading: Any,
 ) -> FileDataset:
     """All columns are read, but dates that are ambiguous are an error only if "times" is named."""
-    zone, products = parse_zone(timezone), read_catalog(catalog)
+    zone = parse_zone(timezone)
+    products = read_catalog(catalog, name_column=reading.get("name_column"), report=report)
     is_decayed = bool(decay) or half_life is not None
     if half_life is not None:
         columns = [*columns, "times"]

@@ -11,8 +11,8 @@ import pyarrow as pa
 from fim_core.baskets.arrow import string_array
 from fim_core.baskets.names import find_codes
 from fim_core.errors import InputError
+from fim_core.io.catalog import Catalog, folded, items_by_name
 from fim_core.parsing.spelling import Item, item_name
-from fim_core.reading.catalog import Catalog, folded, items_by_name
 from fim_core.window.view import View
 
 _CODES_SHOWN = 20

@@ -8,6 +8,8 @@ from fim_core.baskets.source import MemorySource
 from fim_core.change.finding import TrendDetector, find_trends
 from fim_core.change.review import review
 from fim_core.change.trends import Trends
+from fim_core.io.api import BasketsLike, as_baskets
+from fim_core.io.catalog import read_catalog
 from fim_core.limits import ResourceLimits
 from fim_core.mining import eclat
 from fim_core.parsing.options import refuse_unknown
@@ -19,8 +21,6 @@ from fim_core.query.engine import QueryEngine
 from fim_core.query.item_finder import labelled_view
 from fim_core.query.queries.trending import TrendingQuery
 from fim_core.query.result import Result
-from fim_core.reading.catalog import read_catalog
-from fim_core.reading.in_memory import BasketsLike, as_baskets
 from fim_core.window.counter import DecayingCounter
 from fim_core.window.position import WindowPosition
 from fim_core.window.recent import RecentBaskets

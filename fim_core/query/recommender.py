@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from fim_core.io.api import BasketsLike, as_baskets
 from fim_core.parsing.options import refuse_unknown
 from fim_core.parsing.spelling import Item
 from fim_core.query.files import open_dataset
@@ -13,7 +14,6 @@ from fim_core.query.filters import Slice
 from fim_core.query.queries.recommend import RecommendAllQuery, RecommendQuery
 from fim_core.query.recommender_index import build_recommender
 from fim_core.query.result import Result
-from fim_core.reading.in_memory import BasketsLike, as_baskets
 from fim_core.recommend.options import RecommendOptions
 
 

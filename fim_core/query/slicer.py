@@ -16,6 +16,7 @@ from fim_core.baskets.arrow import as_arrow, string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.segments import Segment
 from fim_core.errors import InputError
+from fim_core.io.catalog import Catalog
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.native.arrays import Bools, Int32s
 from fim_core.parsing.conditions import ColumnFilter, Condition, by_column
@@ -23,7 +24,6 @@ from fim_core.parsing.periods import Period
 from fim_core.parsing.times import format_time
 from fim_core.parsing.units import some
 from fim_core.query.filters import Slice
-from fim_core.reading.catalog import Catalog
 
 NO_TIMES = (
     "this needs a time for each basket, and these have none: `time_column=` or `time_path=` says "

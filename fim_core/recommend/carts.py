@@ -8,8 +8,8 @@ import numpy as np
 
 from fim_core.baskets.arrow import string_array
 from fim_core.baskets.dictionary import Dictionary
+from fim_core.io.catalog import Catalog
 from fim_core.native.arrays import Int32s
-from fim_core.reading.catalog import Catalog
 from fim_core.recommend.explaining import ROUNDING
 from fim_core.recommend.layout import BARRED_GROUP, BARRED_ITEM, MOST_SLOTS
 from fim_core.recommend.model import NO_CODES, Cart, Model

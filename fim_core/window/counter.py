@@ -19,13 +19,13 @@ from fim_core.change.significance import Weights
 from fim_core.change.trends import Trends
 from fim_core.choices import Direction
 from fim_core.errors import InputError
+from fim_core.io.api import BasketsLike, as_baskets
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.migrations.counter import migrate_counter
 from fim_core.migrations.itemsets import SetFields
 from fim_core.native.arrays import Floats, Int32s
 from fim_core.parsing.spelling import Item
 from fim_core.parsing.units import Share
-from fim_core.reading.in_memory import BasketsLike, as_baskets
 from fim_core.window import saved
 from fim_core.window.kernels import scanning
 from fim_core.window.kernels.layout import NO_CLOCK, most_missed

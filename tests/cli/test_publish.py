@@ -9,9 +9,9 @@ import pytest
 from aiokafka import AIOKafkaConsumer
 
 from fim_core import Baskets
-from fim_core.messages.messages import Message, MessageDecoder
 from fim_service.cli import outbox, sending
 from fim_service.cli.encoding import to_messages
+from tests.reading.decoded import decoded
 
 BUSY, UNAVAILABLE = (429, {"detail": "the journal is full"}), (503, {"detail": "no store"})
 
@@ -27,13 +27,10 @@ def test_messages_decode_to_their_baskets():
     lists = [['a "b"\n', "é\\"], []]
     fields = [',"file":"f","n":', pa.array(["5", '6,"last":true'])]
     baskets = Baskets.from_lists(lists, [10**12] * 2, ["o-1", None], {"é\\": "E"})
-    assert [
-        MessageDecoder().decode(line.encode(), 0)
-        for line in to_messages(baskets, fields).to_pylist()
-    ] == [
-        Message(['a "b"', "é\\"], 10**12, "o-1", "f", 5, {"é\\": "E"}),
-        Message([], 10**12, None, "f", 6, {}, last=True),
-    ]
+    batch = decoded(line.encode() for line in to_messages(baskets, fields).to_pylist())
+    assert batch.baskets.to_bytes() == baskets.to_bytes()
+    assert batch.provenance.files.to_list() == ["f", "f"]
+    assert batch.provenance.places.tolist() == [2 * 5, 2 * 6 + 1]
 
 
 def test_a_rerun_counts_nothing_twice_even_from_a_compressed_copy(fim, start_service, orders):

@@ -14,9 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fim_core import Baskets, InputError, read_baskets
-from fim_core.messages.batches import to_baskets
-from fim_core.messages.messages import MessageDecoder
-from fim_core.messages.options import MessageOptions
+from fim_core.io.messages.decoder import Decoder
+from fim_core.io.options import MessageOptions
 from fim_core.parsing.times import format_time
 from tests.hardening.fuzzing import EDGE_BYTES, assert_clear, damaged, fuzzed
 
@@ -40,6 +39,9 @@ MAPPINGS = [
         "attribute_path": ("shop",),
         "where": ("paid!=false", "lines[].name!=fee"),
     },
+    {"items_path": "lines[].sku", "price_path": "lines[].qty", "discount_path": "lines[].name"},
+    {"items_path": "lines[].sku", "segment_path": ("shop",), "where": ("time>2026-01-01",)},
+    {"items_path": "lines[].sku", "quantity_path": "lines[].qty", "group_by": ("id", "shop")},
 ]
 TEXTS = [
     b'tea,jam\nmilk\n"a,b",c\n',
@@ -77,17 +79,14 @@ def with_a_field_changed(draw):
 @fuzzed
 @given(damaged(MESSAGES, WORDS) | with_a_field_changed())
 def test_a_message_is_rejected_clearly_or_can_be_journalled(mapping, raw):
-    decoder = MessageDecoder(MessageOptions(**mapping))
-    try:
-        message = decoder.decode(raw, 0)
-    except InputError as error:
-        assert_clear(error)
-    else:
-        if message is None:
-            assert decoder.why_dropped(raw)
-        else:  # An error from here on would end the owner's term.
-            assert len(Baskets.from_bytes(to_baskets([message]).to_bytes())) == 1
-            assert format_time(message.time)
+    batch = Decoder(MessageOptions(**mapping)).decode([raw], 0)  # An error would end the term.
+    for miss in batch.misses:
+        assert_clear(InputError(str(miss)))
+    assert (
+        len(Baskets.from_bytes(batch.baskets.to_bytes())) + len(batch.misses) + len(batch.lines[:1])
+        == 1
+    )
+    assert all(map(format_time, batch.baskets.times))
 
 
 @pytest.fixture(scope="module")

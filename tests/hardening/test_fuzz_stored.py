@@ -16,12 +16,12 @@ from fim_core import Baskets, DecayingCounter, InputError, Itemsets
 from fim_core.baskets import sealing
 from fim_core.baskets.arrow import string_array
 from fim_core.baskets.ragged import offsets_of
-from fim_core.messages.messages import Message
 from fim_core.window import saved
 from fim_core.window.view import View
-from fim_service.ingest.deduplicator import Deduplicator, DeduplicatorState, Identities
+from fim_service.ingest.deduplicator import Deduplicator, DeduplicatorState
 from fim_service.store.records import Entry, Head, baskets_of
 from tests.hardening.fuzzing import assert_clear, damaged, fuzzed
+from tests.reading.decoded import decoded
 from tests.window import frames, naive
 
 SETTINGS = [{"decay": 0.01}, {"half_life": "1m"}]
@@ -240,7 +240,8 @@ def test_stored_baskets_with_repeats_are_refused_or_harmless(runs, names):
 @given(st.data(), st.integers(0, 1))
 def test_damaged_ids_are_refused(data, at):
     seen = Deduplicator(digests=bytes(range(32)))
-    seen.admit(Identities.of([Message([], 0, "o-1"), Message([], 0, file="file")]))
+    batch = decoded([{"items": [], "id": "o-1"}, {"fim": 1, "items": [], "file": "file"}])
+    seen.admit(batch.baskets.ids, batch.provenance)
     chunks = list(seen.saved().chunks())
     chunks[at] = data.draw(damaged([chunks[at]]))
     if loaded := load(DeduplicatorState.from_chunks, iter(chunks)):

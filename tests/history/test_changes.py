@@ -4,7 +4,7 @@ import numpy as np
 
 from fim_core import mine
 from fim_core.change.tables import ComparedTable, changes
-from fim_core.reading.catalog import Catalog
+from fim_core.io.catalog import Catalog
 from fim_service.history.snapshot_baskets import SnapshotCounter
 from fim_service.store.history import RotatedFile, Snapshot
 

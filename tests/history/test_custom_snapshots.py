@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from fim_core.baskets.baskets import Baskets
+from fim_core.io.catalog import Catalog
 from fim_core.parsing.times import format_time
-from fim_core.reading.catalog import Catalog
 from fim_service.history.job import run_job
 from fim_service.history.snapshot_baskets import snapshot_baskets
 from fim_service.history.snapshots import thin

@@ -3,10 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from fim_core.io.messages.batch import Line
 from fim_core.limits import MAX_GROUP_LINES
-from fim_core.messages.groups import Line
 from fim_service.config.settings import Settings
-from fim_service.ingest.grouping import Grouping, Lines
+from fim_service.ingest.grouping import Grouping
 from fim_service.store.groups import OPEN_GROUPS, POSTS, TOPIC, GroupChanges, load_groups
 
 GAP = 1000
@@ -22,8 +22,10 @@ class Rig:
 
     def take(self, lines, source=TOPIC, stamp=None):
         ids = {basket.id for basket in self.baskets}
-        given = Lines(lines, [stamp or line.time for line in lines], source)
-        outcome = self.grouping.take(given, lambda some: [each in ids for each in some])
+        stamps = [stamp or line.time for line in lines]
+        outcome = self.grouping.take(
+            lines, stamps, source, lambda some: [each in ids for each in some]
+        )
         self.baskets += outcome.baskets
         write = self.grouping.open.take_changes()
         pushed = write.push.get(OPEN_GROUPS, [])
@@ -60,7 +62,7 @@ async def test_batches_and_restarts_make_no_difference(kind, seed):
     start = late = 0
     while start < len(lines):
         stop = start + chance.choice([1, 5, 200])
-        late, start = late + rig.take(lines[start:stop]).late_lines, stop
+        late, start = late + len(rig.take(lines[start:stop]).late), stop
         if chance.random() < 0.3:
             await rig.restart()
     rig.take([Line("last", "x", 99 * GAP)])

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fim_core.errors import InputError
-from fim_core.reading.products import read_labels
+from fim_core.io.products import read_labels
 from tests.monitoring.scraping import scrape
 from tests.service.inside import running
 

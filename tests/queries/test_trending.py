@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fim_core import Baskets, DecayingCounter, InputError, LiveWindow, read_baskets
-from fim_core.reading.catalog import read_catalog
+from fim_core.io.catalog import read_catalog
 from tests.public_data import public_file
 from tests.queries.shop import DAY, START, day
 

@@ -1,7 +1,5 @@
 """Made-up rows in the shapes that people bring, and following a message's advice on them."""
 
-import re
-from ast import literal_eval
 from collections import Counter
 from itertools import combinations
 from pathlib import Path
@@ -9,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from fim_core import InputError, read_baskets
+from fim_core.io.options import ReadingOptions
 
 INPUTS = Path(__file__).with_name("inputs")
 SIX = [
@@ -19,7 +18,6 @@ SIX = [
     ["Fig", "Jam", "Tea"],
     ["Fig", "Oat cake"],
 ]
-_OPTION = r"`([a-z_]+)=([^`]+)`"
 
 
 def by_name(baskets):
@@ -30,21 +28,33 @@ def pairs(baskets):
     return Counter(pair for items in by_name(baskets) for pair in combinations(items, 2))
 
 
-def stop(source, **options):
-    with pytest.raises(InputError) as stopped:
+def stopped(source, **options):
+    with pytest.raises(InputError) as raised:
         read_baskets(source, **options)
-    return str(stopped.value)
+    return raised.value
 
 
-def follow(source, advice, **options):
-    """Reads `source`, which must stop, again with the options that stand at the gap in `advice`."""
-    message = stop(source, **options)
-    before, after = map(re.escape, advice.split("…"))
-    found = re.search(rf"{before}((?:(?:{_OPTION}) ?)+){after}", message)
-    assert found, message
-    for name, value in re.findall(_OPTION, found[1]):
-        if name in ("basket_column", "attribute_column", "ignore"):
-            options[name] = [*options.get(name, ()), literal_eval(value)]
-        else:
-            options[name] = literal_eval(value)
-    return read_baskets(source, **options)
+def stop(source, **options):
+    return str(stopped(source, **options))
+
+
+def with_answers(options, answers):
+    answered = ReadingOptions.of(options)
+    for answer in answers:
+        answered = answered.answered(answer)
+    return answered.given()
+
+
+def follow(source, words="", **options):
+    """Reads `source`, which must stop, again with the first answer that has these words."""
+    error = stopped(source, **options)
+    answers = [each for each in error.questions[0].answers if words in str(each)]
+    assert answers, error
+    assert str(answers[0]) in str(error)
+    return read_baskets(source, **with_answers(options, answers[:1]))
+
+
+def follow_all(source, **options):
+    """Reads `source`, which must stop only once, with the first answer to each question."""
+    answers = [question.answers[0] for question in stopped(source, **options).questions]
+    return read_baskets(source, **with_answers(options, answers))

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from fim_core import InputError, mine, read_baskets
-from tests.reading.brought import INPUTS, SIX, follow, pairs, stop
+from tests.reading.brought import INPUTS, SIX, follow, pairs, stop, stopped
 from tests.reading.export import as_csv
 
 LINES = [(order, item) for order, items in enumerate(SIX, 1) for item in items]
@@ -25,25 +25,28 @@ def once(at, order):
 
 
 STOPS = [
-    (NUMBERED, "pass … if that numbers the basket"),
-    (PADDED, "a basket after its number, pass …"),
-    (table("order,item", lambda at, o, i: [once(at, o), i]), "order above, pass …"),
+    (NUMBERED, "row_numbers"),
+    (PADDED, "row_numbers"),
+    (table("order,item", lambda at, o, i: [once(at, o), i]), "fill_down"),
     (
         table("order,sku,item", lambda at, o, i: [once(at, o), "", i], [["", "", "Total"]]),
-        "above, pass …",
+        "fill_down",
     ),
-    (table("order,item", lambda _, o, i: [o, i], [["Total: 13"]]), "(… goes on"),
-    (table("order,item,qty", lambda _, o, i: [o, i, -1]), "if sales, …"),
-    (table("order,item,qty", lambda _, o, i: [o, i, "a few"]), "no quantity; … counts"),
-    (table("order,item,qty", lambda _, o, i: [o, i, 1], [[9, "x", -1]] * 9), "returns, pass …;"),
-    (table("order,item", lambda _, o, i: [o, i], [[1, ""]] * 9), "have none, pass …"),
-    (table("order,item_id,item_name", lambda at, o, i: [o, at, i]), "numbers the rows, pass …;"),
-    (table("order,ean,item", lambda _, o, i: [o, "5.01235E+12", i]), "as text, or pass …"),
-    (table("order,item,store", lambda at, o, i: [o, i, at % 2]), "if it is one, …"),
-    (table("order,item,time", lambda at, o, i: [o, i, f"2026-03-{at + 10}"]), "if it is one, …"),
-    (as_csv([["Fig", "Jam", "Oat cake", "Tea"], *WEIGHTS]), "in its cells, pass …;"),
-    ((INPUTS / "pipe_lists.csv").read_text(), "if so, pass …;"),
-    ((INPUTS / "pipe_lists.csv").read_text().replace(" | ", ";"), "if so, pass …;"),
+    (table("order,item", lambda _, o, i: [o, i], [[13]]), "skip_bad_rows"),
+    (table("order,item,qty", lambda _, o, i: [o, i, -1]), "if they are sales"),
+    (table("order,item,qty", lambda _, o, i: [o, i, "a few"]), "keep_returns"),
+    (
+        table("order,item,qty", lambda _, o, i: [o, i, 1], [[9, "x", -1]] * 9),
+        "if those are returns",
+    ),
+    (table("order,item", lambda _, o, i: [o, i], [[1, ""]] * 9), "have no item"),
+    (table("order,item_id,item_name", lambda at, o, i: [o, at, i]), "numbers the rows"),
+    (table("order,ean,item", lambda _, o, i: [o, "5.01235E+12", i]), "item_column"),
+    (table("order,item,store", lambda at, o, i: [o, i, at % 2]), "merge_orders"),
+    (table("order,item,time", lambda at, o, i: [o, i, f"2026-03-{at + 10}"]), "merge_orders"),
+    (as_csv([["Fig", "Jam", "Oat cake", "Tea"], *WEIGHTS]), "pivot"),
+    ((INPUTS / "pipe_lists.csv").read_text(), "if so"),
+    ((INPUTS / "pipe_lists.csv").read_text().replace(" | ", ";"), "if so"),
 ]
 
 
@@ -55,7 +58,7 @@ def test_a_stops_advice_gives_the_six_orders(save, text, advice):
 def test_skipping_is_not_advised_for_much_of_a_file_and_cannot_hide_its_loss(save):
     path = save(table("order,item", lambda at, order, item: [once(at, order), item]))
     assert "skip_bad_rows" not in stop(path)
-    assert follow(path, "first row, pass …;", skip_bad_rows=True).to_lists() == SIX
+    assert follow(path, "fill_down", skip_bad_rows=True).to_lists() == SIX
     messages = save('{"lines": ["tea"]}\n' * 5, "orders.jsonl")
     assert stop(messages).endswith("(5 of 5 rows are bad)")
     assert "no basket is left: skipped 5 bad rows" in stop(messages, skip_bad_rows=True)
@@ -65,14 +68,14 @@ def test_skipping_is_not_advised_for_much_of_a_file_and_cannot_hide_its_loss(sav
     ("text", "advice"),
     [
         (table("order,sku,Ware", lambda _, o, i: [o, "", i]), {"item_column": "Ware"}),
-        (table("Receipt No,Beleg,item", lambda _, o, i: ["", o, i]), {"basket_column": "Beleg"}),
+        (table("Receipt No,Kvitto,item", lambda _, o, i: ["", o, i]), {"basket_column": "Kvitto"}),
     ],
     ids=["item", "order"],
 )
 def test_a_blank_column_is_never_the_item_or_the_order(save, text, advice):
     for source in (save(text), pd.read_csv(save(text))):
-        assert f"with `{next(iter(advice))}=`" in stop(source)
-        assert read_baskets(source, **advice).to_lists() == SIX
+        assert stopped(source).questions[0].answers[0].options == advice
+        assert follow(source).to_lists() == SIX
 
 
 @pytest.mark.parametrize(
@@ -105,8 +108,8 @@ def test_a_header_shows_that_lines_are_numbered(save, header):
 def test_numbers_that_count_up_before_numbered_items_raise_a_question(save):
     for between in ",;":
         path = save("".join(f"{n}{between}{50 + n % 3}\n" for n in range(12)), "baskets.txt")
-        assert follow(path, "pass … if that numbers").to_lists()[:2] == [["50"], ["51"]]
-        assert follow(path, "or … if it is an item").to_lists()[:2] == [["0", "50"], ["1", "51"]]
+        assert follow(path, "row_numbers").to_lists()[:2] == [["50"], ["51"]]
+        assert follow(path, "if it is an item").to_lists()[:2] == [["0", "50"], ["1", "51"]]
 
 
 @pytest.mark.parametrize("line", range(6))
@@ -116,43 +119,41 @@ def test_a_code_with_a_letter_among_numbers_is_no_heading(save, line, odd):
     lines.insert(line, odd)
     path = save("\n".join(lines), "baskets.dat")
     is_unclear = (line, odd) == (0, "85123A")
-    baskets = follow(path, "or … if it is a basket") if is_unclear else read_baskets(path)
+    baskets = follow(path, "if it is a basket") if is_unclear else read_baskets(path)
     assert baskets.to_lists() == [sorted(line.split()) for line in lines]
 
 
 def test_a_first_line_that_may_be_a_header_raises_a_question(save):
     path = save("# sales\nerste,zweite\nmilk,bread\nmilk,jam\nmilk,bread\n")
-    assert follow(path, "pass … if it is one").sizes.tolist() == [2] * 3
-    assert follow(path, "or … if it is a basket").sizes.tolist() == [2] * 4
-    baskets = follow(INPUTS / "categories.csv", "such as Class=1st, pass …")
+    assert follow(path, "if it is one").sizes.tolist() == [2] * 3
+    assert follow(path, "if it is a basket").sizes.tolist() == [2] * 4
+    baskets = follow(INPUTS / "categories.csv", "such as Class=1st")
     assert (len(baskets), pairs(baskets)["Sex=M", "Survived=No"]) == (25, 15)
 
 
 def test_a_column_that_may_be_no_item_raises_a_question(save):
     path = save("tea,jam,oat\n1,0,7\n0,1,8\n1,1,9\n")
-    assert follow(path, "no item, pass …;").to_lists() == [["tea"], ["jam"], ["jam", "tea"]]
-    assert follow(path, "if it is one, …;").sizes.tolist() == [2, 2, 3]
+    assert follow(path, "no item").to_lists() == [["tea"], ["jam"], ["jam", "tea"]]
+    assert follow(path, "if it is one").sizes.tolist() == [2, 2, 3]
     late = save("tea,jam\n" + "1,0\n" * 20_000 + "0,2\n")
-    assert follow(late, "are quantities, pass …").to_lists()[-2:] == [["tea"], ["jam"]]
+    assert follow(late, "are quantities").to_lists()[-2:] == [["tea"], ["jam"]]
 
 
 @pytest.mark.parametrize("without", ["", "store", "order_date"])
 def test_one_number_in_two_stores_or_hours_apart_is_not_one_order(save, without):
     frame = pd.read_csv(INPUTS / "two_stores.csv").drop(columns=without or [])
     for source in (frame, save(frame.to_csv(index=False))):
-        baskets = follow(source, "two orders, pass …;")
+        baskets = follow(source, "two orders")
         assert (baskets.to_lists(), len(baskets.ids.unique())) == (TWO, 2)
         with pytest.raises(InputError, match="two orders"):
             mine(source)
 
 
-def test_two_stores_in_a_named_basket_are_pointed_out():
-    said = []
-    read_baskets(INPUTS / "two_stores.csv", basket_column="order_id", report=said.append)
-    assert said[1].endswith("pass `basket_column='store'` `basket_column='order_id'`.")
+def test_naming_the_order_number_does_not_turn_off_the_check_of_its_store():
+    assert follow(INPUTS / "two_stores.csv", basket_column="order_id").to_lists() == TWO
 
 
-@pytest.mark.parametrize("advice", ["two orders, pass …,", "or … if the numbers start again"])
+@pytest.mark.parametrize("advice", ["two orders", "start again"])
 def test_two_shops_files_keep_their_orders_apart(advice):
     baskets = follow([INPUTS / "store_a.csv", INPUTS / "store_b.csv"], advice)
     assert (baskets.to_lists(), len(baskets.ids.unique())) == ([*TWO, ["milk"], ["beer"]], 4)
@@ -161,8 +162,8 @@ def test_two_shops_files_keep_their_orders_apart(advice):
 def test_two_shops_files_of_one_day_need_no_clock_to_be_noticed(save):
     text = "order,date,item\n1,2026-03-13,{0}\n2,2026-03-13,{0}\n"
     paths = [save(text.format(item), f"{item}.csv") for item in ("tea", "jam")]
-    assert len(follow(paths, "in each, pass …;")) == 4
-    assert len(follow(paths, "if not, …")) == 2
+    assert len(follow(paths, "start again")) == 4
+    assert len(follow(paths, "merge_orders")) == 2
 
 
 @pytest.mark.parametrize(("key", "later"), [("order", "11:30"), ("session", "19:00")])

@@ -55,7 +55,7 @@ def test_where_means_the_same_for_every_input(kept, where, expected):
 
 
 def test_a_value_that_cannot_be_compared_is_a_bad_row(save):
-    with pytest.raises(InputError, match=r"line 3: the column 'n' holds 'ten' .* is no number"):
+    with pytest.raises(InputError, match=r"line 3: the column 'n' holds 'ten', which is no number"):
         read_baskets(save("order_id,sku,n\n1,a,3\n2,b,ten\n"), where="n>1")
     with pytest.raises(InputError, match="line 1: `where=`: n is 'ten', which is no time"):
         read_baskets(save('{"items": ["a"], "n": "ten"}', "a.jsonl"), where="n>2026-01-01")
@@ -63,7 +63,7 @@ def test_a_value_that_cannot_be_compared_is_a_bad_row(save):
 
 def test_dates_are_compared_once_their_order_is_known(save):
     text, options = "order_id,sku,day\n1,a,01/02/2026\n", {"where": "day>=2026-02-01"}
-    with pytest.raises(InputError, match="`day_first=True` or `day_first=False`"):
+    with pytest.raises(InputError, match=r"`day_first=True`.*`day_first=False`"):
         read_baskets(save(text), **options)
     assert len(read_baskets(save(text), day_first=True, **options)) == 1
     with pytest.raises(InputError, match="no basket is left: `where=` left out 1 row"):

@@ -11,8 +11,8 @@ import openpyxl
 import pytest
 
 from fim_core import InputError, mine, read_baskets
-from fim_core.reading.options import ReadingOptions
-from fim_core.reading.reader import Reader
+from fim_core.io.options import ReadingOptions
+from fim_core.io.reader import Reader
 from tests.public_data import public_file
 from tests.reading.export import EXPORT, ROWS, as_csv, assert_is_the_export
 
@@ -85,7 +85,7 @@ def test_a_workbook_is_read_with_its_numbers_and_dates(tmp_path, save):
     book.create_sheet("Notes").append(["tea", "jam"])
     book.active.append([None, "7"])
     book.save(path)
-    with pytest.raises(InputError, match="`sheet=`: 'Sheet', 'Notes'"):
+    with pytest.raises(InputError, match="`sheet='Sheet'`, or `sheet='Notes'`"):
         read_baskets(path)
     with pytest.raises(InputError, match="line 10: the column 'Order ID' is blank"):
         read_baskets(path, sheet="Sheet")
@@ -122,7 +122,7 @@ def test_a_file_that_proves_its_dates_order_needs_no_option(save, spell):
 def test_unclear_dates_stop_only_what_depends_on_them(save):
     path = save("order,item,date\n1,tea,01/02/2026\n2,jam,02/01/2026\n")
     assert len(mine(path, min_count=1)) == 2
-    with pytest.raises(InputError, match="2026-02-01 or 2026-01-02: pass `day_first=True`"):
+    with pytest.raises(InputError, match="2026-02-01 or 2026-01-02; pass `day_first=True`"):
         read_baskets(path)
     assert read_baskets(path, day_first=True).to_lists() == [["jam"], ["tea"]]
     assert read_baskets(path, day_first=False).to_lists() == [["tea"], ["jam"]]
@@ -207,9 +207,9 @@ def test_other_shapes_give_the_same_baskets(save, text, options, encoding):
     [
         ('order,item\n1,"a,b"\n2,"a,c"\n3,"b,c"\n', {}, "`item_separator='comma'`"),
         ("tea,jam,oat\n1,0,1\n0,1,1\n1,1,2\n", {}, "'oat' does not"),
-        ("order,item,order date,invoice date\n1,a,2026-01-01,2026-01-02\n", {}, "`time_column=`"),
+        ("order,item,order date,invoice date\n1,a,2026-01-01,2026-01-02\n", {}, "`time_column="),
         ('items,count,support\n"[""a""]",3,0.5\n"[""a"",""b""]",2,0.3\n', {}, "were mined"),
-        ("tea,jam,oat\n" + "1,0,1\n" * 20 + "Printed today\n", {}, "line 22: it has 1 cell"),
+        ("tea,jam,oat\n" + "1,0,1\n" * 20 + "1\n", {}, "line 22: it has 1 cell"),
         (EXPORT, {"where": "shop=a"}, "no column 'shop'"),
         (EXPORT, {"items_path": "a"}, "`items_path=` does not apply"),
         ("a b\n", {"where": "shop=a"}, "`where=` does not apply"),
@@ -237,7 +237,7 @@ def test_what_cannot_be_read_is_refused_with_the_cause(save, text, options, comp
         ("5,tea,two,2026-01-01,x", "'two', which is no quantity"),
         ("5,tea,1,yesterday,x", "'yesterday', which is no date"),
         ("5,tea,1,2026-01-01 10:00 CET,x", "which is no date"),
-        (f"5,{'x' * 1025},1,2026-01-01,x", "the limit of 1,024"),
+        (f"5,{'x' * 1025},1,2026-01-01,x", "limit of 1,024"),
     ],
     ids=lambda value: value[:20],
 )
@@ -251,8 +251,8 @@ def test_a_bad_row_is_named_by_its_line_and_skipped_only_on_request(
         Reader([path], ReadingOptions(), chunk_bytes=chunk_bytes).whole()
     reader = Reader([path], ReadingOptions(skip_bad_rows=True), chunk_bytes=chunk_bytes)
     assert reader.whole().to_lists() == [["jam"]]
-    assert ["line 303" in line for line in reader.rejections] == [True]
-    assert "skipped 1 bad row" in reader.notes[0]
+    assert ["line 303" in line for line in reader.report.rejections] == [True]
+    assert "skipped 1 bad row" in reader.report.notes[0]
 
 
 def test_another_encoding_far_down_is_named_by_its_line(save):

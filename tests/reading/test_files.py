@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 
 from fim_core import Baskets, InputError, read_baskets
-from fim_core.reading import line_file
-from fim_core.reading.options import ReadingOptions
-from fim_core.reading.reader import Reader
+from fim_core.io.formats import basket_lines
+from fim_core.io.options import ReadingOptions
+from fim_core.io.reader import Reader
 
 SHOP = [["bread", "whole milk"], ["007"], ["bread", "café", "tea"]]
 NUMBERS = [["1", "2", "30"], ["2"], ["30", "4"]]
@@ -101,7 +101,7 @@ def test_spmf_item_names_become_labels(save):
 
 @pytest.mark.parametrize("seed", range(25))
 def test_any_chunking_gives_what_the_csv_module_reads(save, monkeypatch, seed):
-    monkeypatch.setattr(line_file, "_BYTES_WORTH_A_THREAD", 16)
+    monkeypatch.setattr(basket_lines, "_BYTES_WORTH_A_THREAD", 16)
     rng = random.Random(seed)
     separator, line_end = rng.choice(",;\t "), rng.choice(["\n", "\r\n", "\r"])
     items = ["".join(rng.choices('aaaaaaaaaab ,;"é', k=rng.randint(0, 26))) for _ in range(60)]
@@ -138,8 +138,8 @@ def test_a_dash_is_standard_input(monkeypatch):
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        ("Bestellung;Artikel\n1;Tee\n2;Tee\n2;Brot\n3;Tee\n4;Ei\n", "'Artikel'.*`item_column=`"),
-        ("tea,01/02/2024\njam,01/02/2024\ntea,02/02/2024\n", "`item_column=`"),
+        ("Kvitto;Vara\n1;Tee\n2;Tee\n2;Brot\n3;Tee\n4;Ei\n", "'Vara'.*`item_column='Vara'`"),
+        ("tea,01/02/2024\njam,01/02/2024\ntea,02/02/2024\n", "`item_column="),
         ("3 5 1:30:1 3 26\n", "utility form"),
         ("```csv\ntea,jam\n```\n", "Markdown"),
         ("Here they are:\r\n\r\n```\r\n1 2\r\n```", "Markdown"),
@@ -151,7 +151,7 @@ def test_a_dash_is_standard_input(monkeypatch):
         (b"PAR1\x15\x04", "Parquet"),
         (b"PK\x03\x04", "workbook"),
         (b"\x1f\x8b\x08\x00", "compressed"),
-        ("a b c\n" * 20 + "d 1,5 e\n", "`separator='space'` or comma"),
+        ("a b c\n" * 20 + "d 1,5 e\n", "`separator='space'`, or `separator='comma'`"),
     ],
 )
 def test_other_shapes_are_refused_with_the_cause(save, content, complaint):

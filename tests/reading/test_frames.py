@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from fim_core import InputError, mine, read_baskets
+from fim_core.io.api import as_baskets
+from fim_core.io.options import ReadingOptions
 from fim_core.mining.sources import FileSource
-from fim_core.reading.in_memory import as_baskets
-from fim_core.reading.options import ReadingOptions
 from tests.public_data import public_file
 
 EXPECTED = [["jam", "tea"], ["oat"], ["tea"]]
@@ -76,12 +76,12 @@ def test_an_item_code_is_labelled_with_its_most_frequent_name(read):
 @pytest.mark.parametrize(
     ("table", "options", "complaint"),
     [
-        ({"Member_number": [5], "Date": ["x"], "itemDescription": ["a"]}, {}, "`basket_column=`"),
+        ({"Member_number": [5], "Date": ["x"], "itemDescription": ["a"]}, {}, "`basket_column="),
         ({"order_id": [5], "session": [6], "item": ["a"]}, {}, "'order_id', 'session'.*basket_col"),
-        ({"order_id": [5], "sku": ["a"], "product_id": [4]}, {}, "`item_column=`"),
+        ({"order_id": [5], "sku": ["a"], "product_id": [4]}, {}, "`item_column="),
         ({"a": [["x"]], "b": [["y"]]}, {}, "item_column="),
         ({"age": [25, 40], "jam": [1, 0], "oat": [0, 1]}, {}, "only 0 and 1"),
-        ({"0": [5, 5], "1": ["a", "b"]}, {}, "`item_column=`"),
+        ({"0": [5, 5], "1": ["a", "b"]}, {}, "`item_column="),
         ({"order": [5, None], "item": ["a", "b"]}, {}, "row 2: the column 'order' is blank"),
         ({"order": [5], "item": ["a"], "qty": ["two"]}, {}, "`keep_returns=True`"),
         ({"items": [["a"]], "count": [5], "support": [0.5]}, {}, "itemsets that were mined"),
@@ -130,7 +130,7 @@ def test_an_order_whose_rows_lie_in_several_files_is_one_basket(tmp_path):
     for part in range(3):
         table = pa.Table.from_pylist(rows[100 * part : 100 * part + 100])
         pq.write_table(table, tmp_path / f"{part}.parquet")
-    source = FileSource([tmp_path], ReadingOptions(basket_column=("order",)))
+    source = FileSource([tmp_path], ReadingOptions(merge_orders=True))
     chunks = [chunk.to_lists() for chunk in source.chunks(100)]
     assert len(chunks) > 3
     assert [basket for chunk in chunks for basket in chunk] == list(map(sorted, expected.values()))

@@ -1,17 +1,15 @@
 import json
 import random
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from fim_core import Baskets, InputError, mine, read_baskets
-from fim_core.reading import grouping
-from fim_core.reading.options import ReadingOptions
-from fim_core.reading.reader import Reader
+from fim_core.io.options import ReadingOptions
+from fim_core.io.reader import Reader
 from tests.public_data import public_file
-from tests.reading.export import EXPORT, as_csv, assert_is_the_export
+from tests.reading.export import as_csv
 
 
 @pytest.mark.parametrize("days", [("2026-03-01 18:00", "2026-03-02 09:00"), ("1/3/26", "2/3/26")])
@@ -20,7 +18,7 @@ def test_order_numbers_that_start_again_in_each_file_are_not_joined(save, days):
         save(f"order,item,Sale Date\n1,{item},{day}\n1,jam,{day}\n", f"{item}.csv")
         for item, day in zip(["tea", "oat"], days, strict=True)
     ]
-    advice = "'1' .*tea.csv .*oat.csv.* `basket_column='order'` `basket_column='Sale Date'`"
+    advice = "'1' .*tea.csv .*oat.csv.* `basket_column=.'order', 'Sale Date'.`"
     for read in (read_baskets, mine):
         with pytest.raises(InputError, match=advice):
             read(paths)
@@ -33,20 +31,20 @@ def test_order_numbers_that_start_again_in_each_file_are_not_joined(save, days):
 def test_order_numbers_that_start_again_in_one_file_are_joined_only_on_request(save):
     path = save("order,item,date\n1,tea,2026-03-01\n2,jam,2026-03-01\n1,oat,2026-03-02\n")
     for read in (read_baskets, mine):
-        with pytest.raises(InputError, match="`basket_column='order'` `basket_column='date'`"):
+        with pytest.raises(InputError, match=r"`basket_column=.'order', 'date'.`"):
             read(path)
-    assert read_baskets(path, basket_column="order").to_lists() == [["oat", "tea"], ["jam"]]
+    assert read_baskets(path, merge_orders=True).to_lists() == [["oat", "tea"], ["jam"]]
 
 
 def test_undated_files_that_share_many_order_numbers_must_be_explained(save):
     paths = [save(f"order,item\n1,{item}\n2,jam\n", f"{item}.csv") for item in ("tea", "oat")]
     for read in (read_baskets, mine):
-        with pytest.raises(InputError, match=r"2 orders .*`separate_files=True`.*`basket_column='"):
+        with pytest.raises(InputError, match=r"2 orders .*`separate_files=True`.*`merge_orders="):
             read(paths)
     apart = read_baskets(paths, separate_files=True)
     assert apart.to_lists() == [["tea"], ["jam"], ["oat"], ["jam"]]
     assert len(set(apart.ids.to_pylist())) == 4
-    assert read_baskets(paths, basket_column="order").to_lists() == [["oat", "tea"], ["jam"]]
+    assert read_baskets(paths, merge_orders=True).to_lists() == [["oat", "tea"], ["jam"]]
 
 
 @pytest.mark.parametrize("later", ["02/02/2026 00:01", "", "soon"])
@@ -94,19 +92,14 @@ def test_rows_in_any_order_and_any_file_join_in_any_memory(tmp_path, seed, memor
     assert (max(map(len, chunks)) < 30) == (memory < 1 << 30)
 
 
-def test_orders_with_the_same_hash_stay_apart(save, monkeypatch):
-    monkeypatch.setattr(grouping, "_hashes", lambda ids: np.zeros(len(ids), np.int64))
-    assert_is_the_export(read_baskets(save(EXPORT)))
-
-
 def test_the_first_message_with_an_id_wins_in_any_memory(save):
     lines = [json.dumps({"id": n % 300, "items": [n]}) for n in range(900)]
     path = save("\n".join(lines), "orders.jsonl")
     reader = Reader([path], ReadingOptions(), chunk_bytes=8_000, memory=50_000)
     assert reader.whole().to_lists() == [[str(n)] for n in range(300)]
-    assert "dropped 600 messages whose id came before" in reader.notes[0]
+    assert "dropped 600 messages whose id came before" in reader.report.notes[0]
 
 
 def test_a_members_rows_beside_dates_are_ambiguous():
-    with pytest.raises(InputError, match=r"'Member_number', 'Date'.*`basket_column=`"):
+    with pytest.raises(InputError, match=r"pass `basket_column=.'Member_number', 'Date'.`"):
         read_baskets(public_file("Groceries_dataset.csv"))

@@ -7,13 +7,12 @@ import re
 import pytest
 
 from fim_core import Baskets, InputError, read_baskets
-from fim_core.messages.groups import join_lines
-from fim_core.messages.lines import LineDecoder
-from fim_core.messages.messages import MessageDecoder
-from fim_core.messages.options import MessageOptions
-from fim_core.reading.options import ReadingOptions
-from fim_core.reading.reader import Reader
+from fim_core.io.messages.decoder import Decoder
+from fim_core.io.messages.groups import join_lines
+from fim_core.io.options import MessageOptions, ReadingOptions
+from fim_core.io.reader import Reader
 from tests.reading.brought import INPUTS, SIX
+from tests.reading.decoded import decoded
 
 PAGE = {"baskets_path": "orders[]", "items_path": "line_items[].sku"}
 LINES = {"items_path": "after.sku", "group_by": "after.order"}
@@ -56,7 +55,7 @@ def test_a_page_of_orders_is_read_and_its_repeat_counts_nothing_twice(save):
 def test_baskets_are_found_in_each_shape_of_page(save, path, page):
     file = save(json.dumps(page, indent=1), "page.json")
     assert read_baskets(file, baskets_path=path).to_lists() == [["a"], ["b"]]
-    pages = MessageDecoder(MessageOptions(baskets_path=path)).pages
+    pages = Decoder(MessageOptions(baskets_path=path)).pages
     assert pages.split(pages.page_of(b'["a"]')) == [b'["a"]']
 
 
@@ -74,9 +73,9 @@ def test_a_document_under_a_fence_or_comment_is_refused_whole(save, first_line):
 
 
 def test_a_page_past_a_limit_is_refused_unless_it_is_in_a_file(save):
-    decoder = MessageDecoder(MessageOptions(baskets_path="[]"))
+    decoder = Decoder(MessageOptions(baskets_path="[]"))
     for page, limit in (([["a"]] * 10_001, "10,000"), ([["a" * 1000]] * 9000, "8,388,608")):
-        [(_, error)] = decoder.read(json.dumps(page).encode(), 0)
+        [error] = decoder.decode([json.dumps(page).encode()], 0).misses
         assert f"the limit is {limit}" in str(error)
         assert len(read_baskets(save(json.dumps(page), "a.json"), baskets_path="[]")) == len(page)
 
@@ -99,13 +98,12 @@ def test_a_message_for_each_line_is_read_as_the_advice_says():
 def test_a_line_has_its_group_quantity_value_segments_and_time():
     options = {"items_path": "sku", "group_by": ["shop", "order"], "segment_path": "shop"}
     options |= {"price_path": "price", "quantity_path": "n", "attribute_path": "shop"}
-    decoder = LineDecoder(MessageOptions.of(options | {"label_path": "name"}))
     sent = [row(1, 7, "tea", 3, shop="a|b", name="Tea"), row(1, 7, "jam", -1, shop="a|b", time=9)]
-    tea, jam = (decoder.decode(json.dumps(each).encode(), 5)[0] for each in sent)
-    assert (tea.group, tea.quantity, tea.value, tea.time, jam.time) == (r"a\|b|7", 3, 6, 5, 9000)
+    tea, jam = decoded(sent, label_path="name", **options).lines
+    assert (tea.group, tea.quantity, tea.value, tea.time, jam.time) == (r"a\|b|7", 3, 6, 7, 9000)
     basket = join_lines([tea, jam, tea])
     assert (basket.items, basket.values) == (["tea", "tea", "shop=a|b"], [6, 6, 0])
-    assert (basket.segments, basket.labels, basket.time) == ({"shop": "a|b"}, {"tea": "Tea"}, 5)
+    assert (basket.segments, basket.labels, basket.time) == ({"shop": "a|b"}, {"tea": "Tea"}, 7)
     assert join_lines([jam]) is None
 
 
@@ -178,7 +176,7 @@ def test_groups_span_files_unless_they_are_separate(save):
 def test_a_group_past_the_limit_stops_the_reading_unless_it_is_left_out(save):
     rows = [{"order": 1, "sku": n} for n in range(10_001)] + [{"order": 2, "sku": "tea"}]
     file, options = save(jsonl(rows), "a.jsonl"), {"items_path": "sku", "group_by": "order"}
-    with pytest.raises(InputError, match=r"basket '1' has 10,001 items.*`max_basket_items=`"):
+    with pytest.raises(InputError, match=r"basket '1' has 10,001 items.*`max_basket_items=10000`"):
         read_baskets(file, **options)
     assert read_baskets(file, max_basket_items=100, **options).to_lists() == [["tea"]]
 

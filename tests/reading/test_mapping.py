@@ -2,15 +2,15 @@
 
 import json
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fim_core import InputError
-from fim_core.messages.batches import to_baskets
-from fim_core.messages.messages import MessageDecoder
-from fim_core.messages.nesting import is_too_deep
-from fim_core.messages.options import MessageOptions
+from fim_core.io.messages.parsing import parse_messages
+from fim_core.io.options import MessageOptions
+from tests.reading.decoded import decoded
 
 SKU = "order.lines[].sku"
 QUANTITY = "order.lines[].n"
@@ -25,9 +25,8 @@ def line(sku, n=1, **fields):
 
 
 def read(values, **options):
-    decoder = MessageDecoder(MessageOptions(**{"items_path": SKU} | options))
-    messages = [decoder.decode(json.dumps(value).encode(), 7) for value in values]
-    return to_baskets([each for each in messages if each]), dict(decoder.tally)
+    batch = decoded(values, **{"items_path": SKU} | options)
+    return batch.baskets, dict(batch.tally)
 
 
 def test_paths_find_items_ids_times_and_labels():
@@ -146,9 +145,8 @@ def test_attributes_become_items_and_do_not_make_a_basket_wholesale():
 
 @pytest.mark.parametrize("raw", [b'{"fim":1,"items":["a"]}', b'{"items": ["a"], "x": 0, "fim": 1}'])
 def test_marked_messages_skip_the_paths_and_where(raw):
-    decoder = MessageDecoder(MessageOptions(items_path=SKU, id_path="x", where=("paid=true",)))
-    message = decoder.decode(raw, 7)
-    assert (message.items, message.id, decoder.tally) == (["a"], None, {})
+    baskets, tally = read([raw], id_path="x", where="paid=true")
+    assert (baskets.to_lists(), baskets.ids, tally) == ([["a"]], None, {})
 
 
 def test_a_long_or_odd_label_costs_no_basket_and_little_memory():
@@ -181,7 +179,7 @@ def test_the_limits_hold_for_mapped_messages(value, reason):
 )
 def test_a_bad_path_is_refused_at_once(options):
     with pytest.raises(InputError, match=r"`(items|id)_path="):
-        MessageDecoder(MessageOptions(**options))
+        MessageOptions(**options)
 
 
 TEXTS = st.text('[]{}"\\a', max_size=4)
@@ -204,7 +202,12 @@ def test_the_depth_check_agrees_with_a_walk(value, levels, text):
     for _ in range(levels):
         value = [text, value]
     value = [{}, [], value]
-    assert is_too_deep(json.dumps(value).encode()) == (depth(value) > 32)
+    raws = [b'"[\\', json.dumps(value).encode(), b"[]"]
+    assert parse_messages(raws, msgspec.json.decode).stands.tolist() == [
+        False,
+        depth(value) <= 32,
+        True,
+    ]
 
 
 @given(

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from fim_core import InputError, mine, read_baskets
-from fim_core.reading.options import ReadingOptions
-from fim_core.reading.reader import Reader
+from fim_core.io.options import ReadingOptions
+from fim_core.io.reader import Reader
 from tests.reading.brought import INPUTS, SIX, by_name, pairs, stop
 from tests.reading.export import as_csv
 

@@ -23,12 +23,11 @@ from fim_core import (
     read_catalog,
 )
 from fim_core.baskets.arrow import string_array
+from fim_core.io.options import ReadingOptions
+from fim_core.io.reader import Reader
 from fim_core.itemsets import stored_itemsets
-from fim_core.messages.batches import to_baskets
-from fim_core.messages.messages import MessageDecoder
 from fim_core.migrations.itemsets import merge_spellings
-from fim_core.reading.options import ReadingOptions
-from fim_core.reading.reader import Reader
+from tests.reading.decoded import decoded
 
 INPUTS = Path(__file__).parent / "inputs"
 ONE, TWO = "Caf\u00e9", "Cafe\u0301"
@@ -37,7 +36,7 @@ ONE, TWO = "Caf\u00e9", "Cafe\u0301"
 def test_another_alphabet_stops_the_reading_with_advice_that_works():
     for options in ({}, {"skip_bad_rows": True}):
         with pytest.raises(
-            InputError, match=r"line 2: .*`encoding='cp1252'` .* cp1251 for Cyrillic"
+            InputError, match=r"line 2: .*`encoding='cp1252'`.*`encoding='cp1251'` for Cyrillic"
         ):
             read_baskets(INPUTS / "cp1251.csv", **options)
     baskets = read_baskets(INPUTS / "cp1251.csv", encoding="cp1251")
@@ -56,7 +55,7 @@ def test_windows_text_of_any_shape_needs_its_encoding(save, text, end):
 @pytest.mark.parametrize("lines", [5, 300_000])
 def test_one_bad_byte_in_utf8_is_named_without_advice_that_garbles_the_rest(save, lines):
     file = save("thé,café,pâté\n".encode() + b"tea,jam\n" * lines + b"t\xffa\n")
-    with pytest.raises(InputError, match=f"line {lines + 2:,}: a byte is not UTF-8.*Mend"):
+    with pytest.raises(InputError, match=f"line {lines + 2:,}: a byte is not UTF-8.*mend"):
         read_baskets(file)
 
 
@@ -76,9 +75,9 @@ def test_two_spellings_are_one_item_in_files_frames_lists_and_messages(save):
     frame = pd.read_csv(INPUTS / "nfd.csv")
     assert {ONE, TWO} < set(frame.product_name)
     lists = frame.groupby("order_id").product_name.agg(list).tolist()
-    messages = [MessageDecoder().decode(json.dumps(each).encode(), 0) for each in lists]
+    messages = decoded(lists).baskets
     lines = save("".join(",".join(each) + "\n" for each in lists), "lines.txt")
-    for source in (INPUTS / "nfd.csv", lines, frame, lists, to_baskets(messages)):
+    for source in (INPUTS / "nfd.csv", lines, frame, lists, messages):
         found = mine(source, min_count=1)
         assert found.to_dict() == {(ONE,): 4, ("milk",): 4, (ONE, "milk"): 4}
         assert len(found.filter(contains=[TWO])) == 2
@@ -107,9 +106,7 @@ def test_every_name_comes_out_in_nfc(names):
 
 def test_a_name_that_nfc_would_take_past_the_limit_is_kept_as_it_is():
     name = "\u0958" * 300
-    baskets = to_baskets(
-        [MessageDecoder().decode(json.dumps([name], ensure_ascii=False).encode(), 0)]
-    )
+    baskets = decoded([json.dumps([name], ensure_ascii=False).encode()]).baskets
     assert Baskets.from_bytes(baskets.to_bytes()).to_lists() == [[name]]
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import openpyxl
 
-from fim_core.reading.options import ReadingOptions
-from fim_core.reading.reader import Reader
+from fim_core.io.options import ReadingOptions
+from fim_core.io.reader import Reader
 
 HERE = Path(__file__).parent
 

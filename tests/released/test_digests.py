@@ -5,7 +5,7 @@ from dataclasses import fields
 
 import pytest
 
-from fim_core.reading.options import ReadingOptions
+from fim_core.io.options import ReadingOptions
 from tests.released.digests import CASES, HERE, digest
 
 RELEASED = json.loads((HERE / "digests.json").read_text())

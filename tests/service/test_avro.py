@@ -12,7 +12,7 @@ import pytest
 from aiokafka import ConsumerRecord
 
 from fim_core.errors import InputError
-from fim_core.messages.options import MessageOptions
+from fim_core.io.options import MessageOptions
 from fim_service.config.kafka_access import TopicOptions
 from fim_service.kafka.avro import SchemaRegistry
 from fim_service.kafka.fetched import Records

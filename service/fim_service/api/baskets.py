@@ -4,24 +4,17 @@ import asyncio
 import time
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
 from fim_core.limits import MAX_MESSAGE_BYTES, MAX_PAGE_BYTES, MAX_REQUEST_BYTES
-from fim_core.messages.groups import Line
-from fim_core.messages.messages import Message
-from fim_core.messages.streams import StreamDecoder
 from fim_service.api import models
 from fim_service.api.context import SHOW_SECONDS, ApiContext, context_of, taking_owner
+from fim_service.api.posts import Outcome, Piece
 from fim_service.api.problems import RETRY_SOON, ProblemError, documented
 from fim_service.api.responses import json_response
-from fim_service.ingest.grouping import Lines
-from fim_service.ingest.journal import Arrival
 from fim_service.runtime.outages import UnavailableError
-from fim_service.runtime.wording import with_flags
-from fim_service.store.records import DeadLetter
 from fim_service.stream.parts import Stream
 
 router = APIRouter(tags=["Baskets"])
@@ -48,32 +41,6 @@ _BODY = {
         "example": '["milk", "bread"]\n{"id": "o-17", "items": ["milk", "jam"]}',
     },
 }
-
-
-class _Piece(NamedTuple):
-    first_line: int
-    lines: list[bytes]
-
-
-@dataclass
-class _Outcome:
-    accepted: int = 0
-    duplicates: int = 0
-    rejected: list[dict[str, Any]] = field(default_factory=list)
-    filtered: int = 0
-    late: int = 0
-    groups: set[str] = field(default_factory=set)
-    has_text: bool = False
-    end: int = 0
-    """A view of this many baskets shows them all."""
-
-    def answer(self) -> dict[str, Any]:
-        told = {"accepted": self.accepted, "duplicates": self.duplicates, "rejected": self.rejected}
-        if self.filtered:
-            told["filtered"] = self.filtered
-        if self.late:
-            told["late"] = self.late
-        return told
 
 
 @router.post(
@@ -106,11 +73,11 @@ async def post_baskets(
         limit = (MAX_PAGE_BYTES, "a page") if has_pages else (MAX_MESSAGE_BYTES, "a message")
         async with bodies.read(request, *limit) as body:
             message = bytes(body).removeprefix(BOM_UTF8)
-            outcome = await _append(context, body, [_Piece(1, [message])])
+            outcome = await _append(context, body, [_piece(1, [message])])
     else:
         async with bodies.read(request, MAX_REQUEST_BYTES, "a request") as body:
             outcome = await _append(context, body, _pieces(body))
-    is_empty_page = has_pages and outcome.has_text and not outcome.rejected
+    is_empty_page = has_pages and body and not body.isspace() and not outcome.rejected
     if not (
         outcome.accepted + outcome.duplicates + outcome.filtered + outcome.late or is_empty_page
     ):
@@ -120,7 +87,7 @@ async def post_baskets(
     return json_response(outcome.answer(), 200 if is_done else 202)
 
 
-async def _wait_until_shown(stream: Stream, outcome: _Outcome) -> bool:
+async def _wait_until_shown(stream: Stream, outcome: Outcome) -> bool:
     """Lines show once their groups have closed. To close them sooner would cut orders short."""
     try:
         async with asyncio.timeout(SHOW_SECONDS):
@@ -141,7 +108,12 @@ async def _wait_until_shown(stream: Stream, outcome: _Outcome) -> bool:
     return True
 
 
-def _pieces(body: bytearray) -> Iterator[_Piece]:
+def _piece(first_line: int, lines: list[bytes]) -> Piece:
+    numbers = [at for at, line in enumerate(lines, first_line) if line and not line.isspace()]
+    return Piece([lines[at - first_line] for at in numbers], numbers)
+
+
+def _pieces(body: bytearray) -> Iterator[Piece]:
     start, first_line = len(BOM_UTF8) if body.startswith(BOM_UTF8) else 0, 1
     while start < len(body):
         stop = body.find(b"\n", start + _PIECE_BYTES) + 1 or len(body)
@@ -149,20 +121,20 @@ def _pieces(body: bytearray) -> Iterator[_Piece]:
         lines = [] if text.isspace() else text.split(b"\n", _PIECE_LINES)
         if len(lines) > _PIECE_LINES:
             stop -= len(lines.pop())
-        yield _Piece(first_line, lines)
+        yield _piece(first_line, lines)
         start, first_line = stop, first_line + body.count(b"\n", start, stop)
 
 
-async def _append(context: ApiContext, body: bytearray, pieces: Iterable[_Piece]) -> _Outcome:
+async def _append(context: ApiContext, body: bytearray, pieces: Iterable[Piece]) -> Outcome:
     """Journal the lines, and return what became of them."""
-    outcome = _Outcome(has_text=bool(body) and not body.isspace())
+    outcome = Outcome()
     # Small requests take no turns, so that any number of them can share one write.
     is_small = len(body) < _SMALL_BYTES and body.count(b"\n") < _SMALL_LINES
     for piece in pieces:
-        if len(outcome.rejected) > _MOST_REJECTED_LINES:
+        if piece.raws and len(outcome.rejected) > _MOST_REJECTED_LINES:
             detail = (
                 f"Over {_MOST_REJECTED_LINES:,} lines were rejected, "
-                f"so the lines from {piece.first_line:,} on were not read"
+                f"so the lines from {piece.line_numbers[0]:,} on were not read"
             )
             raise ProblemError(422, detail, None, **outcome.answer())
         try:
@@ -188,41 +160,9 @@ async def _wait_for_room(stream: Stream) -> None:
         await asyncio.sleep(0.01)
 
 
-async def _append_piece(context: ApiContext, piece: _Piece, outcome: _Outcome) -> None:
-    batch, filtered = _decode(context.decoder, piece.lines, piece.first_line)
-    if not (batch.messages or batch.lines.lines or batch.dead_letters or filtered):
+async def _append_piece(context: ApiContext, piece: Piece, outcome: Outcome) -> None:
+    if not piece.raws:
         await asyncio.sleep(0)
         return
     async with asyncio.timeout(_CONFIRM_SECONDS):
-        receipt = await taking_owner(context.stream).journal.append(batch)
-    outcome.end = receipt.end
-    outcome.filtered += filtered
-    outcome.late += receipt.late_lines
-    outcome.groups.update(line.group for line in batch.lines.lines)
-    outcome.accepted += receipt.accepted
-    outcome.duplicates += receipt.duplicates
-    outcome.rejected += [{"line": d.line, "reason": d.reason} for d in batch.dead_letters]
-
-
-def _decode(decoder: StreamDecoder, lines: list[bytes], first_line: int) -> tuple[Arrival, int]:
-    """Return the batch, and the number of messages that the settings left out of it."""
-    now = time.time()
-    default_time = int(now * 1000)
-    messages: list[Message] = []
-    to_group: list[Line] = []
-    dead_letters, filtered = [], 0
-    filled = [at for at, line in enumerate(lines) if line and not line.isspace()]
-    read = decoder.read_all([lines[at] for at in filled], [default_time] * len(filled))
-    for row, one, outcome in zip(read.rows, read.raws, read.decoded, strict=True):
-        if type(outcome) is Message:
-            messages.append(outcome)
-        elif type(outcome) is list:
-            to_group += outcome
-        elif outcome is None:
-            filtered += 1
-        else:
-            excerpt, number = DeadLetter.excerpt(one), first_line + filled[row]
-            reason = with_flags(str(outcome))
-            dead_letters.append(DeadLetter(reason, "http", now, excerpt, line=number))
-    stamped = Lines(to_group, [default_time] * len(to_group))
-    return Arrival(messages, dead_letters, tally=decoder.take_tally(), lines=stamped), filtered
+        await context.posts.append(piece, outcome)

@@ -8,7 +8,7 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from fim_core.limits import MAX_MESSAGE_BYTES, MAX_REQUEST_BYTES
-from fim_core.messages.streams import stream_decoder
+from fim_service.api.posts import PostQueue
 from fim_service.api.problems import RETRY_SOON, ProblemError
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.threads import QueryThreads
@@ -65,7 +65,7 @@ class ApiContext:
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
         self.bodies = Bodies()
-        self.decoder = stream_decoder(stream.settings)
+        self.posts = PostQueue(stream.settings, lambda: taking_owner(stream).journal)
         self.uploading = asyncio.Lock()
         self.history_queries = QueryThreads(1)
         """Apart, so that a history that hangs stops no live query."""

@@ -22,18 +22,17 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
+from fim_core.baskets.provenance import Provenance
 from fim_core.baskets.segments import Segment
+from fim_core.io.options import ReadingOptions
 from fim_core.limits import MAX_REQUEST_BYTES
 from fim_core.parsing.times import format_time
-from fim_core.reading.options import ReadingOptions
 from fim_service.api.context import context_of, stream_of, taking_owner
 from fim_service.api.problems import RETRY_SOON, ProblemError, bad_parameter, documented
 from fim_service.api.responses import json_response
 from fim_service.config.settings import Settings
 from fim_service.history.periods import load_history
-from fim_service.ingest.deduplicator import Identities
 from fim_service.runtime.wording import flag
-from fim_service.store.provenance import Provenance
 
 router = APIRouter(tags=["Baskets"])
 
@@ -41,11 +40,11 @@ _Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 _MOST_CHECKED = 100_000
 _UPLOAD_SECONDS = 600
 _BAD_INPUT = 2
-# Whether each takes a value. --labels would read a file of this machine.
+# Whether each takes a value. --labels and --join would read a file of this machine.
 _READING = {
     flag(option.name): option.type not in (bool, bool | None)
     for option in fields(ReadingOptions)
-    if option.name != "labels"
+    if option.name not in ("labels", "join")
 } | {"--no-day-first": False}
 _PUBLISHING = {"--ids": True, "--from": True, "--allow-late": False, "--allow-repeats": False}
 _FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -80,7 +79,7 @@ async def get_imports(request: Request) -> Imports:
 
 
 class _IdentityColumns(msgspec.Struct):
-    """The columns of `Identities`."""
+    """All that decides which baskets are repeats."""
 
     ids: list[str | None] = []
     marks: list[_Number] = []
@@ -101,13 +100,12 @@ async def check_import(request: Request) -> Response:
     if not len(asked.ids) == len(asked.marks) == len(asked.files) == len(asked.places):
         raise ProblemError(422, "The lists differ in length")
     marks, places = (np.array(each, np.int64) for each in (asked.marks, asked.places))
-    provenance = Provenance(marks, Segment.of(asked.files), places)
-    batch = Identities(
-        pa.array(asked.ids, pa.string()), np.full(len(marks), asked.by_mark), provenance
-    )
+    by_mark = np.full(len(marks), asked.by_mark)
+    provenance = Provenance(marks, Segment.of(asked.files), places, by_mark=by_mark)
     await stream.ownership.reloaded()
     journal = taking_owner(stream).journal
-    new_marks = marks[journal.deduplicator.admit(batch, dry_run=True)]
+    ids = pa.array(asked.ids, pa.string())
+    new_marks = marks[journal.deduplicator.admit(ids, provenance, dry_run=True)]
     return json_response(
         {
             "new": len(new_marks),

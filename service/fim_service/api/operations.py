@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from msgspec.structs import asdict
 from pydantic import BaseModel, Field
 
-from fim_core.messages.fields import MISSING
+from fim_core.io.messages.batch import MISSING
 from fim_core.parsing.times import format_time
 from fim_service.api import models
 from fim_service.api.access import IS_STRANGER

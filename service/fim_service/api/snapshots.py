@@ -12,6 +12,7 @@ import pyarrow as pa
 from fastapi import APIRouter, Path, Request, Response
 
 from fim_core.change.tables import ComparedTable, changes
+from fim_core.io.catalog import Catalog
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.limits import MAX_PAGE_ROWS
 from fim_core.parsing.options import SHARE, SWITCH, OptionType, option, whole_number
@@ -25,7 +26,6 @@ from fim_core.query.queries.rules import RulesQuery
 from fim_core.query.result import Envelope, Layout, Result, joined, why_ignored
 from fim_core.query.row_formats import json_array
 from fim_core.query.slicer import Slicer
-from fim_core.reading.catalog import Catalog
 from fim_core.window.kernels.layout import LARGEST_SIZE
 from fim_service.api import models
 from fim_service.api.context import context_of, stream_of

@@ -85,7 +85,7 @@ def _check_writable(path: Path, inputs: Sequence[str]) -> None:
 
 def _holds(source: Path, path: Path) -> bool:
     if source.is_dir():
-        from fim_core.reading.files import list_files
+        from fim_core.io.formats.files import list_files
 
         return any(map(path.samefile, list_files([source])))
     return source.exists() and source.samefile(path)

@@ -74,10 +74,10 @@ def evaluate(
     share = float(parse_share(holdout, "holdout"))
     options = RecommendOptions(limit=limit, min_count=min_count, min_lift=min_lift)
     with explain_compiling():
+        from fim_core.io.api import read_baskets
         from fim_core.query.files import open_dataset
         from fim_core.query.filters import Slice
         from fim_core.query.recommender_index import build_recommender
-        from fim_core.reading.api import read_baskets
         from fim_core.recommend import evaluation
         from fim_core.window.settings import DECAY
 

@@ -104,12 +104,17 @@ def mine(
     destination = Destination(output, format, files)
     with explain_compiling():
         # Imported here, so that --help and bad usage answer at once.
+        from fim_core.io.catalog import read_catalog
         from fim_core.query import batch
-        from fim_core.reading.catalog import read_catalog
         from fim_service.cli.results import MineOutput
 
-        started, products = time.monotonic(), None if catalog is None else read_catalog(catalog)
-        options = {"report": note, **(reading.given() if reading else {})}
+        started, options = (
+            time.monotonic(),
+            {"report": note, **(reading.given() if reading else {})},
+        )
+        products = catalog and read_catalog(
+            catalog, name_column=options.get("name_column"), report=note
+        )
         source = batch.open_source(
             files, wanted, by_value, parse_size(memory, "memory"), products, options
         )

@@ -15,12 +15,14 @@ from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.hashing import hash_items
 from fim_core.baskets.ragged import offsets_of
 from fim_core.errors import InputError
+from fim_core.io.finish import without_attributes
+from fim_core.io.merging import stable_order
+from fim_core.io.options import ReadingOptions
+from fim_core.io.parts import FILE_SHIFT, Part, SpillPartitions
+from fim_core.io.reader import Reader
 from fim_core.itemsets import export
 from fim_core.limits import MAX_LABEL
 from fim_core.native.arrays import Bools, Int64s
-from fim_core.reading.options import ReadingOptions
-from fim_core.reading.parts import FILE_SHIFT, Part, Shelves, stable_order
-from fim_core.reading.reader import Reader, without_attributes
 from fim_service.cli.encoding import to_messages
 from fim_service.cli.output import note
 from fim_service.cli.progress import progress_bar
@@ -64,12 +66,13 @@ class Outbox:
         self.has_order_numbers = False
         self._ids, self._options, self._since = ids, options, since
         self._times: list[Int64s] = []
-        self._waiting = Shelves()
+        self._waiting = SpillPartitions[Part]()
         reader = Reader(paths, options, memory=_MEMORY_BYTES)
         with progress_bar("Reading", total=None) as advance:
             in_order = reader.in_order(to_publish=True, advance=advance)
-            self._names = [account.name for account in reader.accounts]
+            self._names = [file.name for file in reader.report.files]
             self._digests, self._labels = reader.digests, reader.labels
+            self.superseded = reader.superseded
             self._taken = np.zeros(len(self._names), np.int64)
             for baskets, files in in_order:
                 for at in range(0, len(baskets), _ENCODED_AT_ONCE):
@@ -97,12 +100,13 @@ class Outbox:
         numbers[stable_order(files)] = np.arange(len(files))
         numbers += (self._taken - offsets_of(counts)[:-1])[files]
         self._taken += counts
-        part = Part(baskets, files << FILE_SHIFT | numbers)
+        baskets = baskets.select("times", "ids", "segments", "values")
+        part, rows = Part(baskets, files << FILE_SHIFT | numbers), np.arange(len(baskets))
         if self._since is not None:
             if baskets.times is None:
                 raise InputError("--from needs times: name them with --time-column or --time-path")
-            part = part.take(np.flatnonzero(baskets.times >= self._since))
-        self._waiting.put(part, 0)
+            rows = np.flatnonzero(baskets.times >= self._since)
+        self._waiting.put(part := part.take_compact(rows))
         if part.baskets.times is not None:
             self._times.append(part.baskets.times)
         if baskets.ids is not None:

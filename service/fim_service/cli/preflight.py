@@ -44,6 +44,18 @@ class PreflightChecks:
         clock = max(self._stream["clock"] or 0, int(past.max(initial=0)))
         return self._outbox.before(clock - self._horizon_ms)
 
+    def refuse_superseded(self) -> None:
+        """A file whose orders were run together has other ids now, so it would count again."""
+        for import_id, name in self._outbox.superseded.items():
+            if import_id in {
+                each["id"] for each in self._client.get("/v1/imports", {}).json()["imports"]
+            }:
+                raise InputError(
+                    f"{name} was published before, with different customers' or tills' orders run "
+                    f"together. Nothing was sent. Take it back with `fim retract --import "
+                    f"{import_id}`, and publish it again"
+                )
+
     def refuse_forgotten(self) -> None:
         outbox, until = self._outbox, self._stream["forgotten_until"]
         if until is None or not outbox.has_order_numbers:

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
@@ -15,8 +16,8 @@ from rich.table import Table
 from rich.text import Text
 
 from fim_core.errors import InputError
+from fim_core.io.options import MessageOptions
 from fim_core.itemsets.display import printable, shown_item
-from fim_core.messages.options import MessageOptions
 from fim_core.parsing.times import format_time
 from fim_core.parsing.units import some
 from fim_service.cli.output import explain_compiling
@@ -46,6 +47,7 @@ def preview(
     limit: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10_000))] = 10,
     kafka: str | None = None,
     topic: str | None = None,
+    catalog: Path | None = None,
     reading: ReadingFlags = None,
     source: Annotated[TopicOptions | None, Parameter(name="*")] = None,
 ) -> None:
@@ -63,6 +65,8 @@ def preview(
         Read a topic at these bootstrap servers, such as localhost:9092, in place of files.
     topic
         The Kafka topic, if it is not "baskets".
+    catalog
+        A table with the item, perhaps a name, and other columns as levels, such as a category.
     """
     if bool(files) == bool(kafka):
         raise InputError("name either a file to preview (- for standard input), or --kafka")
@@ -78,22 +82,38 @@ def preview(
             sample = sample_topic(kafka, topic or "baskets", options, source, limit)
         else:
             sample = _sample_files(files, reading)
-        _show(*sample, limit, is_of_files=bool(files))
+        baskets, notes, rejections = sample
+        if catalog:
+            baskets = _with_catalog(baskets, catalog, reading.name_column, notes)
+        _show(baskets, notes, rejections, limit, is_of_files=bool(files))
+
+
+def _with_catalog(
+    baskets: Baskets, path: Path, name_column: str | None, notes: list[str]
+) -> Baskets:
+    """Return the baskets with its names, and add to the notes how many of their items it has."""
+    from fim_core.io.catalog import read_catalog
+
+    catalog = read_catalog(path, name_column=name_column, report=notes.append)
+    items = _counts(baskets)
+    known = len(catalog) - len(catalog.items_beyond(items))
+    notes.append(f"{path}: {catalog!r}; it has {known:,} of the {len(items):,} items here.")
+    return catalog.labelled(baskets)
 
 
 def _sample_files(files: Sequence[str], reading: Reading) -> tuple[Baskets, list[str], list[str]]:
     """Read the first rows. Return the baskets, notes and rejections."""
-    from fim_core.reading.reader import Reader
+    from fim_core.io.reader import Reader
 
     options = Reading.of(reading.given() | {"skip_bad_rows": True})
     reader = Reader(files, options, chunk_bytes=_SAMPLE_BYTES, sample=True)
     baskets, notes = reader.whole(), []
-    if reader.is_partial:
+    if reader.report.is_partial:
         notes.append("Only the first rows were read.")
-    notes += reader.notes
-    if reader.rejections and not reading.skip_bad_rows:
+    notes += reader.report.notes
+    if reader.report.rejections and not reading.skip_bad_rows:
         notes.append("Other commands stop at a bad row, unless they get --skip-bad-rows.")
-    return baskets, notes, reader.rejections
+    return baskets, notes, reader.report.rejections
 
 
 def _show(
@@ -230,5 +250,5 @@ def _counts(baskets: Baskets) -> dict[str, int]:
 
 
 def _is_fee(name: str) -> bool:
-    words = re.findall(r"[^\W\d_]+", re.sub(r"\(.*?\)", "", name.lower()))
+    words = re.findall(r"[^\W_]+", re.sub(r"\(.*?\)", "", name.lower()))
     return "=" not in name and bool(_FEE.fullmatch(" ".join(words)))

@@ -3,23 +3,19 @@
 import asyncio
 import logging
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
-
-from aiokafka import ConsumerRecord
 
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.names import labels_of
 from fim_core.errors import InputError
-from fim_core.messages.batches import to_baskets
-from fim_core.messages.fields import MISSING
-from fim_core.messages.groups import Line, join_lines
-from fim_core.messages.mapping import RETURNED_LINES
-from fim_core.messages.messages import Message
-from fim_core.messages.options import MessageOptions
+from fim_core.io.messages.batch import MISSING, RETURNED_LINES, Batch
+from fim_core.io.messages.groups import join_lines, to_baskets
+from fim_core.io.options import MessageOptions
+from fim_core.io.products import read_labels
+from fim_core.io.segments import SegmentNames
+from fim_core.io.unmatched import UnmatchedFilters
 from fim_core.parsing.units import some
-from fim_core.reading.misses import Misses
-from fim_core.reading.products import read_labels
 from fim_service.cli.output import CommandError
 from fim_service.config.kafka_access import TopicOptions, check_servers
 from fim_service.ingest.deduplicator import Deduplicator
@@ -41,33 +37,36 @@ def sample_topic(
     check_servers(servers)
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # What it raises is told once, below.
     reader = RecordReader(options, source)
-    labels = read_labels(options.labels) if options.labels else {}
+    labels = read_labels(options.labels, options.name_column) if options.labels else {}
     try:
         records = asyncio.run(_fetch(servers, topic, source, reader, max(limit, _SAMPLE_RECORDS)))
     except (UnavailableError, HaltedError) as error:
         raise CommandError(str(error)) from error
-    messages, dropped, rejected = _read(records, reader)
-    known, misses = Deduplicator(), Misses(options, options.ignore)
-    new = known.admit_messages(messages).messages
+    batch, known = reader.read(records), Deduplicator()
+    baskets = batch.baskets.take(known.admit_baskets(batch.baskets, batch.provenance))
+    dropped = Counter(str(miss) for miss in batch.misses if not miss.is_rejected)
+    dropped["left out as a tombstone"] += records.values().count(None)
+    dropped["left out as a repeat of an earlier id"] += len(batch.baskets) - len(baskets)
     notes = [f"Read {some(len(records), 'record')} of {topic}, from {source.kafka_start}."]
-    notes += [f"{some(n, 'record')}: {why}" for why, n in dropped.most_common(_REASONS_SHOWN)]
-    if repeats := len(messages) - len(new):
-        notes.append(f"{some(repeats, 'record')}: left out as a repeat of an earlier id")
-    if lines := reader.decoder.tally[RETURNED_LINES]:
+    notes += [f"{some(n, 'record')}: {why}" for why, n in dropped.most_common(_REASONS_SHOWN) if n]
+    if lines := batch.tally[RETURNED_LINES]:
         notes.append(f"{some(lines, 'line')}: left out as a return (see --keep-returns)")
-    for key, count in reader.decoder.tally.items():
+    for key, count in batch.tally.items():
         if key.startswith(MISSING):
             notes.append(f"{some(count, 'record')}: nothing at {key.removeprefix(MISSING)}")
-    baskets = to_baskets(new)
+    baskets, misses = (
+        Baskets.concat([baskets, _grouped(batch)]),
+        UnmatchedFilters(options, options.ignore),
+    )
     misses.see_items(baskets.names)
-    for field, values in reader.decoder.values_seen.items():
-        misses.see_values(field, sorted(values))
+    for field, values in batch.values_seen.items():
+        misses.see_values(field, values)
     notes += misses.notes(baskets.labels, " in these records") + known.shared_ids.notes
     baskets = baskets.without(options.ignore)
     return (
         replace(baskets, labels={**baskets.labels, **labels_of(baskets.names, labels)}),
         notes,
-        _describe(rejected),
+        _rejections(batch, records, reader),
     )
 
 
@@ -92,31 +91,19 @@ async def _fetch(
     return records[:most]
 
 
-def _read(
-    records: Records, reader: RecordReader
-) -> tuple[list[Message], Counter[str], dict[str, list[ConsumerRecord]]]:
-    """Return the messages, the reasons for leaving records out, and the rejected ones by reason."""
-    messages = []
-    groups: dict[str, list[Line]] = {}
-    dropped: Counter[str] = Counter()
-    rejected: dict[str, list[ConsumerRecord]] = {}
-    if tombstones := records.values().count(None):
-        dropped["left out as a tombstone"] = tombstones
-    for row, one, outcome in zip(*reader.read(records), strict=True):
-        if isinstance(outcome, Message):
-            messages.append(outcome)
-        elif isinstance(outcome, list):
-            for line in outcome:
-                groups.setdefault(line.group, []).append(line)
-        elif outcome:
-            record = records.at(row)
-            rejected.setdefault(reader.why_rejected(record, outcome), []).append(record)
-        else:
-            dropped[reader.decoder.why_dropped(one)] += 1
-    return [*messages, *filter(None, map(join_lines, groups.values()))], dropped, rejected
+def _grouped(batch: Batch) -> Baskets:
+    groups = defaultdict(list)
+    for line in batch.lines:
+        groups[line.group].append(line)
+    return to_baskets(list(filter(None, map(join_lines, groups.values()))), SegmentNames())
 
 
-def _describe(rejected: dict[str, list[ConsumerRecord]]) -> list[str]:
+def _rejections(batch: Batch, records: Records, reader: RecordReader) -> list[str]:
+    rejected = defaultdict(list)
+    for miss in batch.misses:
+        if miss.is_rejected:
+            record = records.at(miss.row)
+            rejected[reader.why_rejected(record, miss)].append(record)
     commonest = sorted(rejected.items(), key=lambda pair: -len(pair[1]))
     lines = []
     for reason, (first, *others) in commonest[:_REASONS_SHOWN]:

@@ -77,6 +77,7 @@ def publish(
         if kafka is None:
             precautions = PreflightChecks(outbox, client)
             if not allow_repeats:
+                precautions.refuse_superseded()
                 precautions.refuse_forgotten()
             if not allow_late:
                 precautions.refuse_late()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from fim_core.reading.options import ReadingOptions
+from fim_core.io.options import ReadingOptions
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -12,10 +11,8 @@ from cyclopts import Group, Parameter, Token
 
 from fim_core.choices import Algorithm
 from fim_core.errors import InputError
-from fim_core.messages.fields import Field
-from fim_core.messages.mapping import Mapping
-from fim_core.messages.options import MessageOptions
-from fim_core.messages.pages import Pages
+from fim_core.io.options import MessageOptions
+from fim_core.parsing.paths import JsonPath
 from fim_core.parsing.spelling import normal
 from fim_core.parsing.units import parse_duration, parse_share, parse_size
 from fim_service.config.kafka_access import KAFKA_GROUP, TopicOptions, check_servers
@@ -127,6 +124,7 @@ class ProcessSettings:
 class StreamSettings(MessageOptions, TopicOptions):
     """How a stream is read, counted and kept. Durations are in seconds, and sizes in bytes."""
 
+    day_first: Annotated[bool | None, Parameter(negative="--no-day-first")] = None
     catalog: Annotated[Path | None, _SERVING] = None
     """A table with the item, perhaps a name, and other columns as levels, such as a category."""
 
@@ -237,13 +235,10 @@ class StreamSettings(MessageOptions, TopicOptions):
         _require("labels", is_one, "cannot go with --catalog; give the catalogue a column `name`")
         _require("group_gap", self.group_gap >= 0.001, "must be at least 1ms")
         _require("max_open_groups", self.max_open_groups > 0, "must be at least 1")
-        # These refuse a bad path now, and not when it is first needed.
-        Mapping(self, Counter())
-        for path in self.group_by:
-            is_one = not Field(path, "group_by").is_list
-            _require("group_by", is_one, "must lead to one value, so it cannot have []")
-        if self.baskets_path:
-            Pages(self.baskets_path)
+        is_known = self.currency or not self.currency_path
+        _require("currency_path", is_known, "needs --currency, since values are never converted")
+        for condition in self.conditions:
+            JsonPath.parse(condition.column, "where")
 
     @property
     def groups_are_visits(self) -> bool:

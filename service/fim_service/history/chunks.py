@@ -2,9 +2,7 @@
 
 import math
 import sys
-from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -17,19 +15,25 @@ import pyarrow.parquet as pq
 from fim_core.baskets import line_values
 from fim_core.baskets.arrow import as_numpy, is_nfc, string_array
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.provenance import Provenance
 from fim_core.baskets.segments import Segment
+from fim_core.io.formats.parquet import (
+    LABELS_KEY,
+    LINE_VALUES,
+    numbers_in,
+    read_list,
+    segment_columns,
+)
 from fim_core.limits import NEGLIGIBLE_WEIGHT
 from fim_core.migrations.names import migrate_baskets
 from fim_core.native.arrays import Int32s, Int64s, writable
+from fim_core.native.threads import in_parallel
 from fim_core.parsing.spelling import normal_keys
-from fim_core.reading.parquet import LABELS_KEY, LINE_VALUES, segment_columns
-from fim_core.reading.retracted import numbers_in, read_list
 from fim_core.window.position import WindowPosition
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import IMPORT, ITEMS_LEAF, MARK, PLACE, checked_footer
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.history import FileIndex, RotatedFile
-from fim_service.store.provenance import Provenance
 
 ColumnName = Literal["items", "labels", "times", "ids", "segments", "values", "provenance"]
 EVERYTHING: tuple[ColumnName, ...] = ("items", "labels", "times", "ids", "segments", "values")
@@ -69,16 +73,8 @@ def read_chunks(
         for job in _File(folder, file, columns).jobs(since, until, start, end)
     )
     if threads == 1:
-        yield from (job() for job in jobs)
-        return
-    ahead: deque[Future[Chunk]] = deque()
-    with ThreadPoolExecutor(threads, "history") as pool:
-        for job in jobs:
-            ahead.append(pool.submit(job))
-            if len(ahead) > threads:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
+        return (job() for job in jobs)
+    return in_parallel(jobs, threads)
 
 
 def read_range(

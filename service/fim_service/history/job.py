@@ -14,9 +14,9 @@ import msgspec
 import psutil
 
 from fim_core.errors import InputError, TooLargeError
+from fim_core.io.catalog import Catalog
 from fim_core.parsing.units import parse_share
 from fim_core.query.batch import mine
-from fim_core.reading.catalog import Catalog
 from fim_service.history.folder import Folder
 from fim_service.history.snapshot_baskets import snapshot_baskets
 from fim_service.history.snapshots import save_snapshot

@@ -7,6 +7,7 @@ from typing import Any
 
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.columns import COLUMN_NAMES
+from fim_core.baskets.provenance import ImportRecord, sum_imports
 from fim_core.baskets.source import BasketSource
 from fim_core.parsing.periods import Period
 from fim_core.query.dataset import WindowDataset
@@ -17,7 +18,6 @@ from fim_service.history.rotated import ROW_GROUP_BASKETS
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Store
 from fim_service.store.history import FileIndex, RotatedFile
-from fim_service.store.provenance import ImportRecord, sum_imports
 from fim_service.store.records import Entry
 
 _TRIES = 3

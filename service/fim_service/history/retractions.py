@@ -18,16 +18,16 @@ from msgspec.structs import replace
 
 from fim_core.baskets.arrow import as_arrow, as_numpy, string_array
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.provenance import ImportRecord, Provenance
 from fim_core.errors import InputError
+from fim_core.io.formats.parquet import RETRACTED, RETRACTED_SCHEMA, numbers_in, read_list
 from fim_core.native.arrays import Bools
 from fim_core.parsing.times import format_time
 from fim_core.query.slicer import ScanStats, Slicer
-from fim_core.reading.retracted import RETRACTED, SCHEMA, numbers_in, read_list
 from fim_service.history.chunks import ColumnName, read_chunks
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import range_of
 from fim_service.store.history import FileIndex, RotatedFile
-from fim_service.store.provenance import ImportRecord, Provenance
 from fim_service.store.records import Entry
 
 _IDS_SHOWN = 5
@@ -90,13 +90,13 @@ def find_unwanted(
     folder: Folder, index: FileIndex, unwanted: Unwanted, tail: Iterable[Entry] = ()
 ) -> tuple[pa.Table, ScanStats]:
     """Return the list of those in rotated files. Those in the journal's `tail` are only counted."""
-    stats, tables = ScanStats(), [SCHEMA.empty_table()]
+    stats, tables = ScanStats(), [RETRACTED_SCHEMA.empty_table()]
     since, until = unwanted.slicer.period
     for file in index.files:
         for chunk in read_chunks(folder, [file], unwanted.columns, since=since, until=until):
             numbers = chunk.numbers[unwanted.among(chunk.baskets, chunk.provenance, stats)]
             names = string_array([file.name]).take(as_arrow(np.zeros_like(numbers)))
-            tables.append(pa.Table.from_arrays([names, as_arrow(numbers)], schema=SCHEMA))
+            tables.append(pa.Table.from_arrays([names, as_arrow(numbers)], schema=RETRACTED_SCHEMA))
     for entry in tail:
         unwanted.among(*entry.unpack(), stats)
     unwanted.slicer.check(stats)

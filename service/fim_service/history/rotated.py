@@ -14,13 +14,13 @@ from xxhash import xxh3_64_hexdigest
 from fim_core.baskets import line_values
 from fim_core.baskets.arrow import as_arrow, with_nulls
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.provenance import ImportRecord, Provenance, sum_imports
 from fim_core.baskets.ragged import list_array
-from fim_core.messages.segment_names import BASKET_COLUMNS, ORIGIN_COLUMNS
-from fim_core.reading.parquet import FORMAT_KEY, LABELS_KEY, LINE_VALUES, ROTATED_FORMAT
+from fim_core.io.formats.parquet import FORMAT_KEY, LABELS_KEY, LINE_VALUES, ROTATED_FORMAT
+from fim_core.parsing.segment_names import BASKET_COLUMNS, ORIGIN_COLUMNS
 from fim_service.history.folder import Folder
 from fim_service.store.base import check_format
 from fim_service.store.history import RotatedFile
-from fim_service.store.provenance import ImportRecord, Provenance, sum_imports
 from fim_service.store.records import FileRanges, Head
 
 ROW_GROUP_BASKETS = 50_000

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from fim_core.baskets.arrow import is_nfc
 from fim_core.errors import InputError, TooSlowError
+from fim_core.io.catalog import Catalog
 from fim_core.itemsets import stored_itemsets
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.native.arrays import Floats
@@ -17,7 +18,6 @@ from fim_core.parsing.periods import Period
 from fim_core.query.batch import mine
 from fim_core.query.sliced_source import SlicedSource
 from fim_core.query.slicer import Slicer
-from fim_core.reading.catalog import Catalog
 from fim_service.history.chunks import TO_COUNT, ColumnName, read_chunks
 from fim_service.history.folder import Folder
 from fim_service.history.periods import StoredBaskets, span_of

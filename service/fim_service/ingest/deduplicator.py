@@ -1,7 +1,6 @@
 """Which baskets the journal already has: the latest ids, and places in the latest files."""
 
 from collections.abc import Iterator, Sequence
-from itertools import compress
 from typing import NamedTuple, Self
 
 import msgspec
@@ -11,46 +10,16 @@ from xxhash import xxh3_64_intdigest
 
 from fim_core.baskets.arrow import as_arrow, string_array
 from fim_core.baskets.baskets import Baskets
-from fim_core.baskets.segments import Segment
+from fim_core.baskets.provenance import Provenance
 from fim_core.errors import InputError
-from fim_core.messages.messages import Message
+from fim_core.io.unmatched import SharedIds
 from fim_core.native.arrays import Bools
-from fim_core.reading.shared_ids import SharedIds
 from fim_service.ingest.file_places import FilePlaces
 from fim_service.ingest.recent_ids import DAMAGED, RecentIds, SavedIds
 from fim_service.migrations.ids import IdDigests
-from fim_service.store.provenance import Provenance
 from fim_service.store.records import FileRanges
 
 _CHUNK_BYTES = 4 << 20
-
-
-class Identities(NamedTuple):
-    """All that decides which baskets of a batch are repeats."""
-
-    ids: pa.StringArray | None
-    by_mark: Bools
-    """Whether the id may be that of other orders too, which have other marks."""
-    provenance: Provenance
-
-    @classmethod
-    def of(cls, messages: Sequence[Message]) -> Self:
-        ids, files = [it.id for it in messages], [it.file for it in messages]
-        marks = np.array([it.time if it.mark is None else it.mark for it in messages], np.int64)
-        provenance = Provenance.of_marks(marks)
-        if any(files):
-            places = np.array([2 * it.n + it.last for it in messages], np.int64)
-            names = {it.file: it.name for it in messages if it.file and it.name}
-            provenance = Provenance(marks, Segment.of(files), places, names)
-        by_mark = np.array([it.by_mark for it in messages], np.bool_)
-        return cls(pa.array(ids, pa.string()) if any(ids) else None, by_mark, provenance)
-
-
-class Admitted(NamedTuple):
-    messages: list[Message]
-    provenance: Provenance
-    are_new: list[bool]
-    """For each message that was offered."""
 
 
 class _Header(msgspec.Struct):
@@ -97,12 +66,13 @@ class Deduplicator:
         self.shared_ids = SharedIds()
         self._digests = IdDigests(digests)
 
-    def admit(self, batch: Identities, dry_run: bool = False) -> Bools:
+    def admit(
+        self, ids: pa.StringArray | None, provenance: Provenance, dry_run: bool = False
+    ) -> Bools:
         """Return which baskets are new, and remember those. Then call `ids.date`."""
-        ids, by_mark, provenance = batch
         is_new, had_ids = self.files.look_up(ids, provenance)
         if ids is not None:
-            by_mark = by_mark & ~had_ids  # The same file may be read in another time zone.
+            by_mark = provenance.is_by_mark & ~had_ids  # It may be read in another time zone now.
             if self._digests:
                 is_new &= ~self._digests.contain(ids)
             is_new = self.ids.admit(ids, provenance.marks, by_mark, is_new, dry_run)
@@ -111,19 +81,18 @@ class Deduplicator:
             self.files.mark(None if ids is None else ids.take(as_arrow(rows)), provenance[rows])
         return is_new
 
-    def admit_messages(self, messages: Sequence[Message]) -> Admitted:
-        is_new = self.admit(batch := Identities.of(messages))
-        for row in np.flatnonzero(~(is_new | batch.by_mark)).tolist():
-            if basket_id := messages[row].id:
-                self.shared_ids.add(basket_id, messages[row].items)
-        are_new = is_new.tolist()
-        return Admitted(list(compress(messages, are_new)), batch.provenance[is_new], are_new)
+    def admit_baskets(self, baskets: Baskets, provenance: Provenance) -> Bools:
+        """Like `admit`, and notice an id that different baskets share."""
+        is_new = self.admit(baskets.ids, provenance)
+        if baskets.ids is not None and not is_new.all():
+            repeats = baskets.select("ids").take(~(is_new | provenance.is_by_mark))
+            self.shared_ids.add(repeats)
+        return is_new
 
     def has_ids(self, ids: Sequence[str]) -> list[bool]:
         """Tell of each id whether a live message with it would be a repeat."""
         provenance = Provenance.of_marks(np.zeros(len(ids), np.int64))
-        batch = Identities(string_array(ids), np.full(len(ids), False), provenance)
-        return list((~self.admit(batch, dry_run=True)).tolist())
+        return list((~self.admit(string_array(ids), provenance, dry_run=True)).tolist())
 
     def remember_ids(self, baskets: Baskets, provenance: Provenance) -> None:
         """Restore the ids of baskets that were admitted before."""

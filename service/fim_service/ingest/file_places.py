@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from fim_core.baskets.arrow import as_numpy
+from fim_core.baskets.provenance import Provenance
 from fim_core.native.arrays import Bools, Int64s
-from fim_service.store.provenance import Provenance
 from fim_service.store.records import FileRanges
 
 _FILES_KEPT = 100_000

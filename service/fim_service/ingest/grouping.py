@@ -2,16 +2,15 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 from operator import attrgetter
-from typing import NamedTuple
 
+from fim_core.io.messages.batch import WHOLESALE, Line
+from fim_core.io.messages.groups import Order, join_lines
+from fim_core.io.messages.published import too_many_items
 from fim_core.limits import MAX_BASKET_ITEMS, MAX_GROUP_LINES, MAX_OPEN_GROUP_BYTES
-from fim_core.messages.groups import Line, join_lines
-from fim_core.messages.mapping import WHOLESALE
-from fim_core.messages.messages import Message
 from fim_core.parsing.times import format_time
 from fim_service.config.settings import StreamSettings
 from fim_service.ingest.clock import is_absurd
@@ -22,21 +21,15 @@ from fim_service.store.records import DeadLetter
 log = logging.getLogger(__name__)
 
 
-class Lines(NamedTuple):
-    lines: Sequence[Line] = ()
-    stamps: Sequence[int] = ()
-    """When each was sent: its record's timestamp, or the time of its POST."""
-    source: int = POSTS
-
-
 @dataclass
 class Grouped:
     """The outcome of adding lines and closing the groups that were due."""
 
-    baskets: list[Message] = field(default_factory=list)
+    baskets: list[Order] = field(default_factory=list)
     dead_letters: list[DeadLetter] = field(default_factory=list)
     tally: dict[str, int] = field(default_factory=dict)
-    late_lines: int = 0
+    late: list[int] = field(default_factory=list)
+    """Which of the lines came after their order had closed."""
     closed_early: int = 0
 
 
@@ -55,16 +48,25 @@ class Grouping:
             self.open.queues[TOPIC].tick()
         return any(idle >= self._gap for idle, _ in self.open.idlest())
 
-    def take(self, given: Lines, are_repeats: Callable[[list[str]], Sequence[bool]]) -> Grouped:
-        """Add the lines, and close the groups that are due. `are_repeats` checks order ids."""
+    def take(
+        self,
+        lines: Sequence[Line],
+        stamps: Sequence[int],
+        source: int,
+        are_repeats: Callable[[list[str]], Sequence[bool]],
+    ) -> Grouped:
+        """Add the lines, and close the groups that are due.
+
+        `stamps` say when each was sent. `are_repeats` checks order ids.
+        """
         outcome, groups = Grouped(), self.open
-        if not (given.lines or groups.by_key):
+        if not (lines or groups.by_key):
             return outcome
         finished: set[str] = set()
         if not self._are_visits:
-            new = list({line.group for line in given.lines}.difference(groups.by_key))
+            new = list({line.group for line in lines}.difference(groups.by_key))
             finished.update(compress(new, are_repeats(new)))
-        closed = self._add(given, finished, outcome)
+        closed = self._add(zip(lines, stamps, strict=True), source, finished, outcome)
         while groups.by_key:
             idle, group = max(groups.idlest(), key=lambda pair: pair[0])
             if idle < self._gap:
@@ -78,12 +80,15 @@ class Grouping:
         self._warn_once(outcome)
         return outcome
 
-    def _add(self, given: Lines, finished: set[str], outcome: Grouped) -> list[Group]:
+    def _add(
+        self, stamped: Iterable[tuple[Line, int]], source: int, finished: set[str], outcome: Grouped
+    ) -> list[Group]:
         """Add the lines. Return the groups that closed because a line came after their gap."""
         groups, gap, closed = self.open, self._gap, []
-        find, add, queue = groups.by_key.get, groups.add, groups.queues[given.source]
-        is_topic, now = given.source == TOPIC, int(time.time() * 1000)
-        for line, stamp in zip(given.lines, given.stamps, strict=True):
+        find, add, queue = groups.by_key.get, groups.add, groups.queues[source]
+        is_topic, now = source == TOPIC, int(time.time() * 1000)
+        for at, (line, stamp) in enumerate(stamped):
+            line.customer = None  # The store keeps no customer.
             if is_topic and queue.clock < stamp <= now:
                 queue.clock = stamp
             # An outage delays a POST, so its time says nothing of when the line happened.
@@ -99,12 +104,12 @@ class Grouping:
                 group = None
             if group is None:
                 if line.group in finished:
-                    outcome.late_lines += 1
+                    outcome.late.append(at)
                     continue
-                group = groups.open(line, given.source)
+                group = groups.open(line, source)
             if is_dated and line.time > group.latest:
                 group.latest = line.time
-            add(group, line, given.source)
+            add(group, line, source)
         return closed
 
     def _is_full(self) -> bool:
@@ -116,17 +121,12 @@ class Grouping:
             reason = f"the group has {group.size:,} lines; the limit is {MAX_GROUP_LINES:,}"
             outcome.dead_letters.append(_rejected(group, reason))
             return
-        lines = group.lines()
-        if (basket := join_lines(lines)) is None:
+        if (basket := join_lines(group.lines())) is None:
             return
-        most = self._settings.max_basket_items
-        if most and len({*basket.items} - {""} - {a for it in lines for a in it.attributes}) > most:
+        if basket.is_wholesale(self._settings.max_basket_items):
             outcome.tally[WHOLESALE] = outcome.tally.get(WHOLESALE, 0) + 1
         elif len(basket.items) > MAX_BASKET_ITEMS:
-            reason = (
-                f"the basket has {len(basket.items):,} items; the limit is {MAX_BASKET_ITEMS:,}"
-            )
-            outcome.dead_letters.append(_rejected(group, reason))
+            outcome.dead_letters.append(_rejected(group, too_many_items(len(basket.items))))
         else:
             if self._are_visits:
                 basket.id = f"{group.key}@{format_time(basket.time)}"
@@ -136,7 +136,7 @@ class Grouping:
         warnings = {
             "A line came after its order had closed, and is left out. If orders take longer, raise "
             "--group-gap; if --group-by names a visitor who may come back, pass --group-as visit": (
-                outcome.late_lines
+                outcome.late
             ),
             f"The open groups are at --max-open-groups, or at {MAX_OPEN_GROUP_BYTES >> 20} MiB of "
             "lines, so the longest idle close before --group-gap has passed": outcome.closed_early,

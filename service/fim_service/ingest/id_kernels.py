@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fim_core.baskets.hashing import mix
+from fim_core.baskets.provenance import ANY_MARK
 from fim_core.native.arrays import Bools, Int64s
 from fim_core.native.intrinsics import inlined, int64, lean_kernel, prefetch
 from fim_core.native.pointers import pointer
-from fim_service.store.provenance import ANY_MARK
 
 Slots = NDArray[np.uint32]
 

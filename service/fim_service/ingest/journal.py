@@ -5,27 +5,30 @@ import dataclasses
 import logging
 import time
 from collections import Counter, deque
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.names import labels_of
-from fim_core.messages.batches import TOO_MANY_SEGMENTS, to_baskets
-from fim_core.messages.messages import Message
-from fim_core.messages.segment_names import SegmentNames
+from fim_core.baskets.provenance import Provenance
+from fim_core.io.messages.batch import TOO_MANY_SEGMENTS, Batch
+from fim_core.io.messages.groups import to_baskets
+from fim_core.io.segments import SegmentNames
+from fim_core.limits import MAX_SEGMENTS
+from fim_core.native.arrays import Bools
 from fim_service.ingest.clock import is_absurd, replace_future_times
 from fim_service.ingest.deduplicator import Deduplicator
-from fim_service.ingest.grouping import Grouped, Grouping, Lines
+from fim_service.ingest.grouping import Grouped, Grouping
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.tasks import Watermark
 from fim_service.runtime.timings import Timings
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
-from fim_service.store.provenance import Provenance
+from fim_service.store.groups import POSTS, TOPIC
 from fim_service.store.records import (
     DEAD_LETTERS,
     DEAD_LETTERS_KEPT,
@@ -38,9 +41,7 @@ from fim_service.store.records import (
 
 log = logging.getLogger(__name__)
 
-_WRITE_MESSAGES = 10_000
 _TICK_SECONDS = 0.1
-_NO_LINES = Lines()
 _MOST_UNCOUNTED_BYTES = 64 << 20
 
 
@@ -51,23 +52,24 @@ class TopicPosition(NamedTuple):
 
 @dataclass(frozen=True)
 class Arrival:
-    """What one request or one poll brought."""
+    """What some requests or one poll brought."""
 
-    messages: Sequence[Message] = ()
+    batch: Batch = field(default_factory=Batch)
+    stamps: Sequence[int] = ()
+    """When each of the batch's lines was sent."""
     dead_letters: Sequence[DeadLetter] = ()
     position: TopicPosition | None = None
-    """Where the topic goes on after this arrival."""
-    tally: Mapping[str, int] | None = None
+    """Where the topic goes on after this arrival. POSTs have none."""
     start: Start | None = None
-    lines: Lines = _NO_LINES
 
 
 class Receipt(NamedTuple):
-    accepted: int
-    duplicates: int
+    is_new: Bools
+    """For each of the batch's baskets."""
+    late: list[int]
+    """Which of its lines came after their order had closed."""
     end: int
     """A view of this many baskets shows the arrival, but for its lines in open groups."""
-    late_lines: int = 0
 
 
 class UncountedBatches:
@@ -97,7 +99,7 @@ class UncountedBatches:
 
 
 class Journal:
-    """Batches that wait while a write is under way are committed together in the next."""
+    """Commits arrivals one at a time, in the order they came."""
 
     def __init__(
         self,
@@ -133,7 +135,7 @@ class Journal:
     @property
     def queued(self) -> int:
         """The baskets and lines that wait to be written."""
-        return sum(len(it.messages) + len(it.lines.lines) for it, _ in self._waiting)
+        return sum(len(it.batch.baskets) + len(it.batch.lines) for it, _ in self._waiting)
 
     def close(self) -> None:
         """Take no more arrivals, and let `run` return once the queued ones are written."""
@@ -148,10 +150,9 @@ class Journal:
                 while self._waiting:
                     async with self.settled:
                         with self.timings.step("append"):
-                            receipts = await self._commit(self._next_arrivals())
-                    for receipt in receipts:
-                        if not (future := self._waiting.popleft()[1]).done():
-                            future.set_result(receipt)
+                            receipt = await self._commit(self._waiting[0][0])
+                    if not (future := self._waiting.popleft()[1]).done():
+                        future.set_result(receipt)
         finally:
             self._is_closed = True
             for _, future in self._waiting:
@@ -168,45 +169,35 @@ class Journal:
             if is_due:
                 await self.append(Arrival())
 
-    def _next_arrivals(self) -> list[Arrival]:
-        arrivals, messages = [], 0
-        for arrival, _ in self._waiting:
-            arrivals.append(arrival)
-            messages += len(arrival.messages) + len(arrival.lines.lines)
-            if messages >= _WRITE_MESSAGES:
-                break
-        return arrivals
-
-    async def _commit(self, arrivals: list[Arrival]) -> list[Receipt]:
+    async def _commit(self, arrival: Arrival) -> Receipt:
         # Memory runs ahead of the store here. That is safe: the write succeeds or the term ends.
-        arrived = [message for arrival in arrivals for message in arrival.messages]
-        admitted = [self.deduplicator.admit_messages(arrived)]
-        dead_letters: list[DeadLetter] = []
-        head, receipts, offered = self.head, [], len(arrived)
-        are_new = iter(admitted[0].are_new)
-        for arrival in arrivals:
-            new = sum(islice(are_new, len(arrival.messages)))
-            grouped = self.grouping.take(arrival.lines, self.deduplicator.has_ids)
-            if grouped.baskets:
-                admitted.append(self.deduplicator.admit_messages(grouped.baskets))
-                offered += len(grouped.baskets)
-            dead_letters += [*arrival.dead_letters, *grouped.dead_letters]
-            head = _after(head, arrival, grouped)
-            accepted = new + len(arrival.lines.lines) - grouped.late_lines
-            receipts.append((accepted, len(arrival.messages) - new, grouped.late_lines))
-        messages = [message for some in admitted for message in some.messages]
+        batch, names = arrival.batch, SegmentNames(self.head.segments)
+        is_new = self.deduplicator.admit_baskets(batch.baskets, batch.provenance)
+        baskets, provenance = _new(batch.baskets, batch.provenance, is_new, names)
+        source = TOPIC if arrival.position else POSTS
+        grouped = self.grouping.take(batch.lines, arrival.stamps, source, self.deduplicator.has_ids)
+        if grouped.baskets:
+            closed = to_baskets(grouped.baskets, names)
+            marks = Provenance.of_marks(np.array([order.time for order in grouped.baskets]))
+            closed, marks = _new(
+                closed, marks, self.deduplicator.admit_baskets(closed, marks), names
+            )
+            baskets, provenance = (
+                Baskets.concat([baskets, closed]),
+                Provenance.concat([provenance, marks]),
+            )
+        dead_letters = [*arrival.dead_letters, *grouped.dead_letters]
+        head = _after(self.head, arrival, grouped, names)
         head = replace(
             head,
-            duplicates=head.duplicates + offered - len(messages),
+            duplicates=head.duplicates + len(is_new) + len(grouped.baskets) - len(baskets),
             open_groups=len(self.grouping.open.by_key),
             shared_ids=dict(self.deduplicator.shared_ids.counts),
-            dead_letters=self.head.dead_letters + len(dead_letters),
+            dead_letters=head.dead_letters + len(dead_letters),
         )
         entries, groups = {}, self.grouping.open.take_changes()
-        if messages:
-            provenance = Provenance.concat([some.provenance for some in admitted])
-            await asyncio.sleep(0)  # Requests are served between the two halves of the work.
-            head, entries[self.head.end], baskets, latest = _make_entry(head, messages, provenance)
+        if len(baskets):
+            head, entries[self.head.end], baskets, latest = _make_entry(head, baskets, provenance)
             self.deduplicator.ids.date(latest)
         letters = [letter.to_bytes() for letter in dead_letters[-DEAD_LETTERS_KEPT:]]
         await self._claim.write(
@@ -222,38 +213,42 @@ class Journal:
             self.uncounted.add(start, baskets, len(entry))
         self.head = head
         self.appended.advance(head.end)
-        return [Receipt(new, repeats, head.end, late) for new, repeats, late in receipts]
+        return Receipt(is_new, grouped.late, head.end)
 
 
-def _after(head: Head, arrival: Arrival, grouped: Grouped) -> Head:
+def _new(
+    baskets: Baskets, provenance: Provenance, is_new: Bools, names: SegmentNames
+) -> tuple[Baskets, Provenance]:
+    """Return the new baskets, with only the columns that the stream keeps."""
+    baskets = baskets.select("times", "ids", "labels", "segments", "values")
+    if not is_new.all():
+        baskets, provenance = baskets.take(is_new), provenance[is_new]
+    return dataclasses.replace(baskets, segments=names.admit_all(baskets.segments)), provenance
+
+
+def _after(head: Head, arrival: Arrival, grouped: Grouped, names: SegmentNames) -> Head:
     if arrival.position:
         head = replace(head, topic=arrival.position.topic, offsets=arrival.position.offsets)
-    if arrival.start:
-        head = replace(head, start=arrival.start)
-    for tally in filter(None, (arrival.tally, grouped.tally)):
-        head = _with_tally(head, tally)
-    if grouped.late_lines or grouped.closed_early:
-        head = replace(
-            head,
-            late_lines=head.late_lines + grouped.late_lines,
-            groups_closed_early=head.groups_closed_early + grouped.closed_early,
+    tally = Counter(head.tally) + arrival.batch.tally + Counter(grouped.tally)
+    tally += Counter({TOO_MANY_SEGMENTS: names.refused})
+    if TOO_MANY_SEGMENTS in tally.keys() - head.tally.keys():
+        log.warning(
+            "The stream has %d segments, which is the limit: baskets lose any other", MAX_SEGMENTS
         )
-    return head
+    return replace(
+        head,
+        start=arrival.start or head.start,
+        tally=dict(tally),
+        segments=names.names,
+        late_lines=head.late_lines + len(grouped.late),
+        groups_closed_early=head.groups_closed_early + grouped.closed_early,
+    )
 
 
 def _make_entry(
-    head: Head, messages: list[Message], provenance: Provenance
+    head: Head, baskets: Baskets, provenance: Provenance
 ) -> tuple[Head, bytes, Baskets, int]:
     """Return the head after the next entry, the entry, its baskets, and their latest time."""
-    segments = SegmentNames(head.segments)
-    baskets = to_baskets(messages, segments)
-    if segments.refused:
-        if TOO_MANY_SEGMENTS not in head.tally:
-            log.warning(
-                "The stream has %d segments, which is the limit: baskets lose any other",
-                len(segments.names),
-            )
-        head = _with_tally(head, {TOO_MANY_SEGMENTS: segments.refused})
     assert baskets.times is not None
     now = time.time()
     now_ms = int(now * 1000)
@@ -270,11 +265,6 @@ def _make_entry(
         appended_at=now,
         future_times=head.future_times + future_times,
         absurd_at=absurd_at,
-        segments=segments.names,
     )
     stored = dataclasses.replace(baskets, labels=labels_of(baskets.names, baskets.labels))
     return head, entry, stored, latest
-
-
-def _with_tally(head: Head, tally: Mapping[str, int]) -> Head:
-    return replace(head, tally=dict(Counter(head.tally) + Counter(tally)))

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
+from fim_core.io.messages.batch import Line
 from fim_core.limits import MAX_GROUP_LINES
-from fim_core.messages.groups import Line
 from fim_service.store.base import Write
 from fim_service.store.groups import OPEN_GROUPS, Group, GroupChanges
 

@@ -2,17 +2,15 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
-from typing import Any, Literal, NamedTuple, cast
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord
 
-from fim_core.messages.decoding import Outcomes
-from fim_core.messages.groups import Line
-from fim_core.messages.messages import Message
 from fim_service.config.settings import Settings
-from fim_service.ingest.grouping import Lines
 from fim_service.ingest.journal import Arrival, Journal, Receipt, TopicPosition
 from fim_service.ingest.partitions import GapError, HaltedError, Partitions, find_offsets
 from fim_service.kafka.connecting import consumer_for, diagnose_connection
@@ -69,6 +67,8 @@ class TopicFeed:
         self._reader = RecordReader(settings, settings)
         self._rejections: list[RejectedRecord] = []
         self._misses = self._held_bytes = self._decoding = 0
+        self._tally: Counter[str] = Counter()
+        """Of the records since the last append."""
         self._resume_from: ResumeFrom | None = None
         self._resumed = asyncio.Event()
         self._last_append: asyncio.Future[Receipt] | None = None
@@ -152,7 +152,7 @@ class TopicFeed:
         if self._position.topic not in (None, topic) and not self._resume_from:
             raise HaltedError(f"This stream has read the topic {self._position.topic!r} so far")
         self._rejections, self._misses, self._held_bytes, self.rejecting = [], 0, 0, None
-        self._reader.decoder.take_tally()
+        self._tally.clear()
         async with consumer_for(
             self._settings, fetch_max_wait_ms=100, request_timeout_ms=REQUEST_SECONDS * 1000
         ) as consumer:
@@ -214,44 +214,29 @@ class TopicFeed:
 
     async def _take(self, records: Records, position: TopicPosition) -> None:
         await self._outages.wait_out("schema registry", lambda: self._reader.prepare(records))
-        is_new_stream = self._position.topic is None
+        is_new_stream, segments = self._position.topic is None, self._journal.head.segments
         if self._settings.schema_registry or records.value_bytes() > _BRIEF_BYTES:
-            outcomes = await asyncio.to_thread(self._reader.read, records)
+            batch = await asyncio.to_thread(self._reader.read, records, segments)
         else:
             await asyncio.sleep(0)
-            outcomes = self._reader.read(records)
-        messages, lines = self._sort_out(records, outcomes, is_new_stream)
-        if messages or lines.lines or not is_new_stream:
+            batch = self._reader.read(records, segments)
+        first = min([*batch.rows[:1], *batch.line_rows[:1], len(records)])
+        for miss in batch.misses:
+            copy, reason = None, None
+            if miss.is_rejected:
+                reason = self._reader.why_rejected(record := records.at(miss.row), miss)
+                copy = self._reject(self._reader.alone(record, miss.raw), reason).copy
+            if is_new_stream and miss.row < first:
+                self._note_miss(reason or str(miss), copy)
+        self._tally += batch.tally
+        if first < len(records) or not is_new_stream:
             await self._deliver([each.copy for each in self._rejections if each.copy])
             letters = [each.letter for each in self._rejections]
-            tally = self._reader.decoder.take_tally()
-            await self._append(Arrival(messages, letters, position, tally, lines=lines))
-            self._rejections, self.rejecting = [], None
-
-    def _sort_out(
-        self, records: Records, outcomes: Outcomes[Any], is_new_stream: bool
-    ) -> tuple[list[Message], Lines]:
-        """Return the baskets and the lines, and note what was rejected."""
-        if set(map(type, outcomes.decoded)) == {Message}:
-            return cast(list[Message], outcomes.decoded), Lines(source=TOPIC)
-        messages: list[Message] = []
-        lines: list[Line] = []
-        stamps: list[int] = []
-        sent_at = records.sent_at().tolist()
-        for row, one, outcome in zip(*outcomes, strict=True):
-            if type(outcome) is Message:
-                messages.append(outcome)
-            elif type(outcome) is list:
-                lines += outcome
-                stamps += [sent_at[row]] * len(outcome)
-            elif outcome:
-                reason = self._reader.why_rejected(record := records.at(row), outcome)
-                rejection = self._reject(self._reader.alone(record, one), reason)
-                if is_new_stream and not (messages or lines):
-                    self._note_miss(reason, rejection.copy)
-            elif is_new_stream and not (messages or lines):
-                self._note_miss(self._reader.decoder.why_dropped(one))
-        return messages, Lines(lines, stamps, TOPIC)
+            stamps = records.sent_at()[batch.line_rows].tolist()
+            await self._append(
+                Arrival(replace(batch, tally=self._tally), stamps, letters, position)
+            )
+            self._rejections, self.rejecting, self._tally = [], None, Counter()
 
     def _reject(self, record: ConsumerRecord, reason: str) -> RejectedRecord:
         excerpt = DeadLetter.excerpt(record.value)
@@ -261,7 +246,7 @@ class TopicFeed:
         self._rejections.append(RejectedRecord(letter, copy))
         return self._rejections[-1]
 
-    def _note_miss(self, reason: str, copy: KafkaRecord | None = None) -> None:
+    def _note_miss(self, reason: str, copy: KafkaRecord | None) -> None:
         self.rejecting = with_flags(reason)
         self._misses += 1
         if copy:

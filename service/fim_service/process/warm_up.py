@@ -9,10 +9,12 @@ from contextlib import ExitStack, contextmanager
 from fim_core import mining, window
 from fim_core.baskets.baskets import Baskets
 from fim_core.change.tables import ComparedTable, changes
+from fim_core.io import reader
+from fim_core.io.messages.decoder import Decoder
+from fim_core.io.options import MessageOptions
 from fim_core.itemsets import itemsets
 from fim_core.mining import eclat
 from fim_core.query import live
-from fim_core.reading import lines
 from fim_core.window.counter import DecayingCounter
 from fim_service.ingest import deduplicator
 from fim_service.runtime.startup import on_first_compile, when_parent_ends
@@ -21,7 +23,9 @@ from fim_service.runtime.startup import on_first_compile, when_parent_ends
 def warm_up_live() -> None:
     window.warm_up()
     itemsets.warm_up()
-    Baskets.from_bytes(Baskets.from_lists([["tea"]], values=[[1]]).to_bytes())
+    options = MessageOptions(value_path="paid", attribute_path=("shop",))
+    message = b'{"items": ["tea"], "paid": [1], "shop": "a"}'
+    Baskets.from_bytes(Decoder(options).decode([message, message, b""], 0).baskets.to_bytes())
     live.warm_up()
     deduplicator.warm_up()
 
@@ -30,7 +34,7 @@ def warm_up() -> None:
     """Compile every kernel. An image runs this when it is built."""
     eclat.warm_up()  # First, since a starting service is meanwhile busy with the counter's.
     itemsets.warm_up()
-    lines.warm_up()
+    reader.warm_up()
     mining.warm_up()
     warm_up_live()
     nothing = DecayingCounter().itemsets()

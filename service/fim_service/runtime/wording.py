@@ -17,6 +17,8 @@ def public_name(option: str) -> str:
 
 def flag(option: str, value: object = None) -> str:
     """Return the option as it is typed on a command line."""
+    if isinstance(value, list):
+        return " ".join(flag(option, each) for each in value)
     name = public_name(option).replace("_", "-")
     if value is None or value is True:
         return f"--{name}"

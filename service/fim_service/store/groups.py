@@ -2,7 +2,7 @@
 
 import msgspec
 
-from fim_core.messages.groups import Line
+from fim_core.io.messages.batch import Line
 from fim_service.store.base import Store
 from fim_service.store.records import Record
 

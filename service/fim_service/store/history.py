@@ -6,8 +6,8 @@ from typing import Literal, Self
 
 import msgspec
 
+from fim_core.baskets.provenance import ImportRecord
 from fim_core.parsing.times import format_time
-from fim_service.store.provenance import ImportRecord
 from fim_service.store.records import Record
 
 SNAPSHOT_REQUESTS = "snapshot-requests"

@@ -6,9 +6,9 @@ from typing import ClassVar, Self
 import msgspec
 
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.provenance import ImportRecord, PackedProvenance, Provenance
 from fim_core.baskets.sealing import seal, unseal
 from fim_service.store.base import FORMAT, DamagedError, Store
-from fim_service.store.provenance import ImportRecord, PackedProvenance, Provenance
 
 DEAD_LETTERS = "dead-letters"
 DEAD_LETTERS_KEPT = 1000

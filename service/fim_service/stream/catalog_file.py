@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fim_core.errors import InputError
-from fim_core.reading.catalog import Catalog, read_catalog
+from fim_core.io.catalog import Catalog, read_catalog
 from fim_service.config.settings import StreamSettings
 from fim_service.runtime.wording import with_flags
 
@@ -24,6 +24,7 @@ class CatalogFile:
         """Read the file, if one is set. At the start, a bad one is refused."""
         self.path = settings.catalog or settings.labels
         self._has_levels = settings.catalog is not None
+        self._name_column = settings.name_column
         self._version = _version(self.path) if self.path else None
         self.catalog = self._read() if self.path else Catalog()
         self.read_at = time.time()
@@ -52,7 +53,12 @@ class CatalogFile:
                 log.info("Read %s again: %r", self.path, outcome)
 
     def _read(self) -> Catalog:
-        return read_catalog(self.path, levels=self._has_levels)
+        return read_catalog(
+            self.path,
+            levels=self._has_levels,
+            name_column=self._name_column,
+            report=lambda note: log.warning("%s", with_flags(note)),
+        )
 
     def _try_to_read(self) -> Catalog | str:
         try:

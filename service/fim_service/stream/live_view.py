@@ -5,11 +5,11 @@ import time
 from dataclasses import replace
 from typing import NamedTuple
 
+from fim_core.io.catalog import Catalog
 from fim_core.limits import ResourceLimits
 from fim_core.parsing.times import parse_zone
 from fim_core.query.dataset import WindowDataset
 from fim_core.query.item_finder import labelled_view
-from fim_core.reading.catalog import Catalog
 from fim_core.window.counter import DecayingCounter
 from fim_core.window.view import View
 from fim_service.config.settings import StreamSettings

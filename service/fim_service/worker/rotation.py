@@ -11,6 +11,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.provenance import Provenance, sum_imports
 from fim_core.window.position import WindowPosition
 from fim_service.config.settings import StreamSettings
 from fim_service.history.attach import (
@@ -28,7 +29,6 @@ from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.history import SNAPSHOT_REQUESTS, FileIndex
-from fim_service.store.provenance import Provenance, sum_imports
 from fim_service.store.records import Entry, Start
 from fim_service.stream.live_view import LiveView
 from fim_service.stream.storage import Storage

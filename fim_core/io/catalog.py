@@ -1,0 +1,185 @@
+"""What is known of the items beside their baskets: display names, and levels such as a category."""
+
+import unicodedata
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fim_core.baskets.arrow import as_arrow, string_array
+from fim_core.baskets.dictionary import Dictionary
+from fim_core.baskets.names import codes_among
+from fim_core.errors import InputError
+from fim_core.io.aliases import listed
+from fim_core.io.products import Codes, Names, Products, read_products
+from fim_core.native.arrays import Int32s
+from fim_core.parsing.units import some
+
+Labelled = TypeVar("Labelled")
+
+_FEW_NAMES = 1000
+
+
+class _Level(NamedTuple):
+    name: str
+    codes: Int32s
+    """For each key, and then -1 for an item that is none of them."""
+    values: pa.StringArray
+
+
+class Catalog:
+    """Never changes, so any number of threads may use it. `Catalog()` is empty."""
+
+    def __init__(self, products: Products | None = None) -> None:
+        self._products = products = products or Products([], Codes(()), Names({}, Codes(())), {})
+        self._items = frozenset(products.items)
+        self._named = items_by_name(products.labels)
+        # Which of the table's items a basket's item is: the same code, the same number, or its
+        # name, since some exports have no codes.
+        keys = {name: found[0] for name, found in self._named_exactly().items() if len(found) == 1}
+        keys |= products.codes.by_number | {item: item for item in products.items}
+        self._keys = string_array(keys if products.levels else ())
+        self._levels = {
+            name.casefold(): _level(name, [values.get(item, "") for item in keys.values()])
+            for name, values in products.levels.items()
+        }
+        self._latest = string_array(()), np.empty(0, np.int32)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Catalog, (self._products,)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __contains__(self, item: str) -> bool:
+        return item in self._items
+
+    def __repr__(self) -> str:
+        return f"a catalogue of {some(len(self), 'item')}, with the levels {list(self.levels)}"
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self._products.labels
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        return tuple(self._products.levels)
+
+    def codes_at(self, level: str, names: pa.StringArray) -> tuple[Int32s, pa.StringArray]:
+        """Return each name's code among the level's values, or -1, and those values."""
+        found = self._levels.get(level.strip().casefold())
+        if found is None:
+            raise InputError(
+                f"unknown level {level!r}: {self._which_levels()}", choices=self.levels
+            )
+        return found.codes.take(self._places(names)), found.values
+
+    def _places(self, names: pa.StringArray) -> Int32s:
+        """Return each name's key, or -1. A stream's dictionary only grows, so it is remembered."""
+        known, known_places = self._latest
+        if not names[: len(known)].equals(known):
+            known, known_places = known[:0], known_places[:0]
+        others = names[len(known) :]
+        places = self._index.find(others)
+        if self._products.codes.lost_zeros and len(missed := np.flatnonzero(places < 0)):
+            places[missed] = self._index.find(_bare_numbers(others.take(as_arrow(missed))))
+        places = np.concatenate([known_places, places])
+        if len(names) > _FEW_NAMES:
+            self._latest = names, places
+        return places
+
+    def items_named(self, name: str, among: pa.StringArray) -> list[str]:
+        """Return the items with this display name, in any letter case, as `among` spells them."""
+        items = []
+        for code in self._named.get(folded(name), ()):
+            number = code.removesuffix(".0").lstrip("0")
+            like = []
+            if number.isdigit():
+                like = pc.unique(among.filter(pc.ends_with(among, number))).to_pylist()
+            respelt = [item for item in like if self._products.codes.standing_for(item) == code]
+            items += [code] if code in like else [i for i in respelt if i not in self] or [code]
+        return items
+
+    def items_beyond(self, sold: Iterable[str]) -> frozenset[str]:
+        """Return the catalogue's items that none of these is a spelling or the name of."""
+        names, codes = set(sold), self._products.codes
+        named = (item for name in names for item in self._named.get(name.casefold(), ()))
+        return self._items - names - set(map(codes.standing_for, names)) - set(named)
+
+    def labelled(self, table: Labelled) -> Labelled:
+        """Return baskets or itemsets with the catalogue's names, which win over their own."""
+        if not self.labels:
+            return table
+        return replace(table, labels=self.labels_over(table.labels))  # type: ignore[type-var, attr-defined]
+
+    def labels_over(self, own: Mapping[str, str]) -> Mapping[str, str]:
+        if not (own and self.labels):
+            return self.labels or own
+        return ChainMap(self.labels, own)  # type: ignore[arg-type]
+
+    @cached_property
+    def _index(self) -> Dictionary:
+        index = Dictionary()
+        index.encode(self._keys)
+        return index
+
+    def _named_exactly(self) -> dict[str, list[str]]:
+        labels = self.labels if self._products.levels else {}
+        return {name: self._named[folded(name)] for name in labels.values()}
+
+    def _which_levels(self) -> str:
+        if self._levels:
+            return f"the catalogue has {', '.join(map(repr, self.levels))}"
+        if self._items:
+            return "the catalogue has only names; pass a table with more columns as `catalog=`"
+        return "no catalogue is set; pass a table of items and their levels as `catalog=`"
+
+
+def read_catalog(
+    source: Any,
+    *,
+    levels: bool = True,
+    name_column: str | None = None,
+    report: Callable[[str], object] | None = None,
+) -> Catalog:
+    """Read a path or a data frame with the item, perhaps a name, and other columns as levels.
+
+    `name_column` has the names, if that is not plain. With `levels=False`, the other columns are
+    ignored. None gives an empty catalogue. `report` hears if it has no names.
+    """
+    if source is None:
+        return Catalog()
+    if isinstance(source, Catalog):
+        return source
+    catalog = Catalog(read_products(source, levels, name_column))
+    if report and not (catalog.labels or name_column):
+        advice = f"if one of {listed(catalog.levels)} has them, pass it as `name_column=`"
+        report(f"The catalogue has no display names; {advice}.")
+    return catalog
+
+
+def items_by_name(labels: Mapping[str, str]) -> dict[str, list[str]]:
+    """Return the items that have each display name, which is `folded`."""
+    named: dict[str, list[str]] = {}
+    for item, name in labels.items():
+        named.setdefault(folded(name), []).append(item)
+    return named
+
+
+def folded(name: str) -> str:
+    """Return a name without what nobody would type: its letter case, and odd or doubled spaces."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _level(name: str, cells: list[str]) -> _Level:
+    values = string_array(sorted(set(cells) - {""}))
+    return _Level(name, codes_among(string_array([*cells, ""]), values), values)
+
+
+def _bare_numbers(names: pa.StringArray) -> pa.StringArray:
+    return pc.replace_substring_regex(names, r"^0+([0-9]+)$", r"\1")

@@ -1,0 +1,1 @@
+"""The stages open, sniff and parse, for each kind of file."""

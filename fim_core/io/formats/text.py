@@ -1,0 +1,221 @@
+"""A file's content as UTF-8 text, whatever it was packed in."""
+
+import codecs
+import csv
+import io
+import lzma
+import os
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from datetime import date
+from functools import cached_property
+from itertools import accumulate, chain
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from fim_core.errors import Answer, InputError, ask
+from fim_core.io.aliases import listed
+from fim_core.io.formats.table import naming
+
+FilePath = str | os.PathLike[str]
+
+_START_BYTES = 1 << 20
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+
+_DAMAGED = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, RuntimeError)
+_ENCODINGS = {
+    "cp1252": "for Excel's CSV in Western Europe and America",
+    "cp1250": "in Central Europe",
+    "cp1251": "for Cyrillic",
+}
+
+
+class Text:
+    """Is read once, from its start. A workbook's sheet becomes CSV, a line for each row."""
+
+    def __init__(
+        self,
+        path: FilePath,
+        block_bytes: int,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        on_bytes: Callable[[bytes], object] | None = None,
+    ) -> None:
+        self.path = Path(path)
+        self._is_stdin = os.fspath(path) == "-"
+        self.name = "standard input" if self._is_stdin else str(path)
+        self.suffixes = [suffix.lower() for suffix in self.path.suffixes]
+        self.is_sheet = False
+        self.separator: str | None = None
+        """Known only for a sheet."""
+        self.encoding = "utf-8"
+        self.is_verbatim = False
+        """Whether a place in the text is the same place in the file."""
+        self.block_bytes = block_bytes
+        self._rest = self._read(encoding, sheet, on_bytes)
+
+    @cached_property
+    def start(self) -> bytes:
+        """At least the first megabyte, or all of a shorter text."""
+        return next(self._rest)
+
+    def close(self) -> None:
+        self._rest.close()
+
+    def blocks(self, skipped_bytes: int) -> Iterator[bytes]:
+        for at in range(skipped_bytes, len(self.start), self.block_bytes):
+            yield self.start[at : at + self.block_bytes]
+        with naming(self.name):
+            yield from self._rest
+
+    def _read(
+        self, encoding: str | None, sheet: str | None, on_bytes: Callable[[bytes], object] | None
+    ) -> Generator[bytes, None, None]:
+        try:
+            with ExitStack() as opened:
+                file = (
+                    sys.stdin.buffer
+                    if self._is_stdin
+                    else opened.enter_context(self.path.open("rb"))
+                )
+                stream, self.suffixes = _unpacked(file, self.suffixes, opened)
+                if WORKBOOKS.intersection(self.suffixes[-2:]) and ".csv" not in self.suffixes[-1:]:
+                    text, self.separator = _sheet_as_csv(stream.read(), sheet)
+                    stream, encoding, self.is_sheet = io.BytesIO(text), None, True
+                start = stream.read(max(_START_BYTES, self.block_bytes))
+                is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+                self.encoding = codecs.lookup(encoding or ("utf-16" if is_utf16 else "utf-8")).name
+                self.is_verbatim = (
+                    stream is file and not self._is_stdin and self.encoding == "utf-8"
+                )
+                rest = iter(lambda: stream.read(self.block_bytes), b"")
+                for block in _as_utf8(start, rest, self.encoding):
+                    if on_bytes:
+                        on_bytes(block)
+                    yield block
+        except (LookupError, *_DAMAGED) as error:
+            raise InputError(getattr(error, "strerror", None) or str(error)) from error
+
+
+def unpacks_past(path: Path, limit: int) -> bool:
+    """Tell whether a compressed file holds more bytes than this. It reads no more than those."""
+    with suppress(InputError, *_DAMAGED), ExitStack() as opened:  # Its reader says what is wrong.
+        if zipfile.is_zipfile(path):  # As most workbooks are.
+            members = opened.enter_context(zipfile.ZipFile(path)).infolist()
+            return sum(member.file_size for member in members) > limit
+        file = opened.enter_context(path.open("rb"))
+        stream, _ = _unpacked(file, [path.suffix.lower()], opened)
+        sizes = accumulate(map(len, iter(lambda: stream.read(_START_BYTES), b"")))
+        return any(size > limit for size in sizes)
+    return False
+
+
+def _unpacked(
+    file: IO[bytes], suffixes: list[str], opened: ExitStack
+) -> tuple[IO[bytes], list[str]]:
+    """Return the content, and the suffixes of its name."""
+    suffix = "".join(suffixes[-1:])
+    if suffix in CODECS:
+        return opened.enter_context(pa.CompressedInputStream(file, CODECS[suffix])), suffixes
+    if suffix == ".xz":
+        return opened.enter_context(lzma.open(file)), suffixes
+    if suffix == ".zip":
+        archive = opened.enter_context(zipfile.ZipFile(file))
+        member = _only_member(archive)
+        return opened.enter_context(archive.open(member)), Path(member.lower()).suffixes
+    return file, suffixes
+
+
+def _as_utf8(start: bytes, rest: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+    """Yield each block as UTF-8. InputError names the first line that cannot be decoded."""
+    decoder, is_utf8 = codecs.getincrementaldecoder(encoding)(), encoding == "utf-8"
+    line_end, lines, has_accents = "\n" if b"\n" in start else "\r", 0, False
+    try:
+        for block in chain([start], rest):
+            if not is_utf8:
+                block = decoder.decode(block).encode()
+            elif not block.isascii() or decoder.getstate()[0]:
+                has_accents |= not decoder.decode(block).isascii()
+            lines += int(np.count_nonzero(np.frombuffer(block, "u1") == ord(line_end)))
+            yield block
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError as bad:
+        line = lines + bad.object[: bad.start].decode(encoding, "replace").count(line_end) + 1
+        if is_utf8 and not lines and b"\0" in start[:1024]:
+            yield start  # The reader can name some of the formats that are not text.
+        raise _undecodable(bad.object, encoding, has_accents).within(f"line {line:,}") from None
+    except UnicodeError:
+        raise _undecodable(b"", encoding, has_accents) from None
+
+
+def _undecodable(block: bytes, encoding: str, has_accents: bool) -> InputError:
+    text = block.decode(errors="replace")
+    bad = text.count("\ufffd")
+    good = len(text) - len(text.encode("ascii", "ignore")) - bad
+    if encoding == "utf-8" and (has_accents or good > 2 * bad):
+        return InputError("a byte is not UTF-8, unlike the rest of the text", "mend that line")
+    others = {name: when for name, when in {"utf-8": "", **_ENCODINGS}.items() if name != encoding}
+    answers = (Answer({"encoding": name}, when) for name, when in others.items())
+    return ask(f"it is not {encoding.replace('utf', 'UTF')} text", *answers, choices=others)
+
+
+def _only_member(archive: zipfile.ZipFile) -> str:
+    names = [
+        name
+        for name in archive.namelist()
+        if not name.endswith("/") and not Path(name).name.startswith(".")
+    ]
+    if len(names) != 1:
+        raise InputError(f"it holds {len(names):,} files, and not one; unpack it")
+    return names[0]
+
+
+def _sheet_as_csv(content: bytes, wanted: str | None) -> tuple[bytes, str | None]:
+    """Return the text, and its separator unless the sheet has only one column."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        names = [name for name in book.sheet_names if name == wanted] if wanted else shown
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+        filled = [sheet for sheet in sheets if sheet.height]
+        if wanted and not filled:
+            cause = f"it has no sheet {wanted!r} with rows, only {listed(book.sheet_names)}"
+            raise InputError(cause, choices=book.sheet_names)
+        if len(filled) > 1:
+            raise _which_sheets(filled)
+        text = io.StringIO()
+        for sheet in filled:
+            csv.writer(text).writerows(map(cell_text, row) for row in sheet.iter_rows())
+    except CalamineError as error:
+        raise InputError(f"it is not a workbook that can be opened: {error}") from None
+    return text.getvalue().encode(), "," if filled and filled[0].width > 1 else None
+
+
+def _which_sheets(sheets: list[Any]) -> InputError:
+    largest = sorted(sheets, key=lambda sheet: -sheet.height * sheet.width)
+    answers = [Answer({"sheet": sheet.name}) for sheet in largest[:3]]
+    alike = [sheet.name for sheet in sheets if sheet.width == largest[0].width]
+    if len(alike) > 1:
+        answers.insert(0, Answer({"sheet": alike}, "if each has orders"))
+    names = [sheet.name for sheet in sheets]
+    return ask(f"it has several sheets, {listed(names)}", *answers, choices=names)
+
+
+def cell_text(cell: object) -> str:
+    """Return a typed cell as text. A whole number has no point, and a missing value is empty."""
+    if cell is None or cell != cell:
+        return ""
+    if isinstance(cell, str):
+        return cell.replace("\n", " ").replace("\r", " ")
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return cell.isoformat() if isinstance(cell, date) else str(cell)

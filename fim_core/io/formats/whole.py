@@ -1,0 +1,146 @@
+"""A whole table that holds no baskets, such as a list of products, as columns of text."""
+
+import codecs
+import os
+import re
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fim_core.baskets import ragged
+from fim_core.baskets.arrow import as_arrow, in_nfc, string_array
+from fim_core.errors import InputError
+from fim_core.io.cells import mask, size_of, text_sizes, trimmed
+from fim_core.io.formats.csv import csv_table, numbered_rows
+from fim_core.io.formats.files import CHUNK_BYTES, PARQUET
+from fim_core.io.formats.frames import whole_frame
+from fim_core.io.formats.headings import HEADING_LINES
+from fim_core.io.formats.json import json_messages, json_table
+from fim_core.io.formats.sniff import SAMPLE_BYTES, Layout, cells_of, sample_lines
+from fim_core.io.formats.table import Chunk, Request, Table
+from fim_core.io.formats.text import Text
+from fim_core.io.options import ReadingOptions, ReadSettings
+
+# The reader's options are about the baskets' files, so their answers would not work here.
+_ADVICE = {"encoding": "save it as CSV UTF-8", "sheet": "save one of its sheets by itself"}
+
+
+class WholeTable(NamedTuple):
+    header: list[str] | None
+    columns: list[pa.StringArray]
+    """Trimmed text in NFC, which is empty for a missing cell."""
+    place: Callable[[int], str]
+    is_cut_short: bool = False
+    """Whether its text stops in the middle of the last row."""
+
+
+def read_whole(
+    source: Any, as_header: Callable[[list[str]], int], encoding: str | None = None
+) -> WholeTable:
+    """Read a file or a data frame. Rows with fewer than two filled cells are left out.
+
+    Of the top rows, the first that scores best `as_header` names the columns. If all score 0, the
+    table has no header. An error gives the cause alone, for the caller to say what it was for.
+    """
+    try:
+        with ExitStack() as opened:
+            table, has_names, ends = _open(source, encoding, opened)
+            names = [it.name for it in table.sample.schema if not pa.types.is_nested(it.type)]
+            chunks = [job() for job in table.jobs(Request(names, is_ragged=True))]
+    except InputError as error:
+        cause = error.cause.removeprefix(f"cannot read {source}: ").removeprefix(f"{source}, ")
+        raise InputError(cause, _ADVICE.get(error.option or "", error.advice)) from None
+    for bad in chain.from_iterable(chunk.bad for chunk in chunks):
+        raise InputError(": ".join(bad))
+    top = [names] if has_names else []
+    columns = [_texts(name, [row[at] for row in top], chunks) for at, name in enumerate(names)]
+    starts = ragged.offsets_of(np.array([size_of(chunk.columns) for chunk in chunks], np.int64))
+
+    def place(row: int) -> str:
+        at = int(starts.searchsorted(row - len(top), "right")) - 1
+        return chunks[at].place(row - len(top) - int(starts[at])) if at >= 0 else "its first row"
+
+    return _below_header(WholeTable(None, columns, place, not ends()), as_header)
+
+
+def _open(
+    source: Any, encoding: str | None, opened: ExitStack
+) -> tuple[Table, bool, Callable[[], bool]]:
+    """Return the table, whether its columns have names, and what tells if it ended well."""
+    if not isinstance(source, str | os.PathLike):
+        return whole_frame(source), True, lambda: True
+    if Path(source).suffix.lower() in PARQUET:
+        from fim_core.io.formats.parquet import open_parquet  # Text need not wait for the import.
+
+        table = opened.enter_context(
+            open_parquet(Path(source), ReadSettings(ReadingOptions(), CHUNK_BYTES))
+        )
+        return table or whole_frame(pa.table({})), True, lambda: True
+    tail = bytearray()
+
+    def keep_tail(block: bytes) -> None:
+        tail[:] = (tail + block[-SAMPLE_BYTES:])[-SAMPLE_BYTES:]
+
+    text = opened.enter_context(closing(Text(source, CHUNK_BYTES, encoding, on_bytes=keep_tail)))
+    start = text.start.removeprefix(codecs.BOM_UTF8)
+    if b"\0" in start:
+        raise InputError("it is not UTF-8 text", _ADVICE["encoding"])
+    if re.match(rb'\s*(\[\s*)?\{\s*"', start):
+        return json_table(json_messages(text, ReadingOptions())), True, lambda: True
+    lines = sample_lines(start, 0)
+    rows = {mark: [cells_of(line.strip("\r\n"), mark) for line in lines] for mark in "\t;|,"}
+    mark = text.separator or max(rows, key=lambda it: sum(sum(map(bool, r)) > 1 for r in rows[it]))
+    names = list(map(str, range(max(map(len, rows[mark]), default=0) + 2)))
+    layout = Layout(
+        mark, len(text.start) - len(start), columns=names, has_spaced_quotes=b' "' in start
+    )
+
+    def ends() -> bool:
+        *_, before, last = (
+            0,
+            0,
+            *(len(cells) for _, cells in numbered_rows(tail.decode(errors="replace"), mark)),
+        )
+        return tail.endswith((b"\n", b"\r")) or not 0 < last < before == len(names) - 2
+
+    return csv_table(text, layout), False, ends
+
+
+def _texts(name: str, top: list[str], chunks: list[Chunk]) -> pa.StringArray:
+    cells = [string_array(top), *(trimmed(chunk.columns[name], name) for chunk in chunks)]
+    return in_nfc(pa.concat_arrays(cells).fill_null(string_array([""])[0]))
+
+
+def _below_header(table: WholeTable, as_header: Callable[[list[str]], int]) -> WholeTable:
+    if not table.columns:
+        return table
+    is_filled = np.array([text_sizes(column) > 0 for column in table.columns])
+    is_comment = mask(pc.starts_with(table.columns[0], "# "))
+    rows = np.flatnonzero((is_filled.sum(axis=0) >= 2) & ~is_comment)
+    top = [[column[row].as_py() for column in table.columns] for row in rows[:HEADING_LINES]]
+    scores, header = list(map(as_header, top)), None
+    if any(scores):
+        at = scores.index(max(scores))
+        pairs = zip(table.columns, top[at], strict=True)
+        is_again = np.all(
+            [mask(pc.equal(it, string_array([name])[0])) for it, name in pairs], axis=0
+        )
+        width = int(np.flatnonzero(is_filled[:, rows[at]])[-1]) + 1
+        header, margin, rows = top[at][:width], 0, rows[at:][~is_again[rows[at:]]]
+    else:
+        margin = int(is_filled[:, rows].any(axis=1).argmax())
+        width = margin + 2
+    for row in rows[is_filled[width:, rows].any(axis=0)][:1]:
+        cause = f"{table.place(row)} has more than {width} cells"
+        if header or row != rows[0]:
+            raise InputError(cause, "put quotes around a name that holds the separator")
+        advice = "head that column `item`, and any of display names `name`"
+        raise InputError(f"{cause}, and no header says which is the item", advice)
+    columns = [column.take(as_arrow(rows)) for column in table.columns[margin:width]]
+    return WholeTable(header, columns, lambda row: table.place(rows[row]), table.is_cut_short)

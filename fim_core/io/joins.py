@@ -1,0 +1,122 @@
+"""`join`: adding another table's columns, by a column that the two share."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from fim_core.baskets.arrow import as_arrow, with_nulls
+from fim_core.baskets.dictionary import Dictionary
+from fim_core.errors import Answer, InputError, ask
+from fim_core.io.aliases import ALIASES, column_of, listed, named, plain
+from fim_core.io.cells import Columns, encoded, read_customers, text_sizes
+from fim_core.io.formats.table import naming
+from fim_core.io.formats.whole import WholeTable, read_whole
+from fim_core.io.options import ReadingOptions
+from fim_core.native.arrays import Int64s
+
+_LITTLE = 0.1
+
+
+class Join:
+    """A table that is held whole, and how many rows have found theirs in it."""
+
+    def __init__(self, path: str, on: str, table: WholeTable) -> None:
+        self.path, self._on = path, on
+        self._columns = dict(zip(table.header or (), table.columns, strict=False))
+        self._indexes: dict[str, tuple[Dictionary, Int64s]] = {}
+        self._is_used = np.zeros(len(table.columns[0]), np.bool_)
+        self._rows = self._matched = 0
+        self._keys = ("", "")
+
+    def keys(self, names: Sequence[str]) -> tuple[str, str]:
+        """Return the column to join by, as these names have it and as this table does."""
+        own = list(self._columns)
+        if self._on:
+            ours, _, theirs = self._on.partition("=")
+            return column_of(ours, names), column_of(theirs or ours, own)
+        # Each table has an `id` of its own, and `orders.id` is the others' `order_id`.
+        spelled = {plain(name): name for name in own}
+        if bare := spelled.pop("id", None):
+            spelled.setdefault(
+                plain(Path(self.path).name.split(".")[0]).removesuffix("s") + "id", bare
+            )
+        shared = {name: spelled[plain(name)] for name in names if plain(name) in spelled}
+        roles = (named(list(shared), role) for role in ("order", "customer", "item_code"))
+        found = next(filter(None, roles), list(shared))
+        if len(found) == 1:
+            return found[0], shared[found[0]]
+        guesses = found or [f"{name}={own[0]}" for name in named(names, "order", "customer")]
+        answers = (Answer({"join": f"{self.path}:{guess}"}) for guess in guesses)
+        raise ask(f"cannot tell by which column to join {self.path}, among {listed(own)}", *answers)
+
+    def added_to(self, names: Sequence[str], key: str) -> dict[str, str]:
+        """Return the columns to add, by their new names. One that is taken gets the file's."""
+        taken, file = set(map(plain, names)), Path(self.path).name.split(".")[0]
+        others = [name for name in self._columns if name != key]
+        return {f"{file}.{name}" if plain(name) in taken else name: name for name in others}
+
+    def look_up(self, cells: pa.Array, keys: tuple[str, str], added: Mapping[str, str]) -> Columns:
+        """Return the `added` columns for these cells of the key, with null where none matches."""
+        index, places = self._index(keys[1])
+        values, codes = encoded(cells)
+        texts = read_customers(values, keys[0])
+        found = np.append(places.take(index.find(texts)), -1).take(codes)
+        self._keys = keys
+        self._rows += int(np.append(text_sizes(texts) > 0, False).take(codes).sum())
+        self._matched += int(np.count_nonzero(found >= 0))
+        self._is_used[found[found >= 0]] = True
+        rows = with_nulls(found, found < 0)
+        return {name: self._columns[its].take(rows) for name, its in added.items()}
+
+    def refuse_little(self, is_partial: bool) -> None:
+        """Facts may be known of only some customers, but then most of those must have bought."""
+        is_little = self._matched < _LITTLE * self._rows
+        if not is_partial and 2 * self._matched < self._rows:
+            is_little |= bool(self._is_used.mean() < 0.5)
+        if is_little:
+            raise InputError(
+                f"only {self._matched / self._rows:.0%} of the rows find their "
+                f"{self._keys[0]!r} in {self._keys[1]!r} of {self.path}",
+                "check that the files belong together, or name the column as `join='FILE:COLUMN'`",
+            )
+
+    def _index(self, key: str) -> tuple[Dictionary, Int64s]:
+        """Return the keys, and each one's row; a last -1 is for a key that is not found."""
+        if key not in self._indexes:
+            cells, index = read_customers(self._columns[key], key), Dictionary()
+            rows = np.flatnonzero(text_sizes(cells) > 0)
+            codes = index.encode(cells.take(as_arrow(rows)))
+            if index.size < len(rows):
+                again = cells[rows[(codes != np.arange(len(codes))).argmax()]].as_py()
+                raise InputError(
+                    f"{again!r} comes twice in {key!r} of {self.path}, which is joined by it",
+                    "join the table that has one row for each, or name another column as "
+                    "`join='FILE:COLUMN'`",
+                )
+            self._indexes[key] = index, np.append(rows, -1)
+        return self._indexes[key]
+
+
+def join_paths(options: ReadingOptions) -> dict[str, str]:
+    """Return each file to join, and the column that the user named for it, if any."""
+    found = {}
+    for text in options.join:
+        path, _, column = text.rpartition(":")
+        is_whole = Path(text).exists() or not Path(path or text).is_file()
+        found[text if is_whole else path] = "" if is_whole else column
+    return found
+
+
+def read_joins(options: ReadingOptions) -> list[Join]:
+    joins = []
+    for path, column in join_paths(options).items():
+        with naming(path):
+            table = read_whole(
+                path, lambda cells: 1 + len(named(cells, *ALIASES)), options.encoding
+            )
+        if not table.header:
+            raise InputError(f"cannot read {path}: it has no rows with two columns")
+        joins.append(Join(path, column, table))
+    return joins

@@ -1,0 +1,241 @@
+"""Messages that are one line of an order each, such as Debezium's change events."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from xxhash import xxh3_64_hexdigest
+
+from fim_core.baskets.arrow import as_arrow, with_nulls
+from fim_core.io.cells import text_sizes, trimmed
+from fim_core.io.messages.batch import (
+    OTHER_EVENTS,
+    REMOVALS,
+    TOMBSTONES,
+    WHERE,
+    Batch,
+    Line,
+    whole_message,
+)
+from fim_core.io.messages.mapping import Mapped, MessageMapping
+from fim_core.io.messages.parsing import Messages, as_column, parse_messages, projection
+from fim_core.io.options import MessageOptions
+from fim_core.io.runs import order_ids
+from fim_core.limits import MAX_ITEM_BYTES
+from fim_core.native.arrays import Floats, Int64s
+from fim_core.parsing.paths import JsonPath, kind_of
+
+_ROW = re.compile(r"(payload\.)?after\.")
+# Debezium's transform that flattens events marks them with these fields.
+_FLAT_OP, _FLAT_DELETED = map(JsonPath.parse, ("__op", "__deleted"))
+_LinesByRow: TypeAlias = dict[int, list[Line]]
+
+
+class LineEvents:
+    """Reads messages by options that have `group_by`. `join_lines` makes the baskets.
+
+    Where the items are under `after`, the messages are change events: a delete takes its line
+    back, an update replaces it, and a row that comes again, as in a new snapshot, counts once.
+    """
+
+    def __init__(self, options: MessageOptions) -> None:
+        self._row = _ROW.match(JsonPath.parse(options.items_path or "items").text)
+        envelope = (self._row and self._row[1]) or ""
+        self._op, *self._sides = (JsonPath.parse(envelope + it) for it in ("op", "before", "after"))
+        self._decode_sides = projection(self._sides, msgspec.Raw)
+        self.mapping = MessageMapping(options, [self._op, _FLAT_OP, _FLAT_DELETED])
+        if self._row:
+            self._before, self._after = (
+                MessageMapping(_to_find_row(options, self._row[0], f"{side.text}."))
+                for side in self._sides
+            )
+
+    def read(self, messages: Messages, times: Int64s) -> Batch:
+        messages.drop(np.array([record is None for record in messages.records]), TOMBSTONES)
+        read = self._changes if self._row else self._flat_changes
+        found, mapped = read(messages, times)
+        rows = sorted(found)
+        return Batch(
+            lines=[line for row in rows for line in found[row]],
+            line_rows=np.repeat(np.array(rows, np.int64), [len(found[row]) for row in rows]),
+            misses=[miss for miss in messages.in_order() if not found.get(miss.row)],
+            tally=messages.tally,
+            values_seen=mapped.values_seen,
+            currencies=mapped.rows.currencies,
+        )
+
+    def _flat_changes(self, messages: Messages, times: Int64s) -> tuple[_LinesByRow, Mapped]:
+        found, mapped = _lines(self.mapping, messages, times)
+        ops, deleted = messages.values(_FLAT_OP), messages.values(_FLAT_DELETED)
+        for row, lines in found.items():
+            if ops[row] == "d" or deleted[row] in (True, "true"):
+                found[row] = _changed(lines, removes=True)
+                messages.tally[REMOVALS] += len(lines)
+            elif ops[row] == "u":
+                found[row] = [*_changed(lines, removes=True), *lines]
+        return found, mapped
+
+    def _changes(self, messages: Messages, times: Int64s) -> tuple[_LinesByRow, Mapped]:
+        ops = messages.values(self._op)
+        messages.drop(np.array([op not in (None, "c", "r", "u", "d") for op in ops]), OTHER_EVENTS)
+        sides = parse_messages(messages.raws, self._decode_sides)
+        before, after = (list(map(_digest, sides.values(side))) for side in self._sides)
+        deletes = messages.standing(np.array([op == "d" for op in ops]))
+        messages.stands[deletes] = False
+        found, mapped = _lines(self.mapping, messages, times, after)
+        # A row that is left out holds its place, so that its delete takes no other.
+        left_out = [row for row, it in messages.misses.items() if it.reason == WHERE and after[row]]
+        for row, lines in _logged(self._after, messages, left_out, times, after).items():
+            found[row] = _changed(lines, quantity=0.0)
+        # Unless the database logs whole rows, only the new one says what is replaced.
+        updates = [row for row in found if ops[row] == "u"]
+        old = _logged(self._before, messages, [*updates, *deletes], times, before)
+        for row in updates:
+            found[row] = [*_changed(old.get(row) or found[row], removes=True), *found[row]]
+        messages.stands[deletes] = True
+        for row in deletes:
+            if row not in old:
+                messages.reject(row, self._why_not_deleted())
+            found[row] = _changed(old.get(row, []), removes=True)
+            messages.tally[REMOVALS] += bool(found[row])
+        messages.drop(np.array([found.get(row) == [] for row in range(len(ops))]), WHERE)
+        return found, mapped
+
+    def _why_not_deleted(self) -> str:
+        return (
+            "a delete does not say its order and item. Have the database log whole rows (in "
+            "Postgres, REPLICA IDENTITY FULL), or let deleted lines count with "
+            f"`where={self._op.text + '!=d'!r}`"
+        )
+
+
+def _lines(
+    mapping: MessageMapping, messages: Messages, times: Int64s, digests: Sequence[str | None] = ()
+) -> tuple[_LinesByRow, Mapped]:
+    """Return the lines of each message that stands. `digests` name the rows that have no id."""
+    options, mapped = mapping.options, mapping.read(messages, times, keeps_returns=True)
+    orders, items = mapped.orders, mapped.lines.items
+    groups = _groups(mapping, messages).to_pylist()
+    # A field called `id` may well be the order's, so only `id_path` names a line.
+    has_ids = options.id_path not in (None, *options.group_by)
+    ids, customers = (
+        [None] * len(orders) if column is None else column.to_pylist()
+        for column in (orders.ids if has_ids else None, orders.customers)
+    )
+    segments = {name: segment.to_list() for name, segment in orders.segments.items()}
+    attributes = orders.to_lists() if len(orders.codes) else [[]] * len(orders)
+    names = items.names.take(as_arrow(items.codes)).to_pylist()
+    quantities = _numbers(None if options.keep_returns else items.quantities, len(names))
+    values, counts = (
+        _numbers(items.values, len(names)),
+        (mapped.rows.kept | mapped.lines.is_return).tolist(),
+    )
+    starts, offsets, found = mapped.starts.tolist(), items.offsets.tolist(), {}
+    assert orders.times is not None
+    for row, time in zip(
+        rows := messages.standing(messages.stands), orders.times[rows].tolist(), strict=True
+    ):
+        facts = {name: texts[row] for name, texts in segments.items()} or None
+        rest = (
+            facts,
+            tuple(attributes[row]),
+            ids[row] or (digests[row] if digests else None),
+            False,
+            customers[row],
+        )
+        lines = (
+            offsets[it]
+            for it in range(starts[row], starts[row + 1])
+            if counts[it] and offsets[it] < offsets[it + 1]
+        )
+        found[row] = [
+            Line(
+                groups[row],
+                names[at],
+                time,
+                quantities[at],
+                values[at],
+                orders.labels.get(names[at]),
+                *rest,
+            )
+            for at in lines
+        ] or [Line(groups[row], "", time, None, None, None, *rest)]
+    return found, mapped
+
+
+def _groups(mapping: MessageMapping, messages: Messages) -> pa.StringArray:
+    keys = []
+    for path in mapping.keys:
+        cells = messages.values(path)
+        keys.append(key := trimmed(as_column(cells, odd=None), path.text))
+        for row in messages.standing(text_sizes(key) == 0):
+            kind = "empty" if type(cells[row]) is str else kind_of(cells[row])
+            why = path.why_missing(whole_message(messages.raws[row])) or f"it is {kind}"
+            messages.reject(row, f"no order at {path}: {why}")
+    groups = order_ids(keys)
+    for row in messages.standing(text_sizes(groups) > MAX_ITEM_BYTES):
+        limit = f"the limit of {MAX_ITEM_BYTES:,} bytes"
+        messages.reject(row, f"the order (`group_by=`) is longer than {limit}")
+    return groups
+
+
+def _numbers(numbers: Floats | None, size: int) -> list[float | None]:
+    if numbers is None:
+        return [None] * size
+    return list(with_nulls(numbers, np.isnan(numbers)).to_pylist())
+
+
+def _logged(
+    mapping: MessageMapping,
+    messages: Messages,
+    rows: list[int],
+    times: Int64s,
+    digests: list[str | None],
+) -> _LinesByRow:
+    """Return the lines on one side of these events, if it says them, or none if `where` fails.
+
+    Postgres gives a column that it did not log as null, 0 or empty.
+    """
+    if not rows:
+        return {}
+    side = mapping.parse([messages.raws[row] for row in rows])
+    found, _ = _lines(mapping, side, times[rows], [digests[row] for row in rows])
+    logged: _LinesByRow = {rows[at]: [] for at, miss in side.misses.items() if not miss.is_rejected}
+    return logged | {
+        rows[at]: lines
+        for at, lines in found.items()
+        if all(line.item and (line.group, line.item) != ("0", "0") for line in lines)
+    }
+
+
+def _changed(lines: list[Line], **changes: Any) -> list[Line]:
+    return [msgspec.structs.replace(line, **changes) for line in lines]
+
+
+def _digest(row: msgspec.Raw | None) -> str | None:
+    return None if not row or (text := bytes(row)) == b"null" else xxh3_64_hexdigest(text)
+
+
+def _to_find_row(options: MessageOptions, after: str, side: str) -> MessageOptions:
+    """Return the options that tell which line one side of an event is, whatever else it holds."""
+
+    def moved(path: str) -> str:
+        text = JsonPath.parse(path).text
+        return side + text.removeprefix(after) if text.startswith(after) else text
+
+    return MessageOptions(
+        items_path=moved(options.items_path or ""),
+        id_path=options.id_path and moved(options.id_path),
+        time_path=options.time_path and moved(options.time_path),
+        timezone=options.timezone,
+        day_first=options.day_first,
+        group_by=tuple(map(moved, options.group_by)),
+        where=tuple(
+            str(each)
+            for each in options.conditions
+            if not JsonPath.parse(each.column, "where").text.startswith(after)
+        ),
+    )

@@ -1,0 +1,160 @@
+"""Takes a table through the stages infer, parse and clean."""
+
+import os
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fim_core.baskets.arrow import string_array
+from fim_core.errors import Question
+from fim_core.io import identity, remarks
+from fim_core.io.aliases import named
+from fim_core.io.cells import Columns, columns_of, mask, size_of
+from fim_core.io.clean import Lines, RowFilter, clean
+from fim_core.io.first_rows import spread
+from fim_core.io.formats.table import Chunk, Request, Table, naming
+from fim_core.io.infer import infer
+from fim_core.io.infer.sample import Sample
+from fim_core.io.joins import Join
+from fim_core.io.options import ReadSettings
+from fim_core.io.parts import Part
+from fim_core.io.report import BAD_ROWS_TO_STOP_AT_ONCE, ReadReport
+from fim_core.io.runs import KEYLESS, join_neighbours
+from fim_core.io.schema import Money, TableSchema
+from fim_core.native.arrays import Bools
+from fim_core.native.threads import in_parallel
+
+_MOST_THREADS = 8
+
+
+class _Joined(NamedTuple):
+    join: Join
+    keys: tuple[str, str]
+    added: dict[str, str]
+
+
+class _Cleaned(NamedTuple):
+    chunk: Chunk
+    rows: RowFilter
+    lines: Lines
+    part: Part
+
+
+def read_table(
+    table: Table, settings: ReadSettings, joins: Sequence[Join], report: ReadReport
+) -> Iterator[Part]:
+    """Yield the baskets of neighbouring rows, with their first rows as their places."""
+    file, options = report.files[-1], settings.options
+    file.lacks, file.tally[remarks.HEADING] = table.lacks, table.heading_lines
+    with naming(table.name):
+        sample, joined = _joined_sample(table, settings, joins)
+        schema = _with_stored(infer(sample), table, settings)
+    file.schema, file.how = schema, f"; {schema.describe(settings.with_times)}{file.how}"
+    file.selections = [identity.of_table(schema, sample.names, options)]
+    if schema.counts_within:
+        alone = replace(schema, keys=schema.keys[1:])
+        file.selections = [*file.selections, identity.of_table(alone, sample.names, options)]
+    if schema.form == "flags":
+        report.unmatched.see_items(string_array(sample.names))
+
+    wanted = dict.fromkeys([*schema.columns, *(each.keys[0] for each in joined)])
+    own = [name for name in wanted if name not in sample.joined]
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    is_ragged = schema.form == "cells" and len(schema.items) > 1
+    jobs = report.to_read(table.jobs(Request(own, bool(schema.keys), is_ragged)))
+    chunks = _completed(in_parallel(jobs, threads), schema, joined, wanted)
+    rows_before = 0
+    cleaning = (partial(_clean, table.name, chunk, schema, settings) for chunk in chunks)
+    for cleaned in in_parallel(cleaning, threads):
+        _account(cleaned, schema, report)
+        asked = [name for name, it in schema.segments.items() if it in sample.mentioned]
+        baskets = report.segments.admit(cleaned.part.baskets, file.name, asked, table.segments)
+        yield Part(baskets, cleaned.part.places + rows_before, cleaned.part.times)
+        rows_before += len(cleaned.rows.kept)
+
+
+def _joined_sample(
+    table: Table, settings: ReadSettings, joins: Sequence[Join]
+) -> tuple[Sample, list[_Joined]]:
+    """A table may be joined by a column that an earlier one has added."""
+    own, added, joined, foreign = columns_of(table.sample), Columns(), [], list[str]()
+    for join in joins:
+        keys = join.keys(names := [*own, *added])
+        joined.append(each := _Joined(join, keys, join.added_to(names, keys[1])))
+        added |= join.look_up((own | added)[keys[0]], keys, each.added)
+        if not named(keys[:1], "order"):
+            foreign += each.added
+    return Sample(table, settings, added, foreign), joined
+
+
+def _with_stored(schema: TableSchema, table: Table, settings: ReadSettings) -> TableSchema:
+    """Add a rotated file's own segments and values, unless they are there under some name."""
+    if not settings.with_details:
+        return schema
+    taken = {text.casefold() for pair in schema.segments.items() for text in pair}
+    more = {name: name for name in table.segments if name.casefold() not in taken}
+    money = schema.money or (Money(table.values, True) if table.values else None)
+    return replace(schema, segments={**schema.segments, **more}, money=money)
+
+
+def _completed(
+    chunks: Iterable[Chunk], schema: TableSchema, joined: list[_Joined], wanted: Container[str]
+) -> Iterator[Chunk]:
+    """Add the joined columns, and fill those that only an order's first row has."""
+    row_before = None
+    for chunk in chunks:
+        columns = chunk.columns
+        for join, keys, added in joined:
+            needed = {name: its for name, its in added.items() if name in wanted}
+            columns = columns | join.look_up(columns[keys[0]], keys, needed)
+        if size_of(columns) and (schema.on_first_rows or schema.fills_down):
+            columns = spread(columns, schema, row_before)
+            row_before = {name: cells[-1:] for name, cells in columns.items()}
+        yield chunk._replace(columns=columns)
+
+
+def _clean(file: str, chunk: Chunk, schema: TableSchema, settings: ReadSettings) -> _Cleaned:
+    rows = RowFilter(chunk.columns)
+    if chunk.is_blank is not None:
+        rows.drop(chunk.is_blank, remarks.BLANK_ROWS)
+    if schema.keys:
+        is_header = _holds_its_name(rows.columns, schema.keys[0])
+        if is_header.any():
+            rows.drop(is_header & _holds_its_name(rows.columns, schema.columns[0]), remarks.HEADERS)
+    with naming(file):
+        lines = clean(rows, schema, settings.options)
+        items = lines.items if settings.with_details else lines.items.select()
+        return _Cleaned(chunk, rows, lines, join_neighbours(rows, items, schema, settings))
+
+
+def _holds_its_name(columns: Columns, name: str) -> Bools:
+    if columns[name].type != pa.string():
+        return np.zeros(len(columns[name]), np.bool_)
+    return mask(pc.equal(columns[name], string_array([name])[0]))
+
+
+def _account(cleaned: _Cleaned, schema: TableSchema, report: ReadReport) -> None:
+    (chunk, rows, lines, _), file = cleaned, report.files[-1]
+    file.rows += len(rows.kept) + len(chunk.bad)
+    file.tally += rows.tally + Counter(chunk.tally)
+    for place, reason in chunk.bad:
+        file.reject(place, Question(reason))
+    bad = {row: it for it in rows.problems for row in it.rows[:BAD_ROWS_TO_STOP_AT_ONCE].tolist()}
+    for row, (_, column, why) in sorted(bad.items()):
+        cell = str(rows.columns[column][row].as_py() or "").strip()[:40]
+        cause = why.cause if why.cause == KEYLESS else f"holds {cell!r}, which {why.cause}"
+        file.reject(chunk.place(row), Question(f"the column {column!r} {cause}", why.answers))
+    file.tally[remarks.BAD_ROWS] += sum(len(each.rows) for each in rows.problems) - len(bad)
+    file.keyless_rows += sum(len(it.rows) for it in rows.problems if it.why.cause == KEYLESS)
+    report.currencies.update(rows.currencies)
+    report.titles.uncoded.update(lines.stand_ins)
+    if schema.label:
+        report.titles.add(lines.items, lines.is_titled, rows.columns[schema.label])
+    for column, values in rows.values_seen.items():
+        report.unmatched.see_values(column, values)

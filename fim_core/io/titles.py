@@ -1,0 +1,70 @@
+"""The display names that an export gives its item codes."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fim_core.baskets.arrow import as_arrow, string_array
+from fim_core.baskets.baskets import Baskets
+from fim_core.io.cells import encoded, mask, texts_of
+from fim_core.limits import MAX_ITEM_BYTES
+from fim_core.native.arrays import Bools
+
+_VOTES = 5
+_MAX_CHARACTERS = MAX_ITEM_BYTES // 4
+
+
+class Titles:
+    """Gives an item the name that most of its first rows do: a later one may say "damaged"."""
+
+    def __init__(self) -> None:
+        self.labels: dict[str, str] = {}
+        self.uncoded: set[str] = set()
+        """The names and ids that stand in for a blank code."""
+        self._votes: dict[str, int] = {}
+        """For each item's label."""
+        self._rivals: Counter[tuple[str, str]] = Counter()
+        """The votes for its other titles, which few items have."""
+        self._settled = string_array([])
+
+    def codes_of_uncoded(self) -> dict[str, str]:
+        """Return the code of each stand-in, if other rows give its title one and no other."""
+        if not self.uncoded:
+            return {}
+        codes: defaultdict[str, list[str]] = defaultdict(list)
+        for code, title in self.labels.items():
+            if code not in self.uncoded:
+                codes[title].append(code)
+        found = {item: codes[self.labels.get(item, item)] for item in self.uncoded}
+        return {item: its[0] for item, its in found.items() if len(its) == 1}
+
+    def add(self, items: Baskets, is_voting: Bools, titles: pa.Array) -> None:
+        """Count the titles of these rows, each of which has one item."""
+        is_open = pc.invert(pc.is_in(items.names, self._settled))
+        if not is_open.true_count:
+            return
+        has_item = items.sizes > 0
+        lines = np.flatnonzero(mask(is_open).take(items.codes) & is_voting[has_item])
+        texts, text_codes = encoded(titles.take(as_arrow(np.flatnonzero(has_item).take(lines))))
+        pairs = items.codes.take(lines).astype(np.int64) << 32 | text_codes
+        pairs, counts = np.unique(pairs, return_counts=True)
+        names = items.names.take(as_arrow(pairs >> 32)).to_pylist()
+        words = map([*texts_of(texts, ""), ""].__getitem__, (pairs & 0xFFFF_FFFF).tolist())
+        settled, labels, votes = set(), self.labels, self._votes
+        for item, word, count in zip(names, words, counts.tolist(), strict=True):
+            if title := word[:_MAX_CHARACTERS]:
+                if labels.setdefault(item, title) == title:
+                    votes[item] = votes.get(item, 0) + count
+                else:
+                    self._vote_against(item, title, count)
+                if votes[item] >= _VOTES:
+                    settled.add(item)
+        self._settled = pa.concat_arrays([self._settled, string_array(settled)])
+
+    def _vote_against(self, item: str, title: str, count: int) -> None:
+        self._rivals[item, title] += count
+        if self._rivals[item, title] > self._votes.setdefault(item, 0):
+            self._rivals[item, self.labels[item]] = self._votes[item]
+            self.labels[item], self._votes[item] = title, self._rivals.pop((item, title))
