@@ -35,6 +35,7 @@ _MISSING = string_array(["NULL", "null", "\\N", "#N/A"])
 _PLAIN_NUMBER = r"^-?\d{1,15}(?:\.(?:\d\d?|\d{4,20}))?$"
 # A dictionary makes room for all that it is given at once.
 _ENCODED_AT_ONCE = 1 << 14
+_SPACE = ord(" ")
 
 
 class NumberStyle(NamedTuple):
@@ -96,11 +97,14 @@ def as_text(values: pa.Array, name: str) -> pa.StringArray:
 
 def trimmed(values: pa.Array, name: str) -> pa.StringArray:
     """Return the values as trimmed text, with null for a blank and for words such as NULL."""
-    texts = pc.utf8_trim_whitespace(as_text(values, name))
+    texts = as_text(values, name)
+    data = np.frombuffer(texts.buffers()[2] or b"", np.int8)
+    if texts.null_count or data.min(initial=_SPACE + 1) <= _SPACE:  # Beyond ASCII is negative.
+        texts = pc.utf8_trim_whitespace(texts)
     sizes = text_sizes(texts)
     is_blank = sizes == 0
-    if ((sizes == 2) | (sizes == 4)).any():
-        is_blank |= mask(pc.is_in(texts, _MISSING))
+    if len(short := np.flatnonzero((sizes == 2) | (sizes == 4))):
+        is_blank[short] = mask(pc.is_in(texts.take(as_arrow(short)), _MISSING))
     return texts.take(with_nulls(np.arange(len(texts)), is_blank)) if is_blank.any() else texts
 
 

@@ -11,9 +11,9 @@ from fim_core.baskets.dictionary import Dictionary
 from fim_core.errors import Answer, InputError, ask
 from fim_core.io.aliases import ALIASES, column_of, listed, named, plain
 from fim_core.io.cells import Columns, encoded, read_customers, text_sizes
-from fim_core.io.formats.table import naming
 from fim_core.io.formats.whole import WholeTable, read_whole
 from fim_core.io.options import ReadingOptions
+from fim_core.io.table import naming
 from fim_core.native.arrays import Int64s
 
 _LITTLE = 0.1

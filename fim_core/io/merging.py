@@ -12,8 +12,12 @@ from fim_core.baskets import ragged
 from fim_core.baskets.arrow import string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.names import clean_names
-from fim_core.native.arrays import Bools, Int64s
+from fim_core.native.arrays import Bools, Int32s, Int64s, writable
+from fim_core.native.intrinsics import lean_kernel, prefetch
+from fim_core.native.pointers import pointer
+from fim_core.native.threads import Threads
 
+_AHEAD = 16
 _MULTIPLIER = re.compile(r"([1-9]\d{0,2}) ?[x×] +(?=\S)", re.IGNORECASE)
 
 
@@ -31,10 +35,14 @@ def join_runs(parts: Baskets, starts: Int64s, kept: Bools | None = None) -> Bask
 
 def regroup(parts: Baskets, owners: NDArray[Any], baskets: int) -> Baskets:
     """Make so many baskets, each with the lines of the parts that it owns."""
-    starts = ragged.offsets_of(np.bincount(owners, minlength=baskets))[:-1]
-    if (owners[1:] < owners[:-1]).any():
-        parts = parts.select("values", "quantities").take(stable_order(owners))
-    return join_runs(parts, starts)
+    if not (owners[1:] < owners[:-1]).any():
+        return join_runs(parts, ragged.offsets_of(np.bincount(owners, minlength=baskets))[:-1])
+    bounds, order = np.zeros(baskets + 2, np.int64), np.empty(len(parts.codes), np.int64)
+    _scatter(writable(parts.offsets, np.int64), writable(owners, np.int32), bounds, order)
+    columns = parts.codes, parts.values, parts.quantities
+    moved: list[Any] = Threads().map(lambda it: None if it is None else it.take(order), columns)
+    lines = Baskets(bounds[:-1], moved[0], parts.names, values=moved[1], quantities=moved[2])
+    return lines.recoded(np.arange(len(parts.names), dtype=np.int32), parts.names)
 
 
 def side_by_side(each: Sequence[Baskets]) -> Baskets:
@@ -84,3 +92,19 @@ def stable_order(numbers: NDArray[Any]) -> Int64s:
     packed.sort()
     packed &= 0xFFFF_FFFF
     return packed
+
+
+@lean_kernel
+def _scatter(offsets: Int64s, owners: Int32s, bounds: Int64s, order: Int64s) -> None:
+    """A counting sort of lines. `bounds` has two more places than owners, and ends as offsets."""
+    cursors = pointer(bounds)
+    for part in range(len(owners)):
+        cursors[owners[part] + 2] += offsets[part + 1] - offsets[part]
+    for owner in range(2, len(bounds)):
+        cursors[owner] += cursors[owner - 1]
+    for part in range(len(owners)):
+        prefetch(cursors, owners[min(part + 2 * _AHEAD, len(owners) - 1)] + 1)
+        prefetch(pointer(order), cursors[owners[min(part + _AHEAD, len(owners) - 1)] + 1])
+        for line in range(offsets[part], offsets[part + 1]):
+            pointer(order)[cursors[owners[part] + 1]] = line
+            cursors[owners[part] + 1] += 1

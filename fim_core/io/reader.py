@@ -25,18 +25,19 @@ from fim_core.io.formats.basket_lines import BasketLines, parse_lines, read_bask
 from fim_core.io.formats.files import CHUNK_BYTES, OpenFile, is_pipe, list_files, open_file
 from fim_core.io.formats.json import JsonMessages
 from fim_core.io.formats.sniff import Layout
-from fim_core.io.formats.table import Table
 from fim_core.io.formats.text import FilePath
 from fim_core.io.formats.tokens import scan_rows
 from fim_core.io.group import OrderPartitions, first_messages, join_orders
 from fim_core.io.joins import Join, join_paths, read_joins
+from fim_core.io.merging import side_by_side
 from fim_core.io.messages.files import LineGroups, read_messages
 from fim_core.io.options import ReadingOptions, ReadSettings
 from fim_core.io.parts import FILE_SHIFT, Part
 from fim_core.io.products import read_labels
 from fim_core.io.report import FileReport, ReadReport
 from fim_core.io.sort import Timeline
-from fim_core.io.tables import read_table
+from fim_core.io.table import Table
+from fim_core.io.table_stages import read_table
 from fim_core.itemsets.export import join
 from fim_core.native.arrays import Int64s
 
@@ -325,3 +326,4 @@ def warm_up() -> None:
     """Compile the reader's kernels, or load them."""
     parse_lines(memoryview(b"tea\n"), Layout(" "))
     scan_rows(memoryview(b"tea\n"), ",")
+    side_by_side([Baskets.from_lists([["tea"], []])] * 2)

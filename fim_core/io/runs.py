@@ -53,15 +53,14 @@ def join_neighbours(
         items = with_attributes(items, attributes)
     starts, has_rows = _first_of(rows.kept, bounds)
     runs = np.flatnonzero(has_rows)
-    starts = starts.take(runs)
+    starts, longer = starts.take(runs), as_arrow(np.flatnonzero(sizes.take(runs) > 1))
 
     def first_filled(name: str) -> pa.Array:
         cells = columns[name].take(as_arrow(starts))
-        if not (schema.keys and (has_blanks := ~is_filled(cells) & (sizes.take(runs) > 1)).any()):
+        if is_filled(cells.take(longer)).all():
             return cells
         found, is_found = _first_of(rows.kept & is_filled(columns[name]), bounds)
-        is_better = has_blanks & is_found.take(runs)
-        return columns[name].take(as_arrow(np.where(is_better, found.take(runs), starts)))
+        return columns[name].take(as_arrow(np.where(is_found[runs], found[runs], starts)))
 
     segments = {name: read_segment(first_filled(it), it) for name, it in schema.segments.items()}
     for name in schema.outlets:
@@ -71,8 +70,8 @@ def join_neighbours(
     baskets = replace(join_runs(items, starts, rows.kept), segments=segments)
     if ids is not None:
         baskets = replace(baskets, ids=ids.take(as_arrow(runs)))
-    if name_of_customers := schema.customer:
-        customers = read_customers(first_filled(name_of_customers), name_of_customers)
+    if schema.customer:
+        customers = read_customers(first_filled(schema.customer), schema.customer)
         baskets = replace(baskets, customers=customers)
     return Part(baskets, starts, None if times is None else times.take(runs, axis=0))
 
@@ -99,8 +98,9 @@ def _run_bounds(columns: Columns, schema: TableSchema) -> Int64s:
 
 def _first_of(is_wanted: Bools, bounds: Int64s) -> tuple[Int64s, Bools]:
     """Return the first wanted row from each run's start on, and whether it is in that run."""
-    wanted = np.append(np.flatnonzero(is_wanted), len(is_wanted))
-    firsts = wanted.take(np.append(0, np.cumsum(is_wanted)).take(bounds[:-1]))
+    firsts, wanted = bounds[:-1].copy(), np.append(np.flatnonzero(is_wanted), len(is_wanted))
+    later = np.flatnonzero(~is_wanted.take(firsts))
+    firsts[later] = wanted.take(wanted.searchsorted(firsts[later]))
     return firsts, firsts < bounds[1:]
 
 

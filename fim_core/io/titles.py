@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fim_core.baskets.arrow import as_arrow, string_array
 from fim_core.baskets.baskets import Baskets
-from fim_core.io.cells import encoded, mask, texts_of
+from fim_core.baskets.dictionary import Dictionary
+from fim_core.io.cells import encoded, texts_of
 from fim_core.limits import MAX_ITEM_BYTES
 from fim_core.native.arrays import Bools
 
@@ -27,7 +27,7 @@ class Titles:
         """For each item's label."""
         self._rivals: Counter[tuple[str, str]] = Counter()
         """The votes for its other titles, which few items have."""
-        self._settled = string_array([])
+        self._settled = Dictionary()
 
     def codes_of_uncoded(self) -> dict[str, str]:
         """Return the code of each stand-in, if other rows give its title one and no other."""
@@ -42,12 +42,13 @@ class Titles:
 
     def add(self, items: Baskets, is_voting: Bools, titles: pa.Array) -> None:
         """Count the titles of these rows, each of which has one item."""
-        is_open = pc.invert(pc.is_in(items.names, self._settled))
-        if not is_open.true_count:
+        is_open = self._settled.find(items.names) < 0
+        if not is_open.any():
             return
-        has_item = items.sizes > 0
-        lines = np.flatnonzero(mask(is_open).take(items.codes) & is_voting[has_item])
-        texts, text_codes = encoded(titles.take(as_arrow(np.flatnonzero(has_item).take(lines))))
+        lines = np.flatnonzero(is_open.take(items.codes))
+        rows = lines if len(items.codes) == len(items) else np.flatnonzero(items.sizes).take(lines)
+        lines, rows = lines[is_voting[rows]], rows[is_voting[rows]]
+        texts, text_codes = encoded(titles.take(as_arrow(rows)))
         pairs = items.codes.take(lines).astype(np.int64) << 32 | text_codes
         pairs, counts = np.unique(pairs, return_counts=True)
         names = items.names.take(as_arrow(pairs >> 32)).to_pylist()
@@ -61,7 +62,7 @@ class Titles:
                     self._vote_against(item, title, count)
                 if votes[item] >= _VOTES:
                     settled.add(item)
-        self._settled = pa.concat_arrays([self._settled, string_array(settled)])
+        self._settled.encode(string_array(settled))
 
     def _vote_against(self, item: str, title: str, count: int) -> None:
         self._rivals[item, title] += count

@@ -17,12 +17,12 @@ from fim_core.io.formats.basket_lines import BasketLines, parse_lines, without_e
 from fim_core.io.formats.files import CHUNK_BYTES, OpenFile, is_pipe, list_files, open_file
 from fim_core.io.formats.json import JsonMessages
 from fim_core.io.formats.sniff import Layout
-from fim_core.io.formats.table import Table, naming
 from fim_core.io.formats.text import FilePath
 from fim_core.io.infer import infer
 from fim_core.io.infer.sample import Sample
 from fim_core.io.options import ReadingOptions, ReadSettings
 from fim_core.io.reader import Reader
+from fim_core.io.table import Table, naming
 
 _MEMORY = 1 << 30
 

@@ -1,7 +1,8 @@
 """Small files of every shape, for the digests by which a stream knows a published file.
 
 `digests.json` holds what release 0.2.0 gives them. To add a case, run this file with that release's
-Python, and store what it prints. A digest that is there must never change.
+Python and the two imports from its `fim_core.reading`, and store what it prints.
+A digest that is there must never change.
 """
 
 import gzip
@@ -161,6 +162,24 @@ _FOR_MESSAGES = [
     {"where": ["shop=Leeds", "number>1"]},
     {"where": "at>=2026-03-01", "timezone": "Europe/Paris"},
 ]
+# Later releases find more in these.
+_BROUGHT = {
+    "cancelled_and_discounted.csv": {},
+    "customer_and_day.csv": {"basket_column": ["CUSTOMER_ID", "TRANSACTION_DT"]},
+    "events.csv": {"where": "transactionid!=null"},
+    "failed_orders.csv": {},
+    "footer.csv": {"skip_bad_rows": True},
+    "german_till.csv": {"basket_column": "Bon", "item_column": "Artikelnr"},
+    "null_text.csv": {"keep_returns": True},
+    "renamed_listing.csv": {"basket_column": "Order ID"},
+    "square_some_skus.csv": {},
+    "ticket_and_sales.csv": {"basket_column": "ticket_number"},
+    "two_currencies.csv": {},
+}
+FILES |= {name: (HERE.parent / "reading" / "inputs" / name).read_bytes() for name in _BROUGHT}
+FILES["later_code.csv"] = (
+    "order,Order Date,Time,ASIN,description,units\n1,2026-03-13,10:00,B1,Tea,2\n"
+)
 _EVERY_CHOICE = {
     "items_path": "lines[].sku",
     "group_by": ["shop", "number"],
@@ -175,6 +194,7 @@ _EVERY_CHOICE = {
 FILES["page_of_lines.json"] = json.dumps({"orders": [ORDER]})
 _CASES = [
     *_TOLD,
+    *_BROUGHT.items(),
     ("page_of_lines.json", {"baskets_path": "orders[]", **_EVERY_CHOICE}),
     *(("nested.jsonl", {"items_path": "lines[].sku", **its}) for its in _FOR_ALL + _FOR_MESSAGES),
 ]

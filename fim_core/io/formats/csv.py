@@ -16,9 +16,9 @@ from fim_core.errors import InputError
 from fim_core.io import remarks
 from fim_core.io.cells import columns_of, text_sizes
 from fim_core.io.formats.sniff import SAMPLE_BYTES, Layout, cells_of
-from fim_core.io.formats.table import Chunk, Job, Request, Table
 from fim_core.io.formats.text import Text
 from fim_core.io.formats.tokens import last_line_end, scan_rows
+from fim_core.io.table import Chunk, Job, Request, Table
 from fim_core.parsing.units import some
 
 _LONGEST_ROW = 1 << 24

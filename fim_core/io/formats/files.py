@@ -12,9 +12,9 @@ from fim_core.io.formats.basket_lines import BasketLines
 from fim_core.io.formats.csv import csv_table
 from fim_core.io.formats.json import JsonMessages, has_rows, json_messages, json_table
 from fim_core.io.formats.sniff import Layout, is_json, sniff
-from fim_core.io.formats.table import Table, naming
 from fim_core.io.formats.text import CODECS, WORKBOOKS, FilePath, Text
 from fim_core.io.options import ReadingOptions, ReadSettings
+from fim_core.io.table import Table, naming
 
 CHUNK_BYTES = 8 << 20
 PARQUET = {".parquet", ".parq", ".pq"}

@@ -13,10 +13,10 @@ from fim_core.baskets.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.io.aliases import ITEM, named
 from fim_core.io.cells import columns_of
-from fim_core.io.formats.table import Chunk, Job, Request, Table, row_place
 from fim_core.io.infer.one_hot import is_flag
 from fim_core.io.merging import from_ticks
 from fim_core.io.options import ReadingOptions
+from fim_core.io.table import Chunk, Job, Request, Table, row_place
 from fim_core.parsing.spelling import item_name
 
 

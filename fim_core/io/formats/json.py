@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from fim_core.baskets.arrow import string_array
 from fim_core.errors import InputError
-from fim_core.io.formats.table import Chunk, Job, Request, Table
 from fim_core.io.formats.text import Text, cell_text
 from fim_core.io.options import ReadingOptions
+from fim_core.io.table import Chunk, Job, Request, Table
 from fim_core.limits import MAX_JSON_DEPTH, MAX_MESSAGE_BYTES
 
 _SAMPLE_BYTES = 1 << 20

@@ -16,8 +16,8 @@ from fim_core.baskets.arrow import as_arrow, as_numpy, string_array
 from fim_core.errors import InputError
 from fim_core.io.aliases import plain
 from fim_core.io.cells import columns_of
-from fim_core.io.formats.table import Chunk, Job, Request, Table, naming, row_place
 from fim_core.io.options import ReadingOptions, ReadSettings
+from fim_core.io.table import Chunk, Job, Request, Table, naming, row_place
 from fim_core.native.arrays import Int64s
 from fim_core.parsing.segment_names import BASKET_COLUMNS, ORIGIN_COLUMNS
 from fim_core.parsing.spelling import normal_keys

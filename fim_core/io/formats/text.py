@@ -21,7 +21,7 @@ import pyarrow as pa
 
 from fim_core.errors import Answer, InputError, ask
 from fim_core.io.aliases import listed
-from fim_core.io.formats.table import naming
+from fim_core.io.table import naming
 
 FilePath = str | os.PathLike[str]
 

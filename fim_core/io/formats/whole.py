@@ -23,9 +23,9 @@ from fim_core.io.formats.frames import whole_frame
 from fim_core.io.formats.headings import HEADING_LINES
 from fim_core.io.formats.json import json_messages, json_table
 from fim_core.io.formats.sniff import SAMPLE_BYTES, Layout, cells_of, sample_lines
-from fim_core.io.formats.table import Chunk, Request, Table
 from fim_core.io.formats.text import Text
 from fim_core.io.options import ReadingOptions, ReadSettings
+from fim_core.io.table import Chunk, Request, Table
 
 # The reader's options are about the baskets' files, so their answers would not work here.
 _ADVICE = {"encoding": "save it as CSV UTF-8", "sheet": "save one of its sheets by itself"}

@@ -14,9 +14,9 @@ from fim_core.errors import InputError
 from fim_core.io.aliases import column_of, ranks, renamed
 from fim_core.io.cells import Columns, NumberStyle, columns_of, read_amounts, texts_of
 from fim_core.io.dates import read_times
-from fim_core.io.formats.table import Table
 from fim_core.io.options import ReadingOptions, ReadSettings
 from fim_core.io.schema import TableSchema
+from fim_core.io.table import Table
 from fim_core.native.arrays import Floats
 
 _ROWS, _DATES = 1_000, 200

@@ -31,6 +31,7 @@ from fim_core.io.messages.parsing import (
     Found,
     Messages,
     as_column,
+    as_items,
     attribute_of,
     parse_messages,
     projection,
@@ -174,9 +175,9 @@ class MessageMapping:
 
     def _find_items(self, messages: Messages) -> tuple[Found, pa.Array]:
         path, found = self._items, messages.find(self._items)
-        column, is_one_line = as_column(found.cells), bool(self.keys)
+        (column, are_items), is_one_line = as_items(found.cells), bool(self.keys)
         is_suspect = np.zeros(len(found.sizes), np.bool_) if is_one_line else ~found.is_list
-        if column.null_count or not _are_text_or_whole(found.cells, column):
+        if column.null_count or not are_items:
             is_odd = np.array([type(cell) not in (str, int) for cell in found.cells], np.bool_)
             is_suspect[found.owners[is_odd]] = True
         starts = ragged.offsets_of(found.sizes)
@@ -284,7 +285,7 @@ class MessageMapping:
 def _ids(messages: Messages, path: JsonPath, column: pa.Array) -> pa.StringArray:
     """Return the ids at this path, and reject the messages with an unfit one."""
     cells = messages.values(path)
-    for row, cell in enumerate([] if _are_text_or_whole(cells, column) else cells):
+    for row, cell in enumerate([] if set(map(type, cells)).issubset(_ITEM_TYPES) else cells):
         is_whole = type(cell) is float and cell.is_integer() and abs(cell) < _EXACT_FLOATS
         if not (is_whole or type(cell) in _ITEM_TYPES):
             messages.reject(row, f"the id is {kind_of(cell)}, not text or a whole number")
@@ -292,10 +293,6 @@ def _ids(messages: Messages, path: JsonPath, column: pa.Array) -> pa.StringArray
     for row in messages.standing(text_sizes(texts) > MAX_ITEM_BYTES):
         messages.reject(row, f"the id is longer than the limit of {MAX_ITEM_BYTES:,} bytes")
     return texts
-
-
-def _are_text_or_whole(cells: list[Any], column: pa.Array) -> bool:
-    return column.type == pa.int64() or set(map(type, cells)).issubset(_ITEM_TYPES)
 
 
 def _beside(messages: Messages, path: JsonPath, sizes: Int64s) -> list[Any]:
@@ -352,6 +349,8 @@ def _labels(lines: Lines, columns: Columns) -> dict[str, str]:
     last = np.full(len(items.names), -1)
     last[items.codes.take(items.offsets.take(rows))] = rows
     codes = np.flatnonzero(last >= 0)
-    texts = pc.utf8_slice_codeunits(trimmed(texts.take(as_arrow(last[codes])), ""), 0, MAX_LABEL)
-    pairs = zip(items.names.take(as_arrow(codes)).to_pylist(), texts.to_pylist(), strict=True)
-    return {item: text for item, text in pairs if text}
+    texts = trimmed(texts.take(as_arrow(last[codes])), "")
+    if text_sizes(texts).max(initial=0) > MAX_LABEL:
+        texts = pc.utf8_slice_codeunits(texts, 0, MAX_LABEL)
+    names = items.names.take(as_arrow(codes[text_sizes(texts) > 0]))
+    return dict(zip(names.to_pylist(), texts.drop_null().to_pylist(), strict=True))

@@ -147,6 +147,13 @@ def parse_messages(raws: Sequence[bytes], decode: Callable[[bytes], Any]) -> Mes
     return messages
 
 
+def as_items(cells: list[Any]) -> tuple[pa.Array, bool]:
+    """Return the column, and whether each value is text, a whole number or null."""
+    with suppress(pa.ArrowTypeError):
+        return pa.array(cells, pa.string(), from_pandas=False), True
+    return as_column(cells), set(map(type, cells)) <= {str, int, _NULL}
+
+
 def as_column(cells: list[Any], is_number: bool = False, odd: str | None = "…") -> pa.Array:
     """Return JSON's values as Arrow's. A list or an object becomes `odd`."""
     with suppress(pa.ArrowTypeError):

@@ -8,11 +8,9 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Awaitable, Iterator
 from dataclasses import fields
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
@@ -24,14 +22,16 @@ from pydantic import BaseModel, Field
 
 from fim_core.baskets.provenance import Provenance
 from fim_core.baskets.segments import Segment
+from fim_core.io.formats.text import unpacks_past
 from fim_core.io.options import ReadingOptions
-from fim_core.limits import MAX_REQUEST_BYTES
+from fim_core.limits import MAX_REQUEST_BYTES, MAX_UNPACKED_UPLOAD_BYTES
 from fim_core.parsing.times import format_time
 from fim_service.api.context import context_of, stream_of, taking_owner
 from fim_service.api.problems import RETRY_SOON, ProblemError, bad_parameter, documented
 from fim_service.api.responses import json_response
 from fim_service.config.settings import Settings
 from fim_service.history.periods import load_history
+from fim_service.runtime.children import run_child
 from fim_service.runtime.wording import flag
 
 router = APIRouter(tags=["Baskets"])
@@ -39,6 +39,7 @@ router = APIRouter(tags=["Baskets"])
 _Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 _MOST_CHECKED = 100_000
 _UPLOAD_SECONDS = 600
+_UPLOAD_MEMORY = 1 << 30
 _BAD_INPUT = 2
 # Whether each takes a value. --labels and --join would read a file of this machine.
 _READING = {
@@ -157,7 +158,26 @@ async def upload_file(request: Request, upload: Annotated[Upload, Query()]) -> U
             raise ProblemError(429, "Another file is being read", RETRY_SOON)
         async with context.uploading:
             command = "preview" if upload.dry_run else "publish"
-            return await _run_command([command, name, *flags], folder, settings)
+            if await asyncio.to_thread(unpacks_past, Path(folder, name), MAX_UNPACKED_UPLOAD_BYTES):
+                raise ProblemError(
+                    413, f"The limit is {MAX_UNPACKED_UPLOAD_BYTES:,} bytes unpacked for {limit}"
+                )
+            reading = _run_command([command, name, *flags], folder, settings)
+            return await _while_connected(request, reading)
+
+
+async def _while_connected(request: Request, work: Awaitable[Uploaded]) -> Uploaded:
+    """Once the body has been read, all that a request can receive is that its client has gone."""
+    working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ProblemError(408, "The client left before the file was read")
+        return working.result()
+    finally:
+        working.cancel()
+        leaving.cancel()
+        await asyncio.wait([working])
 
 
 def _flags(upload: Upload) -> Iterator[str]:
@@ -180,25 +200,19 @@ def _flags(upload: Upload) -> Iterator[str]:
 async def _run_command(arguments: list[str], folder: str, settings: Settings) -> Uploaded:
     own_url = settings.url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
     variables = {"FIM_URL": own_url, "FIM_TOKEN": settings.api_token or "", "NO_PROXY": "*"}
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "fim_service", *arguments),
-        cwd=folder,
-        env=os.environ | variables | {"COLUMNS": "110", "NO_COLOR": "1", "PYTHONUTF8": "1"},
-        stdin=DEVNULL,
-        stdout=PIPE,
-        stderr=PIPE,
+    variables |= {"COLUMNS": "110", "NO_COLOR": "1", "PYTHONUTF8": "1"}
+    command = [sys.executable, "-P", "-m", "fim_service", *arguments]
+    ended = await run_child(
+        command, _UPLOAD_SECONDS, _UPLOAD_MEMORY, cwd=folder, env=os.environ | variables
     )
-    try:
-        outputs = await asyncio.wait_for(process.communicate(), _UPLOAD_SECONDS)
-    except TimeoutError:
-        raise ProblemError(422, "The file takes too long to read: use `fim publish`") from None
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-    report, notes = (output.decode(errors="replace").strip() for output in outputs)
-    if process.returncode:
+    if ended.passed == "time":
+        raise ProblemError(422, "The file takes too long to read: use `fim publish`")
+    if ended.passed == "memory":
+        raise ProblemError(413, "The file takes over 1 GiB of memory to read: use `fim publish`")
+    report, notes = ended.output.decode(errors="replace").strip(), ended.errors
+    if ended.status:
         *earlier, last = notes.splitlines() or ["The file's reader was ended"]
-        status = 422 if process.returncode == _BAD_INPUT else 503
+        status = 422 if ended.status == _BAD_INPUT else 503
         raise ProblemError(status, last.removeprefix("fim: "), notes=earlier, report=report)
     if arguments[0] == "preview":  # It prints its notes first.
         notes, _, report = report.partition("\n\n")

@@ -3,15 +3,11 @@
 That process takes the job on standard input, and prints the Snapshot.
 """
 
-import asyncio
 import pickle
 import sys
-from contextlib import suppress
 from math import ceil
-from subprocess import PIPE
 
 import msgspec
-import psutil
 
 from fim_core.errors import InputError, TooLargeError
 from fim_core.io.catalog import Catalog
@@ -20,6 +16,7 @@ from fim_core.query.batch import mine
 from fim_service.history.folder import Folder
 from fim_service.history.snapshot_baskets import snapshot_baskets
 from fim_service.history.snapshots import save_snapshot
+from fim_service.runtime.children import run_child
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.startup import when_parent_ends
 from fim_service.runtime.wording import with_flags
@@ -52,48 +49,21 @@ class JobError(Exception):
 
 
 async def run_in_process(job: SnapshotJob, seconds: float) -> Snapshot:
-    command = [sys.executable, "-P", "-m", __name__]
+    command, given = [sys.executable, "-P", "-m", __name__], msgspec.json.encode(job) + b"\n"
+    left, memory = seconds - job.snapshot.seconds_running(), job.memory + _OVERHEAD_BYTES
     try:
-        process = await asyncio.create_subprocess_exec(
-            *command, stdin=PIPE, stdout=PIPE, stderr=PIPE
-        )
+        ended = await run_child(command, left, memory, given, _LOWEST_PRIORITY)
     except OSError as error:
         raise JobError(f"its process could not start: {error}") from error
-    assert process.stdin
-    assert process.stdout
-    assert process.stderr
-    outputs = asyncio.gather(process.stdout.read(), process.stderr.read(), process.wait())
-    try:
-        # The pipe stays open: its end tells the job that the worker has died.
-        process.stdin.write(msgspec.json.encode(job) + b"\n")
-        with suppress(psutil.Error):
-            await _watch(psutil.Process(process.pid), outputs, job, seconds)
-        result, errors, status = await asyncio.shield(outputs)
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        process.stdin.close()
-        await outputs
-    if status < 0:
-        raise JobError(f"its process was ended by signal {-status}")
-    if status:
-        raise JobError(errors.decode(errors="replace").strip().rpartition("\n")[2])
-    return msgspec.json.decode(result, type=Snapshot)
-
-
-async def _watch(
-    process: psutil.Process,
-    done: asyncio.Future[tuple[bytes, bytes, int]],
-    job: SnapshotJob,
-    seconds: float,
-) -> None:
-    process.nice(_LOWEST_PRIORITY)
-    while not done.done():
-        if job.snapshot.seconds_running() > seconds:
-            raise JobError(f"it passed --snapshot-timeout ({seconds:g} s)")
-        if process.memory_info().rss > job.memory + _OVERHEAD_BYTES:
-            raise JobError(f"it passed --snapshot-memory ({job.memory:,} bytes)")
-        await asyncio.wait([done], timeout=0.1)
+    if ended.passed == "time":
+        raise JobError(f"it passed --snapshot-timeout ({seconds:g} s)")
+    if ended.passed == "memory":
+        raise JobError(f"it passed --snapshot-memory ({job.memory:,} bytes)")
+    if ended.status < 0:
+        raise JobError(f"its process was ended by signal {-ended.status}")
+    if ended.status:
+        raise JobError(ended.errors.rpartition("\n")[2])
+    return msgspec.json.decode(ended.output, type=Snapshot)
 
 
 def run_job(job: SnapshotJob) -> Snapshot:

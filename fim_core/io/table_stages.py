@@ -18,7 +18,6 @@ from fim_core.io.aliases import named
 from fim_core.io.cells import Columns, columns_of, mask, size_of
 from fim_core.io.clean import Lines, RowFilter, clean
 from fim_core.io.first_rows import spread
-from fim_core.io.formats.table import Chunk, Request, Table, naming
 from fim_core.io.infer import infer
 from fim_core.io.infer.sample import Sample
 from fim_core.io.joins import Join
@@ -27,6 +26,7 @@ from fim_core.io.parts import Part
 from fim_core.io.report import BAD_ROWS_TO_STOP_AT_ONCE, ReadReport
 from fim_core.io.runs import KEYLESS, join_neighbours
 from fim_core.io.schema import Money, TableSchema
+from fim_core.io.table import Chunk, Request, Table, naming
 from fim_core.native.arrays import Bools
 from fim_core.native.threads import in_parallel
 
