@@ -89,7 +89,7 @@ def test_baskets_come_in_many_forms(source):
         ([[True]], "not bool"),
         ([["\ud800"]], "Unicode"),
         ("orders.csv", "read_baskets"),
-        (pd.DataFrame({"a": [5]}), "a table"),
+        (pd.DataFrame({"a": [5]}), "which column holds the items"),
         (pa.array(["a"]), "lists of items"),
         (pa.array([[[1]]]), "text or a number"),
         ([["é" * (MAX_ITEM_BYTES // 2) + "x"]], "the limit is 1,024"),

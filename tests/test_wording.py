@@ -39,12 +39,11 @@ def test_the_library_names_no_flag():
     assert [place for place, text in texts(LIBRARY) if flag.search(text)] == []
 
 
-@pytest.mark.parametrize("package", ["reading", "messages"])
-def test_each_option_that_the_reader_names_exists(package):
+def test_each_option_that_the_reader_names_exists():
     real = {option.name for option in fields(ReadingOptions)}
     for function in (mine, read_baskets, read_catalog, LiveWindow):
         real.update(inspect.signature(function).parameters)
-    named = {name for _, text in texts(LIBRARY / package) for name in re.findall(r"`(\w+)=", text)}
+    named = {name for _, text in texts(LIBRARY / "io") for name in re.findall(r"`(\w+)=", text)}
     assert len(named) > 5
     assert named - real == set()
 
@@ -96,7 +95,7 @@ def test_the_advice_stays_apart_from_the_cause_when_the_file_is_named(tmp_path):
     (path := tmp_path / "orders.txt").write_bytes(b"tea\n\x81\n")
     error = stop(path, encoding="cp1252")
     assert error.cause == f"cannot read {path}: line 2: it is not cp1252 text"
-    assert error.advice == "name its encoding with `encoding=`"
+    assert error.advice.startswith("pass `encoding='cp1250'` in Central Europe, or")
 
 
 def test_a_preview_names_flags_in_its_notes_and_rejections(fim, tmp_path):
@@ -104,7 +103,7 @@ def test_a_preview_names_flags_in_its_notes_and_rejections(fim, tmp_path):
     shown = fim("preview", path, "--ignore", "green tea").out
     assert "(see --keep-returns)" in shown
     assert "--ignore 'green tea' matches nothing" in shown
-    assert "no quantity; --keep-returns counts every row" in shown
+    assert "no quantity; pass --keep-returns to count every row" in shown
 
 
 def test_logs_and_outages_name_flags():

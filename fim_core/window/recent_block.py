@@ -23,7 +23,7 @@ class RecentBlock:
 
     start: int
     baskets: Baskets
-    """Without their values."""
+    """Without their values, or their customers and quantities, which no query reads."""
     clock_before: int | None
     """No earlier basket is later than this."""
     packed_values: NDArray[Any] | None
@@ -31,7 +31,12 @@ class RecentBlock:
     @classmethod
     def of(cls, start: int, baskets: Baskets, clock_before: int | None) -> Self:
         packed = None if baskets.values is None else _packed(baskets.values)
-        return cls(start, replace(baskets, values=None), clock_before, packed)
+        return cls(
+            start,
+            replace(baskets, values=None, customers=None, quantities=None),
+            clock_before,
+            packed,
+        )
 
     def joined(self, later: Self) -> Self:
         earlier = replace(self.read(COLUMN_NAMES), names=later.baskets.names)

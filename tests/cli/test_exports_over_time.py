@@ -187,3 +187,11 @@ def test_counts_decay_though_every_time_is_ahead(open_shop, hours):
     found = counts(service, min_count=0)
     assert found.get(("a",), 0) < 0.97
     assert found["b",] == pytest.approx(1)
+
+
+def test_a_file_whose_orders_were_run_together_is_taken_back_before_it_counts_again(open_shop):
+    shop, path = open_shop(), INPUTS / "number_per_customer.csv"
+    assert shop.publish(path, "--merge-orders") == (3, 0)  # As release 0.2.0 read it.
+    advice = re.search(r"`fim (retract .*)`", shop.refusal(path))[1]
+    assert shop.run(*shlex.split(advice)).status == 0
+    assert [shop.publish(path), shop.publish(path)] == [(7, 0), (0, 7)]

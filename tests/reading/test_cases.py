@@ -8,7 +8,6 @@ import pytest
 
 from fim_core import mine, read_baskets
 from fim_core.parsing.times import format_time
-from fim_service.cli import main
 from tests.reading.brought import INPUTS, follow_all, stop, stopped
 from tests.reading.decoded import decoded
 from tests.reading.export import as_csv
@@ -215,10 +214,8 @@ def test_a_row_that_was_cut_short_is_no_footer(save):
     assert "line 3: it has 2 cells" in stop(save("order,name,sku,qty\n1,Green tea,a,1\n2,Green t"))
 
 
-def test_no_product_is_called_a_fee_for_its_letters(capsys):
-    with pytest.raises(SystemExit, match="0"):
-        main(["preview", str(INPUTS / "not_fees.csv")])
-    printed = capsys.readouterr().out
+def test_no_product_is_called_a_fee_for_its_letters(fim):
+    printed = fim("preview", INPUTS / "not_fees.csv").out
     assert ("Charge 7" in printed, "look like fees" in printed) == (True, False)
 
 
@@ -321,3 +318,13 @@ def test_files_and_messages_read_a_cell_alike(save, quantity, value, time):
             [[value]],
             "2025-12-09T00:00:00Z",
         )
+
+
+def test_a_preview_shows_the_catalogues_names_or_how_to_get_them(fim, save):
+    preview = "preview", save("tea,jam\ntea,oat\n"), "--basket-per-line", "--catalog"
+    catalog = save("sku,Vara,aisle\ntea,Earl Grey,A\nfig,Figs,B\n", "products.csv")
+    shown = fim(*preview, catalog).out
+    assert "no display names; if one of 'Vara', 'aisle' has them, pass it as --name-column" in shown
+    assert "it has 1 of the 3 items here" in shown
+    assert "tea (Earl Grey)" in fim(*preview, catalog, "--name-column", "vara").out
+    assert "Earl Grey" in fim("mine", *preview[1:], catalog, "--name-column", "vara").out

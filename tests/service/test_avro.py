@@ -103,10 +103,10 @@ async def outcome_of(record, registry_url=None):
     source = TopicOptions(schema_registry=registry_url)
     async with RecordReader(MessageOptions(**MAPPING), source) as reader:
         await reader.prepare(records := Records.of(record.topic, 0, [record]))
-        [outcome] = reader.read(records).decoded
-        if isinstance(outcome, InputError):
-            return InputError(reader.why_rejected(record, outcome))
-    return outcome
+        batch = reader.read(records)
+        for miss in batch.misses:
+            return InputError(reader.why_rejected(record, miss))
+    return batch.baskets.to_lists()
 
 
 BODY = avro_order(tea=1)[5:]
@@ -123,13 +123,13 @@ BODY = avro_order(tea=1)[5:]
     ids=["guid-in-header", "number-in-header", "guid-in-value", "number-in-a-context"],
 )
 async def test_a_schema_is_found_however_the_producer_names_it(registry, record):
-    assert list((await outcome_of(record, registry.url)).items) == ["tea"]
+    assert (await outcome_of(record, registry.url)) == [["tea"]]
     assert "--schema-registry" in str(await outcome_of(record))
 
 
 async def test_json_whose_schema_is_named_in_a_header_needs_no_registry():
     value = json.dumps({"at": 1, "lines": [{"sku": "oat", "n": 1}]}).encode()
-    assert list((await outcome_of(fetched(value, mark=b"\1" + GUID.bytes))).items) == ["oat"]
+    assert (await outcome_of(fetched(value, mark=b"\1" + GUID.bytes))) == [["oat"]]
 
 
 async def test_avro_goes_through_the_mapping_beside_json(registry, kafka, produce, topic, tmp_path):

@@ -40,7 +40,7 @@ async def test_an_idle_stream_shows_each_good_version_of_the_file(tmp_path, redi
         path.write_text("sku,name,brand\n1,Green tea,B\n")
         await check("Green tea", lambda it: it["levels"] == ["brand"])
         path.write_text("sku,name,brand\n1,Bla")
-        await check("Green tea", lambda it: "middle of line 2" in str(it["problem"]))
+        await check("Green tea", lambda it: "middle of its last line" in str(it["problem"]))
         path.unlink()
         await check("Green tea", lambda it: "No such file" in str(it["problem"]))
         assert "the last good one is still in use" in caplog.text

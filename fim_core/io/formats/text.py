@@ -161,7 +161,8 @@ def _undecodable(block: bytes, encoding: str, has_accents: bool) -> InputError:
     good = len(text) - len(text.encode("ascii", "ignore")) - bad
     if encoding == "utf-8" and (has_accents or good > 2 * bad):
         return InputError("a byte is not UTF-8, unlike the rest of the text", "mend that line")
-    others = {name: when for name, when in {"utf-8": "", **_ENCODINGS}.items() if name != encoding}
+    usual = _ENCODINGS if bad else {"utf-8": "", **_ENCODINGS}
+    others = {name: when for name, when in usual.items() if name != encoding}
     answers = (Answer({"encoding": name}, when) for name, when in others.items())
     return ask(f"it is not {encoding.replace('utf', 'UTF')} text", *answers, choices=others)
 

@@ -282,7 +282,8 @@ def _item_separator(sample: Sample, schema: TableSchema) -> str:
         Answer({"item_separator": "none"}, "if it is one item"),
     ]
     cause = f"cannot tell whether a cell of {item!r} is a whole basket"
-    raise ask(cause, *(answers if uses[best] else answers[::-1]))
+    choices = [each.options["item_separator"] for each in answers]
+    raise ask(cause, *(answers if uses[best] else answers[::-1]), choices=choices)
 
 
 def _refuse_packed(sample: Sample, name: str) -> None:

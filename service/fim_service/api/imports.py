@@ -163,10 +163,10 @@ async def upload_file(request: Request, upload: Annotated[Upload, Query()]) -> U
                     413, f"The limit is {MAX_UNPACKED_UPLOAD_BYTES:,} bytes unpacked for {limit}"
                 )
             reading = _run_command([command, name, *flags], folder, settings)
-            return await _while_connected(request, reading)
+            return await while_connected(request, reading)
 
 
-async def _while_connected(request: Request, work: Awaitable[Uploaded]) -> Uploaded:
+async def while_connected(request: Request, work: Awaitable[Uploaded]) -> Uploaded:
     """Once the body has been read, all that a request can receive is that its client has gone."""
     working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
     try:
