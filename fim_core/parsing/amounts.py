@@ -16,8 +16,8 @@ _SIGNS = {"€": "EUR", "£": "GBP", "$": "USD", "US$": "USD", "¥": "JPY", "円
 TWO_WAYS = Question(
     "can be read in two ways",
     [
-        Answer({"decimal_mark": "point"}, "if the numbers are like 1,234.50"),
-        Answer({"decimal_mark": "comma"}, "if like 1.234,50"),
+        Answer({"decimal_mark": "point"}, "for 1,234.50"),
+        Answer({"decimal_mark": "comma"}, "for 1.234,50"),
     ],
 )
 _CURRENCY = r"(?:[a-z]{0,3}[$¢-¥฿₠-⃀円元원]|[a-z]{3}|(?:kr|zł|kč|ft|rs|rp|rm|fr|руб|грн)\.?)"
@@ -48,7 +48,7 @@ def is_missing(text: str) -> bool:
 
 def currency_code(text: str) -> str:
     """Return one spelling for a currency's sign and its code."""
-    return _SIGNS.get(code := text.strip().upper(), code)
+    return _SIGNS.get(code := normalize("NFKC", text).strip(" .").upper(), code)
 
 
 def readings_of(text: str) -> Readings:

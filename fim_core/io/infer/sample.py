@@ -87,7 +87,8 @@ class Sample:
         return any(self.texts(name)) or not len(self.table.sample)
 
     def is_unique(self, name: str) -> bool:
-        return len(set(self.filled(name))) == len(self.texts(name)) > 1
+        filled = self.filled(name)
+        return len(set(filled)) == len(filled) > max(1, len(self.texts(name)) // 2)
 
     def amounts(self, name: str) -> Floats:
         """Return each cell as a number, or NaN."""
@@ -96,7 +97,7 @@ class Sample:
 
     def has_numbers(self, name: str) -> bool:
         numbers = np.count_nonzero(~np.isnan(self.amounts(name)))
-        return bool(numbers > (1 - _FEW) * len(self.filled(name)) > 0)
+        return bool(2 * numbers > len(self.filled(name)))
 
     def has_dates(self, name: str) -> bool:
         if not (filled := self.filled(name)[:_DATES]):

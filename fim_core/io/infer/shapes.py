@@ -170,7 +170,7 @@ def _item_columns(sample: Sample, schema: TableSchema, free: list[str]) -> list[
     titles = _name_columns(sample, schema, free)
     if len(titles) != 1:
         codes = _best(named(free, "item_code"), lambda name: len(sample.filled(name)))
-        rivals = matching(codes, "|".join(ALIASES["item_code"][:2]))
+        rivals = matching(codes, f"(?!lineitemid$)(?:{'|'.join(ALIASES['item_code'][:2])})")
         return list(filter(sample.is_filled, rivals)) or sample.find(codes, "item_code") or titles
     # The name stands in for a blank code, so that all files with this header agree.
     codes = next(ranks(free, "item_code"), [])
