@@ -72,6 +72,12 @@ class InputError(ValueError):
         cause = f"{place}: {self.cause}"
         return InputError(cause, self.advice, choices=self.choices, questions=self.questions)
 
+    def asking(self, more: Sequence[Question]) -> "InputError":
+        """Return the same error, with further questions after its own."""
+        advice = ". Also, ".join(map(str, [self.advice, *more])) if more else self.advice
+        questions = (*self.questions, *more)
+        return InputError(self.cause, advice, choices=self.choices, questions=questions)
+
     @cached_property
     def option(self) -> str | None:
         """The option that settles it: unless it is set, the first in the advice or the cause."""

@@ -209,13 +209,17 @@ def refuse_rounded(values: pa.Array, name: str, *answers: Answer) -> None:
     """Stop at numbers such as 5.12346E+12, of which many different ones look the same."""
     found = None
     if pa.types.is_floating(values.type):
-        numbers = [number for number in values[:1000].to_pylist() if number and number == number]
+        numbers = [
+            number for number in pc.unique(values)[:1000].to_pylist() if number and number == number
+        ]
         are_short = all(abs(n) >= 1e11 and float(f"{n:.5e}") == n for n in numbers)
         rounded = numbers if are_short else [number for number in numbers if abs(number) > 2**53]
         found = f"{rounded[0]:.5E}" if rounded else None
-    elif values.type == pa.string() and b"+" in (data := bytes(values.buffers()[2] or b"")):
-        cells = values.to_pylist() if re.search(rb"\d[Ee]\+\d\d", data) else ()
-        found = next(filter(_lacks_digits, filter(None, cells)), None)
+    elif is_text(values.type):
+        values = as_text(values, name)
+        if (np.frombuffer(values.buffers()[2] or b"", np.uint8) == ord("+")).any():
+            cells = pc.unique(values.filter(pc.match_substring(values, "+"))).to_pylist()
+            found = next(filter(_lacks_digits, cells), None)
     if found:
         raise ask(
             f"the numbers in {name!r} have been rounded, as a spreadsheet does ({found}), so "

@@ -4,10 +4,8 @@ A table's rows and a message's lines both come here, so the two read a cell alik
 """
 
 import re
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from datetime import tzinfo
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +15,7 @@ import pyarrow.compute as pc
 from fim_core.baskets import ragged
 from fim_core.baskets.arrow import as_numpy, string_array, with_nulls
 from fim_core.baskets.baskets import Baskets
-from fim_core.baskets.names import clean_names, find_codes
-from fim_core.baskets.segments import Segment
+from fim_core.baskets.names import clean_names
 from fim_core.errors import Answer, Question
 from fim_core.io import remarks
 from fim_core.io.aliases import plain
@@ -28,31 +25,25 @@ from fim_core.io.cells import (
     NO,
     NO_NUMBER,
     YES,
-    Columns,
     Numbers,
-    NumberStyle,
-    as_text,
     encoded,
     is_filled,
     is_text,
     judged,
     read_amounts,
-    read_segment,
-    refuse_rounded,
-    size_of,
     text_sizes,
     texts_of,
     trimmed,
 )
-from fim_core.io.dates import read_moments
 from fim_core.io.merging import from_ticks, side_by_side, without_multipliers
 from fim_core.io.options import MessageOptions
-from fim_core.io.remarks import Remark, Tally
-from fim_core.io.schema import Money, TableSchema
-from fim_core.limits import MAX_ITEM_BYTES, MAX_LINE_VALUE
-from fim_core.native.arrays import Bools, Floats, Int64s
-from fim_core.parsing.amounts import currency_code, is_missing, readings_of
-from fim_core.parsing.conditions import ColumnFilter, by_column
+from fim_core.io.row_filter import RowFilter, apply_where
+from fim_core.io.schema import TableSchema
+from fim_core.io.values import line_values
+from fim_core.limits import MAX_ITEM_BYTES
+from fim_core.native.arrays import Bools
+from fim_core.parsing.amounts import is_missing, readings_of
+from fim_core.parsing.conditions import by_column
 
 PURCHASES = {"purchase", "purchased", "buy", "transaction", "order", "ordered", "sale"}
 _BROWSING = re.compile(
@@ -71,53 +62,7 @@ _EXCLUDES: dict[str, Callable[[str], bool]] = {
 }
 _TOTALS = {"all", "total", "totals", "grand total", "sum"}
 _WRITTEN_LIST = r"""^\s*[\[{]\s*['"]?|['"]?\s*[\]}]\s*$"""
-_DISCOUNT_UNITS = Question(
-    "may be money or a rate",
-    [
-        Answer({"discount_unit": "amount"}, "for money off the line"),
-        Answer({"discount_unit": "percent"}, "if 10 is 10%"),
-        Answer({"discount_unit": "share"}, "if 0.1 is"),
-    ],
-)
 TOO_LONG = Question(f"is over an item's limit of {MAX_ITEM_BYTES:,} bytes")
-TOO_MUCH = Question(f"makes a value over {MAX_LINE_VALUE:,.0f}")
-
-
-class Problem(NamedTuple):
-    """Bad rows, for a file or a message to word in its own way."""
-
-    rows: Int64s
-    column: str
-    why: Question
-    """Its cause goes on from "…, which"."""
-
-
-class RowFilter:
-    """Which rows of a chunk count, and why the others do not."""
-
-    def __init__(self, columns: Columns) -> None:
-        self.columns = columns
-        self.kept = np.ones(size_of(columns), np.bool_)
-        self.tally: Tally = Counter()
-        self.problems: list[Problem] = []
-        self.values_seen: dict[str, list[str]] = {}
-        """In each column that has conditions."""
-        self.currencies: dict[str, int] = {}
-
-    def count(self, rows: Bools, remark: Remark) -> None:
-        self.tally[remark] += int(np.count_nonzero(rows & self.kept))
-
-    def drop(self, rows: Bools, remark: Remark) -> None:
-        self.count(rows, remark)
-        self.kept &= ~rows
-
-    def reject(self, rows: Bools, column: str, why: Question) -> None:
-        if len(found := np.flatnonzero(rows & self.kept)):
-            self.problems.append(Problem(found, column, why))
-            self.kept[found] = False
-
-    def where(self, column: str, judge: Callable[[str], int]) -> Bools:
-        return judged(self.columns[column], column, judge) > 0
 
 
 class Lines(NamedTuple):
@@ -143,32 +88,27 @@ def clean(rows: RowFilter, schema: TableSchema, options: MessageOptions) -> Line
     if schema.has_multipliers:
         items = without_multipliers(items)
     if schema.is_long:
-        has_item = slice(None) if len(items.codes) == len(items) else items.sizes > 0
-        if quantities:
-            items = replace(items, quantities=quantities.numbers[has_item])
-        elif items.quantities is not None:
-            quantities = Numbers(np.ones(len(items)), [])
-            quantities.numbers[has_item] = items.quantities
-        if schema.money:
-            items = replace(items, values=_values(rows, schema, options, quantities)[has_item])
+        items = _with_numbers(items, rows, schema, options, quantities)
     return Lines(items, is_return, is_titled & rows.kept, stand_ins)
 
 
-def apply_where(rows: RowFilter, where: ColumnFilter, style: NumberStyle, zone: tzinfo) -> None:
-    name, cells = where.column, rows.columns[where.column]
-    if where.wanted or where.unwanted:
-        values, codes = encoded(cells)
-        rows.values_seen[name] = texts = texts_of(values, name)
-        matches = np.array(list(map(where.matches, [*texts, ""])))
-        rows.drop(~matches.take(codes), remarks.FILTERED)
-    for condition in where.comparisons:
-        if condition.is_time:
-            read = read_moments(cells, style, zone, condition.admits)
-        else:
-            read = read_amounts(cells, name, style)
-        for why, bad in read.problems:
-            rows.reject(bad, name, why)
-        rows.drop(~condition.admits(read.numbers), remarks.FILTERED)
+def _with_numbers(
+    items: Baskets,
+    rows: RowFilter,
+    schema: TableSchema,
+    options: MessageOptions,
+    quantities: Numbers | None,
+) -> Baskets:
+    """Give the items, of which each row has one or none, their quantities and values."""
+    has_item = slice(None) if len(items.codes) == len(items) else items.sizes > 0
+    if quantities:
+        items = replace(items, quantities=quantities.numbers[has_item])
+    elif items.quantities is not None:  # They were within the items' cells.
+        quantities = Numbers(np.ones(len(items)), [])
+        quantities.numbers[has_item] = items.quantities
+    if schema.money:
+        items = replace(items, values=line_values(rows, schema, options, quantities)[has_item])
+    return items
 
 
 def _quantities(
@@ -196,10 +136,7 @@ def _items(rows: RowFilter, schema: TableSchema) -> Baskets:
     if schema.form == "flags":
         return _flags(rows, schema)
     if schema.form == "cells":
-        answers = [Answer({"item_column": schema.label})] if schema.label else []
-        if not schema.style.learns:  # One message must not stop the others.
-            return item_cells(rows, schema.items[0])
-        return side_by_side([item_cells(rows, name, rounded=answers) for name in schema.items])
+        return side_by_side([item_cells(rows, name) for name in schema.items])
     lists = rows.columns[schema.items[0]]
     if schema.item_separator:
         texts = pc.replace_substring_regex(trimmed(lists, schema.items[0]), _WRITTEN_LIST, "")
@@ -210,21 +147,13 @@ def _items(rows: RowFilter, schema: TableSchema) -> Baskets:
     return Baskets.from_arrow(lists, values=values if is_known else None)
 
 
-def item_cells(
-    rows: RowFilter,
-    name: str,
-    prefix: str = "",
-    only: Bools | None = None,
-    rounded: Sequence[Answer] | None = None,
-) -> Baskets:
-    """Return a basket of each cell. With answers to it, `rounded` numbers raise a question."""
+def item_cells(rows: RowFilter, name: str, prefix: str = "", only: Bools | None = None) -> Baskets:
+    """Return a basket of each cell, or of `only` some."""
     cells = rows.columns[name]
     if only is not None:
         cells = cells.take(with_nulls(np.arange(len(only)), ~only))
-    values, codes = encoded(cells)
-    distinct = values
-    if rounded is not None:
-        refuse_rounded(values, name, *rounded)
+    distinct, codes = encoded(cells)
+    values = distinct
     if prefix:
         values = string_array(text and prefix + text for text in texts_of(values, name))
     if is_text(values.type):
@@ -264,9 +193,9 @@ def _flags(rows: RowFilter, schema: TableSchema) -> Baskets:
         rows.drop(rows.where(first, _TOTALS.__contains__), remarks.TOTALS)
     is_blank, ticked = np.full(len(rows.kept), schema.spells_no), []
     pivot = Answer({"pivot": True}, "if its numbers are quantities")
-    why = (
-        Question("is no quantity") if schema.has_counts else Question("is neither 0 nor 1", [pivot])
-    )
+    why = Question("is neither 0 nor 1", [pivot])
+    if schema.has_counts:
+        why = Question("is no quantity")
     for name in schema.items:
         cells = rows.columns[name]
         if is_blank.any():
@@ -292,53 +221,3 @@ def _count(text: str) -> int:
     point, comma, _ = readings_of(text)
     number = comma if point is None else point
     return _tick(text) if number is None else number > 0
-
-
-def _values(
-    rows: RowFilter, schema: TableSchema, options: MessageOptions, quantities: Numbers | None
-) -> Floats:
-    """Return the money paid in each row. Only a column that the user named makes a row bad."""
-    money = schema.money
-    assert money
-    paid = read_amounts(rows.columns[money.column], money.column, schema.style)
-    values, problems = paid.numbers, [(money.column, *each) for each in paid.problems]
-    with np.errstate(all="ignore"):
-        if quantities and not money.is_total:
-            values *= quantities.numbers
-            problems += [(str(schema.quantity), *each) for each in quantities.problems]
-        if money.discount:
-            off = _discounts(rows.columns[money.discount], values, money, schema.style)
-            values -= off.numbers
-            problems += [(money.discount, *each) for each in off.problems]
-    problems.append((money.column, TOO_MUCH, np.abs(values) > MAX_LINE_VALUE))
-    for column, why, bad in problems:
-        values[bad] = np.nan
-        if money.is_named:
-            rows.reject(bad, column, why)
-        else:
-            rows.count(bad, Remark(f"left {{}} without a value, as the cell in {column!r} {why}"))
-    currencies = paid.currencies
-    if money.currency:
-        cells = read_segment(rows.columns[money.currency], money.currency)
-        codes = np.where(cells.codes < 0, len(cells.values), cells.codes)
-        currencies = Segment.from_codes(codes, map(currency_code, cells.values.to_pylist()))
-    if currencies and options.currency:
-        wanted = find_codes(currencies.values, [currency_code(options.currency)])
-        is_foreign = (currencies.codes >= 0) & (currencies.codes != wanted[0])
-        rows.count(is_foreign, remarks.FOREIGN)
-        values[is_foreign] = np.nan
-    elif currencies:
-        rows.currencies = currencies[rows.kept].sums()
-    return values
-
-
-def _discounts(cells: pa.Array, values: Floats, money: Money, style: NumberStyle) -> Numbers:
-    """Return the money to take off. Some exports write a discount as a negative number."""
-    if is_text(cells.type):
-        cells = pc.replace_substring(as_text(cells, ""), "%", "")
-    numbers, problems, _ = read_amounts(cells, str(money.discount), style)
-    off = np.abs(np.nan_to_num(numbers))
-    if money.discount_unit is None:
-        return Numbers(off, [*problems, (_DISCOUNT_UNITS, off > 0)])
-    factors = {"amount": np.sign(values), "percent": values / 100, "share": values}
-    return Numbers(off * factors[money.discount_unit], problems)

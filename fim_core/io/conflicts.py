@@ -65,13 +65,14 @@ def _refuse_far_apart(pieces: Part, firsts: Part, files: Sequence[FileReport]) -
         file, other = files[first[at]], files[own[at]]
         assert other.schema
         where = "" if other is file else f" in {other.name}"
-        raise ask(
+        cause = (
             f"basket {pieces.id_at(rows[at])!r} has one time in {file.name} and "
-            f"another{where}, {_span(gaps[at])} apart",
-            *_by_time(other.schema),
-            *([_RESTART] if where else []),
-            _ONE,
+            f"another{where}, {_span(gaps[at])} apart"
         )
+        answers = _by_time(other.schema) if other is file else [*_by_time(other.schema), _RESTART]
+        if not answers:
+            cause += "; two orders would need a `basket_column=` that tells them apart"
+        raise ask(cause, *answers, _ONE)
 
 
 def _limits(schema: TableSchema | None) -> tuple[float, float]:

@@ -106,6 +106,8 @@ def with_clock(days: pa.Array, clocks: pa.Array | None = None) -> pa.Array:
 @lru_cache(maxsize=256)
 def zone_named(name: str) -> tzinfo | None:
     """Return the zone that a cell names, as Europe/Paris or Paris."""
+    if re.search(r"[-+]\d", name):  # IANA's GMT+1 is an hour behind.
+        return None
     known = _ZONES.get(name.lower())
     ending = "/" + name.lower().replace(" ", "_")
     found = known or min((z for z in _zones() if f"/{z.lower()}".endswith(ending)), default=None)

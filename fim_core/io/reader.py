@@ -3,12 +3,12 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from xxhash import xxh3_128
@@ -45,6 +45,8 @@ from fim_core.native.arrays import Int64s
 _SHARE_OF_MEMORY = 1 / 16
 _TRIAL_BYTES = 1 << 20
 _MOST_QUESTIONS = 6
+_Orders: TypeAlias = dict[tuple[str, ...], OrderPartitions]
+"""Baskets with one id are one in all files that have the same keys. Messages have none."""
 # For each kind of content: what it has, the options that cannot apply, and those that show that
 # other files are to come, for which they may be meant.
 _UNUSABLE: dict[type, tuple[str, str, str]] = {
@@ -87,7 +89,8 @@ class Reader:
         self._given_labels = (
             read_labels(options.labels, options.name_column) if options.labels else {}
         )
-        self._doubt: Question | None = None
+        self._is_trial = False
+        """Whether it only looks for the next question."""
 
     def chunks(self) -> Iterator[Baskets]:
         """Yield the baskets for mining: items alone, and in the same order on every reading."""
@@ -122,10 +125,10 @@ class Reader:
             for part in self._parts(settings, to_publish, advance):
                 timeline.add(part)
             sorting = timeline.sorting(report.files, self._options.day_first)
-            if sorting.doubt and (needs_times or sorting.is_order_unclear):
-                self._doubt = sorting.doubt
-                if not report.is_sample:
-                    raise ask(sorting.doubt.cause, *sorting.doubt.answers)
+            # A preview shows what it can, and a later row may settle a sample's dates.
+            may_stop = not report.is_partial if self._is_trial else not report.is_sample
+            if sorting.doubt and may_stop and (needs_times or sorting.is_order_unclear):
+                raise ask(sorting.doubt.cause, *sorting.doubt.answers)
         if sorting.doubt:
             rows = "in these rows " if report.is_partial else ""
             report.other_notes.append(f"The times are left out, since {rows}{sorting.doubt}.")
@@ -153,34 +156,28 @@ class Reader:
         try:
             yield
         except InputError as error:
-            is_repeatable = isinstance(self._source, OpenFile) or not any(
-                map(is_pipe, self._source)
-            )
-            if not is_repeatable:
+            paths = [] if isinstance(self._source, OpenFile) else self._source
+            if not error.questions or self._is_trial or any(map(is_pipe, paths)):
                 raise
             questions, options = list(error.questions), self._options
-            while questions and questions[-1].answers and len(questions) < _MOST_QUESTIONS:
+            while questions[-1].answers and len(questions) < _MOST_QUESTIONS:
                 options = options.answered(questions[-1].answers[0])
-                if not (more := self._trial(options, read)) or more in questions:
+                more = self._first_question(options, read)
+                if more is None or more in questions:
                     break
                 questions.append(more)
-            if len(questions) < 2:
-                raise
-            advice = ". Also, ".join(map(str, [error.advice, *questions[1:]]))
-            raise InputError(
-                error.cause, advice, choices=error.choices, questions=questions
-            ) from None
+            raise error.asking(questions[1:]) from None
 
-    def _trial(
+    def _first_question(
         self, options: ReadingOptions, read: Callable[["Reader"], object]
     ) -> Question | None:
-        """Return the question that the first rows raise with these options."""
-        trial = _Trial(self._source, options, chunk_bytes=_TRIAL_BYTES, sample=True)
+        trial = Reader(self._source, options, chunk_bytes=_TRIAL_BYTES, sample=True)
+        trial._is_trial = True
         try:
             read(trial)
         except InputError as error:
             return next((each for each in error.questions if each.answers), None)
-        return None if trial.report.is_partial else trial._doubt
+        return None
 
     def _opened(
         self, settings: ReadSettings, hashed: bool
@@ -220,10 +217,7 @@ class Reader:
     ) -> Iterator[Part]:
         """Yield whole baskets. Those without an id come at once, and the others at the end."""
         report, joins, groups = self.report, read_joins(self._options), LineGroups(self._memory)
-        # Baskets with one id are one in all files that have the same keys. Messages have none.
-        orders: dict[tuple[str, ...], OrderPartitions] = defaultdict(
-            partial(OrderPartitions, self._memory)
-        )
+        orders: _Orders = defaultdict(partial(OrderPartitions, self._memory))
         for number, (opened, its_settings) in enumerate(self._opened(settings, hashed)):
             report.files.append(file := FileReport(opened.name, self._options.skip_bad_rows))
             for part in _parsed(opened, its_settings, joins, groups, report):
@@ -231,19 +225,7 @@ class Reader:
                 if advance:
                     advance(len(part))
                 part = replace(part, places=part.places + (number << FILE_SHIFT))
-                keys = tuple(map(plain, file.schema.keys)) if file.schema else ()
-                if part.baskets.ids is None or not (
-                    keys or isinstance(opened.content, JsonMessages)
-                ):
-                    yield from finished(part, report)
-                    continue
-                if part.baskets.ids.null_count:
-                    has_id = mask(part.baskets.ids.is_valid())
-                    yield from finished(part.take(np.flatnonzero(~has_id)), report)
-                    part = part.take(np.flatnonzero(has_id))
-                orders[keys].add(
-                    _with_file_in_ids(part, file) if self._options.separate_files else part
-                )
+                yield from self._gathered(part, isinstance(opened.content, JsonMessages), orders)
             file.stop_if_bad()
         for each in joins:
             each.refuse_little(report.is_partial)
@@ -251,11 +233,24 @@ class Reader:
         refuse_unjoined(report)
         yield from self._grouped(orders, groups, settings)
 
+    def _gathered(self, part: Part, are_messages: bool, orders: _Orders) -> Iterator[Part]:
+        """Yield the baskets that are whole, and keep those that may have pieces elsewhere."""
+        file, ids = self.report.files[-1], part.baskets.ids
+        keys = tuple(map(plain, file.schema.keys)) if file.schema else ()
+        if ids is None or not (keys or are_messages):
+            yield from finished(part, self.report)
+            return
+        if ids.null_count:
+            has_id = mask(ids.is_valid())
+            yield from finished(part.take(np.flatnonzero(~has_id)), self.report)
+            part = part.take(np.flatnonzero(has_id))
+        if self._options.separate_files:
+            ids = join(file.name.encode(errors="replace").decode() + "|", part.baskets.ids)
+            part = replace(part, baskets=replace(part.baskets, ids=ids))
+        orders[keys].add(part)
+
     def _grouped(
-        self,
-        orders: Mapping[tuple[str, ...], OrderPartitions],
-        groups: LineGroups,
-        settings: ReadSettings,
+        self, orders: _Orders, groups: LineGroups, settings: ReadSettings
     ) -> Iterator[Part]:
         report = self.report
         for part in groups.joined(settings, report):
@@ -283,13 +278,6 @@ class Reader:
         return replace(baskets, labels=self.labels)
 
 
-class _Trial(Reader):
-    """Stops at its first question."""
-
-    def _asking_all(self, read: Callable[[Reader], object]) -> Any:
-        return nullcontext()
-
-
 def _parsed(
     opened: OpenFile,
     settings: ReadSettings,
@@ -307,7 +295,6 @@ def _parsed(
     if opened.encoding != "utf-8":
         file.how = f"; read as {opened.encoding}"
     if isinstance(content, Table):
-        report.titles.labels.update(content.labels)
         return read_table(content, settings, joins, report)
     if isinstance(content, JsonMessages):
         return read_messages(content, settings, groups, report)
@@ -315,11 +302,6 @@ def _parsed(
         return read_basket_lines(content, report)
     report.titles.labels.update(content.labels)
     return iter([Part(content, np.arange(len(content)))])
-
-
-def _with_file_in_ids(part: Part, file: FileReport) -> Part:
-    ids = join(file.name.encode(errors="replace").decode() + "|", part.baskets.ids)
-    return replace(part, baskets=replace(part.baskets, ids=ids))
 
 
 def warm_up() -> None:

@@ -25,12 +25,13 @@ from fim_core.io.cells import (
     texts_of,
     trimmed,
 )
-from fim_core.io.clean import RowFilter, item_cells
+from fim_core.io.clean import item_cells
 from fim_core.io.dates import UNREADABLE, read_times, with_clock, zone_named
 from fim_core.io.merging import join_runs, with_attributes
 from fim_core.io.options import ReadSettings
 from fim_core.io.parts import Part
 from fim_core.io.report import keyless_answers
+from fim_core.io.row_filter import RowFilter
 from fim_core.io.schema import TableSchema
 from fim_core.io.segments import OUTLET
 from fim_core.itemsets.export import join
@@ -86,9 +87,11 @@ def order_ids(keys: Sequence[pa.StringArray]) -> pa.StringArray:
 
 def _run_bounds(columns: Columns, schema: TableSchema) -> Int64s:
     """A run also ends where the time or the store changes, so that grouping can check them."""
-    is_start = np.full(size_of(columns) + 1, not schema.keys)
+    if not schema.keys:
+        return np.arange(size_of(columns) + 1)
+    is_start = np.zeros(size_of(columns) + 1, np.bool_)
     is_start[[0, -1]] = True
-    for name in (*schema.keys, *schema.times, *schema.outlets) if schema.keys else ():
+    for name in (*schema.keys, *schema.times, *schema.outlets):
         cells = columns[name]
         if pa.types.is_dictionary(cells.type) or cells.type in (pa.null(), pa.string_view()):
             cells = as_text(cells, name)
@@ -130,10 +133,8 @@ def _times(
     cells = with_clock(*(rows.columns[name].take(firsts) for name in schema.times))
     times = read_times(cells, settings.options.zone)
     if schema.zone:
-        zones, times = (
-            read_segment(rows.columns[schema.zone].take(firsts), schema.zone),
-            times.copy(),
-        )
+        zones = read_segment(rows.columns[schema.zone].take(firsts), schema.zone)
+        times = times.copy()
         for code, name in enumerate(zones.values.to_pylist()):
             runs = np.flatnonzero(zones.codes == code)
             if zone := zone_named(name):

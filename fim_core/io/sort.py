@@ -59,7 +59,18 @@ class Timeline:
         by_row = Sorting(order, _taken(places, order) >> FILE_SHIFT)
         if readings is None or (readings == BLANK).all():
             return by_row
-        return _by_time(by_row, _taken(readings, order), files, day_first)
+        readings = _taken(readings, order)
+        if (is_blank := readings[:, 0] == BLANK).any():
+            blanks = np.bincount(by_row.files[is_blank], minlength=len(files)).tolist()
+            for file, count in zip(files, blanks, strict=True):
+                if count and count == file.baskets:
+                    doubt = Question(f"{file.name} has no times, though other files do")
+                    return by_row._replace(doubt=doubt)
+            for file, count in zip(files, blanks, strict=True):
+                file.tally[remarks.UNTIMED] += count
+            rows = np.where(is_blank, is_blank.argmin(), np.arange(len(readings)))
+            readings = readings[np.maximum.accumulate(rows)]
+        return _by_time(by_row, readings, files, day_first)
 
     def sorted(self, sorting: Sorting) -> Iterator[tuple[Baskets, Int64s]]:
         """Yield baskets, with their times if they were sorted by them, and their files' numbers."""
@@ -91,18 +102,6 @@ def _by_time(
     by_row: Sorting, readings: Int64s, files: Sequence[FileReport], day_first: bool | None
 ) -> Sorting:
     """`readings` has each basket's time with the day first, and with the month first."""
-    is_blank = readings[:, 0] == BLANK
-    if is_blank.any():
-        blanks = np.bincount(by_row.files[is_blank], minlength=len(files)).tolist()
-        for file, count in zip(files, blanks, strict=True):
-            if count and count == file.baskets:
-                return by_row._replace(
-                    doubt=Question(f"{file.name} has no times, though other files do")
-                )
-        for file, count in zip(files, blanks, strict=True):
-            file.tally[remarks.UNTIMED] += count
-        rows = np.where(is_blank, is_blank.argmin(), np.arange(len(readings)))
-        readings = readings[np.maximum.accumulate(rows)]
 
     def example(row: int, way: int) -> tuple[str, str]:
         return format_time(readings[row, way])[:10], files[by_row.files[row]].name
@@ -113,14 +112,13 @@ def _by_time(
         day, month = (" in ".join(example(int(is_bad[:, 1 - it].argmax()), it)) for it in (0, 1))
         doubt = Question(f"some dates are day first ({day}), and some month first ({month})")
         return by_row._replace(doubt=doubt, is_order_unclear=True)
-    differing, order = (
-        np.flatnonzero(readings[:, 0] != readings[:, 1]),
-        _order_by(readings[:, ways[0]]),
-    )
+    differing = np.flatnonzero(readings[:, 0] != readings[:, 1])
+    order = _order_by(readings[:, ways[0]])
     if len(ways) == 2 and len(differing):
         (day, name), (month, _) = (example(differing[0], way) for way in ways)
         # An export is likelier to cover a few days in a row than one day of each month.
-        answers = DAY_OR_MONTH[:: 1 if np.ptp(readings[:, 0]) <= np.ptp(readings[:, 1]) else -1]
+        is_day_likelier = np.ptp(readings[:, 0]) <= np.ptp(readings[:, 1])
+        answers = DAY_OR_MONTH if is_day_likelier else DAY_OR_MONTH[::-1]
         is_alike = np.array_equal(order, _order_by(readings[:, 1]))  # type: ignore[arg-type]
         doubt = Question(f"a date in {name} could be {day} or {month}", answers)
         return by_row._replace(doubt=doubt, is_order_unclear=not is_alike)

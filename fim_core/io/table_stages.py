@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fim_core.baskets.arrow import string_array
-from fim_core.errors import Question
+from fim_core.errors import Answer, Question
 from fim_core.io import identity, remarks
 from fim_core.io.aliases import named
-from fim_core.io.cells import Columns, columns_of, mask, size_of
-from fim_core.io.clean import Lines, RowFilter, clean
+from fim_core.io.cells import Columns, columns_of, mask, refuse_rounded, size_of
+from fim_core.io.clean import Lines, clean
 from fim_core.io.first_rows import spread
 from fim_core.io.infer import infer
 from fim_core.io.infer.sample import Sample
@@ -24,6 +24,7 @@ from fim_core.io.joins import Join
 from fim_core.io.options import ReadSettings
 from fim_core.io.parts import Part
 from fim_core.io.report import BAD_ROWS_TO_STOP_AT_ONCE, ReadReport
+from fim_core.io.row_filter import RowFilter
 from fim_core.io.runs import KEYLESS, join_neighbours
 from fim_core.io.schema import Money, TableSchema
 from fim_core.io.table import Chunk, Request, Table, naming
@@ -50,19 +51,10 @@ def read_table(
     table: Table, settings: ReadSettings, joins: Sequence[Join], report: ReadReport
 ) -> Iterator[Part]:
     """Yield the baskets of neighbouring rows, with their first rows as their places."""
-    file, options = report.files[-1], settings.options
-    file.lacks, file.tally[remarks.HEADING] = table.lacks, table.heading_lines
     with naming(table.name):
         sample, joined = _joined_sample(table, settings, joins)
         schema = _with_stored(infer(sample), table, settings)
-    file.schema, file.how = schema, f"; {schema.describe(settings.with_times)}{file.how}"
-    file.selections = [identity.of_table(schema, sample.names, options)]
-    if schema.counts_within:
-        alone = replace(schema, keys=schema.keys[1:])
-        file.selections = [*file.selections, identity.of_table(alone, sample.names, options)]
-    if schema.form == "flags":
-        report.unmatched.see_items(string_array(sample.names))
-
+    _describe(sample, schema, report)
     wanted = dict.fromkeys([*schema.columns, *(each.keys[0] for each in joined)])
     own = [name for name in wanted if name not in sample.joined]
     threads = min(os.cpu_count() or 1, _MOST_THREADS)
@@ -74,9 +66,21 @@ def read_table(
     for cleaned in in_parallel(cleaning, threads):
         _account(cleaned, schema, report)
         asked = [name for name, it in schema.segments.items() if it in sample.mentioned]
-        baskets = report.segments.admit(cleaned.part.baskets, file.name, asked, table.segments)
+        baskets = report.segments.admit(cleaned.part.baskets, table.name, asked, table.segments)
         yield Part(baskets, cleaned.part.places + rows_before, cleaned.part.times)
         rows_before += len(cleaned.rows.kept)
+
+
+def _describe(sample: Sample, schema: TableSchema, report: ReadReport) -> None:
+    file, table = report.files[-1], sample.table
+    file.schema, file.lacks = schema, table.lacks
+    file.how = f"; {schema.describe(sample.settings.with_times)}{file.how}"
+    file.tally[remarks.HEADING] = table.heading_lines
+    schemas = [schema, replace(schema, keys=schema.keys[1:])] if schema.counts_within else [schema]
+    file.selections = [identity.of_table(each, sample.names, sample.options) for each in schemas]
+    report.titles.labels.update(table.labels)
+    if schema.form == "flags":
+        report.unmatched.see_items(string_array(sample.names))
 
 
 def _joined_sample(
@@ -128,6 +132,10 @@ def _clean(file: str, chunk: Chunk, schema: TableSchema, settings: ReadSettings)
         if is_header.any():
             rows.drop(is_header & _holds_its_name(rows.columns, schema.columns[0]), remarks.HEADERS)
     with naming(file):
+        if schema.form == "cells":
+            answers = [Answer({"item_column": schema.label})] if schema.label else []
+            for name in schema.items:
+                refuse_rounded(rows.columns[name], name, *answers)
         lines = clean(rows, schema, settings.options)
         items = lines.items if settings.with_details else lines.items.select()
         return _Cleaned(chunk, rows, lines, join_neighbours(rows, items, schema, settings))

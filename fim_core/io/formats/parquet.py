@@ -96,10 +96,8 @@ def _rotated(table: Table, options: ReadingOptions) -> Table:
     Otherwise a segment called `sku` or `order_date` would be taken for the items or the times.
     """
     names = table.sample.column_names
-    segments, mentioned = (
-        segment_columns(names),
-        {plain(it.rpartition("=")[2]) for it in options.columns},
-    )
+    segments = segment_columns(names)
+    mentioned = {plain(it.rpartition("=")[2]) for it in options.columns}
     wanted = (each.column for each in options.conditions)
     lacks = {name: segments for name in wanted if plain(name) not in map(plain, names)}
     extra = (*ORIGIN_COLUMNS, LINE_VALUES, *segments)

@@ -102,12 +102,9 @@ def _open(
     )
 
     def ends() -> bool:
-        *_, before, last = (
-            0,
-            0,
-            *(len(cells) for _, cells in numbered_rows(tail.decode(errors="replace"), mark)),
-        )
-        return tail.endswith((b"\n", b"\r")) or not 0 < last < before == len(names) - 2
+        widths = [len(cells) for _, cells in numbered_rows(tail.decode(errors="replace"), mark)]
+        is_short = len(widths) > 1 and widths[-1] < widths[-2] == len(names) - 2
+        return tail.endswith((b"\n", b"\r")) or not is_short
 
     return csv_table(text, layout), False, ends
 

@@ -21,6 +21,8 @@ from fim_core.limits import MAX_BASKET_ITEMS, MAX_PAGE_BASKETS, MAX_PAGE_BYTES
 from fim_core.native.arrays import Int64s
 from fim_core.parsing.paths import EACH, JsonPath, kind_of
 
+_OF_ORDERS = ("times", "ids", "customers", "segments", "labels")
+
 
 class Pages:
     """Cuts a message that holds several baskets, as a page of a shop's API does, into messages.
@@ -122,11 +124,10 @@ class Decoder:
         marks = messages.values(MARK)
         published = messages.standing(np.array([it == 1 for it in marks])) if 1 in marks else []
         messages.stands[published] = False
-        batch = (
-            self._events.read(messages, times)
-            if self._events
-            else self._baskets(messages, times, names)
-        )
+        if self._events:
+            batch = self._events.read(messages, times)
+        else:
+            batch = self._baskets(messages, times, names)
         if not published:
             return batch
         others = read_published(
@@ -145,10 +146,7 @@ class Decoder:
             baskets = with_attributes(baskets, [orders.select()])
         for row in messages.standing(baskets.sizes > MAX_BASKET_ITEMS):
             messages.reject(row, too_many_items(baskets.sizes[row]))
-        own = {
-            name: getattr(orders, name)
-            for name in ("times", "ids", "customers", "segments", "labels")
-        }
+        own = {name: getattr(orders, name) for name in _OF_ORDERS}
         batch = messages.batch(
             replace(baskets, **own),
             values_seen=values_seen,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import msgspec
@@ -10,6 +11,7 @@ import pyarrow as pa
 from xxhash import xxh3_64_hexdigest
 
 from fim_core.baskets.arrow import as_arrow, with_nulls
+from fim_core.baskets.baskets import Baskets
 from fim_core.io.cells import text_sizes, trimmed
 from fim_core.io.messages.batch import (
     OTHER_EVENTS,
@@ -116,54 +118,46 @@ def _lines(
     mapping: MessageMapping, messages: Messages, times: Int64s, digests: Sequence[str | None] = ()
 ) -> tuple[_LinesByRow, Mapped]:
     """Return the lines of each message that stands. `digests` name the rows that have no id."""
-    options, mapped = mapping.options, mapping.read(messages, times, keeps_returns=True)
-    orders, items = mapped.orders, mapped.lines.items
-    groups = _groups(mapping, messages).to_pylist()
-    # A field called `id` may well be the order's, so only `id_path` names a line.
-    has_ids = options.id_path not in (None, *options.group_by)
-    ids, customers = (
-        [None] * len(orders) if column is None else column.to_pylist()
-        for column in (orders.ids if has_ids else None, orders.customers)
-    )
-    segments = {name: segment.to_list() for name, segment in orders.segments.items()}
-    attributes = orders.to_lists() if len(orders.codes) else [[]] * len(orders)
+    mapped = mapping.read(messages, times, keeps_returns=True)
+    shared = _shared_fields(mapping, messages, mapped.orders, digests)
+    items, labels = mapped.lines.items, mapped.orders.labels
+    owners = np.repeat(np.arange(len(shared)), np.diff(mapped.starts))
+    counts = (mapped.rows.kept | mapped.lines.is_return) & messages.stands.take(owners)
+    rows = np.flatnonzero(counts & (items.sizes > 0))
+    items = items.take(rows)
     names = items.names.take(as_arrow(items.codes)).to_pylist()
-    quantities = _numbers(None if options.keep_returns else items.quantities, len(names))
-    values, counts = (
-        _numbers(items.values, len(names)),
-        (mapped.rows.kept | mapped.lines.is_return).tolist(),
-    )
-    starts, offsets, found = mapped.starts.tolist(), items.offsets.tolist(), {}
-    assert orders.times is not None
-    for row, time in zip(
-        rows := messages.standing(messages.stands), orders.times[rows].tolist(), strict=True
-    ):
-        facts = {name: texts[row] for name, texts in segments.items()} or None
-        rest = (
-            facts,
-            tuple(attributes[row]),
-            ids[row] or (digests[row] if digests else None),
-            False,
-            customers[row],
-        )
-        lines = (
-            offsets[it]
-            for it in range(starts[row], starts[row + 1])
-            if counts[it] and offsets[it] < offsets[it + 1]
-        )
-        found[row] = [
-            Line(
-                groups[row],
-                names[at],
-                time,
-                quantities[at],
-                values[at],
-                orders.labels.get(names[at]),
-                *rest,
-            )
-            for at in lines
-        ] or [Line(groups[row], "", time, None, None, None, *rest)]
+    quantities = _numbers(None if mapping.options.keep_returns else items.quantities, len(names))
+    found: _LinesByRow = {row: [] for row in messages.standing(messages.stands)}
+    columns = owners.take(rows).tolist(), names, quantities, _numbers(items.values, len(names))
+    for row, name, quantity, value in zip(*columns, strict=True):
+        group, time, rest = shared[row]
+        found[row].append(Line(group, name, time, quantity, value, labels.get(name), *rest))
+    for row, lines in found.items():
+        if not lines:  # It still keeps its group open.
+            group, time, rest = shared[row]
+            lines.append(Line(group, "", time, None, None, None, *rest))
     return found, mapped
+
+
+def _shared_fields(
+    mapping: MessageMapping, messages: Messages, orders: Baskets, digests: Sequence[str | None]
+) -> list[tuple[str, int, tuple[Any, ...]]]:
+    """Return each message's group and time, and the fields of `Line` from `segments` on."""
+    assert orders.times is not None
+    nothing: list[Any] = [None] * len(orders)
+    rows, segments = digests or nothing, nothing
+    # A field called `id` may well be the order's, so only `id_path` names a line.
+    if orders.ids is not None and mapping.options.id_path not in (None, *mapping.options.group_by):
+        rows = [named or row for named, row in zip(orders.ids.to_pylist(), rows, strict=True)]
+    if orders.segments:
+        texts = zip(*(segment.to_list() for segment in orders.segments.values()), strict=True)
+        segments = [dict(zip(orders.segments, its, strict=True)) for its in texts]
+    attributes = map(tuple, orders.to_lists()) if len(orders.codes) else repeat(())
+    customers = nothing if orders.customers is None else orders.customers.to_pylist()
+    rest = zip(segments, attributes, rows, repeat(False), customers, strict=False)
+    return list(
+        zip(_groups(mapping, messages).to_pylist(), orders.times.tolist(), rest, strict=True)
+    )
 
 
 def _groups(mapping: MessageMapping, messages: Messages) -> pa.StringArray:

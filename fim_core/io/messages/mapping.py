@@ -23,7 +23,7 @@ from fim_core.io.cells import (
     text_sizes,
     trimmed,
 )
-from fim_core.io.clean import TOO_LONG, TOO_MUCH, Lines, RowFilter, apply_where, clean, item_cells
+from fim_core.io.clean import TOO_LONG, Lines, clean, item_cells
 from fim_core.io.dates import read_moments
 from fim_core.io.merging import join_runs, side_by_side
 from fim_core.io.messages.batch import RETURNED_LINES, RETURNS, WHERE, whole_message
@@ -37,9 +37,11 @@ from fim_core.io.messages.parsing import (
     projection,
 )
 from fim_core.io.options import MessageOptions
+from fim_core.io.row_filter import RowFilter, apply_where
 from fim_core.io.schema import Money, TableSchema
+from fim_core.io.values import TOO_MUCH
 from fim_core.limits import MAX_ITEM_BYTES, MAX_LABEL, MAX_LINE_VALUE, MAX_SEGMENT_TEXT
-from fim_core.native.arrays import Bools, Int64s
+from fim_core.native.arrays import Int64s
 from fim_core.parsing.amounts import TWO_WAYS
 from fim_core.parsing.conditions import by_column
 from fim_core.parsing.paths import JsonPath, fields_of, kind_of
@@ -47,15 +49,8 @@ from fim_core.parsing.spelling import caseless
 from fim_core.parsing.times import parse_time
 
 MARK = JsonPath.parse("fim")
-_OF_LINES = (
-    "label_path",
-    "quantity_path",
-    "price_path",
-    "value_path",
-    "discount_path",
-    "currency_path",
-)
 _NUMBERS = ("quantity_path", "price_path", "value_path", "discount_path")
+_OF_LINES = ("label_path", *_NUMBERS, "currency_path")
 _EXACT_FLOATS = 2**53
 _ITEM_TYPES = (str, int, type(None))
 
@@ -126,40 +121,44 @@ class MessageMapping:
             if path not in of_lines:
                 seen |= self._filter_messages(messages, path)
         items, column = self._find_items(messages)
-        owners, cells, columns = items.owners, {}, {"items_path": column}
+        rows, cells = self._table_of_lines(messages, items, column, of_lines)
+        for path in of_lines:
+            apply_where(rows, self._where[path], self._style, self.options.zone)
+            self._reject_lines(messages, rows, items.owners, cells)
+            messages.drop(~items.have(rows.kept) & (items.sizes > 0), WHERE, path)
+        passed = rows.kept.copy()
+        lines = clean(rows, self._schema, self.options)
+        self._reject_lines(messages, rows, items.owners, cells)
+        if (returns := lines.is_return).any():
+            messages.tally[RETURNED_LINES] += int(messages.stands[items.owners[returns]].sum())
+            if not keeps_returns:
+                messages.drop(items.have(returns) & ~items.have(passed & ~returns), RETURNS)
+        labels = _labels(lines, rows.columns)
+        orders = replace(self._orders(messages, default_times), labels=labels)
+        return Mapped(lines, rows, ragged.offsets_of(items.sizes), orders, seen | rows.values_seen)
+
+    def _table_of_lines(
+        self, messages: Messages, items: Found, column: pa.Array, conditions: list[JsonPath]
+    ) -> tuple[RowFilter, dict[str, list[Any]]]:
+        """Return it, and the cells as the messages have them, to word a reason by."""
+        cells, columns = {}, {"items_path": column}
         for option in filter(self._paths.__contains__, _OF_LINES):
             cells[option] = _beside(messages, self._paths[option], items.sizes)
-            columns[option] = as_column(
-                cells[option], option in _NUMBERS, None if option == "label_path" else "…"
-            )
-            messages.count_missing(self._paths[option], columns[option], owners)
-        for path in of_lines:
+            odd = None if option == "label_path" else "…"
+            columns[option] = as_column(cells[option], option in _NUMBERS, odd)
+            messages.count_missing(self._paths[option], columns[option], items.owners)
+        for path in conditions:
             cells[path.text] = _beside(messages, path, items.sizes)
             columns[path.text] = as_column(cells[path.text], bool(self._where[path].comparisons))
         rows = RowFilter(columns)
-        rows.kept &= messages.stands.take(owners)
-
-        def have(lines: Bools) -> Bools:
-            return np.bincount(owners[lines], minlength=len(items.sizes)) > 0
-
-        for path in of_lines:
-            apply_where(rows, self._where[path], self._style, self.options.zone)
-            self._reject_lines(messages, rows, owners, cells)
-            messages.drop(~have(rows.kept) & (items.sizes > 0), WHERE, path)
-        passed = rows.kept.copy()
-        lines = clean(rows, self._schema, self.options)
-        self._reject_lines(messages, rows, owners, cells)
-        if lines.is_return.any():
-            messages.tally[RETURNED_LINES] += int(messages.stands[owners[lines.is_return]].sum())
-            if not keeps_returns:
-                messages.drop(have(lines.is_return) & ~have(passed & ~lines.is_return), RETURNS)
-        orders = replace(self._orders(messages, default_times), labels=_labels(lines, columns))
-        return Mapped(lines, rows, ragged.offsets_of(items.sizes), orders, seen | rows.values_seen)
+        rows.kept &= messages.stands.take(items.owners)
+        return rows, cells
 
     def _filter_messages(self, messages: Messages, path: JsonPath) -> dict[str, list[str]]:
         """A list passes if one of its values does, and none is unwanted. Return the values."""
         where, found = self._where[path], messages.find(path)
-        cells = [*found.cells, *[None] * len(empty := np.flatnonzero(found.sizes == 0))]
+        empty = np.flatnonzero(found.sizes == 0)  # An empty list is judged as a missing value.
+        cells = found.cells + [None] * len(empty)
         owners = np.append(found.owners, empty)
         rows = RowFilter({path.text: as_column(cells, bool(where.comparisons))})
         if "" not in where.wanted | where.unwanted:
@@ -183,9 +182,8 @@ class MessageMapping:
         starts = ragged.offsets_of(found.sizes)
         for row in messages.standing(is_suspect):
             cells = found.cells[starts[row] : starts[row + 1]]
-            if why := self._why_no_items(
-                messages.raws[row], cells, found.is_list[row] or is_one_line
-            ):
+            is_fit = is_one_line or found.is_list[row]
+            if why := self._why_no_items(messages.raws[row], cells, is_fit):
                 messages.reject(row, f"no items at {path}: {why}")
         if path.lines or is_one_line:
             messages.count_missing(path, column, found.owners)
@@ -197,10 +195,8 @@ class MessageMapping:
             return None
         message = whole_message(raw)
         if not is_fit:
-            why = (
-                path.why_missing(message) or f"it is {kind_of(path.first_in(message))}, not a list"
-            )
-            return why + self._other_shape(message)
+            why = f"it is {kind_of(path.first_in(message))}, not a list"
+            return (path.why_missing(message) or why) + self._other_shape(message)
         if not odd:
             return path.why_missing(message)
         reason = f"an item is {kind_of(odd[0])}, not text or a whole number"
@@ -285,9 +281,9 @@ class MessageMapping:
 def _ids(messages: Messages, path: JsonPath, column: pa.Array) -> pa.StringArray:
     """Return the ids at this path, and reject the messages with an unfit one."""
     cells = messages.values(path)
-    for row, cell in enumerate([] if set(map(type, cells)).issubset(_ITEM_TYPES) else cells):
-        is_whole = type(cell) is float and cell.is_integer() and abs(cell) < _EXACT_FLOATS
-        if not (is_whole or type(cell) in _ITEM_TYPES):
+    for row in [row for row, cell in enumerate(cells) if type(cell) not in _ITEM_TYPES]:
+        cell = cells[row]
+        if not (type(cell) is float and cell.is_integer() and abs(cell) < _EXACT_FLOATS):
             messages.reject(row, f"the id is {kind_of(cell)}, not text or a whole number")
     texts = trimmed(column, path.text)
     for row in messages.standing(text_sizes(texts) > MAX_ITEM_BYTES):
@@ -324,11 +320,9 @@ def _reason(path: JsonPath | str, cell: Any, why: Question) -> str:
         return f"`where=`: {path} is {shown}, which {why}"
     if path.option == "quantity_path" and why is not TWO_WAYS:
         return f"the quantity {str(cell)[:40]!r} is not a number"
-    return (
-        f"{path} is {shown}, which {why}"
-        if type(cell) is str
-        else f"{path} is {shown}, not a number"
-    )
+    if type(cell) is not str:
+        return f"{path} is {shown}, not a number"
+    return f"{path} is {shown}, which {why}"
 
 
 def _segment(messages: Messages, path: JsonPath) -> Segment:

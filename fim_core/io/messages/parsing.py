@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -27,16 +29,21 @@ _QUOTE, _BACKSLASH, _OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST = b'"\\{}[]'
 _NULL = type(None)
 
 
-class Found(NamedTuple):
+@dataclass(frozen=True)
+class Found:
     """What the messages have at a path, end to end. One that has nothing there has a None."""
 
     cells: list[Any]
     sizes: Int64s
     is_list: Bools
 
-    @property
+    @cached_property
     def owners(self) -> Int64s:
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def have(self, cells: Bools) -> Bools:
+        """Tell which messages have any of these cells."""
+        return np.bincount(self.owners[cells], minlength=len(self.sizes)) > 0
 
 
 def projection(paths: Iterable[JsonPath], leaf: Any = Any) -> Callable[[bytes], Any]:
@@ -104,7 +111,7 @@ class Messages:
             if steps[-1] is EACH:
                 self._found[steps] = _flattened(before, EACH not in steps[:-1], keeps_others=False)
             else:
-                self._found[steps] = before._replace(cells=_fields(before.cells, steps[-1]))
+                self._found[steps] = replace(before, cells=_fields(before.cells, steps[-1]))
         return self._found[steps]
 
     def batch(self, baskets: Baskets, provenance: Provenance | None = None, **more: Any) -> Batch:
@@ -191,10 +198,8 @@ def _flattened(found: Found, is_outermost: bool, keeps_others: bool) -> Found:
     if types != {list}:
         is_list = np.array([type(cell) is list for cell in lists], np.bool_)
         lists = [it if type(it) is list else [it if keeps_others else None] for it in lists]
-    cells, sizes = (
-        list(chain.from_iterable(lists)),
-        np.fromiter(map(len, lists), np.int64, len(lists)),
-    )
+    cells = list(chain.from_iterable(lists))
+    sizes = np.fromiter(map(len, lists), np.int64, len(lists))
     if is_outermost:
         return Found(cells, sizes, is_list)
     ends = ragged.offsets_of(sizes).take(ragged.offsets_of(found.sizes))

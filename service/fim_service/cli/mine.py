@@ -108,10 +108,8 @@ def mine(
         from fim_core.query import batch
         from fim_service.cli.results import MineOutput
 
-        started, options = (
-            time.monotonic(),
-            {"report": note, **(reading.given() if reading else {})},
-        )
+        started = time.monotonic()
+        options = {"report": note, **(reading.given() if reading else {})}
         products = catalog and read_catalog(
             catalog, name_column=options.get("name_column"), report=note
         )

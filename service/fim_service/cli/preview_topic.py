@@ -54,10 +54,8 @@ def sample_topic(
     for key, count in batch.tally.items():
         if key.startswith(MISSING):
             notes.append(f"{some(count, 'record')}: nothing at {key.removeprefix(MISSING)}")
-    baskets, misses = (
-        Baskets.concat([baskets, _grouped(batch)]),
-        UnmatchedFilters(options, options.ignore),
-    )
+    baskets = Baskets.concat([baskets, _grouped(batch)])
+    misses = UnmatchedFilters(options, options.ignore)
     misses.see_items(baskets.names)
     for field, values in batch.values_seen.items():
         misses.see_values(field, values)

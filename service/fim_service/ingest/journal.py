@@ -182,10 +182,8 @@ class Journal:
             closed, marks = _new(
                 closed, marks, self.deduplicator.admit_baskets(closed, marks), names
             )
-            baskets, provenance = (
-                Baskets.concat([baskets, closed]),
-                Provenance.concat([provenance, marks]),
-            )
+            baskets = Baskets.concat([baskets, closed])
+            provenance = Provenance.concat([provenance, marks])
         dead_letters = [*arrival.dead_letters, *grouped.dead_letters]
         head = _after(self.head, arrival, grouped, names)
         head = replace(
