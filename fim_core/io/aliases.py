@@ -7,7 +7,8 @@ English, German, French, Spanish, Portuguese, Italian and Dutch.
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import product
 
 from fim_core.errors import InputError
 
@@ -154,21 +155,33 @@ def _bare(name: str) -> str:
 
 
 def matching(names: Sequence[str], pattern: str) -> list[str]:
-    return [name for name in names if re.fullmatch(pattern, plain(name))]
+    fits = re.compile(pattern).fullmatch
+    return [name for name in names if fits(plain(name))]
 
 
 def ranks(names: Sequence[str], role: str) -> Iterator[list[str]]:
     """Yield the names that fit the role, a rank at a time, from the best."""
-    for spell in (plain, _bare):
-        for fits in (re.compile(pattern).fullmatch for pattern in ALIASES[role]):
-            if found := [name for name in names if fits(spell(name))]:
-                yield found
+    if not (names := named(names, role)):
+        return
+    for spell, pattern in product((plain, _bare), ALIASES[role]):
+        if found := [name for name in names if re.fullmatch(pattern, spell(name))]:
+            yield found
 
 
 def named(names: Sequence[str], *roles: str) -> list[str]:
     """Return the names that fit any of the roles, in their own order."""
-    found = {name for role in roles for rank in ranks(names, role) for name in rank}
-    return [name for name in names if name in found]
+    return [name for name in names if _fits(name, roles)]
+
+
+@lru_cache(maxsize=1 << 14)
+def _fits(name: str, roles: tuple[str, ...]) -> bool:
+    spellings = {plain(name), _bare(name)}
+    return any(_pattern(role).fullmatch(it) for role in roles for it in spellings)
+
+
+@cache
+def _pattern(role: str) -> re.Pattern[str]:
+    return re.compile("|".join(ALIASES[role]))
 
 
 def renamed(text: str, names: Sequence[str]) -> tuple[str, str]:

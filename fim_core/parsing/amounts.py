@@ -12,6 +12,7 @@ DecimalMark: TypeAlias = Literal["point", "comma"]
 
 _MISSING = {"", "nan", "null", "none", "na", "n/a"}
 _LONGEST = 64
+_ONES = str.maketrans("23456789", "1" * 8)
 _SIGNS = {"€": "EUR", "£": "GBP", "$": "USD", "US$": "USD", "¥": "JPY", "円": "JPY", "₹": "INR"}
 TWO_WAYS = Question(
     "can be read in two ways",
@@ -68,7 +69,8 @@ def readings_of(text: str) -> Readings:
 
 def find_decimal_mark(texts: Iterable[str]) -> DecimalMark | None:
     """Return the mark that some of these numbers prove, as 2,50 does, if none proves the other."""
-    proofs = {(each.point is None, each.comma is None) for each in map(readings_of, texts)}
+    shapes = {text.translate(_ONES) for text in texts}
+    proofs = {(each.point is None, each.comma is None) for each in map(readings_of, shapes)}
     is_point, is_comma = (False, True) in proofs, (True, False) in proofs
     return None if is_point == is_comma else "point" if is_point else "comma"
 

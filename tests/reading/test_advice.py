@@ -47,6 +47,27 @@ STOPS = [
     (as_csv([["Fig", "Jam", "Oat cake", "Tea"], *WEIGHTS]), "pivot"),
     ((INPUTS / "pipe_lists.csv").read_text(), "if so"),
     ((INPUTS / "pipe_lists.csv").read_text().replace(" | ", ";"), "if so"),
+    (table("order,item", lambda _, o, i: [o, i], [["", "x"]]), "no purchases"),
+    (table("order,item,date", lambda at, o, i: [o, i, "2026-03-13" if at else "soon"]), "no times"),
+    (
+        table(
+            "order,item,sale date,order date",
+            lambda _, o, i: [o, i, f"2026-03-2{o}", f"2026-03-2{9 - o}"],
+        ),
+        "sale date",
+    ),
+    (table("order,item,date", lambda _, o, i: [o, i, f"0{o}/0{9 - o}/2026"]), "if the month does"),
+    (table("order,item,qty,quantity", lambda _, o, i: [o, i, 0, 1]), "'quantity'"),
+    (table("order,item,customer", lambda at, o, i: [o, i, at]), "if they are one"),
+    (table("order,item,customer", lambda _, o, i: [f"o{o % 2}", i, o]), "different orders"),
+    (table("order,item,till", lambda _, o, i: [f"o{o % 2}", i, o]), "different orders"),
+    (table("order,session,item", lambda _, o, i: [o, o // 2, i]), "basket_column='order'"),
+    (
+        table(
+            "order,sku,item_id", lambda _, o, i: [o, i, 7], [[7, f"x{n}", 7] for n in range(10_001)]
+        ),
+        "leave it out",
+    ),
 ]
 
 
@@ -205,3 +226,30 @@ def test_an_id_that_different_messages_share_is_named(save):
     said.clear()
     read_baskets(save('{"id": 1, "items": ["tea"]}\n' * 9, "again.jsonl"), report=said.append)
     assert len(said) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "first"),
+    [
+        ("{tea,jam}\n{tea}\n", "part of an item", ["jam}", "{tea"]),
+        ("tea,01/02/2024\njam,01/02/2024\ntea,02/02/2024\n", "every cell", ["01/02/2024", "tea"]),
+        ("order,item\n1,a|b\n2,a|c\n", "one item", ["a|b"]),
+    ],
+)
+def test_the_less_likely_answers_work_too(save, text, words, first):
+    assert follow(save(text), words).to_lists()[0] == first
+
+
+@pytest.mark.parametrize(
+    ("cells", "words", "value"),
+    [
+        ('"1,234",0', "'point'", 1234),
+        ('"1,234",0', "'comma'", 1.234),
+        ("50,0.5", "amount", 49.5),
+        ("50,0.5", "percent", 49.75),
+        ("50,0.5", "share", 25),
+    ],
+)
+def test_each_answer_on_money_gives_its_value(save, cells, words, value):
+    path = save(f"order,sku,price,Discount\n1,a,{cells}\n")
+    assert follow(path, words, price_column="price").value_lists() == [[value]]

@@ -88,8 +88,8 @@ def _usual_header(rows: Cells, width: int, options: ReadingOptions) -> int | Non
     # Below a title, a header is as wide as its rows. Far down, a basket might look like one.
     narrow = max((at for at, row in enumerate(rows) if len(row) < width), default=-1)
     top = (at for at in range(min(_HEADER_LINES, len(rows))) if not HEADING_LINES <= at <= narrow)
-    found = (at for at in top if is_header(rows[at], options))
-    return max(found, key=lambda at: len(rows[at]) == width, default=None)
+    widest_first = sorted(top, key=lambda at: len(rows[at]) != width)
+    return next((at for at in widest_first if is_header(rows[at], options)), None)
 
 
 def _first_wide(rows: Cells, width: int) -> int:

@@ -61,9 +61,9 @@ def multipliers(sample: Sample, schema: TableSchema) -> TableSchema:
     """Notice quantities within the items' cells, as in `2 x Taco`."""
     if schema.quantity or schema.form == "flags":
         return schema
-    cells = [text for name in schema.items for text in sample.filled(name)]
+    cells = {text for name in schema.items for text in sample.filled(name)}
     if schema.item_separator:
-        cells = [item.strip() for cell in cells for item in cell.split(schema.item_separator)]
+        cells = {item.strip() for cell in cells for item in cell.split(schema.item_separator)}
     return replace(schema, has_multipliers=have_multipliers(cells))
 
 
@@ -89,7 +89,7 @@ def exclusions(sample: Sample, schema: TableSchema) -> TableSchema:
 def customer(sample: Sample, schema: TableSchema) -> TableSchema:
     found = sample.given("customer_column")
     if found is None:
-        names = [name for name in sample.names if name not in schema.items]
+        names = [name for name in named(sample.names, "customer") if name not in schema.items]
         found = sample.find([name for name in names if names.count(name) == 1], "customer")
     return replace(schema, customer=found[0] if found else None)
 
@@ -100,8 +100,9 @@ def segments(sample: Sample, schema: TableSchema) -> TableSchema:
     given = [renamed(it, names) for it in options.segment_column if it != "none" or it in names]
     check_names((name or column for name, column in given), "write `segment_column='NAME=COLUMN'`")
     found, notes = {name or column: column for name, column in given}, list(schema.notes)
-    free = [name for name in names if name not in (*schema.items, *options.ignore)]
-    for name in named(free, "segment"):
+    for name in [
+        it for it in named(names, "segment") if it not in (*schema.items, *options.ignore)
+    ]:
         taken = {text.casefold() for pair in found.items() for text in pair}
         has_room = "none" not in options.segment_column and len(found) < MAX_SEGMENTS
         is_simple = names.count(name) == 1 and not pa.types.is_nested(sample.columns[name].type)

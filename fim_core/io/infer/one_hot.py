@@ -32,29 +32,33 @@ def one_hot(
     """Without `may_count`, numbers in the cells may as well be the items themselves."""
     cells, insists = sample.columns, sample.options.pivot
     flags = [name for name in free if is_flag(cells[name])]
-    rest = [name for name in free if name not in flags]
+    rest = _without(free, flags)
     if not insists and _is_long(flags, rest):
         return None
     beside = [*named(rest, "order", "customer", "time", "row_number"), *matching(rest, "id")]
-    unknown = [name for name in rest if name not in beside]
+    unknown = _without(rest, beside)
     numbers = {name: _numbers(cells[name]) for name in unknown} if insists or may_count else {}
     numbers = {name: its for name, its in numbers.items() if len(its)}
     # Unlike a total or an age, a quantity is 0 in some row.
     counts = [n for n, its in numbers.items() if insists or (0 in its and not (its % 1).any())]
-    if odd := [name for name in unknown if name not in counts]:
+    if odd := _without(unknown, counts):
         if insists or len(flags + counts) >= 2 * len(odd):
             raise _about_odd(odd, set(odd) <= numbers.keys())
         return None
     if not (flags or len(counts) > 1 or (counts and insists)):
         return None
     orders = matching(free, BASKET) or named(rest, "order")
-    ignored = {*orders, *matching(flags, "id"), *named(flags, "row_number")}
-    items = [name for name in free if name in {*flags, *counts} - ignored]
+    items = _without(free, [*beside, *orders, *matching(flags, "id"), *named(flags, "row_number")])
     if len(items) == len(cells) and _end_in_totals([numbers[name] for name in counts]):
         raise InputError("its last row holds the columns' totals: remove that")
     spells_no = any(is_text(cells[name].type) and _words(cells[name]) & NO for name in items)
     schema = replace(schema, form="flags", items=items, keys=schema.keys or orders)
     return replace(schema, spells_no=spells_no, has_counts=bool(counts) or insists)
+
+
+def _without(names: list[str], others: list[str]) -> list[str]:
+    unwanted = set(others)
+    return [name for name in names if name not in unwanted]
 
 
 def _is_long(flags: list[str], rest: list[str]) -> bool:

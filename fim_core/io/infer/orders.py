@@ -28,7 +28,7 @@ _MOST_GAPS = 1.25
 
 
 def times(sample: Sample, schema: TableSchema) -> TableSchema:
-    free = [name for name in sample.names if name not in (*schema.items, *sample.foreign)]
+    free = sample.free(replace(schema, keys=()))
     found = sample.given("time_column")
     if found is None:
         found = _time_columns(sample, free)
@@ -101,8 +101,9 @@ def _counts_within(sample: Sample, key: str, owner: str) -> bool:
     for who, number in zip(sample.texts(owner), sample.amounts(key).tolist(), strict=True):
         if who and number == number:
             numbers[who].add(number)
-    dense = sum(max(its) - min(its) + 1 <= _MOST_GAPS * len(its) for its in numbers.values())
-    return 2 * dense > len(numbers)
+    several = [its for its in numbers.values() if len(its) > 1]
+    dense = sum(max(its) - min(its) + 1 <= _MOST_GAPS * len(its) for its in several)
+    return 2 * dense > len(several)
 
 
 def checks(sample: Sample, schema: TableSchema) -> TableSchema:

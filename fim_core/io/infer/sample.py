@@ -34,6 +34,7 @@ class Sample:
     foreign: Collection[str] = ()
     """Those of them that are not about orders, whose dates and prices mean something else."""
     _texts: dict[str, list[str]] = field(default_factory=dict)
+    _orders: dict[tuple[tuple[str, ...], bool], list[list[int]]] = field(default_factory=dict)
 
     @property
     def options(self) -> ReadingOptions:
@@ -103,7 +104,7 @@ class Sample:
         if not (filled := self.filled(name)[:_DATES]):
             return False
         is_typed = pa.types.is_temporal(self.columns[name].type)
-        cells = self.columns[name].drop_null()[:_DATES] if is_typed else string_array(filled)
+        cells = self.columns[name][:_ROWS].drop_null() if is_typed else string_array(filled)
         return 2 * int((read_times(cells) >= 0).any(axis=1).sum()) >= len(cells)
 
     def kind(self, name: str) -> str | None:
@@ -131,17 +132,26 @@ class Sample:
 
     def by_order(self, name: str, schema: TableSchema) -> list[list[str]]:
         """Return the column's cells in each order."""
-        orders: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
-        last: tuple[str, ...] = ()
-        for text, *key in zip(*map(self.texts, (name, *schema.keys)), strict=True):
-            if key and all(key):
-                orders[last := tuple(key)].append(text)
-            elif last and (schema.fills_down or self.options.fill_down):
-                orders[last].append(text)
+        key = tuple(schema.keys), schema.fills_down or self.options.fill_down
+        if key not in self._orders:
+            self._orders[key] = self._rows_by_order(*key)
+        texts = self.texts(name)
+        return [[texts[row] for row in rows] for rows in self._orders[key]]
+
+    def _rows_by_order(self, keys: Sequence[str], fills_down: bool) -> list[list[int]]:
+        orders: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
+        last = None
+        for row, key in enumerate(zip(*map(self.texts, keys), strict=True)):
+            if all(key):
+                orders[last := key].append(row)
+            elif last and fills_down:
+                orders[last].append(row)
         return list(orders.values())
 
     def changes_within_orders(self, name: str, schema: TableSchema) -> bool:
         """A product's country or shelf does. A single such order may be a typing slip."""
-        filled = ([it.casefold() for it in texts if it] for texts in self.by_order(name, schema))
-        longer = [texts for texts in filled if len(texts) > 1]
-        return sum(len(set(texts)) > 1 for texts in longer) > max(1, _FEW * len(longer))
+        longer = [
+            texts for texts in self.by_order(name, schema) if len(texts) - texts.count("") > 1
+        ]
+        changing = sum(len(set(map(str.casefold, set(texts))) - {""}) > 1 for texts in longer)
+        return changing > max(1, _FEW * len(longer))

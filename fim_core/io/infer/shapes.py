@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from fim_core.baskets.arrow import string_array
 from fim_core.errors import Answer, InputError, ask
 from fim_core.io.aliases import (
     ALIASES,
@@ -19,7 +20,7 @@ from fim_core.io.aliases import (
     ranks,
     renamed,
 )
-from fim_core.io.cells import NumberStyle, is_filled, is_list
+from fim_core.io.cells import NumberStyle, encoded, is_filled, is_list
 from fim_core.io.infer.one_hot import one_hot
 from fim_core.io.infer.sample import Sample
 from fim_core.io.options import SEPARATORS, join_answer, parse_separator
@@ -27,7 +28,7 @@ from fim_core.io.schema import TableSchema
 
 _NUMBERED = rf"(?:{THING}|column|v)?\d+"
 _PLURAL = rf"{THING}s|skus"
-_PACKED = re.compile(r"(?i)\b(?:qty|quantity|price) ?[:=] ?[^\s:]*\d")
+_PACKED = re.compile(r"(?i)\b(?:qty|quantity|price)['\"]? ?[:=] ?[^\s:]*\d")
 _ENOUGH_ROWS = 10
 _ANSWERS = 3
 
@@ -151,7 +152,7 @@ def _order_columns(sample: Sample, free: list[str]) -> list[str]:
     # Beside an id, the number on the ticket may start again each day.
     if matching(found, "order.*") == found and len(ids := matching(found, "orderid")) == 1:
         return ids
-    groupings = {tuple(map(sample.texts(name).index, sample.texts(name))) for name in found}
+    groupings = {tuple(encoded(string_array(sample.texts(name)))[1].tolist()) for name in found}
     are_alike = len(groupings) == 1 and len(set(*groupings)) > 1
     return (matching(found, "order.*") or found)[:1] if are_alike else found
 

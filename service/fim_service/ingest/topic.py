@@ -26,8 +26,6 @@ ResumeFrom = Literal["earliest", "latest", "stored"]
 
 _MISSES_BEFORE_FIRST_BASKET = 1000
 _HELD_BYTES_BEFORE_FIRST_BASKET = 64 << 20
-# So much JSON decodes in milliseconds. On a thread, contention for the GIL would cost a fifth more.
-_BRIEF_BYTES = 1 << 20
 SLOW_DELIVERY_SECONDS = 2
 _SILENCE_SECONDS = 5
 REQUEST_SECONDS = 10
@@ -215,9 +213,9 @@ class TopicFeed:
     async def _take(self, records: Records, position: TopicPosition) -> None:
         await self._outages.wait_out("schema registry", lambda: self._reader.prepare(records))
         is_new_stream, segments = self._position.topic is None, self._journal.head.segments
-        if self._settings.schema_registry or records.value_bytes() > _BRIEF_BYTES:
+        if self._settings.schema_registry:
             batch = await asyncio.to_thread(self._reader.read, records, segments)
-        else:
+        else:  # A poll of JSON takes milliseconds. On a thread, the GIL would cost a fifth more.
             await asyncio.sleep(0)
             batch = self._reader.read(records, segments)
         first = min([*batch.rows[:1], *batch.line_rows[:1], len(records)])
