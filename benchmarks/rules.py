@@ -73,7 +73,7 @@ def command_row(options):
 
     run()
     label = f"`fim mine groceries.csv {options}".strip() + "`"
-    return label, f"{timed(run, 5)[0]:.2f} s", "" if options else "≤ 0.4 s"
+    return label, f"{timed(run, 5)[0]:.2f} s"
 
 
 def main(parts):
@@ -91,7 +91,7 @@ def main(parts):
     if "live" in parts:
         print_table(["A page of 100 on the view of", "Rules", *PAGES], map(live_row, STREAM_FILES))
     if "command" in parts:
-        print_table(["Command", "Wall time", "Target"], map(command_row, COMMANDS))
+        print_table(["Command", "Wall time"], map(command_row, COMMANDS))
 
 
 if __name__ == "__main__":
