@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.source import BasketSource, Splittable
 from fim_core.errors import InputError
 from fim_core.mining.items import ItemCounts, Recoded
@@ -78,8 +77,7 @@ class Cluster(Executor):
             groups[-1].append(number)
             unplaced, held = unplaced - sizes[number], held + sizes[number]
         for group in groups:
-            source = _Joined([self._sources[number] for number in group])
-            blocks = Recoded(source, job.names, self.settings.chunk_bytes, self.settings.threads)
+            blocks = Recoded([self._sources[number] for number in group], job.names, self.settings)
             self._parts.append(SonPart(blocks, sum(sizes[number] for number in group)))
         job.notes.append(f"ran on Dask, in {some(len(groups), 'part')}")
         return job.items
@@ -94,34 +92,15 @@ class Cluster(Executor):
 
         stage = self._job.stage(purpose)
         self._job.progress(stage, 0, len(tasks))
+        # Dask would look inside plain arguments, for tasks of its own.
         numbers = {
-            self._client.submit(_Call(work, task), pure=False): number
+            self._client.submit(partial(work, task), pure=False): number
             for number, task in enumerate(tasks)
         }
         finished = as_completed(numbers, loop=self._client.loop)  # type: ignore[no-untyped-call]
         for done, future in enumerate(finished, start=1):
             yield numbers.pop(future), future.result()
             self._job.progress(stage, done, len(tasks))
-
-
-@dataclass(frozen=True)
-class _Call:
-    """Dask would look inside plain arguments, for tasks of its own."""
-
-    work: Callable[[Any], Any]
-    task: Any
-
-    def __call__(self) -> Any:
-        return self.work(self.task)
-
-
-@dataclass(frozen=True)
-class _Joined(BasketSource):
-    sources: list[BasketSource]
-
-    def chunks(self, chunk_bytes: int) -> Iterator[Baskets]:
-        for source in self.sources:
-            yield from source.chunks(chunk_bytes)
 
 
 def _count_items(settings: MiningSettings, source: BasketSource) -> ItemCounts:

@@ -1,6 +1,6 @@
 """Numbering and counting single items, over chunks that each have their own dictionary."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from fim_core.baskets.source import BasketSource
 from fim_core.errors import TooLargeError
 from fim_core.mining import blocks
 from fim_core.mining.bernoulli_sample import BernoulliSample
+from fim_core.mining.settings import MiningSettings
 from fim_core.native.arrays import Int32s, Int64s, UInt64s
 from fim_core.native.threads import Threads
 
@@ -98,18 +99,18 @@ class FirstPass:
 
 @dataclass(frozen=True)
 class Recoded:
-    """The blocks of a source, with only these items, numbered in this order."""
+    """The blocks of some sources, with only these items, numbered in this order."""
 
-    source: BasketSource
+    sources: Sequence[BasketSource]
     names: pa.StringArray
-    chunk_bytes: int
-    threads: int | None
+    settings: MiningSettings
 
     def __iter__(self) -> Iterator[Int32s]:
-        threads, same = Threads(self.threads), np.arange(len(self.names), dtype=np.int32)
-        for chunk in self.source.chunks(self.chunk_bytes):
-            codes = blocks.flatten(chunk, codes_among(chunk.names, self.names))
-            yield np.concatenate(blocks.trim(codes, same, 0, threads))
+        threads, same = Threads(self.settings.threads), np.arange(len(self.names), dtype=np.int32)
+        for source in self.sources:
+            for chunk in source.chunks(self.settings.chunk_bytes):
+                codes = blocks.flatten(chunk, codes_among(chunk.names, self.names))
+                yield np.concatenate(blocks.trim(codes, same, 0, threads))
 
 
 def item_keys(numbers: Int64s, function: int) -> UInt64s:

@@ -94,7 +94,7 @@ class MiningJob:
 
     def read_again(self) -> Recoded:
         """Return the baskets from the source, with all the frequent items."""
-        return Recoded(self.source, self.names, self.settings.chunk_bytes, self.settings.threads)
+        return Recoded([self.source], self.names, self.settings)
 
     @property
     def coded_bytes(self) -> int:

@@ -81,8 +81,7 @@ def count_in_source(
     names = itemsets.names.take(as_arrow(np.argsort(uses)[np.count_nonzero(uses == 0) :]))
     groups = [(rows, sets) for rows, sets in by_size(itemsets, names) if sets.shape[1]]
     counter = SetCounter([sets for _, sets in groups], Threads(settings.threads))
-    blocks = Recoded(source, names, settings.chunk_bytes, settings.threads)
-    counter.add_all(blocks, len(names))
+    counter.add_all(Recoded([source], names, settings), len(names))
     counts = np.full(len(itemsets), counter.baskets, np.int64)  # Every basket holds the empty set.
     for (rows, _), found in zip(groups, counter.counts(), strict=True):
         counts[rows] = found
