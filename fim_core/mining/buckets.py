@@ -1,20 +1,35 @@
 """Hash tables that count pairs by the bucket, for PCY and its refinements."""
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.mining import blocks
 from fim_core.mining.items import item_keys
 from fim_core.mining.job import MiningJob
-from fim_core.mining.pair_kernels import FULL_BUCKET, Bitmaps, hash_pairs
-from fim_core.native.arrays import Int32s, Int64s, UInt64s
+from fim_core.native.arrays import Bytes, Int32s, Int64s, UInt64s
+from fim_core.native.intrinsics import inlined, lean_kernel
+from fim_core.native.pointers import pointer
 
-NO_BITMAPS = Bitmaps(np.empty((0, 0), np.uint64), np.empty((0, 0), np.uint8), 0)
+_FULL_BUCKET = 2**31 - 1
 
 # An average bucket then holds a quarter of the threshold. More would only miss the cache.
 _BUCKETS_A_THRESHOLD = 4
 _FEWEST_BUCKETS, _MOST_BUCKETS = 1 << 12, 1 << 30
 _CHUNKS_IF_UNKNOWN = 16
+
+
+class Bitmaps(NamedTuple):
+    """For each of some hash tables, a row of item keys and a row of bits: a bucket is frequent."""
+
+    keys: UInt64s
+    bits: Bytes
+    buckets: int
+
+
+NO_BITMAPS = Bitmaps(np.empty((0, 0), np.uint64), np.empty((0, 0), np.uint8), 0)
 
 
 class Buckets:
@@ -48,8 +63,8 @@ class Buckets:
         total, *others = self._counts
         self._counts = np.zeros((0, 0, 0), np.uint32)
         for counts in others:
-            np.minimum(np.add(total, counts, out=total), FULL_BUCKET, out=total)
-        bits = np.packbits(total >= min(self._job.min_count, FULL_BUCKET), 1, bitorder="little")
+            np.minimum(np.add(total, counts, out=total), _FULL_BUCKET, out=total)
+        bits = np.packbits(total >= min(self._job.min_count, _FULL_BUCKET), 1, bitorder="little")
         keys = self._hash_keys(self._job.first_numbers)
         if len(self._earlier.keys):
             keys = np.vstack([self._earlier.keys, keys])
@@ -62,7 +77,7 @@ class Buckets:
         def count_part(part: int) -> None:
             scratch = np.empty(MAX_BASKET_ITEMS, np.uint64)
             for keys, table in zip(self._keys, self._counts[part], strict=True):
-                hash_pairs(parts[part], keys, self._earlier, table, scratch)
+                _hash_pairs(parts[part], keys, self._earlier, table, scratch)
 
         self._job.threads.map(count_part, range(len(parts)))
 
@@ -79,3 +94,43 @@ class Buckets:
 
     def _hash_keys(self, numbers: Int64s) -> UInt64s:
         return np.vstack([item_keys(numbers, function) | 1 for function in self._functions])
+
+
+@inlined
+def _bucket(key: np.uint64, other_key: np.uint64, buckets: int) -> int:
+    """The product of two random odd numbers has random high bits, whichever comes first."""
+    return np.int64((key * other_key) >> np.uint64(32)) * buckets >> 32  # type: ignore[return-value]
+
+
+@inlined
+def in_frequent_buckets(bitmaps: Bitmaps, item: int, other: int) -> bool:
+    keys, bits, buckets = bitmaps
+    for table in range(len(keys)):
+        bucket = _bucket(keys[table, item], keys[table, other], buckets)
+        if not bits[table, bucket >> 3] >> (bucket & 7) & 1:
+            return False
+    return True
+
+
+@lean_kernel
+def _hash_pairs(
+    codes: Int32s, keys: UInt64s, earlier: Bitmaps, table: NDArray[np.uint32], scratch: UInt64s
+) -> None:
+    """Add each pair that passes the earlier bitmaps to its bucket."""
+    items, counts, basket = pointer(codes), pointer(table), pointer(scratch)
+    size = 0
+    for at in range(len(codes)):
+        if items[at] < 0:
+            size = 0
+            continue
+        key = basket[size] = keys[items[at]]
+        if len(earlier.keys):
+            for other in range(size):
+                if in_frequent_buckets(earlier, items[at], items[at - size + other]):
+                    bucket = _bucket(key, basket[other], len(table))
+                    counts[bucket] += counts[bucket] < _FULL_BUCKET
+        else:
+            for other in range(size):
+                bucket = _bucket(key, basket[other], len(table))
+                counts[bucket] += counts[bucket] < _FULL_BUCKET
+        size += 1

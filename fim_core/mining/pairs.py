@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from fim_core.errors import TooLargeError
-from fim_core.mining.blocks import BasketBlock
-from fim_core.mining.buckets import NO_BITMAPS
+from fim_core.mining.blocks import AHEAD, BasketBlock, Occurrences
+from fim_core.mining.buckets import NO_BITMAPS, Bitmaps, in_frequent_buckets
 from fim_core.mining.job import MiningJob
 from fim_core.mining.levels import Level, dictionary_order, join, result_bytes
-from fim_core.mining.pair_kernels import Bitmaps, add_pairs
 from fim_core.native.arrays import Int32s, Int64s
+from fim_core.native.intrinsics import lean_kernel, prefetch
+from fim_core.native.pointers import pointer
 
 # A triple, before and after a block.
 _BYTES_A_COUNTER = 24
@@ -44,7 +45,7 @@ class PairCounter:
             after, before = self._buffers[thread]
             before, firsts = before[: self._lengths[thread]], self._firsts[thread]
             scratch = np.zeros((2, block.items + 1), np.int32)
-            return add_pairs(occurrences, firsts, self._bitmaps, before, min_count, after, scratch)
+            return _add_pairs(occurrences, firsts, self._bitmaps, before, min_count, after, scratch)
 
         results = self._job.threads.map(add_stripe, range(len(self._firsts)))
         self._lengths = [written for written, _ in results]
@@ -102,3 +103,50 @@ def _refuse_sure_excess(job: MiningJob, firsts: Int32s, counts: Int64s) -> None:
         needed += result_bytes(math.comb(extensions, size - 1), size)
         if needed > job.settings.memory:
             raise TooLargeError.for_result(job.settings.memory)
+
+
+@lean_kernel
+def _add_pairs(
+    block: Occurrences,
+    firsts: Int32s,
+    bitmaps: Bitmaps,
+    before: Int32s,
+    min_count: int,
+    after: Int32s,
+    scratch: Int32s,
+) -> tuple[int, int]:
+    """Add a block's candidate pairs to the triples (first item, second item, count) `before`.
+
+    Those that reach `min_count` go to `after`. Returns how many did, or -1 if they do not fit,
+    and how many there were. One first item is done at a time, so its counters stay in the cache.
+    """
+    codes, places = pointer(block.codes), pointer(block.places)
+    counts, seconds = pointer(scratch[0]), pointer(scratch[1])
+    read = written = candidates = 0
+    for first in firsts:
+        seen = 0
+        while read < len(before) and before[read, 0] == first:
+            seconds[seen] = before[read, 1]
+            counts[before[read, 1]] = before[read, 2]
+            seen += 1
+            read += 1
+        counted_before = seen
+        for occurrence in range(block.starts[first], block.starts[first + 1]):
+            prefetch(codes, places[occurrence + AHEAD])
+            at = places[occurrence] + 1
+            while codes[at] >= 0:
+                second = seconds[seen] = codes[at]
+                seen += counts[second] == 0
+                counts[second] += 1
+                at += 1
+        for at in range(seen):
+            second = seconds[at]
+            count, counts[second] = counts[second], 0
+            if at < counted_before or in_frequent_buckets(bitmaps, first, second):
+                candidates += 1
+                if count >= min_count:
+                    if written == len(after):
+                        return -1, 0
+                    after[written, 0], after[written, 1], after[written, 2] = first, second, count
+                    written += 1
+    return written, candidates
