@@ -32,7 +32,7 @@ def test_the_source_as_it_is_passes(tmp_path):
         ("fim_core/itemsets/index.py", "def f():\n    import fim_core.itemsets.splits"),
         ("fim_core/itemsets/index.py", "if TYPE_CHECKING:\n    from . import splits"),
         ("fim_service/store/base.py", "import fim_service.store.redis"),
-        ("fim_core/mining/eclat/bits.py", "from fim_core.mining.eclat import warm_up"),
+        ("fim_core/mining/eclat/rows.py", "from fim_core.mining.eclat import warm_up"),
     ],
 )
 def test_a_circle_fails_the_lint(tmp_path, module, code):

@@ -73,14 +73,25 @@ def opaque(builder: Any, value: Any) -> Any:
     return builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", [value], side_effect=False)
 
 
-@_instruction(reads=0)
-def prefetch(builder: Any, address: Any) -> Any:
-    """Start loading an element into the cache. It may lie outside the array."""
+def _fetch(builder: Any, address: Any, to_write: bool) -> Any:
     address = builder.bitcast(address, cgutils.voidptr_t)
     kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [address, _I32(1), _I32(3), _I32(1)])
+    builder.call(function, [address, _I32(int(to_write)), _I32(3), _I32(1)])
     return _I64(0)
+
+
+@_instruction(reads=0)
+def prefetch(builder: Any, address: Any) -> Any:
+    """Start loading an element into the cache. It may lie outside the array."""
+    return _fetch(builder, address, to_write=True)
+
+
+@_instruction(reads=0)
+def prefetch_lanes(builder: Any, address: Any) -> Any:
+    """Ask for `LANES` int32 only to read: `prefetch` would take them from the other threads."""
+    _fetch(builder, address, to_write=False)
+    return _fetch(builder, builder.gep(address, [_I32(LANES)]), to_write=False)
 
 
 @_instruction(reads=1)
@@ -171,3 +182,40 @@ def choose(builder: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     choice = builder.select(builder.icmp_signed("!=", condition, _I64(0)), chosen, otherwise)
     choice.set_metadata("unpredictable", builder.module.add_metadata([]))
     return choice
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def extract_bits(_context: Any, word: Any, mask: Any) -> Any:
+    """Return the bits of `word` that `mask` selects, moved together at the low end."""
+
+    def one_by_one(word: int, mask: int) -> int:
+        packed, left = 0, word & mask
+        while left:
+            packed |= 1 << count_bits(mask & (left - 1) & ~left)
+            left &= left - 1
+        return packed
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        _, _, features = context.codegen().magic_tuple()
+        if "+bmi2" not in features:
+            return context.compile_internal(builder, one_by_one, signature, arguments)
+        shape = ir.FunctionType(_I64, [_I64, _I64])
+        pext = cgutils.get_or_insert_function(builder.module, shape, "llvm.x86.bmi.pext.64")
+        return builder.call(pext, arguments)
+
+    return types.int64(types.int64, types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def copy_lanes(_context: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
+    """Copy `LANES` int32 from one pointer's `start` to another's `to`, at once."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        lanes = ir.VectorType(_I32, LANES).as_pointer()
+        written, read = (
+            builder.bitcast(address_of(context, builder, cells, at, LANES), lanes)
+            for cells, at in (arguments[:2], arguments[2:])
+        )
+        builder.store(builder.load(read, align=4), written, align=4)
+
+    return types.void(target, types.int64, source, types.int64), generate

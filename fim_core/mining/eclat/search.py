@@ -15,18 +15,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fim_core.mining.eclat.bits import copy_lanes, extract_bits, prefetch_lanes
 from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.intrinsics import (
     LANES,
     choose,
+    copy_lanes,
     count_bits,
+    extract_bits,
     fetch_and_increment,
     inlined,
     int64,
     lanes_below,
     lean_kernel,
     lowest_bit,
+    prefetch_lanes,
 )
 from fim_core.native.pointers import pointer
 
