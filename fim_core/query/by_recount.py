@@ -19,7 +19,7 @@ from fim_core.mining.runner import run_miner
 from fim_core.mining.settings import MiningSettings
 from fim_core.mining.top import top_itemsets
 from fim_core.query.across import mine_across
-from fim_core.query.best_rules import Attempt, search_top_sets, why_only_top
+from fim_core.query.best_rules import search_top_sets, why_only_top
 from fim_core.query.filters import DEFAULT_LIMIT, SETS_BY_VALUE, RulePage, SetPage
 from fim_core.query.listing import CountTable, list_page
 from fim_core.query.result import Result
@@ -90,13 +90,7 @@ class _Recount:
             return self._list_top(query.end)
         if query.takes_every_rule and query.sort == "count":
             return self._list_top(query.end)
-
-        def attempt(sets: int) -> tuple[Result, Attempt]:
-            result = self._list_top(sets)
-            return result, Attempt(result.total, result.more)
-
-        result, why_partial = search_top_sets(attempt, query.end, query.sort == "count")
-        return result.lacking(why_partial)
+        return search_top_sets(self._list_top, query.end, query.sort == "count")
 
     def _list_top(self, n: int) -> Result:
         # One more shows a client that pages by `total` that there is another page.

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from cyclopts import Group, Parameter
 
-from fim_core.parsing.options import Option, Options, options_of
+from fim_core.parsing.options import Option, options_of
 from fim_core.query.filters import Slice
 from fim_service.runtime.wording import flag, with_flags
 
@@ -58,8 +58,3 @@ def adding(*flags: inspect.Parameter) -> Callable[[Command], Command]:
         return command
 
     return decorate
-
-
-def taken(given: dict[str, Any], declaration: type[Options]) -> dict[str, Any]:
-    """Return those of the flags that a declaration has."""
-    return {name: value for name, value in given.items() if name in options_of(declaration)}

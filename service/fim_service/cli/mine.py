@@ -16,8 +16,9 @@ from fim_core.errors import InputError
 from fim_core.parsing.options import options_of
 from fim_core.parsing.units import parse_size
 from fim_core.query.filters import DEFAULT_LIMIT, RuleFilter, SetFilter, Slice
+from fim_core.query.queries.rules import RulesQuery
 from fim_service.cli.destination import Destination, Format
-from fim_service.cli.flags import SLICE, adding, flags_of, taken
+from fim_service.cli.flags import SLICE, adding, flags_of
 from fim_service.cli.output import explain_compiling, note
 from fim_service.cli.reading import ReadingFlags
 
@@ -94,18 +95,20 @@ def mine(
         raise InputError("name a file to mine, or - for standard input")
     if hide_redundant:
         given["include_redundant"] = False
-    sets, rule_filter = SetFilter(**taken(given, SetFilter)), RuleFilter(**taken(given, RuleFilter))
-    wanted, by_value = Slice(**taken(given, Slice)), sort == "value"
-    wants_rules = bool(rules or taken(given, RuleFilter) or (sort and not by_value))
+    query = RulesQuery(**given, sort="confidence" if sort is None or sort == "value" else sort)
+    rule_filters = {name: given[name] for name in given if name in options_of(RuleFilter)}
+    by_value = sort == "value"
+    wants_rules = bool(rules or rule_filters or (sort and not by_value))
     if by_value and wants_rules:
         raise InputError("--sort value orders itemsets, so it cannot go with rules")
-    if not sets.has_threshold:
+    if not query.has_threshold:
         top = top or DEFAULT_LIMIT
     destination = Destination(output, format, files)
     with explain_compiling():
         # Imported here, so that --help and bad usage answer at once.
         from fim_core.io.catalog import read_catalog
         from fim_core.query import batch
+        from fim_core.query.best_rules import best_rules
         from fim_service.cli.results import MineOutput
 
         started = time.monotonic()
@@ -114,22 +117,22 @@ def mine(
             catalog, name_column=options.get("name_column"), report=note
         )
         source = batch.open_source(
-            files, wanted, by_value, parse_size(memory, "memory"), products, options
+            files, query, by_value, parse_size(memory, "memory"), products, options
         )
         with _progress() as progress:
 
             def find(top_sets: int | None) -> Itemsets:
                 # A single item gives no rule, so it must not take a place among the top sets.
-                needs_pairs = wants_rules and top_sets and sets.max_size != 1
+                needs_pairs = wants_rules and top_sets and query.max_size != 1
                 return batch.mine(
                     source,
-                    sets.min_support,
-                    min_count=sets.min_count,
+                    query.min_support,
+                    min_count=query.min_count,
                     top=top_sets,
                     algorithm=algorithm,
-                    min_size=max(sets.min_size, 2) if needs_pairs else sets.min_size,
-                    max_size=sets.max_size,
-                    kind=sets.kind,
+                    min_size=max(query.min_size, 2) if needs_pairs else query.min_size,
+                    max_size=query.max_size,
+                    kind=query.kind,
                     threads=threads,
                     memory=memory,
                     seed=seed,
@@ -140,21 +143,16 @@ def mine(
 
             best = None
             if wants_rules:
-                from fim_core.query.best_rules import RuleSearch
-
-                search = RuleSearch(
-                    find, rule_filter, sort or "confidence", memory, read_catalog(products)
-                )
-                best = search.best(top, sets.has_threshold, sets.kind)
-            found = best.sets if best else find(top)
+                best = best_rules(find, query, top, memory, read_catalog(products))
+            found = find(top) if best is None else best.details["itemsets"]
             assert found.report is not None
             _explain(found.report, time.monotonic() - started)
-        if best:
-            for item in best.absent:
+        if best is not None:
+            for item in best.details["absent"]:
                 note(f"None of the sets holds {item!r}: it is too rare, or no item's code or name.")
-            if best.why_partial:
-                note(f"{best.why_partial[0].upper()}{best.why_partial[1:]}.")
-        result = MineOutput(found, found.report, best, top, taken(given, RuleFilter))
+            if best.reason:
+                note(f"{best.reason[0].upper()}{best.reason[1:]}.")
+        result = MineOutput(found, found.report, best, top, rule_filters)
         destination.write(result.pieces(destination.format))
     if destination.path is not None:
         note(f"Wrote {destination.path}: {result.summary()}")

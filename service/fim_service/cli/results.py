@@ -1,10 +1,8 @@
 """What `fim mine` found, written a batch at a time in each format."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
 import msgspec
 import pyarrow as pa
@@ -15,12 +13,10 @@ from fim_core.itemsets import export
 from fim_core.itemsets.display import shown_item
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.itemsets.report import MiningReport
+from fim_core.itemsets.rules import Rules
 from fim_core.parsing.units import parse_share, some
+from fim_core.query.result import Result
 from fim_service.cli.destination import Format
-
-if TYPE_CHECKING:
-    from fim_core.itemsets.rules import Rules
-    from fim_core.query.best_rules import BestRules
 
 _BATCH_ROWS = 1 << 16
 _LIMITS = {
@@ -37,20 +33,21 @@ class MineOutput:
 
     itemsets: Itemsets
     report: MiningReport
-    best: BestRules | None
+    best: Result | None
     top: int | None
     """The most rules to list, if rules are asked for, or else the most sets."""
     rule_filters: Mapping[str, Any]
 
     @property
     def rules(self) -> Rules | None:
-        return self.best.rules if self.best else None
+        return None if self.best is None else cast(Rules, self.best.rows)
 
     def summary(self) -> str:
         """Say in a line what is listed, with each threshold and cap."""
         sets, report = self.itemsets, self.report
         text = some(len(sets), "itemset" if sets.kind == "all" else f"{sets.kind} itemset")
-        if len(sets) == (self.best.top_sets if self.best else self.top):
+        is_cut = len(sets) == self.top if self.best is None else self.best.more
+        if is_cut:
             text = f"the top {text}"
         if sets.max_size is not None:
             least = f"{sets.min_size} to" if sets.min_size > 1 else "up to"
@@ -60,8 +57,8 @@ class MineOutput:
         text += f" in at least {report.min_count:,} of {some(report.baskets, 'basket')}"
         if report.baskets:
             text += f" ({100 * report.min_count / report.baskets:.3g}%)"
-        if self.best:
-            rules, passing = self.best.rules, self.best.passing
+        if self.best is not None:
+            rules, passing = cast(Rules, self.best.rows), self.best.total
             listed = some(passing, "rule")
             if len(rules) < passing:
                 listed = f"the best {len(rules):,} by {rules.sort} of {listed}"
@@ -98,7 +95,7 @@ class MineOutput:
             **self._rule_limits(),
             "algorithm": report.algorithm,
             "passes": report.passes,
-            "complete": report.exact and not (self.best and self.best.why_partial),
+            "complete": report.exact and (self.best is None or self.best.complete),
             "total": len(sets),
         }
         return msgspec.json.encode(about)
