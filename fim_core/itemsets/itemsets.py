@@ -20,6 +20,7 @@ from fim_core.itemsets import ranking, stored_itemsets, subsets
 from fim_core.itemsets.cart_rules import recommend
 from fim_core.itemsets.counted import CountedSets
 from fim_core.itemsets.display import ITEMSET_COLUMNS, ROWS_SHOWN, TextTable
+from fim_core.itemsets.exportable import Exportable
 from fim_core.itemsets.index import find_row
 from fim_core.itemsets.report import MiningReport
 from fim_core.itemsets.rule_generation import rules_of
@@ -32,11 +33,10 @@ from fim_core.parsing.units import Share, parse_size
 
 if TYPE_CHECKING:
     import pandas as pd
-    import polars as pl
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Itemsets(CountedSets):
+class Itemsets(CountedSets, Exportable):
     """Sets with their counts, to filter, rank, export, and derive rules from.
 
     Exports are in the order of count, then fewest items, then name.
@@ -44,12 +44,6 @@ class Itemsets(CountedSets):
 
     report: MiningReport | None = None
     """The algorithm, threshold and passes, for a result of `mine`."""
-
-    def __repr__(self) -> str:
-        return str(self._text())
-
-    def _repr_html_(self) -> str:
-        return self._text().html()
 
     def _text(self) -> TextTable:
         cap = "" if self.max_size is None else f" of up to {self.max_size} items"
@@ -147,12 +141,8 @@ class Itemsets(CountedSets):
         """Return the first `n` rows of the ranking."""
         return self.page(0, n)
 
-    def to_arrow(self) -> pa.Table:
-        """Return `items`, `labels` (if any are known), `count`, `count_max` and `support`."""
-        return pa.concat_tables(self.batches(1 << 20))
-
     def batches(self, size: int) -> Iterator[pa.Table]:
-        """Yield the rows of `to_arrow` in tables of up to `size`, at least one."""
+        """Yield tables of `items`, `labels` (if any are known), `count`, `count_max`, `support`."""
         offsets, codes, names = self.sorted_items()
         order = ranking.rank(offsets, codes, self.merit)
         numbers = {"count": self.count, "count_max": self.count_max, "support": self.support}
@@ -163,10 +153,6 @@ class Itemsets(CountedSets):
             table = self._lists(*runs, names)
             table |= {name: as_arrow(values.take(rows)) for name, values in numbers.items()}
             yield pa.Table.from_arrays(list(table.values()), list(table))
-
-    def to_rows(self) -> list[dict[str, Any]]:
-        """Return a JSON-ready dict for each set, with the columns of `to_arrow`."""
-        return list(self.to_arrow().to_pylist())
 
     def to_dict(self) -> dict[tuple[str, ...], float]:
         """Return each set's count, by its sorted items."""
@@ -184,12 +170,6 @@ class Itemsets(CountedSets):
         if self.labels:
             frame["labels"] = table["labels"].to_pylist()
         return frame
-
-    def to_polars(self) -> pl.DataFrame:
-        """Return a data frame with the columns of `to_arrow`."""
-        import polars as pl
-
-        return pl.DataFrame(self.to_arrow())
 
     def to_bytes(self) -> bytes:
         """Return a compact, versioned form that keeps the order of the rows."""

@@ -20,6 +20,7 @@ from fim_core.errors import InputError
 from fim_core.itemsets import ranking
 from fim_core.itemsets.counted import CountedSets
 from fim_core.itemsets.display import ROWS_SHOWN, RULE_COLUMNS, TextTable
+from fim_core.itemsets.exportable import Exportable
 from fim_core.itemsets.measures import Measures
 from fim_core.itemsets.redundancy import find_redundant
 from fim_core.itemsets.splits import Splits
@@ -30,7 +31,6 @@ from fim_core.parsing.units import Share, parse_share, some
 
 if TYPE_CHECKING:
     import pandas as pd
-    import polars as pl
 
 _MLXTEND_COLUMNS = [
     *("antecedents", "consequents", "antecedent support", "consequent support", "support"),
@@ -40,7 +40,7 @@ _MLXTEND_COLUMNS = [
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Rules:
+class Rules(Exportable):
     """The rules of `Itemsets.rules`. `rules["lift"]` is a measure as an array, in no set order.
 
     Exports are in the order of `sort`, best first, then by count, fewest items and name.
@@ -62,12 +62,6 @@ class Rules:
 
     def __len__(self) -> int:
         return len(self.splits.sets)
-
-    def __repr__(self) -> str:
-        return str(self._text())
-
-    def _repr_html_(self) -> str:
-        return self._text().html()
 
     def _text(self) -> TextTable:
         heading, rows = f"{some(len(self), 'rule')}, by {self.sort}", self.top(ROWS_SHOWN).to_rows()
@@ -213,7 +207,7 @@ class Rules:
         return ranking.reordered(order, self._merit())
 
     def batches(self, size: int) -> Iterator[pa.Table]:
-        """Yield the rows of `to_arrow` in tables of up to `size`, at least one."""
+        """Yield tables of both sides, any labels, the counts, the measures and `redundant`."""
         ordered = self._in_order()
         for start in range(0, max(len(self), 1), size):
             part = ordered.take(np.arange(start, min(start + size, len(self))))
@@ -239,14 +233,6 @@ class Rules:
         values |= {name: getattr(measures, name) for name in MEASURES}
         return values | {"redundant": self.redundant} | (self.bounds() if self.shows_bounds else {})
 
-    def to_arrow(self) -> pa.Table:
-        """Return both sides, their labels (if any are known), the counts, measures, `redundant`."""
-        return pa.concat_tables(self.batches(1 << 18))
-
-    def to_rows(self) -> list[dict[str, Any]]:
-        """Return a JSON-ready dict for each rule, with the columns of `to_arrow`."""
-        return list(self.to_arrow().to_pylist())
-
     def to_pandas(self) -> pd.DataFrame:
         """Return a data frame that starts with the columns of mlxtend's `association_rules`."""
         import pandas as pd
@@ -265,12 +251,6 @@ class Rules:
             labels = np.fromiter(sets.item_lists()["labels"].to_pylist(), object)
             frame["antecedent_labels"], frame["consequent_labels"] = labels.take(places)
         return pd.DataFrame(frame, copy=False)
-
-    def to_polars(self) -> pl.DataFrame:
-        """Return a data frame with the columns of `to_arrow`."""
-        import polars as pl
-
-        return pl.DataFrame(self.to_arrow())
 
 
 def _check_lifts(least: float | None, most: float | None) -> None:

@@ -11,11 +11,11 @@ import msgspec
 
 from fim_core.choices import AnswerSource, Format
 from fim_core.itemsets.display import ROWS_SHOWN, Row, TableColumn, TextTable
+from fim_core.itemsets.exportable import Exportable
 from fim_core.query.captions import heading_of, notes_of
 
 if TYPE_CHECKING:
     import pandas as pd
-    import polars as pl
     import pyarrow as pa
 
     from fim_core.query.row_formats import Rows
@@ -81,7 +81,7 @@ class Layout(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Exportable):
     """A query's rows. It can be used as a list of them, and its `details` as attributes."""
 
     layout: Layout
@@ -125,12 +125,6 @@ class Result:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Result | list) and list(self) == list(other)
 
-    def __repr__(self) -> str:
-        return str(self._text())
-
-    def _repr_html_(self) -> str:
-        return self._text().html()
-
     def _text(self) -> TextTable:
         return self.layout.text(self.document(self._listed), ROWS_SHOWN)
 
@@ -144,21 +138,10 @@ class Result:
         """Return a JSON-ready dict for each row."""
         return list(self._listed)
 
-    def to_arrow(self) -> pa.Table:
-        import pyarrow as pa
-
-        return pa.concat_tables(self.batches(1 << 18))
-
     def to_pandas(self) -> pd.DataFrame:
         return self.to_arrow().to_pandas()
 
-    def to_polars(self) -> pl.DataFrame:
-        import polars as pl
-
-        return pl.DataFrame(self.to_arrow())
-
     def batches(self, size: int) -> Iterator[pa.Table]:
-        """Yield the rows of `to_arrow` in tables of about this size, at least one."""
         from fim_core.query.row_formats import batches_of
 
         return batches_of(self.rows, self.layout.row, size)
