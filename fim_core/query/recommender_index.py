@@ -12,7 +12,7 @@ from fim_core.query.dataset import Dataset, WindowDataset, why_unread
 from fim_core.query.filters import Slice
 from fim_core.query.result import NO_BASKETS, SliceSummary, why_ignored
 from fim_core.query.sliced_source import SlicedSource
-from fim_core.recommend.carts import ItemScope
+from fim_core.recommend.carts import Carts
 from fim_core.recommend.model import Model, run_of
 from fim_core.recommend.recommender import SliceRecommender
 from fim_core.window.recent import RecentSnapshot
@@ -59,9 +59,9 @@ def build_recommender(dataset: Dataset, wanted: Slice) -> RecommenderIndex:
             return why_ignored(item)
         return f"unknown item {item!r}: no basket in the {place} has it"
 
-    scope = ItemScope(dataset.catalog, wanted.level, wanted.across)
+    carts = Carts(model, dataset.catalog, wanted.level, wanted.across)
     finder = dataset.finder
-    recommender = SliceRecommender(model, scope, labels, finder.items, why_unknown, why_empty)
+    recommender = SliceRecommender(model, carts, labels, finder.items, why_unknown, why_empty)
     return RecommenderIndex(recommender, origin, summary, why_short or why_partial)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,19 +14,12 @@ from fim_core.recommend.layout import BARRED_GROUP, BARRED_ITEM, MOST_SLOTS
 from fim_core.recommend.model import NO_CODES, Cart, Model
 
 
-class ItemScope(NamedTuple):
-    """What a slice says about its items."""
-
-    catalog: Catalog
-    level: str | None
-    across: str | None
-
-
 class Carts:
     """Any number of threads may use it."""
 
-    def __init__(self, model: Model, scope: ItemScope) -> None:
-        self._model, self._scope = model, scope
+    def __init__(self, model: Model, catalog: Catalog, level: str | None, across: str | None):
+        """`level` and `across` are those of the slice."""
+        self._model, self.catalog, self.level, self.across = model, catalog, level, across
         self._dictionary = Dictionary()
         self._dictionary.encode(model.names)
         self._levels: dict[str, Int32s] = {}
@@ -58,8 +50,8 @@ class Carts:
 
     def stand_in(self, items: Sequence[str], min_count: float) -> Cart | None:
         """Return a slot for each of the items' values, in the first level where one has sold."""
-        catalog, counts = self._scope.catalog, self._model.counts
-        if self._scope.level:
+        catalog, counts = self.catalog, self._model.counts
+        if self.level:
             return None
         for level in catalog.levels:
             own, values = catalog.codes_at(level, string_array(items))
@@ -78,27 +70,27 @@ class Carts:
 
     def barred_groups(self, items: Sequence[str]) -> list[int]:
         """Return the entries that keep `across` from suggesting what is like these items."""
-        if not (across := self._scope.across):
+        if not self.across:
             return []
-        own, _ = self._scope.catalog.codes_at(across, string_array(items))
+        own, _ = self.catalog.codes_at(self.across, string_array(items))
         groups = np.unique(self._group_of_value[own[own >= 0]]).tolist()
         return [number for group in groups if group >= 0 for number in (BARRED_GROUP, group)]
 
     @cached_property
     def groups(self) -> Int32s:
         """For `across`: each item's group, which is the code of one of its items."""
-        across = self._scope.across
+        across = self.across
         return np.maximum(self._group_of_value[self._codes_at(across)], 0) if across else NO_CODES
 
     @cached_property
     def _group_of_value(self) -> Int32s:
-        assert self._scope.across
-        codes, values = self._scope.catalog.codes_at(self._scope.across, self._model.names)
+        assert self.across
+        codes, values = self.catalog.codes_at(self.across, self._model.names)
         groups = np.full(len(values) + 1, -1, np.int32)
         groups[codes] = np.arange(len(codes))
         return groups
 
     def _codes_at(self, level: str) -> Int32s:
         if level not in self._levels:
-            self._levels[level], _ = self._scope.catalog.codes_at(level, self._model.names)
+            self._levels[level], _ = self.catalog.codes_at(level, self._model.names)
         return self._levels[level]

@@ -26,10 +26,10 @@ class PartnerRows:
     def batches(self, size: int) -> Iterator[pa.Table]:
         """Yield tables of about this size, at least one."""
         recommender = self.recommender
-        names, scope = recommender.model.names, recommender.scope
+        names, carts = recommender.model.names, recommender.carts
         items = names.take(as_arrow(np.flatnonzero(recommender.model.counts))).to_pylist()
-        if not scope.level:
-            items = [*items, *scope.catalog.items_beyond(items)]
+        if not carts.level:
+            items = [*items, *carts.catalog.items_beyond(items)]
         items.sort()
         shown = string_array(recommender.labels.get(it, it) for it in names.to_pylist())
         step = max(1, size // max(self.options.limit, 1))
@@ -38,7 +38,7 @@ class PartnerRows:
 
     def _lists(self, items: Sequence[str]) -> tuple[list[Cart], Records]:
         """Return each item's cart, and the rows of all."""
-        recommender, catalog = self.recommender, self.recommender.scope.catalog
+        recommender, catalog = self.recommender, self.recommender.carts.catalog
         codes, carts, of_levels = recommender.carts.codes(items), [], []
         names = string_array(items)
         levels = [catalog.codes_at(it, names)[0].tolist() for it in catalog.levels]
@@ -93,7 +93,7 @@ class PartnerRows:
         if labels:
             columns["for_label"] = string_array(labels.get(it, it) for it in items).take(of_cart)
             columns["label"] = shown.take(codes)
-        if recommender.scope.catalog.levels and not recommender.scope.level:
+        if recommender.carts.catalog.levels and not recommender.carts.level:
             levels = pa.array([cart.level for cart in carts] + [None], pa.string())
             columns["level"] = levels.take(as_arrow(np.where(has_rule, numbers, len(carts))))
         if self.options.fill:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fim_core.baskets.arrow import as_arrow, string_array
 from fim_core.itemsets.cart_rules import Advice
-from fim_core.recommend.carts import Carts, ItemScope
+from fim_core.recommend.carts import Carts
 from fim_core.recommend.layout import MOST_SLOTS, RankingRules, Records
 from fim_core.recommend.model import NO_CODES, Cart, Model
 from fim_core.recommend.options import RecommendOptions
@@ -20,16 +19,12 @@ class SliceRecommender:
     """Any number of threads may ask."""
 
     model: Model
-    scope: ItemScope
+    carts: Carts
     labels: Mapping[str, str]
     items_named: Callable[[Iterable[str]], Sequence[str]]
     """Replaces display names by their items."""
     why_unknown: Callable[[str], str]
     why_no_baskets: str | None = None
-
-    @cached_property
-    def carts(self) -> Carts:
-        return Carts(self.model, self.scope)
 
     def recommend(self, typed: Collection[str], options: RecommendOptions) -> Advice:
         """Return the best items to go with these, which are codes or display names."""
@@ -56,8 +51,8 @@ class SliceRecommender:
         if -1 not in codes:
             return items, codes
         others = self.items_named(item for item, code in zip(items, codes, strict=True) if code < 0)
-        if level := self.scope.level:  # A product stands for its value.
-            own, values = self.scope.catalog.codes_at(level, string_array(others))
+        if level := self.carts.level:  # A product stands for its value.
+            own, values = self.carts.catalog.codes_at(level, string_array(others))
             pairs = zip(others, own.tolist(), strict=True)
             others = [item if value < 0 else values[value].as_py() for item, value in pairs]
         items = sorted({*others, *(it for it, code in zip(items, codes, strict=True) if code >= 0)})
@@ -98,7 +93,7 @@ class SliceRecommender:
             rules = self.rules(replace(options, limit=1, exclude=(), fill=False, **looser))
             return bool(len(self.model.suggest([cart], rules)))
 
-        across, least = self.scope.across, f"{options.min_count:g}"
+        across, least = self.carts.across, f"{options.min_count:g}"
         other = f"no item of another {across}" if across else "no other item"
         which = "this cart" if len(cart.slots) < MOST_SLOTS else f"the {MOST_SLOTS} items used"
         if cart.level:
@@ -121,7 +116,7 @@ class SliceRecommender:
         return f"{other} has sold with {which} often enough for a count of {least} (`min_count=`)"
 
     def _why_unplaced(self, item: str) -> str | None:
-        if level := self.scope.across:
-            own, _ = self.scope.catalog.codes_at(level, string_array([item]))
+        if level := self.carts.across:
+            own, _ = self.carts.catalog.codes_at(level, string_array([item]))
             return f"the catalogue has no {level} for {item!r}" if own[0] < 0 else None
         return None
