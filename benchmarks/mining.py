@@ -18,9 +18,8 @@ from benchmarks import peers
 from benchmarks.common import print_table, public_path
 from benchmarks.inputs import GENERATED, written
 from fim_core import Baskets, read_baskets
-from fim_core.mining import warm_up
 from fim_core.mining.eclat import eclat
-from fim_core.query.batch import mine
+from fim_core.query.batch import mine, warm_up
 from tests.public_data import data_folder
 
 PEERS = {

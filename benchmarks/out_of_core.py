@@ -17,7 +17,7 @@ from pathlib import Path
 from benchmarks.common import MIB, peak_resident, print_table, public_path, timed
 from fim_core import mine
 from fim_core.choices import ALGORITHMS
-from fim_core.mining import warm_up
+from fim_core.query.batch import warm_up
 
 
 @contextmanager

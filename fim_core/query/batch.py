@@ -14,6 +14,7 @@ from fim_core.choices import Algorithm, Kind, SetOrder
 from fim_core.errors import InputError
 from fim_core.io.catalog import read_catalog
 from fim_core.itemsets.itemsets import Itemsets
+from fim_core.mining import eclat
 from fim_core.mining.levels import result_bytes
 from fim_core.mining.runner import run_miner
 from fim_core.mining.settings import MiningSettings, Progress
@@ -177,3 +178,12 @@ def _mine_slice(
     report = replace(found.report, notes=(*found.report.notes, *notes))
     labels = {} if source.slicer.level else source.slicer.catalog.labels_over(found.labels)
     return replace(found, labels=labels, report=report)
+
+
+def warm_up() -> None:
+    """Compile the kernels of all miners, or load them, so that no job has to wait for that."""
+    eclat.warm_up()
+    baskets = [["tea", "jam", "oat"]] * 2
+    for algorithm in ("multistage", "son"):
+        mine(baskets, min_count=2, threads=1, algorithm=algorithm)
+    mine(baskets, top=9)

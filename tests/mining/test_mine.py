@@ -15,8 +15,9 @@ import pytest
 from fim_core import Baskets, InputError, count_itemsets, mine, read_baskets
 from fim_core.choices import Algorithm
 from fim_core.errors import TooLargeError
-from fim_core.mining import toivonen, warm_up
+from fim_core.mining import toivonen
 from fim_core.mining.sources import as_source
+from fim_core.query.batch import warm_up
 from tests.mining import naive
 from tests.mining.tuning import mine_tuned
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from fim_core import mining, window
+from fim_core import window
 from fim_core.baskets.baskets import Baskets
 from fim_core.change.tables import ComparedTable, changes
 from fim_core.io import reader
@@ -14,7 +14,7 @@ from fim_core.io.messages.decoder import Decoder
 from fim_core.io.options import MessageOptions
 from fim_core.itemsets import itemsets
 from fim_core.mining import eclat
-from fim_core.query import live
+from fim_core.query import batch, live
 from fim_core.window.counter import DecayingCounter
 from fim_service.ingest import deduplicator
 from fim_service.runtime.startup import on_first_compile, when_parent_ends
@@ -35,7 +35,7 @@ def warm_up() -> None:
     eclat.warm_up()  # First, since a starting service is meanwhile busy with the counter's.
     itemsets.warm_up()
     reader.warm_up()
-    mining.warm_up()
+    batch.warm_up()
     warm_up_live()
     nothing = DecayingCounter().itemsets()
     side = ComparedTable(nothing, nothing, lambda _: 0, lambda _: None)
