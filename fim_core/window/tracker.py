@@ -168,8 +168,8 @@ class Tracker:
 
     def _weigh(self) -> tuple[int, int]:
         """Return the load of all that is tracked, and the number of larger sets."""
-        sets = self.table.sweep(self.half)
-        return scanning.weigh_items(self.items.records, self.half) + sets, sets
+        singles, sets = self.tracked()
+        return int(self.items.load_of(singles).sum()) + sets, sets
 
     def make_room(self, sets: int, reindex: bool = False) -> None:
         """Prepare the table, which holds this many sets, for all that can start before a sweep."""

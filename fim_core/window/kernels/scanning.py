@@ -32,7 +32,6 @@ from fim_core.window.kernels.layout import (
     free_slot,
     hash_name,
     home_bucket,
-    item_load,
     level_of,
     make_key,
     tagged_lanes,
@@ -67,15 +66,6 @@ def sweep(table: SetArrays, half: float) -> int:
                 directory[slot] = 0
                 tracked -= 1
     return tracked
-
-
-@lean_kernel
-def weigh_items(records: Records, half: float) -> int:
-    """Return the load of the tracked items."""
-    load = 0
-    for item in records:
-        load += item_load(item["length"]) * (item["count"] >= half)
-    return load
 
 
 @lean_kernel
