@@ -42,7 +42,7 @@ def sum_sets(sets: CountedSets, chunks: Iterable[Baskets]) -> Sums:
     codes, names = ragged.drop_unused(codes, sets.names)
     sums, is_whole = Sums(np.zeros(len(sets)), np.zeros(len(sets))), True
     for baskets in chunks:
-        is_whole = baskets.weights is None
+        is_whole &= baskets.weights is None
         words, cells = _MOST_WORDS, np.empty((0, 0))
         if baskets.values is not None:
             words = max(1, min(words, _MOST_VALUE_CELLS // (64 * len(names) + 1)))

@@ -106,6 +106,12 @@ def test_sets_are_counted_as_by_a_loop(some, repeats):
         assert value == pytest.approx(true, abs=1e-6)
 
 
+def test_a_last_chunk_without_weights_does_not_round_the_count():
+    plain = Baskets.from_lists([["tea"]])
+    chunks = [replace(plain, weights=np.array([0.5])), plain]
+    assert sum_sets(listed([["tea"]]), chunks).count.tolist() == [1.5]
+
+
 @pytest.mark.parametrize("paid", [[6 * 2.55, None, -1], [1 / 3, None, 1], [4e9, None, 1]])
 def test_values_come_back_as_they_were(paid):
     recent = RecentBaskets(BY_BASKET, 1 << 30)
