@@ -32,7 +32,7 @@ class Exportable(ABC):
         """Return the rows of `batches` as one table."""
         import pyarrow as pa
 
-        return pa.concat_tables(self.batches(1 << 18))
+        return pa.concat_tables(self.batches(1 << 20))
 
     def to_rows(self) -> list[dict[str, Any]]:
         """Return a JSON-ready dict for each row, with the columns of `batches`."""
