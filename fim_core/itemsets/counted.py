@@ -236,11 +236,7 @@ def _keep_scoring(
     """Clear `keep` for each row whose items' scores add up to less than `needed`."""
     for row in range(len(starts)):
         if keep[row]:
-            start, last, total = starts[row], sizes[row] - 1, 0
-            # Always four steps for a small set: a mispredicted loop exit costs more.
-            for at in range(4):
-                score = scores[np.uint32(codes[np.uint64(start + min(at, last))])]
-                total += score * (at <= last)
-            for at in range(4, last + 1):
-                total += scores[codes[start + at]]
+            total = 0
+            for at in range(starts[row], starts[row] + sizes[row]):
+                total += scores[np.uint32(codes[np.uint64(at)])]
             keep[row] = total >= needed

@@ -98,13 +98,9 @@ def _hash(
     starts: Int64s, sizes: Int32s, codes: Int32s, item_hashes: UInt64s, hashes: UInt64s
 ) -> None:
     for row in range(len(starts)):
-        start, last, hashed = starts[row], sizes[row] - 1, np.uint64(0)
-        # Always four steps for a small set: a mispredicted loop exit costs more.
-        for at in range(4):
-            code = np.uint32(codes[np.uint64(start + min(at, last))])
-            hashed += item_hashes[code] * np.uint64(at <= last)
-        for at in range(4, last + 1):
-            hashed += item_hashes[codes[start + at]]
+        hashed = np.uint64(0)
+        for at in range(starts[row], starts[row] + sizes[row]):
+            hashed += item_hashes[np.uint32(codes[np.uint64(at)])]
         hashes[row] = hashed
 
 
