@@ -236,8 +236,8 @@ def test_rules_are_the_same_when_worked_out_in_parts(mined, monkeypatch):
 
 
 def test_sets_whose_hashes_collide_are_told_apart(monkeypatch):
-    real = index._item_hashes
-    monkeypatch.setattr(index, "_item_hashes", lambda n, seed: real(n, seed) * np.uint64(seed))
+    real = index.random_hashes
+    monkeypatch.setattr(index, "random_hashes", lambda n, seed: real(n, seed) * np.uint64(seed))
     baskets = random_baskets(1)
     counts = count_all(baskets)
     assert_same(table_of(counts, len(baskets)).rules(), list(naive_rules(counts, len(baskets))))

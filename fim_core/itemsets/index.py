@@ -49,7 +49,7 @@ def index_subsets(starts: Int64s, sizes: Int32s, codes: Int32s, items: int) -> S
     """Index the rows that may be another's subset: all but the largest. Codes are below `items`."""
     runs = writable(starts, np.int64), writable(sizes, np.int32), writable(codes, np.int32)
     for seed in range(_SEEDS):
-        item_hashes = _item_hashes(items, seed)
+        item_hashes = random_hashes(items, seed)
         item_rows = np.full(items, -1, np.int32)
         slots = np.full(1 << (2 * len(starts)).bit_length(), EMPTY)
         index = SetIndex(*runs, item_hashes, item_rows, _hashes(*runs, item_hashes), slots, False)
@@ -79,7 +79,7 @@ def find_row(index: SetIndex, codes: Sequence[int]) -> int:
 
 def lists_a_set_twice(starts: Int64s, sizes: Int32s, codes: Int32s, items: int) -> bool:
     """Tell whether two rows have the same hash under every seed. It costs less than an index."""
-    hashes = (_hashes(starts, sizes, codes, _item_hashes(items, seed)) for seed in range(_SEEDS))
+    hashes = (_hashes(starts, sizes, codes, random_hashes(items, seed)) for seed in range(_SEEDS))
     return all(not np.diff(np.sort(each)).all() for each in hashes)
 
 
@@ -89,7 +89,8 @@ def _hashes(starts: Int64s, sizes: Int32s, codes: Int32s, item_hashes: UInt64s) 
     return hashes
 
 
-def _item_hashes(items: int, seed: int) -> UInt64s:
+def random_hashes(items: int, seed: int) -> UInt64s:
+    """Return 64 random bits for each item. An item keeps its own when there are more items."""
     return np.random.default_rng(seed).integers(0, 2**64, items, np.uint64)
 
 

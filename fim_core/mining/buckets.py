@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fim_core.itemsets.index import random_hashes
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.mining import blocks
-from fim_core.mining.items import item_keys
 from fim_core.mining.job import MiningJob
 from fim_core.native.arrays import Bytes, Int32s, Int64s, UInt64s
 from fim_core.native.intrinsics import inlined, lean_kernel
@@ -93,7 +93,8 @@ class Buckets:
         return int(max(1, min(max(wanted, _FEWEST_BUCKETS), room, _MOST_BUCKETS)))
 
     def _hash_keys(self, numbers: Int64s) -> UInt64s:
-        return np.vstack([item_keys(numbers, function) | 1 for function in self._functions])
+        items = int(numbers.max(initial=0)) + 1
+        return np.vstack([random_hashes(items, seed)[numbers] | 1 for seed in self._functions])
 
 
 @inlined

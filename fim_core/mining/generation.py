@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from fim_core.itemsets.index import random_hashes
 from fim_core.mining.candidates import CandidateSets
-from fim_core.mining.items import item_keys
 from fim_core.mining.job import MiningJob
 from fim_core.native.arrays import Bools, Int32s, Int64s
 from fim_core.native.intrinsics import choose, inlined, lean_kernel, prefetch
@@ -24,7 +24,7 @@ class Extensions:
 
     def __init__(self, job: MiningJob, sets: Int32s) -> None:
         self._job, self._sets = job, sets
-        self._keys = item_keys(np.arange(len(job.names)), 0).view(np.int64)
+        self._keys = random_hashes(len(job.names), 0).view(np.int64)
         self._marks = np.zeros(1 << (2 * len(sets)).bit_length(), np.int32)
         self._joins, self._work = totals = np.empty((2, len(sets) + 1), np.int64)
         self.items: Bools = np.zeros(len(job.names), np.bool_)

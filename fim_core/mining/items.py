@@ -14,7 +14,7 @@ from fim_core.errors import TooLargeError
 from fim_core.mining import blocks
 from fim_core.mining.bernoulli_sample import BernoulliSample
 from fim_core.mining.settings import MiningSettings
-from fim_core.native.arrays import Int32s, Int64s, UInt64s
+from fim_core.native.arrays import Int32s, Int64s
 from fim_core.native.threads import Threads
 
 # A name, its count, and its slots in a hash table that is growing.
@@ -111,11 +111,3 @@ class Recoded:
             for chunk in source.chunks(self.settings.chunk_bytes):
                 codes = blocks.flatten(chunk, codes_among(chunk.names, self.names))
                 yield np.concatenate(blocks.trim(codes, same, 0, threads))
-
-
-def item_keys(numbers: Int64s, function: int) -> UInt64s:
-    """Return 64 random bits for each item, by SplitMix64. Each `function` gives other bits."""
-    keys = (numbers.astype(np.uint64) + (function << 32) + 1) * np.uint64(0x9E3779B97F4A7C15)
-    keys = (keys ^ keys >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ keys >> 27) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(keys ^ keys >> 31, np.uint64)
