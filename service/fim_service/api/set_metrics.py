@@ -47,8 +47,8 @@ REST_TO_WORK = 9
 
 
 def set_metrics(dataset: WindowDataset) -> Iterator[Metric]:
-    view = dataset.view
-    top = [row for size in range(1, len(_SIZES) + 1) for row in _top_of_size(dataset, size)]
+    by_size = {name: _top_of_size(dataset, size) for size, name in enumerate(_SIZES, 1)}
+    top = [row for rows in by_size.values() for row in rows]
     top.sort(key=lambda row: (-row["count"], len(row["items"]), row["items"]))
     yield _gauge(
         "itemset_support",
@@ -60,13 +60,11 @@ def set_metrics(dataset: WindowDataset) -> Iterator[Metric]:
         f"The support of the top {_TOP_OF_A_SIZE} sets of each size.",
         (
             (_naming(row) | {"size": name}, row["support"])
-            for size, name in enumerate(_SIZES, 1)
-            for row in [r for r in top if min(len(r["items"]), len(_SIZES)) == size][
-                :_TOP_OF_A_SIZE
-            ]
+            for name, rows in by_size.items()
+            for row in rows[:_TOP_OF_A_SIZE]
         ),
     )
-    trends = [(_naming(trend), trend) for trend in _strongest_trends(view)]
+    trends = [(_naming(trend), trend) for trend in _strongest_trends(dataset.view)]
     for field, meaning in (
         ("z", f"The strength of the top {_TOP} trends; below 0 when falling."),
         ("ratio", "A trend's support in the short window over that in the main one."),
