@@ -14,7 +14,7 @@ from fim_core.itemsets.measures import least_confidence
 from fim_core.itemsets.rule_generation import rules_of
 from fim_core.itemsets.rules import Rules
 from fim_core.native.arrays import Floats, Int32s
-from fim_core.parsing.spelling import Item, item_name
+from fim_core.parsing.spelling import Item, item_names
 
 
 class Advice(NamedTuple):
@@ -38,7 +38,7 @@ def recommend(
         raise InputError(f"limit must not be negative, not {limit}")
     if not 0 <= min_lift < math.inf:
         raise InputError(f"min_lift must be a number from 0 up, not {min_lift}")
-    items = sorted(set(map(item_name, [cart] if isinstance(cart, str | int) else cart)))
+    items = item_names(cart)
     code_of = dict(zip(items, find_codes(sets.names, items), strict=True))
     in_cart = list(code_of.values())
     least = sets.threshold(min_count=min_count)

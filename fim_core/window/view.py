@@ -17,7 +17,7 @@ from fim_core.itemsets import stored_itemsets
 from fim_core.itemsets.index import find_row
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.migrations.view import bounds_from_version_1, migrate_trends, migrate_view
-from fim_core.parsing.spelling import Item, item_name
+from fim_core.parsing.spelling import Item, item_names
 
 _MAGIC, _VERSION = b"FIMV", 2
 
@@ -114,7 +114,7 @@ class View:
 
 def distinct_names(items: Iterable[Item] | Item) -> list[str]:
     """Return the names of a set's items, sorted."""
-    names = sorted(set(map(item_name, [items] if isinstance(items, str | int) else items)) - {""})
+    names = [name for name in item_names(items) if name]
     if not names:
         raise InputError("an itemset needs at least one item")
     return names
