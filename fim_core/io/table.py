@@ -57,9 +57,12 @@ def row_place(rows_before: int) -> Callable[[int], str]:
 
 
 @contextmanager
-def naming(file: object) -> Iterator[None]:
-    """Say in an InputError which file it is about."""
+def naming(file: object, *faults: type[Exception]) -> Iterator[None]:
+    """Say in an InputError which file it is about, and make one of each of the `faults`."""
     try:
         yield
     except InputError as error:
         raise error.within(f"cannot read {file}") from None
+    except faults as error:
+        reason = getattr(error, "strerror", None) or " ".join(str(error).split())
+        raise InputError(f"cannot read {file}: {reason}") from error

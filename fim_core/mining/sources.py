@@ -121,12 +121,12 @@ def _has_orders(file: OpenFile, settings: ReadSettings) -> bool:
 def line_spans(file: OpenFile, options: ReadingOptions, span_bytes: int) -> list[LineSpan]:
     """Return spans of about this size, or none for a file that only the reader can take whole."""
     opened, is_plain = file.content, options.given().keys() <= {"separator", "basket_per_line"}
-    if not (isinstance(opened, BasketLines) and opened.text.is_verbatim and is_plain):
+    if not (isinstance(opened, BasketLines) and is_plain) or opened.text.offset is None:
         return []
-    path, layout = opened.text.path, opened.layout
+    path, layout = Path(file.name), opened.layout
     try:
         with path.open("rb") as text:
-            size, bounds = path.stat().st_size, [layout.skipped_bytes]
+            size, bounds = path.stat().st_size, [opened.text.offset + layout.skipped_bytes]
             while text.seek(bounds[-1] + span_bytes) < size:
                 if not text.readline(_LONGEST_LINE).endswith(b"\n"):
                     break

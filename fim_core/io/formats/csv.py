@@ -18,7 +18,7 @@ from fim_core.io.cells import columns_of, text_sizes
 from fim_core.io.formats.sniff import SAMPLE_BYTES, Layout, cells_of
 from fim_core.io.formats.text import Text
 from fim_core.io.formats.tokens import last_line_end, scan_rows
-from fim_core.io.table import Chunk, Job, Request, Table
+from fim_core.io.table import Chunk, Job, Request, Table, naming
 from fim_core.parsing.units import some
 
 _LONGEST_ROW = 1 << 24
@@ -35,7 +35,7 @@ class _Block(NamedTuple):
 
 
 def csv_table(text: Text, layout: Layout) -> Table:
-    start = _tidy(text.start[layout.skipped_bytes : layout.skipped_bytes + SAMPLE_BYTES], layout)
+    start = text.start[layout.skipped_bytes : layout.skipped_bytes + SAMPLE_BYTES]
     if len(text.start) > layout.skipped_bytes + SAMPLE_BYTES:
         start = start[: _last_row_end(start, len(start), layout)[0] or None]
     else:
@@ -60,20 +60,13 @@ def numbered_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
         line = reader.line_num + 1
 
 
-def _tidy(data: bytes, layout: Layout) -> bytes:
-    """People type a space before a quoted cell, where CSV would take the quote for text."""
-    if not layout.has_spaced_quotes:
-        return data
-    return re.sub(rb'(?<![^\r\n%b]) *("(?:[^"]|"")*+"?)' % layout.separator.encode(), rb"\1", data)
-
-
 def _blocks(text: Text, layout: Layout, has_footer: bool) -> Iterator[_Block]:
     def fault(lines_before: int, reason: str) -> InputError:
         return InputError(f"{text.name}, line {lines_before + 1:,}: {reason}")
 
     rest, lines = b"", layout.skipped_lines
     for block, following in pairwise(chain(text.blocks(layout.skipped_bytes), [None])):
-        data = _tidy(rest + (block or b""), layout)
+        data = rest + (block or b"")
         end, footer = len(data) - min(_FOOTER_BYTES, text.block_bytes), 0
         if following is None:
             end, footer = _footer(data, layout) if has_footer else (len(data), 0)
@@ -156,11 +149,9 @@ def _parse(
 
 
 def _chunk(name: str, block: _Block, layout: Layout, request: Request) -> Chunk:
-    try:
-        wanted = request.columns if request.has_keys else None
+    wanted = request.columns if request.has_keys else None
+    with naming(name, pa.ArrowInvalid):
         table, has_misfits = _parse(block.text, layout, wanted, request.is_ragged)
-    except pa.ArrowInvalid as error:
-        raise InputError(f"cannot read {name}: {error}") from None
     columns, is_blank = columns_of(table), None
     if not request.has_keys:
         is_blank = ~np.any([text_sizes(cells) for cells in columns.values()], axis=0)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,9 +10,9 @@ from fim_core.baskets.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.io.formats.basket_lines import BasketLines
 from fim_core.io.formats.csv import csv_table
-from fim_core.io.formats.json import JsonMessages, has_rows, json_messages, json_table
-from fim_core.io.formats.sniff import Layout, is_json, sniff
-from fim_core.io.formats.text import CODECS, WORKBOOKS, FilePath, Text
+from fim_core.io.formats.json import JsonMessages, has_rows, is_json, json_messages, json_table
+from fim_core.io.formats.sniff import Layout, sniff
+from fim_core.io.formats.text import CODECS, WORKBOOKS, FilePath, Text, open_text
 from fim_core.io.options import ReadingOptions, ReadSettings
 from fim_core.io.table import Table, naming
 
@@ -61,7 +61,7 @@ def open_file(
             yield OpenFile(str(Path(path)), table or Baskets.concat([]))
         return
     options = settings.options
-    with closing(Text(path, settings.chunk_bytes, options.encoding, sheet, on_bytes)) as text:
+    with open_text(path, settings.chunk_bytes, options.encoding, sheet, on_bytes) as text:
         with naming(text.name):
             content = _sniffed(text, options)
         if text.is_sheet and len(options.sheet) > 1:
@@ -75,7 +75,7 @@ def open_file(
 
 
 def _sniffed(text: Text, options: ReadingOptions) -> Layout | JsonMessages:
-    is_any_json = is_json(text.start) or not _JSON.isdisjoint(text.suffixes[-2:])
+    is_any_json = is_json(text) or not _JSON.isdisjoint(text.suffixes[-2:])
     if is_any_json and not options.basket_per_line:
         return json_messages(text, options)
     return sniff(text.start, ".csv" in text.suffixes, options, text.separator)

@@ -1,6 +1,5 @@
 """Cutting JSON into its messages, and JSON whose objects are the rows of a table."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,6 +18,7 @@ from fim_core.io.table import Chunk, Job, Request, Table
 from fim_core.limits import MAX_JSON_DEPTH, MAX_MESSAGE_BYTES
 
 _SAMPLE_BYTES = 1 << 20
+_START = re.compile(rb"""\s*(?:\[\s*(?:["'\[\]{]|[\d.]+\s*[,\]]|null)|\{\s*["'}])""")
 _TEXT = rb'"(?:[^"\\]|\\.)*+"'
 _FLAT_OBJECT = re.compile(rb'\s*+(?:\[\s*+)?\{(?:%b|[^"\[\]{}])++\}' % _TEXT)
 _split = msgspec.json.Decoder(msgspec.Raw).decode_lines
@@ -35,17 +35,20 @@ class JsonMessages(NamedTuple):
     messages: Iterator[Numbered]
 
 
+def is_json(text: Text) -> bool:
+    return bool(_START.match(text.start[:1024]))
+
+
 def json_messages(text: Text, options: ReadingOptions) -> JsonMessages:
     """A document that spans lines is held whole."""
-    mark = len(codecs.BOM_UTF8) if text.start.startswith(codecs.BOM_UTF8) else 0
-    start = text.start[mark : mark + _SAMPLE_BYTES]
+    start = text.start[:_SAMPLE_BYTES]
     if re.match(rb"\s*(?:```|//|#).*\s+[\[{][ \t]*[\r\n]", start):
         raise InputError("it starts with a Markdown fence or a comment; keep only the JSON")
     is_one_message = (options.baskets_path or options.items_path or "").lstrip("$.")[:1] == "["
     is_array = bool(re.match(rb"\s*\[\s*[\[{]", start)) and not is_one_message
     if is_array or re.match(rb"\s*(?:[\[{]|[^\r\n]*[,\[{])[ \t]*[\r\n]", start):
-        return JsonMessages(text, _document(text, mark, is_array))
-    return JsonMessages(text, _lines(text, mark, has_pages=bool(options.baskets_path)))
+        return JsonMessages(text, _document(text, is_array))
+    return JsonMessages(text, _lines(text, has_pages=bool(options.baskets_path)))
 
 
 def refusal(error: Exception, wanted: str = "basket") -> str:
@@ -68,7 +71,7 @@ def in_batches(messages: Iterator[Numbered], size: int) -> Iterator[list[Numbere
 
 def has_rows(text: Text, options: ReadingOptions) -> bool:
     """Options say so, or else the first object has no list or object, and none near has items."""
-    start = text.start[:_SAMPLE_BYTES].removeprefix(codecs.BOM_UTF8)
+    start = text.start[:_SAMPLE_BYTES]
     if options.group_by or any(name.endswith("_path") for name in options.given()):
         return False
     if re.search(rb'"items"\s*:\s*\[', start):
@@ -110,9 +113,9 @@ def _chunk(messages: list[Numbered], names: list[str] | None) -> Chunk:
     return Chunk(columns, lambda row: f"line {places[row]:,}", bad)
 
 
-def _lines(text: Text, mark: int, has_pages: bool) -> Iterator[Numbered]:
+def _lines(text: Text, has_pages: bool) -> Iterator[Numbered]:
     rest, number = b"", 0
-    for block in text.blocks(mark):
+    for block in text.blocks():
         *lines, rest = (rest + block).splitlines(keepends=True) or [b""]
         for line in lines:
             number += 1
@@ -125,8 +128,8 @@ def _lines(text: Text, mark: int, has_pages: bool) -> Iterator[Numbered]:
         yield number + 1, rest
 
 
-def _document(text: Text, mark: int, is_array: bool) -> Iterator[Numbered]:
-    data = b"".join(text.blocks(mark))
+def _document(text: Text, is_array: bool) -> Iterator[Numbered]:
+    data = b"".join(text.blocks())
     try:
         values = _split(data)
     except (msgspec.DecodeError, RecursionError) as error:

@@ -45,7 +45,7 @@ def open_parquet(
 ) -> Iterator[Table | None]:
     """Yield None for a file without rows."""
     with ExitStack() as opened:
-        with _faults_of(path):
+        with naming(path, *_FAULTS):
             source = opened.enter_context(pa.OSFile(str(path)))  # A path could be taken for a URL.
             while on_bytes and (block := source.read(_BUFFER_BYTES)):
                 on_bytes(block)
@@ -60,13 +60,13 @@ def open_parquet(
                 page_checksum_verification=True,
             )
             labels = _labels(file)
-            table = (
-                _table(path, file, settings)._replace(labels=labels) if metadata.num_rows else None
-            )
+            table = _table(path, file, labels, settings) if metadata.num_rows else None
         yield table
 
 
-def _table(path: Path, file: pq.ParquetFile, settings: ReadSettings) -> Table:
+def _table(
+    path: Path, file: pq.ParquetFile, labels: dict[str, str], settings: ReadSettings
+) -> Table:
     if (first := next(file.iter_batches(_SAMPLE_ROWS), None)) is None:
         raise InputError("the rows that its footer lists are missing")
     first.validate(full=True)
@@ -74,7 +74,7 @@ def _table(path: Path, file: pq.ParquetFile, settings: ReadSettings) -> Table:
     retracted = _retracted_from(path) - first["seq"][0].as_py() if is_rotated else np.empty(0)
 
     def jobs(request: Request) -> Iterator[Job]:
-        with _faults_of(path):
+        with naming(path, *_FAULTS):
             start = 0
             for batch in _batches(file, request.columns, settings.chunk_bytes):
                 batch.validate(full=True)  # Parquet's reader does not check that text is UTF-8.
@@ -84,7 +84,7 @@ def _table(path: Path, file: pq.ParquetFile, settings: ReadSettings) -> Table:
                 yield partial(Chunk, columns_of(_padded(batch, table.lacks)), row_place(start))
                 start += len(rows)
 
-    table = Table(str(path), pa.Table.from_batches([first]), jobs)
+    table = Table(str(path), pa.Table.from_batches([first]), jobs, labels=labels)
     if is_rotated:
         table = _rotated(table, settings.options)
     return table
@@ -112,15 +112,6 @@ def _padded(table: Any, lacking: Iterable[str]) -> Any:
     for name in lacking:
         table = table.append_column(name, pa.nulls(len(table), pa.string()))
     return table
-
-
-@contextmanager
-def _faults_of(path: Path) -> Iterator[None]:
-    with naming(path):
-        try:
-            yield
-        except _FAULTS as error:
-            raise InputError(" ".join(str(error).split())) from error
 
 
 def read_list(source: pa.NativeFile) -> pa.Table:

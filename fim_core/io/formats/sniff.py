@@ -1,6 +1,5 @@
 """The stage that tells from a file's start whether its lines are baskets or a table's rows."""
 
-import codecs
 import csv
 import re
 from collections.abc import Sequence
@@ -17,7 +16,6 @@ from fim_core.io.options import SEPARATORS, ReadingOptions, parse_separator
 SAMPLE_BYTES = 1 << 16
 SAMPLE_LINES = 200
 
-_JSON = re.compile(rb"""\s*(?:\[\s*(?:["'\[\]{]|[\d.]+\s*[,\]]|null)|\{\s*["'}])""")
 _OTHER_FORMATS = {
     rb"PAR1": "it is Parquet, which needs a name that ends in .parquet",
     rb"PK\x03\x04": "it is a workbook or an archive, which needs a name that ends in .xlsx or .zip",
@@ -37,7 +35,7 @@ _QUOTED = re.compile(r'(?:^|(?<=[\t;,| ]))"(?:[^"]|"")*+"')
 class Layout:
     separator: str
     skipped_bytes: int = 0
-    """Before the first basket: a byte-order mark, a title, a header."""
+    """Before the first basket: a title, a header."""
     skipped_lines: int = 0
     comments: bool = False
     """Whether lines that start with #, % or @ are comments, as SPMF has it."""
@@ -52,13 +50,8 @@ class Layout:
     labels: dict[str, str] = field(default_factory=dict)
     columns: list[str] = field(default_factory=list)
     """Their names, if the text is a table."""
-    has_spaced_quotes: bool = False
     other_readings: Sequence[Answer] = ()
     """If the names are not the usual ones."""
-
-
-def is_json(start: bytes) -> bool:
-    return bool(_JSON.match(start.removeprefix(codecs.BOM_UTF8)[:1024]))
 
 
 def sniff(
@@ -67,39 +60,37 @@ def sniff(
     """Return the layout of UTF-8 text that begins with `start`, given its separator if known."""
     if separator is None and options.separator is not None:
         separator = parse_separator(options.separator, "separator")
-    mark = len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0
+    skipped = 0
     if options.skip_lines:
-        mark += sum(map(len, start[mark:].splitlines(keepends=True)[: options.skip_lines]))
-        if mark == len(start):
+        skipped = sum(map(len, start.splitlines(keepends=True)[: options.skip_lines]))
+        if not (start := start[skipped:]):
             raise InputError(f"`skip_lines={options.skip_lines!r}` skips all of its start")
     for pattern, complaint in _OTHER_FORMATS.items():
-        if re.match(pattern, start[mark : mark + 1024]):
+        if re.match(pattern, start[:1024]):
             raise InputError(complaint)
-    layout = _of_numbers(start, mark, options, separator)
-    layout = layout or _of_words(start, mark, is_csv, options, separator)
-    return replace(layout, skipped_lines=options.skip_lines + layout.skipped_lines)
+    layout = _of_numbers(start, options, separator) or _of_words(start, is_csv, options, separator)
+    return replace(
+        layout,
+        skipped_bytes=skipped + layout.skipped_bytes,
+        skipped_lines=options.skip_lines + layout.skipped_lines,
+    )
 
 
-def _of_numbers(
-    start: bytes, mark: int, options: ReadingOptions, separator: str | None
-) -> Layout | None:
+def _of_numbers(start: bytes, options: ReadingOptions, separator: str | None) -> Layout | None:
     """Only among numbers is a line that starts with # surely a comment, and not a hashtag."""
-    heading = _SPMF_HEADING.match(start, mark)
-    body = heading.end() if heading else mark
+    heading = _SPMF_HEADING.match(start)
+    body = heading.end() if heading else 0
     lines = [line for line in sample_lines(start, body) if line.strip() and line[0] not in "#%@"]
     is_numbers = lines and re.fullmatch(r"[-\d\s]*", "".join(lines))
     if not is_numbers or separator not in (None, " ") or options.named_columns:
         return None
     markers = lines[0].split()[-1] in ("-1", "-2")
-    labels = dict(_SPMF_LABEL.findall(start[mark:body].decode(errors="replace")))
-    numbered = options.row_numbers
-    return Layout(" ", mark, comments=True, markers=markers, numbered=numbered, labels=labels)
+    labels = dict(_SPMF_LABEL.findall(start[:body].decode(errors="replace")))
+    return Layout(" ", comments=True, markers=markers, numbered=options.row_numbers, labels=labels)
 
 
-def _of_words(
-    start: bytes, mark: int, is_csv: bool, options: ReadingOptions, separator: str | None
-) -> Layout:
-    lines = sample_lines(start, mark)
+def _of_words(start: bytes, is_csv: bool, options: ReadingOptions, separator: str | None) -> Layout:
+    lines = sample_lines(start)
     declared = re.fullmatch(r"sep=([\t;,|])\s*", lines[0] if lines else "")
     top = 1 if declared else 0
     while top < len(lines) and re.match(r"# |\s*$", lines[top]):
@@ -110,11 +101,11 @@ def _of_words(
     separator = separator or (declared[1] if declared else _find_separator(texts, is_csv))
     rows = [cells_of(text, separator) for text in texts]
     layout = Layout(separator, skipped_lines=top, wrapped=wrapped)
-    later = start[mark + _size(lines) :][:SAMPLE_BYTES]
+    later = start[_size(lines) :][:SAMPLE_BYTES]
     layout = _of_table(layout, lines[top:], rows, options) or _of_lines(
         layout, texts, rows, later, options
     )
-    return replace(layout, skipped_bytes=mark + _size(lines[: layout.skipped_lines]))
+    return replace(layout, skipped_bytes=_size(lines[: layout.skipped_lines]))
 
 
 def _of_table(
@@ -162,7 +153,7 @@ def _size(lines: list[str]) -> int:
     return len("".join(lines).encode(errors="surrogateescape"))
 
 
-def sample_lines(start: bytes, at: int) -> list[str]:
+def sample_lines(start: bytes, at: int = 0) -> list[str]:
     lines = start[at : at + SAMPLE_BYTES].splitlines(keepends=True)
     if len(start) > at + SAMPLE_BYTES and len(lines) > 1:
         lines.pop()

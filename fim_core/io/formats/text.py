@@ -8,10 +8,10 @@ import os
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import IO, Any
@@ -37,71 +37,56 @@ _ENCODINGS = {
 }
 
 
+@dataclass
 class Text:
     """Is read once, from its start. A workbook's sheet becomes CSV, a line for each row."""
 
-    def __init__(
-        self,
-        path: FilePath,
-        block_bytes: int,
-        encoding: str | None = None,
-        sheet: str | None = None,
-        on_bytes: Callable[[bytes], object] | None = None,
-    ) -> None:
-        self.path = Path(path)
-        self._is_stdin = os.fspath(path) == "-"
-        self.name = "standard input" if self._is_stdin else str(path)
-        self.suffixes = [suffix.lower() for suffix in self.path.suffixes]
-        self.is_sheet = False
-        self.separator: str | None = None
-        """Known only for a sheet."""
-        self.encoding = "utf-8"
-        self.is_verbatim = False
-        """Whether a place in the text is the same place in the file."""
-        self.block_bytes = block_bytes
-        self._rest = self._read(encoding, sheet, on_bytes)
+    name: str
+    suffixes: list[str]
+    start: bytes
+    """At least the first megabyte, or all of a shorter text, without a byte-order mark."""
+    rest: Iterator[bytes]
+    block_bytes: int
+    encoding: str
+    is_sheet: bool
+    separator: str | None
+    """Known only for a sheet."""
+    offset: int | None
+    """Where the text starts in its file, if that holds it byte for byte."""
 
-    @cached_property
-    def start(self) -> bytes:
-        """At least the first megabyte, or all of a shorter text."""
-        return next(self._rest)
-
-    def close(self) -> None:
-        self._rest.close()
-
-    def blocks(self, skipped_bytes: int) -> Iterator[bytes]:
+    def blocks(self, skipped_bytes: int = 0) -> Iterator[bytes]:
         for at in range(skipped_bytes, len(self.start), self.block_bytes):
             yield self.start[at : at + self.block_bytes]
-        with naming(self.name):
-            yield from self._rest
+        with naming(self.name, *_DAMAGED):
+            yield from self.rest
 
-    def _read(
-        self, encoding: str | None, sheet: str | None, on_bytes: Callable[[bytes], object] | None
-    ) -> Generator[bytes, None, None]:
-        try:
-            with ExitStack() as opened:
-                file = (
-                    sys.stdin.buffer
-                    if self._is_stdin
-                    else opened.enter_context(self.path.open("rb"))
-                )
-                stream, self.suffixes = _unpacked(file, self.suffixes, opened)
-                if WORKBOOKS.intersection(self.suffixes[-2:]) and ".csv" not in self.suffixes[-1:]:
-                    text, self.separator = _sheet_as_csv(stream.read(), sheet)
-                    stream, encoding, self.is_sheet = io.BytesIO(text), None, True
-                start = stream.read(max(_START_BYTES, self.block_bytes))
-                is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-                self.encoding = codecs.lookup(encoding or ("utf-16" if is_utf16 else "utf-8")).name
-                self.is_verbatim = (
-                    stream is file and not self._is_stdin and self.encoding == "utf-8"
-                )
-                rest = iter(lambda: stream.read(self.block_bytes), b"")
-                for block in _as_utf8(start, rest, self.encoding):
-                    if on_bytes:
-                        on_bytes(block)
-                    yield block
-        except (LookupError, *_DAMAGED) as error:
-            raise InputError(getattr(error, "strerror", None) or str(error)) from error
+
+@contextmanager
+def open_text(
+    path: FilePath,
+    block_bytes: int,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    on_bytes: Callable[[bytes], object] | None = None,
+) -> Iterator[Text]:
+    is_stdin = os.fspath(path) == "-"
+    name, separator = "standard input" if is_stdin else str(path), None
+    with ExitStack() as opened:
+        with naming(name, LookupError, *_DAMAGED):
+            file = sys.stdin.buffer if is_stdin else opened.enter_context(Path(path).open("rb"))
+            stream, suffixes = _unpacked(file, Path(path), opened)
+            is_sheet = not WORKBOOKS.isdisjoint(suffixes[-2:]) and suffixes[-1] != ".csv"
+            if is_sheet:
+                content, separator = _sheet_as_csv(stream.read(), sheet)
+                stream, encoding = io.BytesIO(content), None
+            raw = stream.read(max(_START_BYTES, block_bytes))
+            is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            encoding = codecs.lookup(encoding or ("utf-16" if is_utf16 else "utf-8")).name
+            rest = _as_utf8(raw, iter(lambda: stream.read(block_bytes), b""), encoding, on_bytes)
+            start = next(rest).removeprefix(codecs.BOM_UTF8)
+        is_verbatim = stream is file and not is_stdin and encoding == "utf-8"
+        offset = len(raw) - len(start) if is_verbatim else None
+        yield Text(name, suffixes, start, rest, block_bytes, encoding, is_sheet, separator, offset)
 
 
 def unpacks_past(path: Path, limit: int) -> bool:
@@ -111,17 +96,15 @@ def unpacks_past(path: Path, limit: int) -> bool:
             members = opened.enter_context(zipfile.ZipFile(path)).infolist()
             return sum(member.file_size for member in members) > limit
         file = opened.enter_context(path.open("rb"))
-        stream, _ = _unpacked(file, [path.suffix.lower()], opened)
+        stream, _ = _unpacked(file, path, opened)
         sizes = accumulate(map(len, iter(lambda: stream.read(_START_BYTES), b"")))
         return any(size > limit for size in sizes)
     return False
 
 
-def _unpacked(
-    file: IO[bytes], suffixes: list[str], opened: ExitStack
-) -> tuple[IO[bytes], list[str]]:
+def _unpacked(file: IO[bytes], path: Path, opened: ExitStack) -> tuple[IO[bytes], list[str]]:
     """Return the content, and the suffixes of its name."""
-    suffix = "".join(suffixes[-1:])
+    suffix, suffixes = path.suffix.lower(), [each.lower() for each in path.suffixes]
     if suffix in CODECS:
         return opened.enter_context(pa.CompressedInputStream(file, CODECS[suffix])), suffixes
     if suffix == ".xz":
@@ -133,7 +116,9 @@ def _unpacked(
     return file, suffixes
 
 
-def _as_utf8(start: bytes, rest: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+def _as_utf8(
+    start: bytes, rest: Iterable[bytes], encoding: str, on_bytes: Callable[[bytes], object] | None
+) -> Iterator[bytes]:
     """Yield each block as UTF-8. InputError names the first line that cannot be decoded."""
     decoder, is_utf8 = codecs.getincrementaldecoder(encoding)(), encoding == "utf-8"
     line_end, lines, has_accents = "\n" if b"\n" in start else "\r", 0, False
@@ -144,6 +129,8 @@ def _as_utf8(start: bytes, rest: Iterable[bytes], encoding: str) -> Iterator[byt
             elif not block.isascii() or decoder.getstate()[0]:
                 has_accents |= not decoder.decode(block).isascii()
             lines += int(np.count_nonzero(np.frombuffer(block, "u1") == ord(line_end)))
+            if on_bytes:
+                on_bytes(block)
             yield block
         decoder.decode(b"", final=True)
     except UnicodeDecodeError as bad:

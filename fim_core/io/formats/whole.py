@@ -1,10 +1,9 @@
 """A whole table that holds no baskets, such as a list of products, as columns of text."""
 
-import codecs
 import os
 import re
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,7 +22,7 @@ from fim_core.io.formats.frames import whole_frame
 from fim_core.io.formats.headings import HEADING_LINES
 from fim_core.io.formats.json import json_messages, json_table
 from fim_core.io.formats.sniff import SAMPLE_BYTES, Layout, cells_of, sample_lines
-from fim_core.io.formats.text import Text
+from fim_core.io.formats.text import Text, open_text
 from fim_core.io.options import ReadingOptions, ReadSettings
 from fim_core.io.table import Chunk, Request, Table
 
@@ -49,69 +48,66 @@ def read_whole(
     table has no header. An error gives the cause alone, for the caller to say what it was for.
     """
     try:
-        with ExitStack() as opened:
-            table, has_names, ends = _open(source, encoding, opened)
-            names = [it.name for it in table.sample.schema if not pa.types.is_nested(it.type)]
-            chunks = [job() for job in table.jobs(Request(names, is_ragged=True))]
+        table = _read(source, encoding)
     except InputError as error:
         cause = error.cause.removeprefix(f"cannot read {source}: ").removeprefix(f"{source}, ")
         raise InputError(cause, _ADVICE.get(error.option or "", error.advice)) from None
-    for bad in chain.from_iterable(chunk.bad for chunk in chunks):
-        raise InputError(": ".join(bad))
-    top = [names] if has_names else []
-    columns = [_texts(name, [row[at] for row in top], chunks) for at, name in enumerate(names)]
-    starts = ragged.offsets_of(np.array([size_of(chunk.columns) for chunk in chunks], np.int64))
-
-    def place(row: int) -> str:
-        at = int(starts.searchsorted(row - len(top), "right")) - 1
-        return chunks[at].place(row - len(top) - int(starts[at])) if at >= 0 else "its first row"
-
-    return _below_header(WholeTable(None, columns, place, not ends()), as_header)
+    return _below_header(table, as_header)
 
 
-def _open(
-    source: Any, encoding: str | None, opened: ExitStack
-) -> tuple[Table, bool, Callable[[], bool]]:
-    """Return the table, whether its columns have names, and what tells if it ended well."""
+def _read(source: Any, encoding: str | None) -> WholeTable:
+    """Return all rows, among them the names of the columns."""
     if not isinstance(source, str | os.PathLike):
-        return whole_frame(source), True, lambda: True
+        return _held(whole_frame(source))
     if Path(source).suffix.lower() in PARQUET:
         from fim_core.io.formats.parquet import open_parquet  # Text need not wait for the import.
 
-        table = opened.enter_context(
-            open_parquet(Path(source), ReadSettings(ReadingOptions(), CHUNK_BYTES))
-        )
-        return table or whole_frame(pa.table({})), True, lambda: True
-    tail = bytearray()
+        with open_parquet(Path(source), ReadSettings(ReadingOptions(), CHUNK_BYTES)) as table:
+            return _held(table or whole_frame(pa.table({})))
+    with open_text(source, CHUNK_BYTES, encoding) as text:
+        if b"\0" in text.start:
+            raise InputError("it is not UTF-8 text", _ADVICE["encoding"])
+        if re.match(rb'\s*(\[\s*)?\{\s*"', text.start):
+            return _held(json_table(json_messages(text, ReadingOptions())))
+        return _read_csv(text)
 
-    def keep_tail(block: bytes) -> None:
-        tail[:] = (tail + block[-SAMPLE_BYTES:])[-SAMPLE_BYTES:]
 
-    text = opened.enter_context(closing(Text(source, CHUNK_BYTES, encoding, on_bytes=keep_tail)))
-    start = text.start.removeprefix(codecs.BOM_UTF8)
-    if b"\0" in start:
-        raise InputError("it is not UTF-8 text", _ADVICE["encoding"])
-    if re.match(rb'\s*(\[\s*)?\{\s*"', start):
-        return json_table(json_messages(text, ReadingOptions())), True, lambda: True
-    lines = sample_lines(start, 0)
+def _read_csv(text: Text) -> WholeTable:
+    lines, data = sample_lines(text.start), b"".join(text.blocks())
     rows = {mark: [cells_of(line.strip("\r\n"), mark) for line in lines] for mark in "\t;|,"}
     mark = text.separator or max(rows, key=lambda it: sum(sum(map(bool, r)) > 1 for r in rows[it]))
-    names = list(map(str, range(max(map(len, rows[mark]), default=0) + 2)))
-    layout = Layout(
-        mark, len(text.start) - len(start), columns=names, has_spaced_quotes=b' "' in start
-    )
+    if b' "' in text.start:  # People type a space before a quoted cell. CSV takes both for text.
+        data = re.sub(rb'(?<![^\r\n%b]) *("(?:[^"]|"")*+"?)' % mark.encode(), rb"\1", data)
+    width = max(map(len, rows[mark]), default=0)
+    layout = Layout(mark, columns=list(map(str, range(width + 2))))  # A later row may be wider.
+    table = _held(csv_table(replace(text, start=data), layout), has_names=False)
+    if data.endswith((b"\n", b"\r")):
+        return table
+    tail = data[-SAMPLE_BYTES:].decode(errors="replace")
+    widths = [len(cells) for _, cells in numbered_rows(tail, mark)]
+    return table._replace(is_cut_short=len(widths) > 1 and widths[-1] < widths[-2] == width)
 
-    def ends() -> bool:
-        widths = [len(cells) for _, cells in numbered_rows(tail.decode(errors="replace"), mark)]
-        is_short = len(widths) > 1 and widths[-1] < widths[-2] == len(names) - 2
-        return tail.endswith((b"\n", b"\r")) or not is_short
 
-    return csv_table(text, layout), False, ends
+def _held(table: Table, has_names: bool = True) -> WholeTable:
+    names = [it.name for it in table.sample.schema if not pa.types.is_nested(it.type)]
+    chunks = [job() for job in table.jobs(Request(names, is_ragged=True))]
+    for bad in chain.from_iterable(chunk.bad for chunk in chunks):
+        raise InputError(": ".join(bad))
+    if has_names:
+        top = {name: string_array([name]) for name in names}
+        chunks.insert(0, Chunk(top, lambda _: "its first row"))
+    starts = ragged.offsets_of(np.array([size_of(chunk.columns) for chunk in chunks], np.int64))
+
+    def place(row: int) -> str:
+        at = int(starts.searchsorted(row, "right")) - 1
+        return chunks[at].place(row - int(starts[at]))
+
+    return WholeTable(None, [_texts(name, chunks) for name in names], place)
 
 
-def _texts(name: str, top: list[str], chunks: list[Chunk]) -> pa.StringArray:
-    cells = [string_array(top), *(trimmed(chunk.columns[name], name) for chunk in chunks)]
-    return in_nfc(pa.concat_arrays(cells).fill_null(string_array([""])[0]))
+def _texts(name: str, chunks: list[Chunk]) -> pa.StringArray:
+    cells = pa.chunked_array([trimmed(chunk.columns[name], name) for chunk in chunks], pa.string())
+    return in_nfc(cells.combine_chunks().fill_null(string_array([""])[0]))
 
 
 def _below_header(table: WholeTable, as_header: Callable[[list[str]], int]) -> WholeTable:
