@@ -1,6 +1,6 @@
 """The display names that an export gives its item codes."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 import pyarrow as pa
@@ -23,10 +23,8 @@ class Titles:
         self.labels: dict[str, str] = {}
         self.uncoded: set[str] = set()
         """The names and ids that stand in for a blank code."""
-        self._votes: dict[str, int] = {}
-        """For each item's label."""
-        self._rivals: Counter[tuple[str, str]] = Counter()
-        """The votes for its other titles, which few items have."""
+        self._votes: defaultdict[tuple[str, str], int] = defaultdict(int)
+        """By item and title."""
         self._settled = Dictionary()
 
     def codes_of_uncoded(self) -> dict[str, str]:
@@ -56,16 +54,9 @@ class Titles:
         settled, labels, votes = set(), self.labels, self._votes
         for item, word, count in zip(names, words, counts.tolist(), strict=True):
             if title := word[:_MAX_CHARACTERS]:
-                if labels.setdefault(item, title) == title:
-                    votes[item] = votes.get(item, 0) + count
-                else:
-                    self._vote_against(item, title, count)
-                if votes[item] >= _VOTES:
+                votes[item, title] += count
+                if votes[item, title] > votes[item, labels.setdefault(item, title)]:
+                    labels[item] = title
+                if votes[item, labels[item]] >= _VOTES:
                     settled.add(item)
         self._settled.encode(string_array(settled))
-
-    def _vote_against(self, item: str, title: str, count: int) -> None:
-        self._rivals[item, title] += count
-        if self._rivals[item, title] > self._votes.setdefault(item, 0):
-            self._rivals[item, self.labels[item]] = self._votes[item]
-            self.labels[item], self._votes[item] = title, self._rivals.pop((item, title))
