@@ -7,7 +7,7 @@ English, German, French, Spanish, Portuguese, Italian and Dutch.
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import product
 
 from fim_core.errors import InputError
@@ -176,12 +176,7 @@ def named(names: Sequence[str], *roles: str) -> list[str]:
 @lru_cache(maxsize=1 << 14)
 def _fits(name: str, roles: tuple[str, ...]) -> bool:
     spellings = {plain(name), _bare(name)}
-    return any(_pattern(role).fullmatch(it) for role in roles for it in spellings)
-
-
-@cache
-def _pattern(role: str) -> re.Pattern[str]:
-    return re.compile("|".join(ALIASES[role]))
+    return any(re.fullmatch("|".join(ALIASES[role]), it) for role in roles for it in spellings)
 
 
 def renamed(text: str, names: Sequence[str]) -> tuple[str, str]:

@@ -146,9 +146,9 @@ def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def read_segment(cells: pa.Array, name: str) -> Segment:
+def read_segment(cells: pa.Array, name: str, spell: Callable[[str], str] = str) -> Segment:
     values, codes = encoded(cells)
-    return Segment.from_codes(codes, texts_of(values, name))
+    return Segment.from_codes(codes, map(spell, texts_of(values, name)))
 
 
 def read_customers(cells: pa.Array, name: str) -> pa.StringArray:

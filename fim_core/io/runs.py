@@ -9,20 +9,17 @@ import pyarrow.compute as pc
 
 from fim_core.baskets.arrow import as_arrow
 from fim_core.baskets.baskets import Baskets
-from fim_core.baskets.segments import Segment
 from fim_core.errors import Answer, Question
 from fim_core.io import remarks
 from fim_core.io.cells import (
     Columns,
     as_text,
-    encoded,
     is_filled,
     mask,
     read_customers,
     read_segment,
     refuse_rounded,
     size_of,
-    texts_of,
     trimmed,
 )
 from fim_core.io.clean import item_cells
@@ -65,9 +62,8 @@ def join_neighbours(
 
     segments = {name: read_segment(first_filled(it), it) for name, it in schema.segments.items()}
     for name in schema.outlets:
-        values, codes = encoded(columns[name].take(as_arrow(starts)))
-        texts = map(str.casefold, texts_of(values, name))
-        segments[OUTLET + name] = Segment.from_codes(codes, texts)
+        outlets = columns[name].take(as_arrow(starts))
+        segments[OUTLET + name] = read_segment(outlets, name, str.casefold)
     baskets = replace(join_runs(items, starts, rows.kept), segments=segments)
     if ids is not None:
         baskets = replace(baskets, ids=ids.take(as_arrow(runs)))

@@ -5,18 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fim_core.baskets.names import find_codes
-from fim_core.baskets.segments import Segment
 from fim_core.errors import Answer, Question
 from fim_core.io import remarks
-from fim_core.io.cells import (
-    Numbers,
-    NumberStyle,
-    as_text,
-    encoded,
-    is_text,
-    read_amounts,
-    texts_of,
-)
+from fim_core.io.cells import Numbers, NumberStyle, as_text, is_text, read_amounts, read_segment
 from fim_core.io.options import MessageOptions
 from fim_core.io.remarks import Remark
 from fim_core.io.row_filter import RowFilter
@@ -59,7 +50,9 @@ def line_values(
             rows.reject(bad, column, why)
         else:
             rows.count(bad, Remark(f"left {{}} without a value, as the cell in {column!r} {why}"))
-    currencies = _currencies(rows, money.currency) if money.currency else paid.currencies
+    currencies = paid.currencies
+    if money.currency:
+        currencies = read_segment(rows.columns[money.currency], money.currency, currency_code)
     if currencies and options.currency:
         wanted = find_codes(currencies.values, [currency_code(options.currency)])
         is_foreign = (currencies.codes >= 0) & (currencies.codes != wanted[0])
@@ -68,11 +61,6 @@ def line_values(
     elif currencies:
         rows.currencies = currencies[rows.kept].sums()
     return values
-
-
-def _currencies(rows: RowFilter, name: str) -> Segment:
-    values, codes = encoded(rows.columns[name])
-    return Segment.from_codes(codes, map(currency_code, texts_of(values, name)))
 
 
 def _discounts(cells: pa.Array, values: Floats, money: Money, style: NumberStyle) -> Numbers:
