@@ -1,10 +1,9 @@
 """`join`: adding another table's columns, by a column that the two share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from fim_core.baskets.arrow import as_arrow, with_nulls
 from fim_core.baskets.dictionary import Dictionary
@@ -17,21 +16,53 @@ from fim_core.io.table import naming
 from fim_core.native.arrays import Int64s
 
 _LITTLE = 0.1
+_NO_KEY = -2
 
 
 class Join:
     """A table that is held whole, and how many rows have found theirs in it."""
 
     def __init__(self, path: str, on: str, table: WholeTable) -> None:
-        self.path, self._on = path, on
+        self.path, self._stem, self._on = path, Path(path).name.split(".")[0], on
         self._columns = dict(zip(table.header or (), table.columns, strict=False))
-        self._indexes: dict[str, tuple[Dictionary, Int64s]] = {}
         self._is_used = np.zeros(len(table.columns[0]), np.bool_)
         self._rows = self._matched = 0
-        self._keys = ("", "")
+        self.key = self._own_key = ""
+        """The column to join by, as the file that is being read has it and as this table does."""
+        self._index, self._places = Dictionary(), np.empty(0, np.int64)
+        """The keys, and each one's row; a last -1 is for a key that is not found."""
+        self._added: Columns = {}
 
-    def keys(self, names: Sequence[str]) -> tuple[str, str]:
-        """Return the column to join by, as these names have it and as this table does."""
+    def begin(self, sample: Columns) -> Columns:
+        """Choose the key for a file with these first rows, and return the columns added to them."""
+        self.key, own_key = self._keys(list(sample))
+        if own_key != self._own_key:
+            self._index_by(own_key)
+        taken, self._added = set(map(plain, sample)), {}
+        for name, cells in self._columns.items():
+            if name != own_key:
+                self._added[f"{self._stem}.{name}" if plain(name) in taken else name] = cells
+        return self._take(self._find(sample), self._added)
+
+    def look_up(self, columns: Columns, wanted: Container[str]) -> Columns:
+        """Return the `wanted` columns for a chunk of that file, with null where no row matches."""
+        found = self._find(columns)
+        self._rows += int(np.count_nonzero(found != _NO_KEY))
+        self._matched += int(np.count_nonzero(found >= 0))
+        self._is_used[found[found >= 0]] = True
+        return self._take(found, wanted)
+
+    def _find(self, columns: Columns) -> Int64s:
+        values, codes = encoded(columns[self.key])
+        texts = read_customers(values, self.key)
+        rows = np.where(text_sizes(texts) > 0, self._places.take(self._index.find(texts)), _NO_KEY)
+        return np.append(rows, _NO_KEY).take(codes)
+
+    def _take(self, found: Int64s, wanted: Container[str]) -> Columns:
+        rows = with_nulls(found, found < 0)
+        return {name: cells.take(rows) for name, cells in self._added.items() if name in wanted}
+
+    def _keys(self, names: Sequence[str]) -> tuple[str, str]:
         own = list(self._columns)
         if self._on:
             ours, _, theirs = self._on.partition("=")
@@ -39,9 +70,7 @@ class Join:
         # Each table has an `id` of its own, and `orders.id` is the others' `order_id`.
         spelled = {plain(name): name for name in own}
         if bare := spelled.pop("id", None):
-            spelled.setdefault(
-                plain(Path(self.path).name.split(".")[0]).removesuffix("s") + "id", bare
-            )
+            spelled.setdefault(plain(self._stem).removesuffix("s") + "id", bare)
         shared = {name: spelled[plain(name)] for name in names if plain(name) in spelled}
         roles = (named(list(shared), role) for role in ("order", "customer", "item_code"))
         found = next(filter(None, roles), list(shared))
@@ -51,25 +80,6 @@ class Join:
         answers = (Answer({"join": f"{self.path}:{guess}"}) for guess in guesses)
         raise ask(f"cannot tell by which column to join {self.path}, among {listed(own)}", *answers)
 
-    def added_to(self, names: Sequence[str], key: str) -> dict[str, str]:
-        """Return the columns to add, by their new names. One that is taken gets the file's."""
-        taken, file = set(map(plain, names)), Path(self.path).name.split(".")[0]
-        others = [name for name in self._columns if name != key]
-        return {f"{file}.{name}" if plain(name) in taken else name: name for name in others}
-
-    def look_up(self, cells: pa.Array, keys: tuple[str, str], added: Mapping[str, str]) -> Columns:
-        """Return the `added` columns for these cells of the key, with null where none matches."""
-        index, places = self._index(keys[1])
-        values, codes = encoded(cells)
-        texts = read_customers(values, keys[0])
-        found = np.append(places.take(index.find(texts)), -1).take(codes)
-        self._keys = keys
-        self._rows += int(np.append(text_sizes(texts) > 0, False).take(codes).sum())
-        self._matched += int(np.count_nonzero(found >= 0))
-        self._is_used[found[found >= 0]] = True
-        rows = with_nulls(found, found < 0)
-        return {name: self._columns[its].take(rows) for name, its in added.items()}
-
     def refuse_little(self, is_partial: bool) -> None:
         """Facts may be known of only some customers, but then most of those must have bought."""
         is_little = self._matched < _LITTLE * self._rows
@@ -78,25 +88,22 @@ class Join:
         if is_little:
             raise InputError(
                 f"only {self._matched / self._rows:.0%} of the rows find their "
-                f"{self._keys[0]!r} in {self._keys[1]!r} of {self.path}",
+                f"{self.key!r} in {self._own_key!r} of {self.path}",
                 "check that the files belong together, or name the column as `join='FILE:COLUMN'`",
             )
 
-    def _index(self, key: str) -> tuple[Dictionary, Int64s]:
-        """Return the keys, and each one's row; a last -1 is for a key that is not found."""
-        if key not in self._indexes:
-            cells, index = read_customers(self._columns[key], key), Dictionary()
-            rows = np.flatnonzero(text_sizes(cells) > 0)
-            codes = index.encode(cells.take(as_arrow(rows)))
-            if index.size < len(rows):
-                again = cells[rows[(codes != np.arange(len(codes))).argmax()]].as_py()
-                raise InputError(
-                    f"{again!r} comes twice in {key!r} of {self.path}, which is joined by it",
-                    "join the table that has one row for each, or name another column as "
-                    "`join='FILE:COLUMN'`",
-                )
-            self._indexes[key] = index, np.append(rows, -1)
-        return self._indexes[key]
+    def _index_by(self, key: str) -> None:
+        cells, index = read_customers(self._columns[key], key), Dictionary()
+        rows = np.flatnonzero(text_sizes(cells) > 0)
+        codes = index.encode(cells.take(as_arrow(rows)))
+        if index.size < len(rows):
+            again = cells[rows[(codes != np.arange(len(codes))).argmax()]].as_py()
+            raise InputError(
+                f"{again!r} comes twice in {key!r} of {self.path}, which is joined by it",
+                "join the table that has one row for each, or name another column as "
+                "`join='FILE:COLUMN'`",
+            )
+        self._own_key, self._index, self._places = key, index, np.append(rows, -1)
 
 
 def join_paths(options: ReadingOptions) -> dict[str, str]:
@@ -113,10 +120,12 @@ def read_joins(options: ReadingOptions) -> list[Join]:
     joins = []
     for path, column in join_paths(options).items():
         with naming(path):
-            table = read_whole(
-                path, lambda cells: 1 + len(named(cells, *ALIASES)), options.encoding
-            )
+            table = read_whole(path, _as_header, options.encoding, least_cells=1)
         if not table.header:
             raise InputError(f"cannot read {path}: it has no rows with two columns")
         joins.append(Join(path, column, table))
     return joins
+
+
+def _as_header(cells: list[str]) -> int:
+    return 1 + len(named(cells, *ALIASES))

@@ -34,12 +34,6 @@ from fim_core.native.threads import in_parallel
 _MOST_THREADS = 8
 
 
-class _Joined(NamedTuple):
-    join: Join
-    keys: tuple[str, str]
-    added: dict[str, str]
-
-
 class _Cleaned(NamedTuple):
     chunk: Chunk
     rows: RowFilter
@@ -52,15 +46,15 @@ def read_table(
 ) -> Iterator[Part]:
     """Yield the baskets of neighbouring rows, with their first rows as their places."""
     with naming(table.name):
-        sample, joined = _joined_sample(table, settings, joins)
+        sample = _joined_sample(table, settings, joins)
         schema = _with_stored(infer(sample), table, settings)
     _describe(sample, schema, report)
-    wanted = dict.fromkeys([*schema.columns, *(each.keys[0] for each in joined)])
+    wanted = dict.fromkeys([*schema.columns, *(each.key for each in joins)])
     own = [name for name in wanted if name not in sample.joined]
     threads = min(os.cpu_count() or 1, _MOST_THREADS)
     is_ragged = schema.form == "cells" and len(schema.items) > 1
     jobs = report.to_read(table.jobs(Request(own, bool(schema.keys), is_ragged)))
-    chunks = _completed(in_parallel(jobs, threads), schema, joined, wanted)
+    chunks = _completed(in_parallel(jobs, threads), schema, joins, wanted)
     rows_before = 0
     cleaning = (partial(_clean, table.name, chunk, schema, settings) for chunk in chunks)
     for cleaned in in_parallel(cleaning, threads):
@@ -83,18 +77,14 @@ def _describe(sample: Sample, schema: TableSchema, report: ReadReport) -> None:
         report.unmatched.see_items(string_array(sample.names))
 
 
-def _joined_sample(
-    table: Table, settings: ReadSettings, joins: Sequence[Join]
-) -> tuple[Sample, list[_Joined]]:
+def _joined_sample(table: Table, settings: ReadSettings, joins: Sequence[Join]) -> Sample:
     """A table may be joined by a column that an earlier one has added."""
-    own, added, joined, foreign = columns_of(table.sample), Columns(), [], list[str]()
+    own, added, foreign = columns_of(table.sample), Columns(), list[str]()
     for join in joins:
-        keys = join.keys(names := [*own, *added])
-        joined.append(each := _Joined(join, keys, join.added_to(names, keys[1])))
-        added |= join.look_up((own | added)[keys[0]], keys, each.added)
-        if not named(keys[:1], "order"):
-            foreign += each.added
-    return Sample(table, settings, added, foreign), joined
+        added |= (its := join.begin(own | added))
+        if not named([join.key], "order"):
+            foreign += its
+    return Sample(table, settings, added, foreign)
 
 
 def _with_stored(schema: TableSchema, table: Table, settings: ReadSettings) -> TableSchema:
@@ -108,15 +98,14 @@ def _with_stored(schema: TableSchema, table: Table, settings: ReadSettings) -> T
 
 
 def _completed(
-    chunks: Iterable[Chunk], schema: TableSchema, joined: list[_Joined], wanted: Container[str]
+    chunks: Iterable[Chunk], schema: TableSchema, joins: Sequence[Join], wanted: Container[str]
 ) -> Iterator[Chunk]:
     """Add the joined columns, and fill those that only an order's first row has."""
     row_before = None
     for chunk in chunks:
         columns = chunk.columns
-        for join, keys, added in joined:
-            needed = {name: its for name, its in added.items() if name in wanted}
-            columns = columns | join.look_up(columns[keys[0]], keys, needed)
+        for join in joins:
+            columns = columns | join.look_up(columns, wanted)
         if size_of(columns) and (schema.on_first_rows or schema.fills_down):
             columns = spread(columns, schema, row_before)
             row_before = {name: cells[-1:] for name, cells in columns.items()}

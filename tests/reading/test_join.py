@@ -69,6 +69,18 @@ def test_a_key_that_repeats_or_matches_little_is_a_stop(save, text, words):
     assert words in stop(LINES, join=save(text, "other.csv"))
 
 
+def test_an_order_with_nothing_but_its_number_is_found(save):
+    lines = save("order_id,item\n" + "".join(f"{n},tea\n" for n in range(20)), "lines.csv")
+    coupons = save("order_id,coupon\n0,SPRING\n" + "".join(f"{n},\n" for n in range(1, 20)))
+    assert len(read_baskets(lines, join=coupons, where="coupon=null")) == 19
+
+
+def test_the_share_that_matches_counts_each_row_once(save):
+    lines = save("order_id,item\n" + "".join(f"{n},tea\n" for n in range(20_000)), "lines.csv")
+    first = save("order_id,user\n" + "".join(f"{n},a\n" for n in range(1_600)))
+    assert "only 8% of the rows" in stop(lines, join=first)
+
+
 def test_a_grocers_year_has_its_customers_and_their_facts():
     transactions, people = (
         public_file(f"journey/{it}.parquet") for it in ("transactions", "demographics")

@@ -40,9 +40,12 @@ class WholeTable(NamedTuple):
 
 
 def read_whole(
-    source: Any, as_header: Callable[[list[str]], int], encoding: str | None = None
+    source: Any,
+    as_header: Callable[[list[str]], int],
+    encoding: str | None = None,
+    least_cells: int = 2,
 ) -> WholeTable:
-    """Read a file or a data frame. Rows with fewer than two filled cells are left out.
+    """Read a file or a data frame. Rows with fewer than `least_cells` filled are left out.
 
     Of the top rows, the first that scores best `as_header` names the columns. If all score 0, the
     table has no header. An error gives the cause alone, for the caller to say what it was for.
@@ -52,7 +55,7 @@ def read_whole(
     except InputError as error:
         cause = error.cause.removeprefix(f"cannot read {source}: ").removeprefix(f"{source}, ")
         raise InputError(cause, _ADVICE.get(error.option or "", error.advice)) from None
-    return _below_header(table, as_header)
+    return _below_header(table, as_header, least_cells)
 
 
 def _read(source: Any, encoding: str | None) -> WholeTable:
@@ -110,22 +113,26 @@ def _texts(name: str, chunks: list[Chunk]) -> pa.StringArray:
     return in_nfc(cells.combine_chunks().fill_null(string_array([""])[0]))
 
 
-def _below_header(table: WholeTable, as_header: Callable[[list[str]], int]) -> WholeTable:
+def _below_header(
+    table: WholeTable, as_header: Callable[[list[str]], int], least_cells: int
+) -> WholeTable:
     if not table.columns:
         return table
     is_filled = np.array([text_sizes(column) > 0 for column in table.columns])
     is_comment = mask(pc.starts_with(table.columns[0], "# "))
-    rows = np.flatnonzero((is_filled.sum(axis=0) >= 2) & ~is_comment)
-    top = [[column[row].as_py() for column in table.columns] for row in rows[:HEADING_LINES]]
+    cells = np.where(is_comment, 0, is_filled.sum(axis=0))
+    rows, top_rows = (
+        np.flatnonzero(cells >= least_cells),
+        np.flatnonzero(cells >= 2)[:HEADING_LINES],
+    )
+    top = [[column[row].as_py() for column in table.columns] for row in top_rows]
     scores, header = list(map(as_header, top)), None
     if any(scores):
         at = scores.index(max(scores))
-        pairs = zip(table.columns, top[at], strict=True)
-        is_again = np.all(
-            [mask(pc.equal(it, string_array([name])[0])) for it, name in pairs], axis=0
-        )
-        width = int(np.flatnonzero(is_filled[:, rows[at]])[-1]) + 1
-        header, margin, rows = top[at][:width], 0, rows[at:][~is_again[rows[at:]]]
+        pairs = zip(table.columns, string_array(top[at]), strict=True)
+        is_header = np.all([mask(pc.equal(column, name)) for column, name in pairs], axis=0)
+        margin, width = 0, int(np.flatnonzero(is_filled[:, top_rows[at]])[-1]) + 1
+        header, rows = top[at][:width], rows[(rows > top_rows[at]) & ~is_header[rows]]
     else:
         margin = int(is_filled[:, rows].any(axis=1).argmax())
         width = margin + 2
