@@ -50,6 +50,11 @@ def test_a_number_matches_another_spelling_only_where_zeros_were_lost(tmp_path):
     assert list(map(catalog.labels.get, items)) == ["a", "a", None, None, "c", "d", None]
 
 
+def test_an_item_that_was_sold_under_its_name_is_not_new_however_that_is_spaced(tmp_path):
+    catalog = read(tmp_path, "item,name,aisle\n1,Red  mug,A\n2,Tea,B\n3,Jam,B\n")
+    assert catalog.items_beyond(["Red  mug", "TEA"]) == {"3"}
+
+
 def test_the_reader_names_items_whose_zeros_a_spreadsheet_dropped(tmp_path):
     (labels := tmp_path / "labels.csv").write_text("7,Tea\n")
     (path := tmp_path / "baskets.dat").write_text("007 012\n007\n")

@@ -5,7 +5,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from fim_core.baskets.arrow import as_arrow, string_array
 from fim_core.baskets.dictionary import Dictionary
 from fim_core.baskets.names import codes_among
+from fim_core.baskets.segments import Segment
 from fim_core.errors import InputError
 from fim_core.io.aliases import listed
 from fim_core.io.products import Codes, Names, Products, read_products
@@ -25,13 +26,6 @@ Labelled = TypeVar("Labelled")
 _FEW_NAMES = 1000
 
 
-class _Level(NamedTuple):
-    name: str
-    codes: Int32s
-    """For each key, and then -1 for an item that is none of them."""
-    values: pa.StringArray
-
-
 class Catalog:
     """Never changes, so any number of threads may use it. `Catalog()` is empty."""
 
@@ -41,11 +35,14 @@ class Catalog:
         self._named = items_by_name(products.labels)
         # Which of the table's items a basket's item is: the same code, the same number, or its
         # name, since some exports have no codes.
-        keys = {name: found[0] for name, found in self._named_exactly().items() if len(found) == 1}
-        keys |= products.codes.by_number | {item: item for item in products.items}
-        self._keys = string_array(keys if products.levels else ())
+        keys: dict[str, str] = {}
+        if products.levels:
+            alike = ((name, self._named[folded(name)]) for name in products.labels.values())
+            keys = {name: items[0] for name, items in alike if len(items) == 1}
+            keys |= products.codes.by_number | {item: item for item in products.items}
+        self._keys = string_array(keys)
         self._levels = {
-            name.casefold(): _level(name, [values.get(item, "") for item in keys.values()])
+            name.casefold(): _level([values.get(item, "") for item in keys.values()])
             for name, values in products.levels.items()
         }
         self._latest = string_array(()), np.empty(0, np.int32)
@@ -87,7 +84,8 @@ class Catalog:
         others = names[len(known) :]
         places = self._index.find(others)
         if self._products.codes.lost_zeros and len(missed := np.flatnonzero(places < 0)):
-            places[missed] = self._index.find(_bare_numbers(others.take(as_arrow(missed))))
+            bare = pc.replace_substring_regex(others.take(as_arrow(missed)), r"^0+([0-9]+)$", r"\1")
+            places[missed] = self._index.find(bare)
         places = np.concatenate([known_places, places])
         if len(names) > _FEW_NAMES:
             self._latest = names, places
@@ -108,7 +106,7 @@ class Catalog:
     def items_beyond(self, sold: Iterable[str]) -> frozenset[str]:
         """Return the catalogue's items that none of these is a spelling or the name of."""
         names, codes = set(sold), self._products.codes
-        named = (item for name in names for item in self._named.get(name.casefold(), ()))
+        named = (item for name in names for item in self._named.get(folded(name), ()))
         return self._items - names - set(map(codes.standing_for, names)) - set(named)
 
     def labelled(self, table: Labelled) -> Labelled:
@@ -127,10 +125,6 @@ class Catalog:
         index = Dictionary()
         index.encode(self._keys)
         return index
-
-    def _named_exactly(self) -> dict[str, list[str]]:
-        labels = self.labels if self._products.levels else {}
-        return {name: self._named[folded(name)] for name in labels.values()}
 
     def _which_levels(self) -> str:
         if self._levels:
@@ -176,10 +170,7 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def _level(name: str, cells: list[str]) -> _Level:
+def _level(cells: list[str]) -> Segment:
+    """Return each key's value, and then none for an item that is no key."""
     values = string_array(sorted(set(cells) - {""}))
-    return _Level(name, codes_among(string_array([*cells, ""]), values), values)
-
-
-def _bare_numbers(names: pa.StringArray) -> pa.StringArray:
-    return pc.replace_substring_regex(names, r"^0+([0-9]+)$", r"\1")
+    return Segment(codes_among(string_array([*cells, ""]), values), values)
