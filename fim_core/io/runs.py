@@ -137,13 +137,15 @@ def _times(
                 times[runs] = read_times(cells.take(as_arrow(runs)), zone)
             else:
                 rows.count(np.repeat(zones.codes == code, sizes), remarks.UNKNOWN_ZONE)
-    day_first = settings.options.day_first
-    is_bad = times == UNREADABLE
+    day_first, is_bad = settings.options.day_first, times == UNREADABLE
     if settings.with_times and is_bad.any():
+        day, answers = schema.times[0], [Answer({"time_column": "none"}, "to read no times")]
+        for clock in schema.times[1:]:
+            has_day = (read_times(rows.columns[day].take(firsts)) >= 0).any(axis=1)
+            why = Question("is no time of day", answers)
+            rows.reject(np.repeat(has_day & is_bad.all(axis=1), sizes), clock, why)
         order = {None: "", True: " with the day first", False: " with the month first"}[day_first]
         is_bad = is_bad.all(axis=1) if day_first is None else is_bad[:, 0 if day_first else 1]
-        why = Question(
-            f"is no date{order} from 1970 on", [Answer({"time_column": "none"}, "to read no times")]
-        )
-        rows.reject(np.repeat(is_bad, sizes), schema.times[0], why)
+        why = Question(f"is no date{order} from 1970 on", answers)
+        rows.reject(np.repeat(is_bad, sizes), day, why)
     return times

@@ -144,7 +144,8 @@ def _account(cleaned: _Cleaned, schema: TableSchema, report: ReadReport) -> None
         file.reject(place, Question(reason))
     bad = {row: it for it in rows.problems for row in it.rows[:BAD_ROWS_TO_STOP_AT_ONCE].tolist()}
     for row, (_, column, why) in sorted(bad.items()):
-        cell = str(rows.columns[column][row].as_py() or "").strip()[:40]
+        value = rows.columns[column][row].as_py()
+        cell = "" if value is None else str(value).strip()[:40]
         cause = why.cause if why.cause == KEYLESS else f"holds {cell!r}, which {why.cause}"
         file.reject(chunk.place(row), Question(f"the column {column!r} {cause}", why.answers))
     file.tally[remarks.BAD_ROWS] += sum(len(each.rows) for each in rows.problems) - len(bad)

@@ -123,6 +123,24 @@ def test_a_spelled_time_is_local(save, text):
     assert read_baskets(save(f"order,item,date\n1,a,{text}\n"), **LONDON).times.tolist() == [DAY]
 
 
+@pytest.mark.parametrize(
+    ("cells", "complaint"),
+    [
+        ("2026-04-21,noonish", "'time' holds 'noonish', which is no time of day"),
+        ("soon,10:00", "'date' holds 'soon', which is no date"),
+    ],
+)
+def test_a_bad_time_is_blamed_on_the_cell_that_is_wrong(save, cells, complaint):
+    with pytest.raises(InputError, match=f"line 3: the column {complaint}"):
+        read_baskets(save(f"order,item,date,time\n1,a,2026-04-21,09:00\n2,b,{cells}\n"))
+
+
+def test_a_bad_cell_of_0_is_not_shown_as_a_blank():
+    frame = pd.DataFrame({"order": [1, 2], "item": "a", "date": [20260421, 0]})
+    with pytest.raises(InputError, match="'date' holds '0'"):
+        read_baskets(frame)
+
+
 def test_a_condition_has_the_shops_days(save):
     moments = ["2026-10-24T22:59Z", "2026-10-25 00:00", "2026-10-25 23:59", "2026-10-26T00:00Z"]
     where = ["time>=2026-10-25", "time<=2026-10-25"]
