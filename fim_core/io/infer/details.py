@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from fim_core.errors import Answer, ask
 from fim_core.io.aliases import ALIASES, listed, matching, named, plain, renamed
@@ -33,7 +32,13 @@ _LOOKS = {
     ),
     "customer": (["customer_column"], ".*(?:customer|client|member|buyer|shopper|kunde|email).*"),
 }
-_KINDS = {"price": "money", "line_total": "money", "sum": "money", "discount": "money"}
+# What a column with the usual name for each role looks like.
+_KINDS = {
+    "time": ("time", "clock"),
+    "quantity": ("quantity",),
+    "customer": ("customer",),
+    "money": ("price", "line_total", "sum", "discount"),
+}
 
 
 def quantity(sample: Sample, schema: TableSchema) -> TableSchema:
@@ -69,8 +74,7 @@ def multipliers(sample: Sample, schema: TableSchema) -> TableSchema:
 
 def exclusions(sample: Sample, schema: TableSchema) -> TableSchema:
     """Find what marks a row as cancelled, or as a view. A condition on it says what is wanted."""
-    free = [name for name in sample.free(schema) if sample.names.count(name) == 1]
-    free = [name for name in free if not pa.types.is_nested(sample.columns[name].type)]
+    free = sample.readable(sample.free(schema))
     found = {}
     for name in named(free, "event"):
         if not PURCHASES.isdisjoint(map(plain, sample.filled(name))):
@@ -90,7 +94,7 @@ def customer(sample: Sample, schema: TableSchema) -> TableSchema:
     found = sample.given("customer_column")
     if found is None:
         names = [name for name in named(sample.names, "customer") if name not in schema.items]
-        found = sample.find([name for name in names if names.count(name) == 1], "customer")
+        found = sample.find(sample.readable(names), "customer")
     return replace(schema, customer=found[0] if found else None)
 
 
@@ -100,13 +104,11 @@ def segments(sample: Sample, schema: TableSchema) -> TableSchema:
     given = [renamed(it, names) for it in options.segment_column if it != "none" or it in names]
     check_names((name or column for name, column in given), "write `segment_column='NAME=COLUMN'`")
     found, notes = {name or column: column for name, column in given}, list(schema.notes)
-    for name in [
-        it for it in named(names, "segment") if it not in (*schema.items, *options.ignore)
-    ]:
+    for name in sample.readable(named(names, "segment")):
+        if "none" in options.segment_column or len(found) >= MAX_SEGMENTS:
+            break
         taken = {text.casefold() for pair in found.items() for text in pair}
-        has_room = "none" not in options.segment_column and len(found) < MAX_SEGMENTS
-        is_simple = names.count(name) == 1 and not pa.types.is_nested(sample.columns[name].type)
-        if not (has_room and is_simple) or name.casefold() in taken or why_unfit(name):
+        if name in (*schema.items, *options.ignore) or name.casefold() in taken or why_unfit(name):
             continue
         if sample.changes_within_orders(name, schema):
             notes.append(f"{name!r} is not kept as a segment: it changes within orders.")
@@ -149,14 +151,12 @@ def unused(sample: Sample, schema: TableSchema) -> TableSchema:
 def _looks_like(sample: Sample, schema: TableSchema, name: str) -> str | None:
     if not sample.filled(name):
         return None
-    for role in (*_LOOKS, "clock", *_KINDS):
-        if role in ALIASES and named([name], role):
-            return "time" if role == "clock" else _KINDS.get(role, role)
+    for kind, roles in _KINDS.items():
+        if named([name], *roles):
+            return kind
+    tests = {"time": sample.has_dates, "customer": sample.is_filled}
     for kind, (_, pattern) in _LOOKS.items():
-        test = {"time": sample.has_dates, "customer": sample.is_filled}.get(
-            kind, sample.has_numbers
-        )
-        if matching([name], pattern) and test(name):
+        if matching([name], pattern) and tests.get(kind, sample.has_numbers)(name):
             return kind
     found = sample.kind(name)
     is_needless = found == "quantity" and (schema.quantity or not schema.is_long)

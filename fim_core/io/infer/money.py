@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fim_core.errors import InputError, Question
-from fim_core.io.aliases import matching
+from fim_core.io.aliases import matching, ranks
 from fim_core.io.cells import is_list, is_text
 from fim_core.io.infer.details import may_be_quantities
 from fim_core.io.infer.sample import Sample
@@ -73,8 +73,7 @@ def _export(sample: Sample) -> _Export | None:
 
 def _find_money(sample: Sample, schema: TableSchema) -> Money | None:
     """Return it only if it is plain which column it is, and what its numbers mean."""
-    free = [name for name in sample.free(schema) if name != schema.quantity]
-    free = [name for name in free if sample.names.count(name) == 1]
+    free = [name for name in sample.readable(sample.free(schema)) if name != schema.quantity]
     if export := _export(sample):
         found = list(filter(sample.is_filled, matching(free, export.money)))
         if found:
@@ -86,9 +85,8 @@ def _find_money(sample: Sample, schema: TableSchema) -> Money | None:
     lacks_quantity = not schema.quantity and any(map(sample.filled, may_be_quantities(free)))
     if len(prices) == 1 and not (lacks_quantity or schema.has_multipliers):
         is_plainly_unit = matching(prices, ".*(?:unit|each|einzel|stuc?k).*")
-        return Money(
-            prices[0], not is_plainly_unit and bool(_are_totals(sample, schema, prices[0]))
-        )
+        is_total = not is_plainly_unit and _are_totals(sample, schema, prices[0])
+        return Money(prices[0], bool(is_total))
     if len(sums) == 1:
         return Money(sums[0], _are_totals(sample, schema, sums[0]) is not False)
     for name in matching(free, "(?:item|net)price"):
@@ -137,13 +135,11 @@ def discount(sample: Sample, schema: TableSchema) -> TableSchema:
 
 
 def _find_discount(sample: Sample, schema: TableSchema, money: Money) -> list[str]:
-    free = sample.free(schema)
-    found = sample.find(free, "discount", lambda name: sample.names.count(name) == 1)
+    found = next(ranks(sample.readable(sample.free(schema)), "discount"), [])
     if len(found) != 1 or sample.options.value_column:
         return []
-    if money.is_total and not (
-        matching([money.column], "gross.*") or _is_gross(sample, schema, found[0])
-    ):
+    is_named_gross = matching([money.column], "gross.*")
+    if money.is_total and not (is_named_gross or _is_gross(sample, schema, found[0])):
         return []
     # A sum that is repeated on all of an order's rows is the order's.
     orders = [its for its in sample.by_order(found[0], schema) if len(its) > 1]
@@ -166,9 +162,8 @@ def _unit(sample: Sample, name: str) -> DiscountUnit | None:
     cells = sample.filled(name)
     if "%" in name + "".join(cells) or matching([name], ".*(?:percent|percentage|pct)"):
         return "percent"
-    if matching([name], ".*(?:amount|betrag|value)") or any(
-        readings_of(it).currency for it in cells
-    ):
+    has_signs = any(readings_of(cell).currency for cell in cells)
+    if has_signs or matching([name], ".*(?:amount|betrag|value)"):
         return "amount"
     # Nobody writes 4% as 4.00, and few give it.
     pairs = zip(sample.texts(name), sample.amounts(name).tolist(), strict=True)

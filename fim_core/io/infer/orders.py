@@ -10,7 +10,6 @@ import numpy as np
 from fim_core.baskets.arrow import string_array
 from fim_core.errors import Answer, ask
 from fim_core.io.aliases import BASKET, listed, matching, named
-from fim_core.io.cells import is_list
 from fim_core.io.dates import read_times, with_clock
 from fim_core.io.infer.sample import Sample
 from fim_core.io.schema import TableSchema
@@ -61,16 +60,13 @@ def blank_numbers(sample: Sample, schema: TableSchema) -> TableSchema:
     if not (schema.keys and schema.times) or sample.options.fill_down:
         return replace(schema, fills_down=bool(schema.keys) and sample.options.fill_down)
     numbers, moments = sample.texts(schema.keys[0]), sample.texts(schema.times[0])
-    has_item = sample.texts(
-        schema.items[0] if schema.has_codes and schema.items else schema.times[0]
-    )
+    has_item = sample.texts(schema.items[0]) if schema.has_codes and schema.items else moments
     blank = [at for at, number in enumerate(numbers) if has_item[at] and not number]
     goes_on = 0 not in blank and all(moments[at] in ("", moments[at - 1]) for at in blank)
     is_once = len(set(filled := sample.filled(schema.keys[0]))) == len(filled)
-    is_sure = (
-        goes_on and is_once and schema.is_long and blank and not any(moments[at] for at in blank)
-    )
-    return replace(schema, fills_down=bool(is_sure), may_fill_down=goes_on)
+    are_timeless = bool(blank) and not any(moments[at] for at in blank)
+    is_sure = goes_on and is_once and schema.is_long and are_timeless
+    return replace(schema, fills_down=is_sure, may_fill_down=goes_on)
 
 
 def numbering(sample: Sample, schema: TableSchema) -> TableSchema:
@@ -110,10 +106,9 @@ def checks(sample: Sample, schema: TableSchema) -> TableSchema:
     """Find what shows that rows with one number are different orders."""
     if not schema.checks_orders:
         return schema
-    free = [name for name in sample.free(schema) if sample.names.count(name) == 1]
+    free = sample.readable(sample.free(schema))
     stores = [name for name in named(free, "store") if not _is_shelf(sample, schema, name)]
-    outlets = [*stores[:1], *named(free, "till")[:1]]
-    schema = replace(schema, outlets=[it for it in outlets if not is_list(sample.columns[it].type)])
+    schema = replace(schema, outlets=[*stores[:1], *named(free, "till")[:1]])
     if not schema.times:
         return schema
     cells = (string_array(sample.texts(name)) for name in schema.times)

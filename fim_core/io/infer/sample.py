@@ -20,6 +20,7 @@ from fim_core.io.table import Table
 from fim_core.native.arrays import Floats
 
 _ROWS, _DATES = 1_000, 200
+_DATE = re.compile(r"\d[-/. ]\w+[-/., ]+\d|^1\d{9}(?:\d{3})?$")
 _FEW = 0.1
 _MOST_IN_A_LINE = 20
 _MOST_OF_A_PRICE = 1_000
@@ -64,6 +65,11 @@ class Sample:
         """Return the table's own columns that are neither its items nor its keys."""
         taken = {*schema.items, *schema.keys, *self.foreign}
         return [name for name in self.names if name not in taken]
+
+    def readable(self, names: Sequence[str]) -> list[str]:
+        """Return those that hold single values, under a name that no other column has."""
+        single = (name for name in names if self.names.count(name) == 1)
+        return [name for name in single if not pa.types.is_nested(self.columns[name].type)]
 
     def find(
         self, names: Sequence[str], role: str, test: Callable[[str], object] | None = None
@@ -111,9 +117,7 @@ class Sample:
         """Tell by its cells alone whether the column looks like a time, money or a quantity."""
         if not (filled := self.filled(name)):
             return None
-        if re.search(r"\d[-/. ]\w+[-/., ]+\d|^1\d{9}(?:\d{3})?$", filled[0]) and self.has_dates(
-            name
-        ):
+        if _DATE.search(filled[0]) and self.has_dates(name):
             return "time"
         if not self.has_numbers(name):
             return None
@@ -122,9 +126,8 @@ class Sample:
         numbers = self.amounts(name)
         if self.is_small(name) and 4 * sum(numbers == 1) > len(filled):
             return "quantity"
-        return (
-            "money" if filled[0].endswith(".0") and np.nanmax(numbers) < _MOST_OF_A_PRICE else None
-        )
+        is_price = filled[0].endswith(".0") and np.nanmax(numbers) < _MOST_OF_A_PRICE
+        return "money" if is_price else None
 
     def is_small(self, name: str) -> bool:
         """Tell whether its numbers are like those of items in a line."""

@@ -42,9 +42,8 @@ def named_columns(sample: Sample, schema: TableSchema) -> TableSchema:
     attributes = []
     for text in options.attribute_column:
         name, column = renamed(text, names)
-        attributes.append(
-            (f"{name or (text if text in names else text.rpartition('=')[2])}=", column)
-        )
+        as_typed = text if text in names else text.rpartition("=")[2]
+        attributes.append((f"{name or as_typed}=", column))
     conditions = [replace(it, column=column_of(it.column, names)) for it in options.conditions]
     style = NumberStyle(
         options.decimal_mark, options.day_first, True, sample.table.separator != ";"
@@ -60,11 +59,8 @@ def items_and_orders(sample: Sample, schema: TableSchema) -> TableSchema:
         return _shape(sample, schema)
     except InputError as error:
         keys = named(sample.names, "order", "customer", "item_code") or sample.names[:1]
-        if (
-            error.questions
-            and sample.settings.has_several_files
-            and any(map(sample.is_unique, keys))
-        ):
+        may_join = sample.settings.has_several_files and any(map(sample.is_unique, keys))
+        if error.questions and may_join:
             answers = join_answer(sample.table.name), *error.questions[0].answers
             raise ask(error.cause, *answers, choices=error.choices) from None
         raise
