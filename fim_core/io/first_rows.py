@@ -18,22 +18,21 @@ def spread(columns: Columns, schema: TableSchema, row_before: Columns | None) ->
     names = [*schema.on_first_rows, *(schema.keys if schema.fills_down else ())]
     if all(is_filled(columns[name]).all() for name in names):
         return columns
-    size, columns = size_of(columns), dict(columns)
-    rows = np.arange(size + (1 if row_before else 0))
-    is_used = np.ones(len(rows), np.bool_)
-    if schema.fills_down:
-        is_used[len(rows) - size :] = np.any(list(map(is_filled, columns.values())), axis=0)
-    changed = {name: columns[name] for name in (*names, *schema.keys)}
+    size, changed = size_of(columns), {name: columns[name] for name in (*names, *schema.keys)}
     if row_before:
         changed = {name: pa.concat_arrays([row_before[name], it]) for name, it in changed.items()}
-    for key in schema.keys if schema.fills_down else ():
-        above = np.maximum.accumulate(np.where(is_filled(changed[key]), rows, 0))
-        changed[key] = changed[key].take(as_arrow(np.where(is_used, above, rows)))
+    if schema.fills_down:
+        rows = np.arange(size_of(changed))
+        is_used = np.ones(len(rows), np.bool_)
+        is_used[-size:] = np.any(list(map(is_filled, columns.values())), axis=0)
+        for key in schema.keys:
+            above = np.maximum.accumulate(np.where(is_filled(changed[key]), rows, 0))
+            changed[key] = changed[key].take(as_arrow(np.where(is_used, above, rows)))
     orders = _orders(order_ids([trimmed(changed[key], key) for key in schema.keys]))
     for name in schema.on_first_rows:
         if (sources := _sources(orders, is_filled(changed[name]))) is not None:
             changed[name] = changed[name].take(as_arrow(sources))
-    return columns | {name: cells[len(cells) - size :] for name, cells in changed.items()}
+    return columns | {name: cells[-size:] for name, cells in changed.items()}
 
 
 def _orders(ids: pa.StringArray) -> Int64s:

@@ -130,9 +130,8 @@ def _is_table(rows: Cells, separator: str) -> bool:
 def _has_typed_column(rows: Cells) -> bool:
     """Tell whether a column after the first has a name, and below it only dates or prices."""
     header, *body = rows[_first_wide(rows, len(rows[-1])) :]
-    for name, *cells in list(zip(header, *(r for r in body if len(r) == len(header)), strict=True))[
-        1:
-    ]:
+    full = [row[1:] for row in body if len(row) == len(header)]
+    for name, *cells in zip(header[1:], *full, strict=True):
         filled = list(filter(None, cells))
         if len(filled) > 1 and all(map(_TYPED.match, filled)) and name and not _TYPED.match(name):
             return True
