@@ -1,11 +1,14 @@
 """What each format of tables gives the later stages."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
+from fim_core.baskets.arrow import as_arrow
 from fim_core.errors import Answer, InputError
 from fim_core.io.cells import Columns
 from fim_core.io.remarks import Remark
@@ -29,7 +32,15 @@ class Chunk(NamedTuple):
     bad: Sequence[tuple[str, str]] = ()
     """The place and the fault of each row that could not be parsed."""
     tally: Mapping[Remark, int] = {}
-    is_blank: Bools | None = None
+
+    def without(self, rows: Bools, remark: Remark) -> "Chunk":
+        """Take out rows that hold no data, and count them."""
+        if not rows.any():
+            return self
+        kept = np.flatnonzero(~rows)
+        columns = {name: cells.take(as_arrow(kept)) for name, cells in self.columns.items()}
+        tally = Counter(self.tally) + Counter({remark: len(rows) - len(kept)})
+        return Chunk(columns, lambda row: self.place(int(kept[row])), self.bad, tally)
 
 
 Job: TypeAlias = Callable[[], Chunk]

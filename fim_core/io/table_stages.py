@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fim_core.baskets.arrow import string_array
+from fim_core.baskets.arrow import as_arrow, string_array
 from fim_core.errors import Answer, Question
 from fim_core.io import identity, remarks
 from fim_core.io.aliases import named
@@ -27,7 +27,7 @@ from fim_core.io.report import BAD_ROWS_TO_STOP_AT_ONCE, ReadReport
 from fim_core.io.row_filter import RowFilter
 from fim_core.io.runs import KEYLESS, join_neighbours
 from fim_core.io.schema import Money, TableSchema
-from fim_core.io.table import Chunk, Request, Table, naming
+from fim_core.io.table import Chunk, Job, Request, Table, naming
 from fim_core.native.arrays import Bools
 from fim_core.native.threads import in_parallel
 
@@ -45,6 +45,8 @@ def read_table(
     table: Table, settings: ReadSettings, joins: Sequence[Join], report: ReadReport
 ) -> Iterator[Part]:
     """Yield the baskets of neighbouring rows, with their first rows as their places."""
+    if (is_header := _is_header(columns_of(table.sample))).any():
+        table = table._replace(sample=table.sample.take(as_arrow(np.flatnonzero(~is_header))))
     with naming(table.name):
         sample = _joined_sample(table, settings, joins)
         schema = _with_stored(infer(sample), table, settings)
@@ -54,7 +56,8 @@ def read_table(
     threads = min(os.cpu_count() or 1, _MOST_THREADS)
     is_ragged = schema.form == "cells" and len(schema.items) > 1
     jobs = report.to_read(table.jobs(Request(own, bool(schema.keys), is_ragged)))
-    chunks = _completed(in_parallel(jobs, threads), schema, joins, wanted)
+    parsed = in_parallel((partial(_parse, job) for job in jobs), threads)
+    chunks = _completed(parsed, schema, joins, wanted)
     rows_before = 0
     cleaning = (partial(_clean, table.name, chunk, schema, settings) for chunk in chunks)
     for cleaned in in_parallel(cleaning, threads):
@@ -63,6 +66,24 @@ def read_table(
         baskets = report.segments.admit(cleaned.part.baskets, table.name, asked, table.segments)
         yield Part(baskets, cleaned.part.places + rows_before, cleaned.part.times)
         rows_before += len(cleaned.rows.kept)
+
+
+def _parse(job: Job) -> Chunk:
+    chunk = job()
+    return chunk.without(_is_header(chunk.columns), remarks.HEADERS)
+
+
+def _is_header(columns: Columns) -> Bools:
+    """Files that were put end to end repeat their header, perhaps after a byte-order mark."""
+    # A column that goes by its number may well hold that number.
+    names = [name for name in columns if not (name.isdigit() or named([name], "row_number"))][:2]
+    is_header = np.full(size_of(columns), bool(names))
+    for name in names:
+        cells = columns[name]
+        if cells.type != pa.string() or not (is_header & mask(pc.ends_with(cells, name))).any():
+            return np.zeros_like(is_header)
+        is_header &= mask(pc.equal(pc.utf8_ltrim(cells, "\ufeff "), string_array([name])[0]))
+    return is_header
 
 
 def _describe(sample: Sample, schema: TableSchema, report: ReadReport) -> None:
@@ -114,12 +135,6 @@ def _completed(
 
 def _clean(file: str, chunk: Chunk, schema: TableSchema, settings: ReadSettings) -> _Cleaned:
     rows = RowFilter(chunk.columns)
-    if chunk.is_blank is not None:
-        rows.drop(chunk.is_blank, remarks.BLANK_ROWS)
-    if schema.keys:
-        is_header = _holds_its_name(rows.columns, schema.keys[0])
-        if is_header.any():
-            rows.drop(is_header & _holds_its_name(rows.columns, schema.columns[0]), remarks.HEADERS)
     with naming(file):
         if schema.form == "cells":
             answers = [Answer({"item_column": schema.label})] if schema.label else []
@@ -128,12 +143,6 @@ def _clean(file: str, chunk: Chunk, schema: TableSchema, settings: ReadSettings)
         lines = clean(rows, schema, settings.options)
         items = lines.items if settings.with_details else lines.items.select()
         return _Cleaned(chunk, rows, lines, join_neighbours(rows, items, schema, settings))
-
-
-def _holds_its_name(columns: Columns, name: str) -> Bools:
-    if columns[name].type != pa.string():
-        return np.zeros(len(columns[name]), np.bool_)
-    return mask(pc.equal(columns[name], string_array([name])[0]))
 
 
 def _account(cleaned: _Cleaned, schema: TableSchema, report: ReadReport) -> None:

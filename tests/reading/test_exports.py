@@ -66,6 +66,27 @@ def test_a_folder_is_its_data_files(save, tmp_path):
     assert said[0].endswith("joined 1 order across files")
 
 
+@pytest.mark.parametrize(
+    ("export", "options", "baskets"),
+    [
+        ("order,item,Cancelled at\n{0}1,a,2026-01-02\n{0}1,b,\n{0}2,c,\n{0}2,d,\n", {}, ["c", "d"]),
+        ("\ufefforder,item\n{0},a\n{0},b\n", {}, ["a", "b"]),
+        ("order, item\n{0}, a\n{0}, b\n", {}, ["a", "b"]),
+        ('items,date\n"a,b",2026-01-0{0}\n', {}, ["a", "b"]),
+        ("a,b,c\n1,1,0\n", {"pivot": True}, ["a", "b"]),
+    ],
+)
+def test_exports_that_were_put_end_to_end_read_as_each_does(save, export, options, baskets):
+    said, path = [], save("".join(export.format(number) for number in (1, 2, 3)))
+    assert read_baskets(path, report=said.append, **options).to_lists() == [baskets] * 3
+    assert "skipped 2 repeated headers" in said[0]
+
+
+def test_a_row_is_no_header_for_holding_the_numbers_of_its_columns(save):
+    baskets = read_baskets(save("1,1\n1,2\n2,1\n"), basket_column=1, item_column=2)
+    assert baskets.to_lists() == [["1", "2"], ["1"]]
+
+
 def test_a_one_hot_row_that_says_neither_yes_nor_no_is_no_basket(save):
     spelled = save(",tea,jam\n-,,\n0,TRUE,FALSE\n1,FALSE,FALSE\n2,TRUE,TRUE\n")
     assert read_baskets(spelled).to_lists() == [["tea"], [], ["jam", "tea"]]

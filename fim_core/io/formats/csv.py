@@ -152,13 +152,14 @@ def _chunk(name: str, block: _Block, layout: Layout, request: Request) -> Chunk:
     wanted = request.columns if request.has_keys else None
     with naming(name, pa.ArrowInvalid):
         table, has_misfits = _parse(block.text, layout, wanted, request.is_ragged)
-    columns, is_blank = columns_of(table), None
-    if not request.has_keys:
-        is_blank = ~np.any([text_sizes(cells) for cells in columns.values()], axis=0)
     places = cache(partial(_places, block, layout, request.is_ragged))
     bad, blanks = places()[1:] if has_misfits else ([], 0)
     tally = {remarks.BLANK_ROWS: blanks, remarks.FOOTER: block.footer_lines}
-    return Chunk(columns, lambda row: places()[0][row], bad, tally, is_blank)
+    chunk = Chunk(columns_of(table), lambda row: places()[0][row], bad, tally)
+    if request.has_keys:
+        return chunk
+    is_blank = ~np.any([text_sizes(cells) for cells in chunk.columns.values()], axis=0)
+    return chunk.without(is_blank, remarks.BLANK_ROWS)
 
 
 def _places(
