@@ -167,6 +167,7 @@ def _read_day(text: str) -> tuple[int, int, int, bool]:
     if serial := re.fullmatch(r"([3-6]\d{4}(?:[.,]\d+)?)(?: 01:00)?", text):
         seconds = round((float(serial[1].replace(",", ".")) - _SPREADSHEET_DAY_OF_EPOCH) * 86_400)
         return 1000 * seconds, 1000 * seconds, 24, True
+    text = re.sub(r"(?:GMT|UTC)(?=[-+]\d)", "", text)  # The parser takes GMT+1 for an hour behind.
     numbers = _DAY_AND_MONTH.search(text)
     readings = []
     for day_first in (True, False):

@@ -141,6 +141,14 @@ def test_a_bad_cell_of_0_is_not_shown_as_a_blank():
         read_baskets(frame)
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["Tue Apr 21 2026 02:00:00 GMT+0200", "2026-04-21 01:00 UTC+1", "20/04/2026 19:00 GMT-05:00"],
+)
+def test_an_offset_from_gmt_has_its_usual_sign(save, text):
+    assert read_baskets(save(f"order,item,date\n1,a,{text}\n")).times.tolist() == [DAY]
+
+
 def test_a_condition_has_the_shops_days(save):
     moments = ["2026-10-24T22:59Z", "2026-10-25 00:00", "2026-10-25 23:59", "2026-10-26T00:00Z"]
     where = ["time>=2026-10-25", "time<=2026-10-25"]
