@@ -7,7 +7,15 @@ import pyarrow.compute as pc
 from fim_core.baskets.names import find_codes
 from fim_core.errors import Answer, Question
 from fim_core.io import remarks
-from fim_core.io.cells import Numbers, NumberStyle, as_text, is_text, read_amounts, read_segment
+from fim_core.io.cells import (
+    Numbers,
+    NumberStyle,
+    as_text,
+    is_text,
+    mask,
+    read_amounts,
+    read_segment,
+)
 from fim_core.io.options import MessageOptions
 from fim_core.io.remarks import Remark
 from fim_core.io.row_filter import RowFilter
@@ -65,11 +73,15 @@ def line_values(
 
 def _discounts(cells: pa.Array, values: Floats, money: Money, style: NumberStyle) -> Numbers:
     """Return the money to take off. Some exports write a discount as a negative number."""
+    is_percent = np.zeros(len(cells), np.bool_)
     if is_text(cells.type):
-        cells = pc.replace_substring(as_text(cells, ""), "%", "")
+        cells = as_text(cells, "")
+        is_percent = mask(pc.match_substring(cells, "%"))
+        cells = pc.replace_substring(cells, "%", "")
     numbers, problems, _ = read_amounts(cells, str(money.discount), style)
     off = np.abs(np.nan_to_num(numbers))
     if money.discount_unit is None:
-        return Numbers(off, [*problems, (_DISCOUNT_UNITS, off > 0)])
+        problems.append((_DISCOUNT_UNITS, (off > 0) & ~is_percent))
     factors = {"amount": np.sign(values), "percent": values / 100, "share": values}
-    return Numbers(off * factors[money.discount_unit], problems)
+    factor = np.where(is_percent, factors["percent"], factors[money.discount_unit or "amount"])
+    return Numbers(off * factor, problems)

@@ -87,6 +87,15 @@ def test_a_row_is_no_header_for_holding_the_numbers_of_its_columns(save):
     assert baskets.to_lists() == [["1", "2"], ["1"]]
 
 
+def test_a_percent_sign_speaks_only_for_its_own_discount(save):
+    path = save("order,item,price,discount\n1,a,200,10%\n1,b,200,5\n")
+    assert read_baskets(path).value_lists() == [[180, None]]
+    assert read_baskets(path, discount_unit="amount").value_lists() == [[180, 195]]
+    message = save('{"lines": [{"sku": "a", "price": 200, "off": "10%"}]}', "order.json")
+    paths = {"items_path": "lines[].sku", "price_path": "lines[].price"}
+    assert read_baskets(message, discount_path="lines[].off", **paths).value_lists() == [[180]]
+
+
 def test_a_one_hot_row_that_says_neither_yes_nor_no_is_no_basket(save):
     spelled = save(",tea,jam\n-,,\n0,TRUE,FALSE\n1,FALSE,FALSE\n2,TRUE,TRUE\n")
     assert read_baskets(spelled).to_lists() == [["tea"], [], ["jam", "tea"]]

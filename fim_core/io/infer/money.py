@@ -159,8 +159,9 @@ def _is_gross(sample: Sample, schema: TableSchema, discounts: str) -> bool:
 
 
 def _unit(sample: Sample, name: str) -> DiscountUnit | None:
+    """Return that of the cells without a percent sign."""
     cells = sample.filled(name)
-    if "%" in name + "".join(cells) or matching([name], ".*(?:percent|percentage|pct)"):
+    if "%" in name or matching([name], ".*(?:percent|percentage|pct)"):
         return "percent"
     has_signs = any(readings_of(cell).currency for cell in cells)
     if has_signs or matching([name], ".*(?:amount|betrag|value)"):
