@@ -85,6 +85,12 @@ def test_an_item_code_is_labelled_with_its_most_frequent_name(read):
         ({"order": [5, None], "item": ["a", "b"]}, {}, "row 2: the column 'order' is blank"),
         ({"order": [5], "item": ["a"], "qty": ["two"]}, {}, "`keep_returns=True`"),
         ({"items": [["a"]], "count": [5], "support": [0.5]}, {}, "itemsets that were mined"),
+        ({"order": [[5]], "item": ["a"]}, {}, "'order' holds .*list"),
+        (
+            {"order": [5], "item": ["a"], "tags": [["x"]]},
+            {"where": "tags=x"},
+            "'tags' holds .*list",
+        ),
         (FLAGS, {"item_column": "sku"}, "no column 'sku', only 'tea'"),
     ],
 )

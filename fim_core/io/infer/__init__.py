@@ -5,6 +5,8 @@ Each detector returns the schema with what it found, or unchanged, or raises a q
 
 from collections import Counter
 
+import pyarrow as pa
+
 from fim_core.errors import InputError
 from fim_core.io.infer import details, money, orders, shapes
 from fim_core.io.infer.sample import Sample
@@ -38,7 +40,11 @@ def infer(sample: Sample) -> TableSchema:
     detectors = _DETECTORS + _OF_DETAILS if sample.settings.with_details else _DETECTORS
     for detect in (*detectors, orders.first_rows):
         schema = detect(sample, schema)
-    for name, count in Counter(sample.names).items():
-        if count > 1 and name in schema.columns:
+    lists = [*schema.items, schema.money and schema.money.column] if schema.form == "lists" else []
+    counts = Counter(sample.names)
+    for name in schema.columns:
+        if counts[name] > 1:
             raise InputError(f"the table has two columns named {name!r}")
+        if name not in lists and pa.types.is_nested(kind := sample.columns[name].type):
+            raise InputError(f"the column {name!r} holds {kind}, not text or numbers")
     return schema
