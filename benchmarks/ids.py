@@ -19,15 +19,15 @@ def peak_bytes():
 
 def measure():
     warm_up()
-    marks, by_mark = np.zeros(BATCH, np.int64), np.full(BATCH, True)
-    pa.array(marks).cast(pa.string())
+    stores = np.zeros(BATCH, np.int64)
+    pa.array(stores).cast(pa.string())
     ids, before, sent = RecentIds(), peak_bytes(), 0
     for total in (IDS_KEPT // 10, IDS_KEPT, 10 * IDS_KEPT):
         seconds = 0.0
         for start in range(sent, total, BATCH):
             batch = pa.array(np.arange(start, start + BATCH) + 10**9).cast(pa.string())
             started = time.process_time()
-            assert ids.admit(batch, marks, by_mark).all()
+            assert ids.admit(batch, stores).all()
             ids.date(start)
             seconds += time.process_time() - started
         grown, each = peak_bytes() - before, 1e9 * seconds / (total - sent)

@@ -21,10 +21,12 @@ from benchmarks.answers import get
 from benchmarks.common import FIM, MIB, peak_resident, print_table, public_path, reset_peak, timed
 from fim_core import Baskets, read_baskets
 from fim_core.baskets.arrow import string_array
+from fim_core.baskets.provenance import Provenance
 from fim_core.baskets.segments import Segment
 from fim_service.history.attach import write_marker
 from fim_service.history.folder import Folder
-from fim_service.history.rotated import ROW_GROUP_BASKETS, RotatedFileBuilder
+from fim_service.history.rotated import ROW_GROUP_BASKETS, RotatedFileBuilder, Seal
+from fim_service.store.chunk import Chunk
 from fim_service.store.records import Head
 from tests import servers
 from tests.service.talk import post
@@ -71,12 +73,14 @@ def write_history(data_dir, total):
             )
             nbytes += len(groups[-1].to_bytes())
         about = {"end": end, "bytes_appended": nbytes, "clock": int(times[-1])}
-        builder = RotatedFileBuilder(
-            start, Head("benchmark", True, segments=["store"], **about), {}
+        head, builder = (
+            Head("benchmark", True, segments=["store"], **about),
+            RotatedFileBuilder(["store"]),
         )
         for group in groups:
-            builder.add(group)
-        file, data = builder.finish()
+            numbers = np.arange(len(group)) + start + builder.baskets
+            builder.add(Chunk(numbers, group, Provenance.of_marks(group.times)))
+        file, data = builder.finish(Seal.new(start, head, {}), {})
         folder.write(file.name, data)
     subprocess.run([FIM, "restore", "--data-dir", data_dir], check=True, capture_output=True)
 

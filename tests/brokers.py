@@ -102,6 +102,10 @@ class MockKafka:
         count = ctypes.c_size_t(len(codes))
         self._call("mock_push_request_errors_array", self._cluster, 0, count, codes)
 
+    def set_leader(self, topic, partition, has_one):
+        leader = self._BROKER_ID if has_one else -1
+        self._call("mock_partition_set_leader", self._cluster, topic.encode(), partition, leader)
+
     def down(self):
         """Drops every connection and refuses new ones; the records are kept."""
         self._call("mock_broker_set_down", self._cluster, self._BROKER_ID)

@@ -6,7 +6,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from tests.servers import Service, wait_until
+from tests.servers import S3Server, Service, wait_until
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["tests.preloaded"])
@@ -61,6 +61,8 @@ class ForkedService(Service):
 
     def launch(self, command):
         own = dict(self.environment.items() - os.environ.items())
+        # A test may have set these for itself too. Without them, S3's client would look elsewhere.
+        own |= dict(self.environment.items() & S3Server.keys.items())
         # Libraries may have read any other variable as they were loaded.
         if not all(name.startswith(("FIM_", "PYTHONUNBUFFERED", "PYTEST_")) for name in own):
             return super().launch(command)

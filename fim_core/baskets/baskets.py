@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from fim_core.baskets import line_values, ragged, stored_baskets
-from fim_core.baskets.arrow import as_arrow, is_nfc
+from fim_core.baskets.arrow import as_arrow, is_nfc, string_array
 from fim_core.baskets.columns import COLUMNS, Column
 from fim_core.baskets.dictionary import Dictionary
 from fim_core.baskets.moments import epoch_milliseconds
@@ -61,9 +61,11 @@ class Baskets:
     weights: Floats | None = None
     """What each basket counts for in a query's slice, if that is not 1."""
     customers: pa.StringArray | None = None
-    """The shop's own id of each basket's customer, or null."""
+    """Each basket's customer, or null: the shop's own id, or in a stream its keyed hash."""
     quantities: Floats | None = None
     """Beside each of `codes`, how many were bought, or NaN if unknown."""
+    source_lines: pa.StringArray | None = None
+    """For a stream's basket that change events made: its rows, so that a later event finds one."""
 
     @classmethod
     def from_lists(
@@ -155,6 +157,13 @@ class Baskets:
         baskets = cls(offsets, codes, dictionary, values=values).recoded(new_codes, names)
         baskets._check()
         return baskets
+
+    @classmethod
+    def empty(cls, count: int, **columns: Any) -> Baskets:
+        """Make baskets without items."""
+        return cls(
+            np.zeros(count + 1, np.int64), np.empty(0, np.int32), string_array([]), **columns
+        )
 
     def _columns(self) -> list[tuple[Column, Any]]:
         """Return each optional column that is there, with its cells."""

@@ -139,7 +139,8 @@ COLUMNS: tuple[Column, ...] = (
     SegmentsColumn("segments"),
     NumberColumn("values", is_per_line=True, default=np.nan),
     NumberColumn("weights", is_stored=False, default=1),
-    TextColumn("customers", is_stored=False),
-    NumberColumn("quantities", is_per_line=True, is_stored=False, default=np.nan),
+    TextColumn("customers"),
+    NumberColumn("quantities", is_per_line=True, default=np.nan),
+    TextColumn("source_lines"),
 )
 COLUMN_NAMES = tuple(column.name for column in COLUMNS)

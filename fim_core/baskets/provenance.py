@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntFlag
 from typing import Any
 
 import msgspec
@@ -15,8 +16,36 @@ from fim_core.baskets.segments import PackedSegment, Segment, concat_segments
 from fim_core.native.arrays import Bools, Int64s
 
 _NO_TEXTS = string_array([])
+_YEAR_2100 = 4_102_444_800_000
 ANY_MARK = -1
 """Release 0.1.0 stored no marks, and took an id to be unique."""
+
+
+class Rule(IntFlag):
+    """What a publisher says of an order. Messages in topics have these numbers."""
+
+    KEEP_STORED = 1
+    ALLOW_RETRACTED = 2
+    ALLOW_LATE = 4
+    LOCAL_TIME = 8
+    """Its time is what the stream's clocks showed, and not yet UTC."""
+    CUSTOMER_IN_ID = 16
+    UNIQUE_NUMBER = 32
+    """Any stored order with its store and number is the same order."""
+    NEW_NUMBER = 64
+    """No order of another file is the same order."""
+    BY_EVIDENCE = 128
+    """Times and items tell whether a stored order is the same order."""
+
+    MATCHED = UNIQUE_NUMBER | NEW_NUMBER | BY_EVIDENCE
+
+
+NO_RULES = Rule(0)
+
+
+def is_time(marks: Int64s) -> Bools:
+    """Tell which marks are times. A hash is larger, but for one in a million."""
+    return (marks >= 0) & (marks < _YEAR_2100)
 
 
 class ImportRecord(msgspec.Struct, frozen=True, array_like=True):
@@ -51,15 +80,15 @@ class Provenance:
     """Columns beside a batch of baskets."""
 
     marks: Int64s
-    """What tells two orders with one id apart: the time that was sent, or a hash of the items."""
+    """The time that was sent. A published order without one has a hash of its items."""
     files: Segment
     """The hash of the published file, which is the import's id."""
     places: Int64s
     """Twice the basket's number in that file, plus 1 for the file's last."""
     names: Mapping[str, str] = field(default_factory=dict)
     """The files' names. They are stored with the imports."""
-    by_mark: Bools | None = None
-    """Which ids may be those of other orders too, which have other marks. It is not stored."""
+    rules: Int64s | None = None
+    """Each basket's `Rule` flags. They are not stored."""
 
     @classmethod
     def of_marks(cls, marks: Int64s) -> Provenance:
@@ -73,16 +102,23 @@ class Provenance:
         names = {file: name for it in parts for file, name in it.names.items()}
         files = concat_segments([{"": it.files} for it in parts], [len(it.marks) for it in parts])
         marks, places = [it.marks for it in parts], [it.places for it in parts]
-        by_mark = np.concatenate([it.is_by_mark for it in parts])
-        return cls(np.concatenate(marks), files[""], np.concatenate(places), names, by_mark)
+        rules = np.concatenate([it._rules for it in parts])
+        return cls(np.concatenate(marks), files[""], np.concatenate(places), names, rules)
 
     @property
-    def is_by_mark(self) -> Bools:
-        return np.zeros(len(self.marks), np.bool_) if self.by_mark is None else self.by_mark
+    def _rules(self) -> Int64s:
+        return np.zeros(len(self.marks), np.int64) if self.rules is None else self.rules
+
+    def has(self, rule: Rule) -> Bools:
+        return self._rules & int(rule) > 0
+
+    @property
+    def is_timed(self) -> Bools:
+        return is_time(self.marks)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> Provenance:
         columns = self.marks[rows], self.files[rows], self.places[rows]
-        return Provenance(*columns, self.names, self.is_by_mark[rows])
+        return Provenance(*columns, self.names, self._rules[rows])
 
     def baskets_by_file(self) -> dict[str, int]:
         counts = np.bincount(self.files.codes + 1)[1:].tolist()

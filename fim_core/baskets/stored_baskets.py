@@ -14,7 +14,7 @@ from fim_core.baskets.names import labels_of
 from fim_core.baskets.sealing import seal, unseal
 from fim_core.native.arrays import Int32s, Int64s
 
-_MAGIC, _VERSION = b"FIMB", 2
+_MAGIC, _VERSION = b"FIMB", 3
 _STORED = [column for column in COLUMNS if column.is_stored]
 _FIELDS = [(column.name, column.packed_type, column.absent()) for column in _STORED]
 # Bytes of an earlier version end sooner, and so lack the later columns.

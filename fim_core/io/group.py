@@ -16,6 +16,8 @@ from fim_core.io.dates import BLANK
 from fim_core.io.merging import join_runs, regroup
 from fim_core.io.parts import FILE_SHIFT, Part, SpillPartitions
 from fim_core.io.report import ReadReport
+from fim_core.io.stores import stores_of
+from fim_core.itemsets.export import join
 from fim_core.native.arrays import Bools, Int32s, Int64s
 
 _PARTITION_BITS = 6
@@ -72,7 +74,7 @@ def join_orders(pieces: Part, report: ReadReport) -> Part:
         return pieces
     times, customers = pieces.times, baskets.customers
     if times is not None:
-        times = times.take(_first_filled(times[:, 0] != BLANK, owners, firsts), axis=0)
+        times = _earliest(times, owners, firsts)
     if customers is not None:
         rows = _first_filled(mask(customers.is_valid()), owners, firsts)
         customers = customers.take(as_arrow(rows))
@@ -88,8 +90,11 @@ def join_orders(pieces: Part, report: ReadReport) -> Part:
 
 
 def first_messages(pieces: Part, report: ReadReport) -> Part:
-    """Keep the first basket with each id."""
-    owners, firsts = _number(pieces.baskets.ids)
+    """Keep the first basket with each store and id."""
+    keys, stores = pieces.baskets.ids, stores_of(pieces.baskets)
+    if len(stores.values) > 1:
+        keys = join(as_arrow(stores.codes).cast(pa.string()), "|", keys)
+    owners, firsts = _number(keys)
     report.tally[remarks.REPEATED_IDS] += len(owners) - len(firsts)
     # It takes two later messages to differ from each other.
     rows = np.flatnonzero(np.bincount(owners).take(owners) > 2)
@@ -101,6 +106,16 @@ def _number(ids: pa.StringArray) -> tuple[Int32s, Int64s]:
     """Return each id's number among the distinct ones, and where each of those first appears."""
     owners = encoded(ids)[1]
     return owners, np.flatnonzero(np.diff(np.maximum.accumulate(owners), prepend=-1))
+
+
+def _earliest(times: Int64s, owners: Int32s, firsts: Int64s) -> Int64s:
+    """Return each order's earliest time, so that the order of its rows does not matter."""
+    earliest = times.take(_first_filled(times[:, 0] != BLANK, owners, firsts), axis=0)
+    for way in (0, 1):
+        own = times[:, way]
+        rows = np.flatnonzero((own >= 0) & (own < earliest[:, way].take(owners)))
+        np.minimum.at(earliest[:, way], owners[rows], own[rows])
+    return earliest
 
 
 def _first_filled(is_known: Bools, owners: Int32s, firsts: Int64s) -> Int64s:

@@ -126,6 +126,13 @@ class MessageOptions:
     def conditions(self) -> list[Condition]:
         return [Condition.parse(text, self.zone) for text in self.where]
 
+    @property
+    def groups_by_customer(self) -> bool:
+        """Whether the customer's id is a part of each group's."""
+        keys = [path.text for _, path in self.paths("group_by")]
+        customer = JsonPath.parse(self.customer_path or "customer").text
+        return customer in keys
+
     def given(self) -> dict[str, Any]:
         """Return the options that are not at their defaults, as keyword arguments."""
         values = ((option, getattr(self, option.name)) for option in fields(self))

@@ -7,7 +7,8 @@ from fim_core.limits import MAX_SEGMENT_NAME, MAX_SEGMENTS
 
 # A segment is a column of the rotated files, beside these.
 ORIGIN_COLUMNS = ("id_mark", "import_id", "import_place")
-BASKET_COLUMNS = ("seq", "time", "id", "items", *ORIGIN_COLUMNS, "line_values")
+DETAIL_COLUMNS = ("basket_customer", "source_lines", "line_quantities", "line_values")
+BASKET_COLUMNS = ("seq", "time", "id", "items", *ORIGIN_COLUMNS, *DETAIL_COLUMNS)
 # `where` could not name a segment that had one of these.
 _OPERATORS = frozenset("=!<>")
 

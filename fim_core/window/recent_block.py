@@ -23,7 +23,7 @@ class RecentBlock:
 
     start: int
     baskets: Baskets
-    """Without their values, or their customers and quantities, which no query reads."""
+    """Without their values, or the columns that no query reads."""
     clock_before: int | None
     """No earlier basket is later than this."""
     packed_values: NDArray[Any] | None
@@ -33,7 +33,7 @@ class RecentBlock:
         packed = None if baskets.values is None else _packed(baskets.values)
         return cls(
             start,
-            replace(baskets, values=None, customers=None, quantities=None),
+            replace(baskets, values=None, customers=None, quantities=None, source_lines=None),
             clock_before,
             packed,
         )

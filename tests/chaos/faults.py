@@ -233,7 +233,10 @@ def roll_redis_back(scene):
 
 @fault(EVERYTHING, needs="has_redis", weight=0.7)
 def empty_redis(scene):
-    rotated = rows_in_files(scene.rig, from_store(scene.rig, FileIndex.load))
+    rotated = None
+    while rotated is None:
+        with suppress(FileNotFoundError):  # A revision has replaced it.
+            rotated = rows_in_files(scene.rig, from_store(scene.rig, FileIndex.load))
     _replace_data(scene, None, {row.number for row in rotated})
 
 
@@ -251,3 +254,4 @@ def _lose_posts(scene, safe):
     """Posted baskets that are not `safe` may go with the data. Those of the topic must not."""
     for number, sent in scene.publisher.ledger.copy().items():
         sent.may_be_lost |= sent.lane.startswith("POST") and number not in safe
+        sent.may_be_outdated |= sent.lane.startswith("POST")

@@ -48,12 +48,9 @@ class Stored(NamedTuple):
     checkpoint: Counts
     snapshots: Sequence[tuple[Snapshot, dict]] = ()
     """Those that are done, each with its counts."""
-    retractions: Sequence[set[int]] = ()
-    """The sequence numbers in each list that the store has applied, in that order."""
-
-    def kept(self):
-        gone = set().union(*self.retractions)
-        return [row for row in self.rows if row.seq not in gone]
+    retracted: int = 0
+    on_disk: frozenset[int] = frozenset()
+    """The numbers of the baskets in any file of the history, recorded or not."""
 
 
 def counts_of(counter):
@@ -90,13 +87,14 @@ def from_store(rig, read):
 
 
 def rows_in_files(rig, catalog):
-    rows = []
-    for file in catalog.files:
-        table = pq.ParquetFile(rig.volume / file.name).read()
-        numbers = [time - FIRST_TIME_MS for time in table["time"].cast("int64").to_pylist()]
-        paid = [sum(filter(None, values or ())) for values in table["line_values"].to_pylist()]
-        rows += map(Row, table["seq"].to_pylist(), numbers, table["items"].to_pylist(), paid)
-    return rows
+    return [row for file in catalog.files for row in _rows_in_file(rig.volume / file.name)]
+
+
+def _rows_in_file(path):
+    table = pq.ParquetFile(path).read()
+    numbers = [time - FIRST_TIME_MS for time in table["time"].cast("int64").to_pylist()]
+    paid = [sum(filter(None, values or ())) for values in table["line_values"].to_pylist()]
+    return map(Row, table["seq"].to_pylist(), numbers, table["items"].to_pylist(), paid)
 
 
 def _rows_in(entry):
@@ -107,13 +105,6 @@ def _rows_in(entry):
         lists = line_values.as_lists(baskets.offsets, baskets.values).to_pylist()
         paid = [sum(filter(None, values or ())) for values in lists]
     return map(Row, range(entry.start, entry.end), numbers, baskets.to_lists(), paid)
-
-
-def _retractions(rig, catalog):
-    """A replaced owner's list may name a file that was never recorded."""
-    recorded = {file.name for file in catalog.files}
-    lists = (pq.ParquetFile(rig.volume / name).read().to_pylist() for name in catalog.retractions)
-    return [{row["seq"] for row in rows if row["file"] in recorded} for rows in lists]
 
 
 def read_stored(rig):
@@ -133,6 +124,8 @@ def read_stored(rig):
         snapshots = [
             (job, load_itemsets(folder, job).to_dict()) for job in jobs if job.state == "done"
         ]
-        return Stored(rows, head.end, counts_of(counter), snapshots, _retractions(rig, catalog))
+        files = (it for it in rig.volume.glob("*baskets-*") if "open-groups" not in it.name)
+        on_disk = frozenset(row.number for file in files for row in _rows_in_file(file))
+        return Stored(rows, head.end, counts_of(counter), snapshots, head.retracted, on_disk)
 
     return from_store(rig, read)

@@ -105,15 +105,22 @@ def conclude(rig, publisher, patience=_RECOVERY_SECONDS):
             status.get("ready")
             and not status["window"]["stale"]
             and sum(status["offsets"].values()) >= in_topic
-            and not status["open_groups"]
+            and not (status["open_groups"] or status["pending"])
             and status["journalled"] - status["retracted"] == status["window"]["baskets"]
             and status["window"]["baskets"] == statuses[0]["window"]["baskets"]
             for status in statuses
         )
 
+    def settles():
+        """Late lines correct their orders only with the next rotation."""
+        for node in nodes:
+            if (status := node.status()).get("pending") and status["role"] == "owner":
+                node.http.post("/v1/snapshots")
+        return is_settled() or time.sleep(0.1)
+
     problems = {"the service did not settle": f"within {patience} s"}
     with suppress(TimeoutError):
-        wait_until(is_settled, patience)
+        wait_until(settles, patience)
         problems = {}
     views = {node.name: served_by(node) for node in nodes}
     recounts = {node.name: recounted_by(node) for node in nodes}
@@ -135,7 +142,11 @@ def conclude(rig, publisher, patience=_RECOVERY_SECONDS):
         "grouped": sum(sent.is_grouped for sent in ledger.values()),
         "with every line in time": sum(sent.in_time == set(sent.items) for sent in ledger.values()),
         "late lines": late_lines,
-        "taken back": len(stored.rows) - len(stored.kept()),
+        "taken back": stored.retracted,
+        "erased with a customer or an id": sum(sent.is_kept_out for sent in ledger.values()),
+        "corrected": sum(sent.version > 0 for sent in ledger.values()),
+        "older": sum(number < 0 for number in ledger),
+        "revisions": logs.count("Wrote the changes"),
         "confirmed as taken back": sum(bool(sent.retracted_at) for sent in ledger.values()),
         "terms": logs.count("Owning the stream"),
         "fenced": logs.count("has another owner"),

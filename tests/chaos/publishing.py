@@ -1,6 +1,7 @@
 """Publishes numbered baskets, and keeps the ledger of what became of each."""
 
 import itertools
+import math
 import random
 import threading
 import time
@@ -10,7 +11,16 @@ import confluent_kafka
 import httpx
 
 from tests.brokers import PARTITIONS
-from tests.chaos.ledger import POSTED_LINES, TOPIC_LINES, WITH_IDS, WITHOUT_IDS, Sent
+from tests.chaos.ledger import (
+    OLDER,
+    POSTED_EXPORTS,
+    POSTED_LINES,
+    TOPIC_EXPORTS,
+    TOPIC_LINES,
+    WITH_IDS,
+    WITHOUT_IDS,
+    Sent,
+)
 from tests.chaos.rig import GAP_SECONDS, TOPIC
 from tests.servers import PATIENCE_SECONDS
 from tests.service.talk import NDJSON
@@ -27,11 +37,12 @@ class Publisher:
         self._rig = rig
         self._seed = seed
         self._numbers = itertools.count()
+        self._older = itertools.count(OLDER)
         self._target = rig.workers[0]
         self._stopping = threading.Event()
 
     def __enter__(self):
-        lanes = [self._post_with_ids, self._post_without_ids]
+        lanes = [self._post_with_ids, self._post_without_ids, self._post_exports]
         lanes += [self._produce] if self._rig.broker else []
         lanes += [self._post_lines] if self._rig.groups_lines else []
         self._threads = ThreadPoolExecutor(len(lanes))
@@ -47,9 +58,9 @@ class Publisher:
         for lane in self._lanes:
             lane.result()
 
-    def new(self, lane, count):
+    def new(self, lane, count, is_older=False):
         batch = []
-        for number in itertools.islice(self._numbers, count):
+        for number in itertools.islice(self._older if is_older else self._numbers, count):
             chance = random.Random(f"{self._seed} {number}")
             items = sorted(chance.sample("abcdefghijkl", chance.randint(1, 4)))
             self.ledger[number] = sent = Sent(number, lane, items)
@@ -58,11 +69,60 @@ class Publisher:
 
     def post(self, batch, worker=None):
         """Sends `batch` once, and returns whether it was acknowledged."""
-        code, _ = self._send([sent.message(self._rig.groups_lines) for sent in batch], worker)
+        code = self._send_all(batch, [it.message(self._rig.groups_lines) for it in batch], worker)
         for sent in batch:
             sent.is_acknowledged |= code == 200
             sent.is_refused = code in (409, 429) and sent.lane == WITHOUT_IDS
         return code == 200
+
+    def _send_all(self, batch, messages, worker=None):
+        before = [sent.last_sent_at for sent in batch]
+        for sent in batch:
+            sent.last_sent_at = math.inf
+        code, _ = self._send(messages, worker)
+        for sent, earlier in zip(batch, before, strict=True):
+            if code or not sent.id:
+                sent.last_sent_at = max(earlier, time.time())
+        return code
+
+    def _exports(self, lane, chance):
+        """Yields each export's orders and messages. Now and then one corrects, or is older."""
+        done = []
+        for number in itertools.count():
+            kind, batch = chance.random(), []
+            if done and kind < 0.3:
+                batch = chance.choice(done[-chance.choice([3, len(done)]) :])
+                for sent in batch if kind < 0.04 else ():
+                    sent.version += chance.random() < 0.5
+                    sent.versions.add(sent.version)
+            done.append(new := self.new(lane, chance.randint(1, 8), is_older=kind > 0.98))
+            batch = sorted(batch + new, key=lambda sent: sent.number)
+            yield batch, [sent.exported(f"{lane} {number}", at) for at, sent in enumerate(batch)]
+
+    def _post_exports(self, chance):
+        for batch, messages in self._exports(POSTED_EXPORTS, chance):
+            code = None
+            while code != 200:
+                if self._stopping.wait(3 * _PAUSE_SECONDS):
+                    return
+                if (code := self._send_all(batch, messages)) is None:
+                    for sent in batch:
+                        sent.unanswered.add(sent.version)
+            for sent in batch:
+                sent.is_acknowledged, sent.versions = True, {sent.version, *sent.unanswered}
+
+    def _produce_export(self, producer, batch, messages):
+        errors = []
+        for sent, message in zip(batch, messages, strict=True):
+            sent.last_sent_at = math.inf  # The service may read it at any time, and again.
+            producer.produce(
+                TOPIC, message, partition=0, on_delivery=lambda it, _: errors.append(it)
+            )
+            self.records += 1
+        assert not producer.flush(PATIENCE_SECONDS), "the broker took no records"
+        assert not any(errors), errors
+        for sent in batch:
+            sent.is_acknowledged, sent.versions = True, {sent.version}
 
     def _send(self, messages, worker=None):
         """Returns the status and the answer, or None for both."""
@@ -112,7 +172,7 @@ class Publisher:
         producer = confluent_kafka.Producer(
             {"bootstrap.servers": self._rig.broker.address} | options
         )
-        begun = []
+        begun, exports = [], self._exports(TOPIC_EXPORTS, chance)
         while not self._stopping.wait(2 * _PAUSE_SECONDS):
             partition = chance.randrange(PARTITIONS)
             with self.topic_turn:
@@ -125,6 +185,8 @@ class Publisher:
                     producer.produce(TOPIC, message, partition=partition, on_delivery=note)
                     self.records += 1
                 assert not producer.flush(PATIENCE_SECONDS), "the broker took no records"
+                if chance.random() < 0.5:
+                    self._produce_export(producer, *next(exports))
                 if self._rig.groups_lines:
                     begun += [(sent, list(sent.items), None) for sent in self.new(TOPIC_LINES, 2)]
                     begun = self._produce_lines(producer, begun, chance)

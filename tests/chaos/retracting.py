@@ -6,7 +6,7 @@ from contextlib import suppress
 import httpx
 
 from fim_core.parsing.times import format_time, parse_time
-from tests.chaos.ledger import FIRST_TIME_MS
+from tests.chaos.ledger import FIRST_TIME_MS, ORDERS_A_CUSTOMER
 
 _PERIOD_BASKETS = 8
 
@@ -22,20 +22,36 @@ def retract_some(node, ledger, chance):
         if not stored:
             return
         named = [sent for sent in stored if sent.id]
-        if named and chance.random() < 0.5:
+        kind, customers = chance.random(), _whole_customers(stored, ledger)
+        if named and kind < 0.3:
             sure = maybe = chance.sample(named, min(len(named), 5))
             asked = {"id": [sent.id for sent in sure]}
+        elif customers and kind < 0.7:
+            asked = {"customer": (customer := chance.choice(customers))}
+            sure = [sent for sent in stored if sent.customer == customer]
+            maybe = [sent for sent in ledger.copy().values() if sent.customer == customer]
         else:
-            last = chance.choice(stored).number
+            last = max(0, chance.choice(stored).number)
             period = range(max(0, last - _PERIOD_BASKETS), last + 1)
             sure = [sent for sent in stored if sent.number in period]
             maybe = [ledger[number] for number in period]
             since, until = (format_time(FIRST_TIME_MS + n) for n in (period.start, period.stop))
-            asked = {"from": since, "to": until}
+            asked = {"from": since, "to": until, "force": True}
         for sent in maybe:
             sent.may_be_retracted = True
+        asked_at = time.time()
         # So short a patience loses some answers even where nothing else goes wrong.
         answer = node.http.delete("/v1/baskets", params=asked, timeout=chance.choice([0.05, 5, 5]))
         assert answer.status_code in (200, 409, 503), f"{node.name} answered {answer.text}"
         for sent in sure if answer.status_code == 200 else ():
-            sent.retracted_at = sent.retracted_at or time.time()
+            sent.retracted_at = asked_at
+            sent.is_kept_out |= "from" not in asked and answer.json()["retracted"] == len(maybe)
+
+
+def _whole_customers(stored, ledger):
+    """Returns those who will have no further order."""
+    return [
+        sent.customer
+        for sent in stored
+        if sent.customer and all(sent.number + n in ledger for n in range(ORDERS_A_CUSTOMER))
+    ]

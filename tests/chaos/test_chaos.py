@@ -10,7 +10,14 @@ from tests.chaos.checker import check, recount, replay
 from tests.chaos.faults import FAULTS
 from tests.chaos.findings import Recounts, Row, Stored
 from tests.chaos.harness import conclude, run
-from tests.chaos.ledger import FIRST_TIME_MS, TOPIC_LINES, WITH_IDS, WITHOUT_IDS, Sent
+from tests.chaos.ledger import (
+    FIRST_TIME_MS,
+    POSTED_EXPORTS,
+    TOPIC_LINES,
+    WITH_IDS,
+    WITHOUT_IDS,
+    Sent,
+)
 from tests.chaos.publishing import Publisher
 from tests.chaos.rig import COUNTER, Rig
 from tests.chaos.unfenced import take_fencing_out
@@ -53,7 +60,7 @@ def test_a_zombie_loses_baskets_only_if_fencing_is_taken_out(tmp_path, patch):
     if patch is None:
         assert problems == {}
     else:
-        assert problems["acknowledged, but missing"].startswith("7, ")
+        assert problems.get("acknowledged, but missing", "").startswith("7, "), problems
 
 
 LEDGER = {n: Sent(n, f"partition {n % 2}", ["a", "bcdef"[n]], True) for n in range(5)}
@@ -92,21 +99,30 @@ def test_the_checker_recounts_snapshots():
     for count, problems in [(3, []), (4, ["snapshots differ from a recount"])]:
         stored = Stored(rows, len(rows), replay(rows), [(job, {("a",): count})])
         assert list(check(LEDGER, stored, {})) == problems
-    stored = Stored(rows, len(rows), replay(rows[:1] + rows[2:]), [(job, {("a",): 3})], [{1}])
-    for retracted_at, problems in [(200, []), (50, ["snapshots differ from a recount"])]:
-        ledger = LEDGER | {1: replace(LEDGER[1], may_be_retracted=True, retracted_at=retracted_at)}
-        assert list(check(ledger, stored, {})) == problems
+    kept = rows[:1] + rows[2:]
+    stored = Stored(kept, len(rows), replay(kept), [(job, {("a",): 3})], retracted=1)
+    ledger = LEDGER | {1: replace(LEDGER[1], may_be_retracted=True, retracted_at=50)}
+    assert list(check(ledger, stored, {})) == ["snapshots differ from a recount"]
+
+
+def test_the_checker_wants_the_last_version_of_an_order():
+    ledger = {0: Sent(0, POSTED_EXPORTS, ["a"], True, version=2, versions={2})}
+    for items, problems in [(["a", "v2"], []), (["a", "v1"], ["stored with other items"])]:
+        rows = [Row(0, 0, items)]
+        assert list(check(ledger, Stored(rows, 1, replay(rows)), {})) == problems
 
 
 def test_the_checker_lets_a_retraction_with_no_answer_go_either_way():
     rows = [Row(n, n, sent.items) for n, sent in LEDGER.items()]
-    kept, gone = Stored(rows, 5, replay(rows)), Stored(rows, 5, replay(rows[:4]), [], [{4}])
+    kept, gone = Stored(rows, 5, replay(rows)), Stored(rows[:4], 5, replay(rows[:4]), [], 1)
     unanswered = LEDGER | {4: replace(LEDGER[4], may_be_retracted=True)}
     confirmed = LEDGER | {4: replace(unanswered[4], retracted_at=1)}
     assert check(unanswered, kept, {}) == check(unanswered, gone, {}) == {}
     assert check(confirmed, gone, {}) == {}
     assert list(check(confirmed, kept, {})) == ["taken back, but counted"]
-    assert list(check(LEDGER, gone, {})) == ["taken back unasked"]
+    assert list(check(LEDGER, gone, {})) == ["acknowledged, but missing"]
+    left = gone._replace(on_disk=frozenset(range(5)))
+    assert list(check(confirmed, left, {})) == ["taken back, but still on disk"]
     for some, problems in [(rows[:4], []), (rows, ["exact answers differ from a recount"])]:
         answers = Recounts(recount(some, **COUNTER), recount(some, COUNTER["max_size"]))
         assert list(check(confirmed, gone, {}, {"replica": answers})) == problems

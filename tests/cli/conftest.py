@@ -4,6 +4,10 @@ import pytest
 
 from tests.stand_in import JsonHandler, serving
 
+EMPTY_STREAM = {"is_empty": True, "timezone": "UTC", "verdicts": {}} | dict.fromkeys(
+    ["clock", "half_life_seconds", "forgotten_until"]
+)
+
 
 @pytest.fixture
 def orders(tmp_path):
@@ -16,7 +20,7 @@ class ScriptedHandler(JsonHandler):
     def answer(self):
         lines = self.rfile.read(int(self.headers.get("Content-Length", 0))).splitlines()
         if self.path == "/v1/imports/check":
-            return self.reply(200, dict.fromkeys(["clock", "half_life_seconds", "forgotten_until"]))
+            return self.reply(200, EMPTY_STREAM)
         self.server.requests.append((self.path, [json.loads(line) for line in lines]))
         receipt = 200, {"accepted": len(lines), "duplicates": 0, "rejected": []}
         reply = self.server.script.pop(0) if self.server.script else receipt

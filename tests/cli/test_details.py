@@ -42,4 +42,5 @@ def test_they_reach_a_service_that_has_no_options(fim, export, start_service, re
     assert baskets.segments["Country"].to_list() == ['Côte "d\'Ivoire"', "France"]
     assert baskets.segments["Channel"].to_list() == ["web", None]
     again = ["--segment-column", "none", "--value-column", "price", "--url", service.url]
-    assert "0 accepted, 2 duplicates" in fim("publish", export, *again).out
+    assert "0 new, 2 known, 0 changed" in fim("publish", export, *again, "--keep-stored").out
+    assert "0 new, 0 known, 2 changed" in fim("publish", export, *again).out

@@ -65,7 +65,7 @@ def test_an_export_that_has_grown_or_was_saved_again_adds_only_what_is_new(open_
     shop, windows = open_shop(), tmp_path / "windows.csv"
     windows.write_bytes(b"\xef\xbb\xbf" + TUESDAY.read_bytes().replace(b"\n", b"\r\n"))
     assert [shop.publish(it) for it in (MONDAY, TUESDAY, windows)] == [(5, 0), (1, 5), (0, 6)]
-    assert shop.publish(MONDAY, "--timezone", "Europe/Paris") == (0, 5)
+    assert shop.publish(MONDAY, "--timezone", "Europe/Paris", "--keep-stored") == (0, 5)
     assert shop.publish(MONDAY, "--ids", "file") == (0, 5)
     assert shop.publish(windows, "--ids", "column") == (0, 6)
     assert post(shop.service, [{"id": 6, "items": ["x"]}]).json()["duplicates"] == 1
@@ -79,14 +79,15 @@ def test_numbers_that_start_again_lose_nothing_and_stay_known(open_shop):
     second += ["3,9999-01-01 00:00,tea"]
     assert shop.publish(shop.file("first.csv", first)) == (3, 0)
     assert shop.publish(shop.file("second.csv", second)) == (4, 0)
-    assert shop.publish(shop.file("a.csv", ["1,a", "1,b", "2,a"], untimed)) == (2, 0)
-    assert shop.publish(shop.file("b.csv", ["1,b", "1,a", "2,c"], untimed)) == (1, 1)
+    other = shop.file("a.csv", ["1,a", "2,b"], untimed)
+    assert "--ids new" in shop.refusal(other)
+    assert shop.publish(other, "--ids", "new") == (2, 0)
     for start_again in (lambda: (shop.service.kill(), shop.service.start()), shop.restore):
         start_again()
         assert shop.publish(shop.file("again.csv", first[::-1])) == (0, 3)
         assert shop.publish(shop.file("again.csv", second[::-1])) == (0, 4)
-        assert shop.publish(shop.file("again.csv", ["2,a", "1,a", "1,b"], untimed)) == (0, 2)
-    assert len(read_baskets(shop.service.data_dir / "history")) == 10
+        assert shop.publish(shop.file("again.csv", ["2,b", "1,a"], untimed)) == (0, 2)
+    assert len(read_baskets(shop.service.data_dir / "history")) == 9
 
 
 def test_after_a_retraction_the_same_files_add_exactly_what_was_taken_back(open_shop):
@@ -129,20 +130,20 @@ def test_an_old_file_does_not_pass_for_the_latest_unless_it_is_allowed(open_shop
     straggler, more = day("2025-10-02", [150]), day("2025-12-02", [203])
     assert shop.publish(shop.file("year.csv", autumn + straggler + december + more)) == (2, 23)
     march = shop.file("march.csv", day("2025-03-20", range(4), "egg"))
-    refusal = shop.refusal(march)
-    assert "4 new baskets from up to 2025-03-20T10:03:00Z would pass for the latest" in refusal
-    assert "--allow-late" in refusal
-    assert shop.publish(march, "--allow-late") == (4, 0)
-    assert shop.publish(march) == (0, 4)
+    april = shop.file("april.csv", day("2025-04-20", range(10, 13), "ham"))
+    assert shop.publish(march) == (4, 0)
+    assert shop.publish(april, "--allow-late") == (3, 0)
+    weights = counts(shop.service, min_count=0)
+    assert (shop.service.baskets(), shop.publish(march)) == (32, (0, 4))
+    assert weights["ham",] / 3 > weights["tea",] / 25 > weights["egg",] / 4
 
 
-def test_one_test_basket_does_not_void_a_backfill(open_shop):
+def test_a_backfill_says_how_much_of_it_weighs_nothing(open_shop):
     shop = open_shop("--half-life", "1d")
     post(shop.service, [["test"]])
     backfill = shop.file("backfill.csv", day("2025-01-01", [1, 2]) + day("2025-03-01", [3]))
-    refusal = shop.refusal(backfill)
-    assert "3 new baskets" in refusal
-    assert "Took back 1 " in shop.run(*shlex.split(re.search("`fim (.*)`", refusal)[1])).out
+    assert "of the accepted, 3 too old" in shop.run("publish", backfill).out
+    assert "Took back 4 " in shop.run("retract", "--from", "2025", "--force").out
     done = shop.run("publish", backfill)
     assert "3 accepted, 0 duplicates, 0 rejected; of the accepted, 2 too old" in done.out
     assert counts(shop.service) == pytest.approx({("tea",): 1})
@@ -153,18 +154,21 @@ def remember_few():
 
 
 def test_a_publish_that_reaches_past_what_is_remembered_stops(fim, start_server, tmp_path):
-    service = ForkedService()
+    service = ForkedService("--retention", "1s", "--decay", "0.9", "--snapshot-span", "1s")
     service.patch = remember_few
     shop = Shop(fim, start_server(service), tmp_path)
-    for numbers in (range(5), range(5, 9)):
+    for numbers in (range(4), range(4, 9)):
         shop.publish(shop.file("part.csv", day("2026-03-13", numbers)))
-        service.restart()
+        service.http.post("/v1/snapshots?wait=true").raise_for_status()
+    service.wait_until(lambda: status(service)["history"]["start"] == 4)
+    service.restart()
     assert "rebuilding" not in service.log
+
     grown = shop.file("grown.csv", day("2026-03-13", range(10)))
     for ids in ("auto", "column"):
         refusal = shop.refusal(grown, "--ids", ids)
         assert "4 orders here could count twice" in refusal
-    assert shop.publish(grown, *re.search(r"--from \S+", refusal)[0].split()) == (1, 4)
+    assert shop.publish(grown, *re.search(r"--from \S+", refusal)[0].split()) == (1, 5)
     assert shop.publish(shop.file("new.csv", day("2026-03-12", [50])), "--allow-repeats") == (1, 0)
 
 

@@ -27,7 +27,7 @@ def test_help_loads_neither_numba_nor_arrow(command):
     [
         (["publsh"], "publsh"),
         (["publish"], "name a file"),
-        (["publish", "no\nsuch\x1b.csv"], "No such file"),
+        (["publish", "no\nsuch\x1b.csv", "--timezone", "UTC"], "No such file"),
         (["publish", "x", "--rate", "0"], "--rate"),
         (["publish", "x", "--ids", "all"], "--ids"),
         (["publish", "x", "--topic", "t"], "--kafka"),

@@ -9,7 +9,7 @@ import pytest
 from aiokafka import AIOKafkaConsumer
 
 from fim_core import Baskets
-from fim_service.cli import outbox, sending
+from fim_service.cli import outbox, preflight, sending
 from fim_service.cli.encoding import to_messages
 from tests.reading.decoded import decoded
 
@@ -53,11 +53,11 @@ def test_a_file_that_shared_orders_with_another_adds_nothing_alone(fim, start_se
     second.write_text("order_id,sku\n2,oat\n3,rye\n4,fig\n")
     assert "4 accepted" in fim("publish", first, second, "--url", service.url).out
     service.restart()
-    assert "0 accepted, 3 duplicates" in fim("publish", second, "--url", service.url).out
+    assert "0 new, 2 known, 1 changed" in fim("publish", second, "--url", service.url).out
 
 
 def test_requests_come_in_order_and_only_the_last_waits(fim, scripted, orders, monkeypatch):
-    monkeypatch.setattr(sending, "_REQUEST_BYTES", 200)
+    monkeypatch.setattr(preflight, "_REQUEST_BYTES", 200)
     monkeypatch.setattr(outbox, "_ENCODED_AT_ONCE", 3)
     other = orders.with_name("other.txt")
     other.write_text("x y\n")

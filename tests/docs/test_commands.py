@@ -24,7 +24,11 @@ def test_every_command_line_parses(line, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "line",
-    [line for line in LINES if line[0] in ("mine", "preview") and line[1].endswith(".csv")],
+    [
+        line
+        for line in LINES
+        if line[0] in ("mine", "preview") and line[1].endswith(".csv") and "--join" not in line
+    ],
     ids=" ".join,
 )
 def test_the_commands_that_need_only_a_file_run(line, tmp_path, monkeypatch):

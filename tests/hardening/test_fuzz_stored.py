@@ -19,6 +19,7 @@ from fim_core.baskets.ragged import offsets_of
 from fim_core.window import saved
 from fim_core.window.view import View
 from fim_service.ingest.deduplicator import Deduplicator, DeduplicatorState
+from fim_service.store.chunk import Chunk
 from fim_service.store.records import Entry, Head, baskets_of
 from tests.hardening.fuzzing import assert_clear, damaged, fuzzed
 from tests.reading.decoded import decoded
@@ -241,7 +242,7 @@ def test_stored_baskets_with_repeats_are_refused_or_harmless(runs, names):
 def test_damaged_ids_are_refused(data, at):
     seen = Deduplicator(digests=bytes(range(32)))
     batch = decoded([{"items": [], "id": "o-1"}, {"fim": 1, "items": [], "file": "file"}])
-    seen.admit(batch.baskets.ids, batch.provenance)
+    seen.admit(Chunk.of(batch.baskets, batch.provenance))
     chunks = list(seen.saved().chunks())
     chunks[at] = data.draw(damaged([chunks[at]]))
     if loaded := load(DeduplicatorState.from_chunks, iter(chunks)):

@@ -6,9 +6,12 @@ import pytest
 from msgspec.structs import replace
 
 from fim_core import Baskets
-from fim_service.history.chunks import read_chunks
+from fim_core.baskets.provenance import Provenance
+from fim_service.history.chunks import EVERYTHING, read_chunks, read_range
 from fim_service.history.folder import Folder
-from fim_service.history.rotated import RotatedFileBuilder
+from fim_service.history.rotated import RotatedFileBuilder, Seal
+from fim_service.store.chunk import Chunk
+from fim_service.store.history import FileIndex
 from fim_service.store.records import Head
 
 GROUP, GROUPS_A_FILE, FILES = 10, 3, 4
@@ -35,11 +38,12 @@ def history(tmp_path):
         {"store": rng.choices(["x", "y", None], k=COUNT)},
         [rng.choices([1.5, 2, None], k=len(items)) for items in lists],
     )
+    whole = Chunk.of(baskets, Provenance.of_marks(baskets.times))
     for start in range(0, COUNT, GROUP * GROUPS_A_FILE):
-        builder = RotatedFileBuilder(start, Head("store", clock=COUNT, segments=["store", "b"]), {})
-        for _ in range(GROUPS_A_FILE):
-            builder.add(baskets[builder.end : builder.end + GROUP])
-        file, data = builder.finish()
+        builder, end = RotatedFileBuilder(["store", "b"]), start + GROUP * GROUPS_A_FILE
+        for at in range(start, end, GROUP):
+            builder.add(whole[at : at + GROUP])
+        file, data = builder.finish(Seal.new(start, Head("store", end=end, clock=COUNT), {}), {})
         folder.write(file.name, data)
         files.append(file)
     return folder, files, baskets
@@ -48,9 +52,11 @@ def history(tmp_path):
 @pytest.mark.parametrize("threads", [1, 3])
 def test_each_chunk_has_the_baskets_of_its_numbers(history, threads):
     folder, files, baskets = history
-    chunks = list(read_chunks(folder, files, start=13, end=77, threads=threads))
-    assert [chunk.numbers[0] for chunk in chunks] == [13, 20, 30, 40, 50, 60, 70]
-    assert rows_of(Baskets.concat([chunk.baskets for chunk in chunks])) == rows_of(baskets[13:77])
+    chunks = list(read_chunks(folder, files, threads=threads))
+    assert [chunk.numbers[0] for chunk in chunks] == list(range(0, COUNT, GROUP))
+    assert rows_of(Chunk.concat(chunks).baskets) == rows_of(baskets)
+    some = read_range(folder, FileIndex(files), 13, 77, EVERYTHING)
+    assert rows_of(Baskets.concat(list(some))) == rows_of(baskets[13:77])
     assert chunks[0].baskets.labels == {"a": "Apple"}
 
 

@@ -24,7 +24,7 @@ class Rig:
         ids = {basket.id for basket in self.baskets}
         stamps = [stamp or line.time for line in lines]
         outcome = self.grouping.take(
-            lines, stamps, source, lambda some: [each in ids for each in some]
+            lines, stamps, source, lambda some: [each in ids for each in some.ids.to_pylist()]
         )
         self.baskets += outcome.baskets
         write = self.grouping.open.take_changes()

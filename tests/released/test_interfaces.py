@@ -4,6 +4,9 @@ import pytest
 
 from tests.released.interfaces import as_built, as_released, flag_facts, route_facts
 
+# The changelog has the upgrade step for each.
+CHANGED = {"fim publish --timezone default UTC"}
+
 
 @pytest.fixture(scope="module")
 def built():
@@ -14,4 +17,4 @@ def built():
 def test_all_that_0_2_0_offered_is_still_offered(built, facts):
     released = set(facts(as_released("0.2.0")))
     assert len(released) > 500
-    assert sorted(released - set(facts(built))) == []
+    assert sorted(released - set(facts(built)) - CHANGED) == []

@@ -53,7 +53,7 @@ def test_a_debezium_topic_loses_and_repeats_nothing_in_a_kill(start_service, kaf
     assert service.wait_for_baskets(2) == 2
     found = {row["id"]: row["items"] for row in get(service, "/v1/baskets")["baskets"]}
     assert found == {"1": ["jam", "tea"], "2": ["oats", "tea"]}
-    service.wait_until(lambda: status(service)["late_lines"] == 1)
+    service.wait_until(lambda: status(service)["corrected"] == 1)
     assert status(service)["open_groups"] == 1
 
 

@@ -82,15 +82,15 @@ async def test_it_holds_on_a_replica_and_after_a_restart_and_a_restore(
 async def test_the_stream_goes_on_and_corrected_orders_count(tmp_path):
     corrected = [it | {"store": "Bath"} for it in ORDERS[100:200]]
     final = ORDERS[:100] + ORDERS[200:] + corrected
-    async with running(tmp_path, decay=0.03, rotate_baskets=250, **PATHS) as service:
+    async with running(tmp_path, decay=0.01, rotate_baskets=250, **PATHS) as service:
         await service.post(ORDERS[:400])
         await retract(service, id=[it["id"] for it in corrected], wait=False)
         assert (await service.post(ORDERS[200:]))["accepted"] == 200
         assert (await service.post(corrected))["accepted"] == 100
         found = await answers(service)
         await service.rotated()
-    async with running(tmp_path, decay=0.03, **PATHS) as service:
-        assert await answers(service) == found == await answers_of(final, tmp_path, decay=0.03)
+    async with running(tmp_path, decay=0.01, **PATHS) as service:
+        assert await answers(service) == found == await answers_of(final, tmp_path, decay=0.01)
 
 
 @pytest.mark.usefixtures("without_jobs")
@@ -100,7 +100,7 @@ async def test_the_clock_goes_back_when_a_test_basket_is_taken_back(tmp_path):
         assert await service.counts(min_count=0.1) == {("x",): 1}
         await retract(service, id="t")
         assert await service.counts() == {("tea",): 1}
-        await retract(service, to="2021")
+        await retract(service, to="2021", force=True)
         assert (await service.get("/v1/itemsets"))["reason"] == "no baskets yet"
 
 
@@ -133,6 +133,4 @@ def test_the_command_asks_first_and_snapshots_and_files_honour_it(start_service,
     assert (snapshot["baskets"], [row["count"] for row in rows]) == (13, [13, 7, 6])
     history = service.data_dir / "history"
     assert mine(history, max_size=1).to_dict() == {("tea",): 13, ("jam",): 7, ("oat",): 6}
-    lists = f"SELECT seq FROM '{history}/_retracted/*.parquet'"
-    query = f"SELECT count(*) FROM '{history}/*.parquet' WHERE seq NOT IN ({lists})"
-    assert duckdb.sql(query).fetchall() == [(13,)]
+    assert duckdb.sql(f"SELECT count(*) FROM '{history}/*.parquet'").fetchall() == [(13,)]

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import redis
 
+from fim_core.baskets.provenance import Rule
 from tests.servers import RedisServer, Service
 from tests.service.talk import post
 
@@ -35,15 +36,27 @@ DETAILED_ORDERS = [
     order | {"segments": {"store": store}, "values": list(values.values())}
     for order, store, values in zip(ORDERS, STORES, VALUES, strict=True)
 ]
+# From format 3 on, they have these too. An order is taken back, and another waits to be corrected.
+CUSTOMERS = [f"customer-{n % 9}" for n in range(90)]
+WHOLE_ORDERS = [
+    order | {"customer": customer, "quantities": [2] * len(order["items"])}
+    for order, customer in zip(DETAILED_ORDERS, CUSTOMERS, strict=True)
+]
+TAKEN_BACK = {"fim": 1, "id": "gone", "items": ["x"], "time": TIMES[0], "file": "e" * 32}
+TAKEN_BACK["by_mark"] = True
 
 
 def fill(service):
     """Leaves baskets in a rotated file, under a checkpoint, and in the journal alone."""
-    post(service, [*DETAILED_ORDERS[:ROTATED], b"not json"])
-    service.http.post("/v1/snapshots?wait=true").raise_for_status()
-    post(service, DETAILED_ORDERS[ROTATED:CHECKPOINTED])
+    post(service, [TAKEN_BACK, *WHOLE_ORDERS[:ROTATED], b"not json"])
+    service.http.delete("/v1/baskets?id=gone&wait=true").raise_for_status()
+    service.wait_until(lambda: service.http.get("/v1/snapshots/1/itemsets").is_success)
+    post(service, WHOLE_ORDERS[ROTATED:CHECKPOINTED])
     service.restart()
-    post(service, DETAILED_ORDERS[CHECKPOINTED:])
+    post(service, WHOLE_ORDERS[CHECKPOINTED:-1])
+    last = WHOLE_ORDERS[-1]
+    post(service, [last | {"items": ["wrong"] * len(last["items"])}])
+    post(service, [last | {"file": "d" * 32, "rules": int(Rule.UNIQUE_NUMBER)}], wait=False)
     service.kill()
 
 

@@ -78,27 +78,27 @@ def opened(request, tmp_path, start_server):
 
 @pytest.fixture
 async def mixed(tmp_path):
-    """A history with a file of format 1, and two of format 2 that differ in their segments."""
+    """A history with a file of format 1, and two later ones that differ in their segments."""
     folder = unpacked("format-1", tmp_path) / "sqlite"
     await add_and_rotate(folder, LATER[:1])
     await add_and_rotate(folder, LATER[1:])
     return folder / "history"
 
 
-async def test_a_store_of_format_1_goes_on_as_format_2(opened):
+async def test_a_store_of_format_1_goes_on_in_the_latest_format(opened):
     folder, settings = opened("format-1")
     await add_and_rotate(folder, LATER, **settings)
     assert_is_the_mix(await stored_baskets(folder, **settings))
     # By these marks, release 0.1.0 refuses what it would misread.
     if settings:
         with redis.Redis.from_url(settings["redis"]) as client:
-            assert client.hget("fim:default:fence", "format") == b"2"
+            assert client.hget("fim:default:fence", "format") == b"3"
     else:
         with closing(sqlite3.connect(folder / "default.sqlite")) as database:
-            assert database.execute("PRAGMA user_version").fetchall() == [(2,)]
+            assert database.execute("PRAGMA user_version").fetchall() == [(3,)]
     files = sorted(folder.glob("history/*.parquet"))
     first, *later = (pq.read_metadata(file).metadata[b"fim.format"] for file in files)
-    assert (first, set(later)) == (b"1", {b"2"})  # The old journal may be rotated on its own.
+    assert (first, set(later)) == (b"1", {b"3"})  # The old journal may be rotated on its own.
 
 
 async def test_a_store_of_format_2_has_its_segments_and_values(opened):

@@ -119,7 +119,7 @@ def test_a_published_file_that_is_sent_again_counts_nothing_twice(stored, ids, s
         "--stream", "shop", "--half-life", f"{HALF_LIFE_SECONDS}s", folder=stored
     )
     for again in ("auto", ids):
-        assert f" 0 accepted, {ALL} duplicates" in publish(stored / "orders.csv", service, again)
+        assert "Orders: 0 new," in publish(stored / "orders.csv", service, again)
     assert counts(service) == expected("half_life")
     for row in get(service, "/v1/itemsets", exact=False)["itemsets"]:
         assert row["labels"] == [f"Best {item}" for item in row["items"]]

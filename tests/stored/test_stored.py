@@ -64,4 +64,4 @@ async def test_a_second_stream_joins_one_whose_store_is_redis(stored, start_serv
     server = start_server(RedisServer(stored / "redis", "appendonly no"))
     for stream, baskets in (("default", len(BASKETS)), ("second", 0)):
         async with running(stored / "redis", redis=server.url, stream=stream) as service:
-            assert (await service.get("/v1/status"))["journalled"] == baskets
+            assert (await service.get("/v1/status"))["window"]["baskets"] == baskets

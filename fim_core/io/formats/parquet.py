@@ -19,16 +19,16 @@ from fim_core.io.cells import columns_of
 from fim_core.io.options import ReadingOptions, ReadSettings
 from fim_core.io.table import Chunk, Job, Request, Table, naming, row_place
 from fim_core.native.arrays import Int64s
-from fim_core.parsing.segment_names import BASKET_COLUMNS, ORIGIN_COLUMNS
+from fim_core.parsing.segment_names import DETAIL_COLUMNS, ORIGIN_COLUMNS
 from fim_core.parsing.spelling import normal_keys
 
-ROTATED_FORMAT = 2
-"""Format 1 ends with the items. In format 2, each column after `LINE_VALUES` is a segment."""
+ROTATED_FORMAT = 3
+"""Format 1 ends with the items. From format 2 on, each column after `LINE_VALUES` is a segment."""
 FORMAT_KEY, LABELS_KEY = b"fim.format", b"fim.labels"
-LINE_VALUES = BASKET_COLUMNS[-1]
+CUSTOMER, SOURCE_LINES, LINE_QUANTITIES, LINE_VALUES = DETAIL_COLUMNS
 
 RETRACTED = "_retracted"
-"""The folder beside the rotated files, with the lists of baskets that were taken back."""
+"""Beside files of format 2, the folder with the lists of baskets that were taken back."""
 # After a store was lost, two files can have the same numbers, so a row names its file too.
 RETRACTED_SCHEMA = pa.schema({"file": pa.string(), "seq": pa.int64()})
 
@@ -100,7 +100,7 @@ def _rotated(table: Table, options: ReadingOptions) -> Table:
     mentioned = {plain(it.rpartition("=")[2]) for it in options.columns}
     wanted = (each.column for each in options.conditions)
     lacks = {name: segments for name in wanted if plain(name) not in map(plain, names)}
-    extra = (*ORIGIN_COLUMNS, LINE_VALUES, *segments)
+    extra = (*ORIGIN_COLUMNS, *DETAIL_COLUMNS, *segments)
     hidden = [name for name in names if name in extra and plain(name) not in mentioned]
     sample = _padded(table.sample.drop_columns(hidden), lacks)
     values = LINE_VALUES if LINE_VALUES in names else None

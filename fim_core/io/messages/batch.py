@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from fim_core.baskets.arrow import string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.provenance import Provenance
 from fim_core.io.formats.json import UNDECODABLE
@@ -20,8 +19,12 @@ from fim_core.parsing.paths import JsonPath
 WHERE, RETURNS, WHOLESALE = "where", "returns", "max_basket_items"
 RETURNED_LINES, TOO_MANY_SEGMENTS = "returned_lines", "segments_past_limit"
 TOMBSTONES, REMOVALS, OTHER_EVENTS = "tombstones", "removals", "other_events"
+ORPHAN_CHANGES = "changes_without_order"
 MISSING = "missing:"
 """Is followed by a path that messages lack."""
+DIGEST = "\0"
+"""Starts a line's `row` if that is a hash of its content."""
+
 _LEFT_OUT = {
     WHERE: "by `where=`",
     RETURNS: "as a return: no quantity is above 0 (see `keep_returns=True`)",
@@ -50,6 +53,28 @@ class Line(msgspec.Struct, gc=False, array_like=True):
     removes: bool = False
     """Whether it takes an earlier line of its group back, as a delete or an update does."""
     customer: str | None = None
+    op: str = ""
+    """A change event's kind: c for a create, r for a snapshot's row, u for an update, or d."""
+
+    @property
+    def is_change(self) -> bool:
+        """Whether it is about an earlier line, and so makes no basket."""
+        return self.removes or self.op == "u"
+
+    @property
+    def is_replaced(self) -> bool:
+        """Whether it is the first of an update's two lines."""
+        return self.removes and self.op == "u"
+
+    @property
+    def can_correct(self) -> bool:
+        """Whether it says which row it is, so that it counts once even in a closed order."""
+        return self.row is not None or bool(self.op)
+
+    @property
+    def is_named(self) -> bool:
+        """Whether `row` is the line's own id, which stays when the line changes."""
+        return self.row is not None and not self.row.startswith(DIGEST)
 
 
 class Miss(NamedTuple):
@@ -84,7 +109,7 @@ def whole_message(raw: bytes) -> Any:
 
 
 _NONE = np.empty(0, np.int64)
-_NO_BASKETS = Baskets(np.zeros(1, np.int64), np.empty(0, np.int32), string_array([]), _NONE)
+_NO_BASKETS = Baskets.empty(0, times=_NONE)
 _NO_PROVENANCE = Provenance.of_marks(_NONE)
 
 

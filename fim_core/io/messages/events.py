@@ -14,6 +14,7 @@ from fim_core.baskets.arrow import as_arrow, with_nulls
 from fim_core.baskets.baskets import Baskets
 from fim_core.io.cells import text_sizes, trimmed
 from fim_core.io.messages.batch import (
+    DIGEST,
     OTHER_EVENTS,
     REMOVALS,
     TOMBSTONES,
@@ -22,17 +23,23 @@ from fim_core.io.messages.batch import (
     Line,
     whole_message,
 )
+from fim_core.io.messages.connect import read_days, read_decimals
 from fim_core.io.messages.mapping import Mapped, MessageMapping
 from fim_core.io.messages.parsing import Messages, as_column, parse_messages, projection
 from fim_core.io.options import MessageOptions
 from fim_core.io.runs import order_ids
+from fim_core.io.stores import store_segments
 from fim_core.limits import MAX_ITEM_BYTES
 from fim_core.native.arrays import Floats, Int64s
 from fim_core.parsing.paths import JsonPath, kind_of
 
-_ROW = re.compile(r"(payload\.)?after\.")
-# Debezium's transform that flattens events marks them with these fields.
-_FLAT_OP, _FLAT_DELETED = map(JsonPath.parse, ("__op", "__deleted"))
+_ROW = re.compile(r"(?:payload\.)?after\.")
+_DAY_NAME = re.compile(r"(?i)date$|day$|_on$")
+_OPS = ("c", "r", "u", "d")
+_NOT_LOGGED = (
+    "a delete does not say its order and item. Have the database log whole rows (in Postgres, "
+    "REPLICA IDENTITY FULL)"
+)
 _LinesByRow: TypeAlias = dict[int, list[Line]]
 
 
@@ -44,11 +51,14 @@ class LineEvents:
     """
 
     def __init__(self, options: MessageOptions) -> None:
-        self._row = _ROW.match(JsonPath.parse(options.items_path or "items").text)
-        envelope = (self._row and self._row[1]) or ""
+        items = JsonPath.parse(options.items_path or "items").text
+        self._row = _ROW.match(items)
+        envelope = "payload." if items.startswith("payload.") else ""
+        # Debezium's transform that flattens events marks them with these fields.
+        self._flat = [JsonPath.parse(envelope + it) for it in ("__op", "__deleted")]
         self._op, *self._sides = (JsonPath.parse(envelope + it) for it in ("op", "before", "after"))
         self._decode_sides = projection(self._sides, msgspec.Raw)
-        self.mapping = MessageMapping(options, [self._op, _FLAT_OP, _FLAT_DELETED])
+        self.mapping = MessageMapping(options, [self._op, *self._flat])
         if self._row:
             self._before, self._after = (
                 MessageMapping(_to_find_row(options, self._row[0], f"{side.text}."))
@@ -70,23 +80,30 @@ class LineEvents:
         )
 
     def _flat_changes(self, messages: Messages, times: Int64s) -> tuple[_LinesByRow, Mapped]:
+        ops, deleted = map(messages.values, self._flat)
+        _read_encoded(self.mapping, messages, are_events=any(ops) or any(deleted))
         found, mapped = _lines(self.mapping, messages, times)
-        ops, deleted = messages.values(_FLAT_OP), messages.values(_FLAT_DELETED)
         for row, lines in found.items():
             if ops[row] == "d" or deleted[row] in (True, "true"):
-                found[row] = _changed(lines, removes=True)
+                if not _is_logged(lines):
+                    messages.reject(row, _NOT_LOGGED)
+                    lines = []
+                found[row] = _changed(lines, removes=True, op="d")
                 messages.tally[REMOVALS] += len(lines)
             elif ops[row] == "u":
-                found[row] = [*_changed(lines, removes=True), *lines]
+                found[row] = _updated(lines, lines)
+            elif ops[row] in _OPS:
+                found[row] = _changed(lines, op=ops[row])
         return found, mapped
 
     def _changes(self, messages: Messages, times: Int64s) -> tuple[_LinesByRow, Mapped]:
         ops = messages.values(self._op)
-        messages.drop(np.array([op not in (None, "c", "r", "u", "d") for op in ops]), OTHER_EVENTS)
+        messages.drop(np.array([op not in (None, *_OPS) for op in ops]), OTHER_EVENTS)
         sides = parse_messages(messages.raws, self._decode_sides)
         before, after = (list(map(_digest, sides.values(side))) for side in self._sides)
         deletes = messages.standing(np.array([op == "d" for op in ops]))
         messages.stands[deletes] = False
+        _read_encoded(self.mapping, messages, are_events=True)
         found, mapped = _lines(self.mapping, messages, times, after)
         # A row that is left out holds its place, so that its delete takes no other.
         left_out = [row for row, it in messages.misses.items() if it.reason == WHERE and after[row]]
@@ -95,23 +112,28 @@ class LineEvents:
         # Unless the database logs whole rows, only the new one says what is replaced.
         updates = [row for row in found if ops[row] == "u"]
         old = _logged(self._before, messages, [*updates, *deletes], times, before)
-        for row in updates:
-            found[row] = [*_changed(old.get(row) or found[row], removes=True), *found[row]]
+        for row, lines in found.items():
+            if ops[row] == "u":
+                found[row] = _updated(old.get(row) or lines, lines)
+            else:
+                for line in lines:
+                    line.op = ops[row] or "c"
         messages.stands[deletes] = True
         for row in deletes:
             if row not in old:
-                messages.reject(row, self._why_not_deleted())
-            found[row] = _changed(old.get(row, []), removes=True)
+                let_count = f"`where={self._op.text + '!=d'!r}`"
+                messages.reject(row, f"{_NOT_LOGGED}, or let deleted lines count with {let_count}")
+            found[row] = _changed(old.get(row, []), removes=True, op="d")
             messages.tally[REMOVALS] += bool(found[row])
         messages.drop(np.array([found.get(row) == [] for row in range(len(ops))]), WHERE)
         return found, mapped
 
-    def _why_not_deleted(self) -> str:
-        return (
-            "a delete does not say its order and item. Have the database log whole rows (in "
-            "Postgres, REPLICA IDENTITY FULL), or let deleted lines count with "
-            f"`where={self._op.text + '!=d'!r}`"
-        )
+
+def _read_encoded(mapping: MessageMapping, messages: Messages, are_events: bool) -> None:
+    read_decimals(messages, mapping.paths, mapping.amounts)
+    # Other messages may count their seconds from 0.
+    if are_events or _DAY_NAME.search(mapping.time_path.text):
+        read_days(messages, mapping.time_path)
 
 
 def _lines(
@@ -131,7 +153,10 @@ def _lines(
     columns = owners.take(rows).tolist(), names, quantities, _numbers(items.values, len(names))
     for row, name, quantity, value in zip(*columns, strict=True):
         group, time, rest = shared[row]
-        found[row].append(Line(group, name, time, quantity, value, labels.get(name), *rest))
+        line = Line(group, name, time, quantity, value, labels.get(name), *rest)
+        if line.row and found[row]:  # The message has a list of items.
+            line.row += f"#{len(found[row])}"
+        found[row].append(line)
     for row, lines in found.items():
         if not lines:  # It still keeps its group open.
             group, time, rest = shared[row]
@@ -189,20 +214,25 @@ def _logged(
     times: Int64s,
     digests: list[str | None],
 ) -> _LinesByRow:
-    """Return the lines on one side of these events, if it says them, or none if `where` fails.
-
-    Postgres gives a column that it did not log as null, 0 or empty.
-    """
+    """Return the lines on one side of these events, if it says them, or none if `where` fails."""
     if not rows:
         return {}
     side = mapping.parse([messages.raws[row] for row in rows])
+    _read_encoded(mapping, side, are_events=True)
     found, _ = _lines(mapping, side, times[rows], [digests[row] for row in rows])
     logged: _LinesByRow = {rows[at]: [] for at, miss in side.misses.items() if not miss.is_rejected}
-    return logged | {
-        rows[at]: lines
-        for at, lines in found.items()
-        if all(line.item and (line.group, line.item) != ("0", "0") for line in lines)
-    }
+    return logged | {rows[at]: lines for at, lines in found.items() if _is_logged(lines)}
+
+
+def _is_logged(lines: list[Line]) -> bool:
+    """Postgres gives a column that it did not log as null, 0 or empty. A line's id will do."""
+    return all(
+        line.item not in ("", "0") or (line.is_named and line.group != "0") for line in lines
+    )
+
+
+def _updated(old: list[Line], new: list[Line]) -> list[Line]:
+    return [*_changed(old, removes=True, op="u"), *_changed(new, op="u")]
 
 
 def _changed(lines: list[Line], **changes: Any) -> list[Line]:
@@ -210,7 +240,7 @@ def _changed(lines: list[Line], **changes: Any) -> list[Line]:
 
 
 def _digest(row: msgspec.Raw | None) -> str | None:
-    return None if not row or (text := bytes(row)) == b"null" else xxh3_64_hexdigest(text)
+    return None if not row or (text := bytes(row)) == b"null" else DIGEST + xxh3_64_hexdigest(text)
 
 
 def _to_find_row(options: MessageOptions, after: str, side: str) -> MessageOptions:
@@ -220,10 +250,15 @@ def _to_find_row(options: MessageOptions, after: str, side: str) -> MessageOptio
         text = JsonPath.parse(path).text
         return side + text.removeprefix(after) if text.startswith(after) else text
 
+    segments = {name: path.text for name, path in options.paths("segment_path")}
     return MessageOptions(
         items_path=moved(options.items_path or ""),
         id_path=options.id_path and moved(options.id_path),
         time_path=options.time_path and moved(options.time_path),
+        segment_path=tuple(
+            f"{name}={moved(segments[name])}" for name in store_segments(tuple(segments))
+        ),
+        customer_path=options.customer_path and moved(options.customer_path),
         timezone=options.timezone,
         day_first=options.day_first,
         group_by=tuple(map(moved, options.group_by)),

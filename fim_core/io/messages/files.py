@@ -1,6 +1,7 @@
 """Files of JSON messages: a basket each, a page of baskets each, or a line of a basket each."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import TypeAlias
@@ -16,6 +17,7 @@ from fim_core.io.dates import BLANK
 from fim_core.io.formats.json import JsonMessages, in_batches
 from fim_core.io.messages.batch import (
     MISSING,
+    ORPHAN_CHANGES,
     OTHER_EVENTS,
     REMOVALS,
     RETURNED_LINES,
@@ -33,6 +35,7 @@ from fim_core.io.options import ReadSettings
 from fim_core.io.parts import FILE_SHIFT, Part, SpillPartitions
 from fim_core.io.remarks import Remark
 from fim_core.io.report import ReadReport
+from fim_core.io.stores import store_of
 from fim_core.native.arrays import Int64s
 
 _REMARKS = {
@@ -43,6 +46,7 @@ _REMARKS = {
     REMOVALS: Remark("applied {}", "delete"),
     TOMBSTONES: Remark("skipped {}", "tombstone"),
     OTHER_EVENTS: Remark("skipped {} about no row", "event"),
+    ORPHAN_CHANGES: Remark("skipped {} to orders from before the first message", "change"),
     TOO_MANY_SEGMENTS: Remark("dropped {} of segments past the limit", "value"),
 }
 _PARTITIONS = 256
@@ -72,10 +76,8 @@ class LineGroups:
         if self._spilled:
             self._spill()
         for lines in map(chain.from_iterable, self._spilled) if self._spilled else [self._held]:
-            groups: dict[str, tuple[int, list[Line]]] = {}
-            for place, line in lines:
-                groups.setdefault(line.group, (place, []))[1].append(line)
-            if orders := {place: it for place, its in groups.values() if (it := join_lines(its))}:
+            groups = _by_order(lines, report)
+            if orders := {place: it for place, its in groups if (it := join_lines(its))}:
                 baskets = to_baskets(list(orders.values()), report.segments.names)
                 yield _part(baskets, np.array(list(orders)), settings, report)
 
@@ -83,6 +85,24 @@ class LineGroups:
         held, self._held = self._held, []
         hashes = hash_texts(string_array(line.group for _, line in held))
         self._spilled.deal(lambda rows: [held[row] for row in rows], hashes % _PARTITIONS)
+
+
+def _by_order(
+    lines: Iterable[tuple[int, Line]], report: ReadReport
+) -> list[tuple[int, list[Line]]]:
+    """Return each order's first place, and its lines. Two stores' orders are apart."""
+    by_id: defaultdict[str, dict[str, tuple[int, list[Line]]]] = defaultdict(dict)
+    for place, line in lines:
+        stores, store = by_id[line.group], store_of(line.segments)
+        if stores and not store:
+            store = next(iter(stores))
+        if "" in stores:
+            stores[store] = stores.pop("")
+        if store in stores or not line.is_change:
+            stores.setdefault(store, (place, []))[1].append(line)
+        elif not line.is_replaced:
+            report.tally[_REMARKS[ORPHAN_CHANGES]] += 1
+    return [order for stores in by_id.values() for order in stores.values()]
 
 
 def read_messages(

@@ -1,6 +1,7 @@
 """An order's lines, each from a message of its own, and the basket that they come to."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import chain
 from typing import Annotated, Any
 
@@ -46,25 +47,31 @@ class Order(msgspec.Struct, gc=False):
         return len(set(map(item_name, self.items)) - {""}) > most + self.attributes
 
 
-def join_lines(lines: Iterable[Line]) -> Order | None:
+class JoinedOrder(Order, gc=False):
+    lines: list[Line] = []
+    """Those of its group that stand."""
+
+
+def join_lines(lines: Sequence[Line], is_visit: bool = False) -> JoinedOrder | None:
     """Return the basket of one group's lines, in the order they came, or None if none counts.
 
-    Its id is the group. Its time and each segment are the first that its lines have. The limit on
-    a basket's size, and `max_basket_items`, are for the caller to apply.
+    Its id is the group, and its time the earliest line's. Each segment is the first that its lines
+    have. The limit on a basket's size, and `max_basket_items`, are for the caller to apply.
 
-    >>> lines = [Line("7", "tea", 5), Line("7", "jam", 6), Line("7", "tea", 9, removes=True)]
+    >>> lines = [Line("7", "tea", 6), Line("7", "jam", 5), Line("7", "tea", 9, removes=True)]
     >>> basket = join_lines(lines)
     >>> basket.id, basket.items, basket.time
     ('7', ['jam'], 5)
     """
-    lines = list(lines)
-    kept = [line for line in _standing(lines) if line.quantity is None or line.quantity > 0]
+    standing = _standing(lines, is_visit)
+    kept = [line for line in standing if line.quantity is None or line.quantity > 0]
     if not any(line.item for line in kept):
         return None
-    time = next((line.time for line in lines if line.time >= 0), lines[0].time)
+    times = [line.time for line in lines if line.time >= 0 and not line.is_change]
     attributes = dict.fromkeys(each for line in kept for each in line.attributes)
-    basket = Order([*(line.item for line in kept), *attributes], lines[0].group, time)
-    basket.attributes = len(attributes)
+    items: list[str | int | None] = [*(line.item for line in kept), *attributes]
+    basket = JoinedOrder(items, lines[0].group, min(times, default=lines[0].time))
+    basket.lines, basket.attributes = standing, len(attributes)
     basket.customer = next((line.customer for line in kept if line.customer), None)
     basket.labels = {line.item: line.label for line in kept if line.label}
     basket.segments = {
@@ -134,22 +141,24 @@ def _segments(found: list[dict[str, str | None] | None], names: SegmentNames) ->
     return {name: Segment.of(its) for name, its in texts.items()}
 
 
-def _standing(lines: list[Line]) -> list[Line]:
-    """Return the lines that are not taken back, and each row only once."""
+def _standing(lines: Sequence[Line], is_visit: bool) -> list[Line]:
+    """Return the lines that are not taken back, and of each row only the latest."""
     if not any(line.row or line.removes for line in lines):
-        return lines
-    by_item: dict[str, dict[str | int, int]] = {}
-    item_of: dict[str | None, str] = {}
+        return list(lines)
+    rows: dict[str | int, Line] = {}
+    unnamed: defaultdict[str, dict[str | int, None]] = defaultdict(dict)
+    has_removed = False
     for place, line in enumerate(lines):
-        rows = by_item.setdefault(line.item, {})
-        if not line.removes:
-            rows.setdefault(line.row or place, place)
-            item_of[line.row] = line.item
-            continue
-        if line.row and line.row not in rows:  # An update may have changed the row's item.
-            rows = by_item[item_of.get(line.row, line.item)]
-        if line.row in rows:
-            del rows[line.row]
-        elif rows:  # An event need not have the whole of the row that it replaces.
-            rows.popitem()
-    return [lines[place] for place in sorted(p for rows in by_item.values() for p in rows.values())]
+        key = line.row or place
+        if line.removes and key not in rows:
+            # An event need not have the whole of the row that it replaces.
+            key = next(reversed(unnamed[line.item]), key)
+        if earlier := rows.pop(key, None):
+            unnamed[earlier.item].pop(key, None)
+        if line.removes:
+            has_removed = earlier is not None
+        elif has_removed or not (is_visit and line.is_change):  # Else it is an earlier visit's.
+            rows[key] = line
+            if not line.is_named:
+                unnamed[line.item][key] = None
+    return list(rows.values())

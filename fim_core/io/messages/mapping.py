@@ -88,6 +88,10 @@ class MessageMapping:
         named_paths = (path for _, path in (*self._segments, *self._attributes))
         paths = [MARK, *self._paths.values(), *named_paths, *self.keys, *self._where, *others]
         self._decode, self._schema = projection(paths), self._schema_of_lines()
+        self.time_path = self._paths["time_path"]
+        self.amounts = [self._paths[option] for option in _NUMBERS if option in self._paths]
+        self.paths = [path for path in dict.fromkeys(paths[1:]) if not path.lines]
+        """Those that lead to one value."""
 
     def _schema_of_lines(self) -> TableSchema:
         """Its columns are named as the options are."""

@@ -7,7 +7,8 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from fim_core.baskets.provenance import Provenance
+from fim_core.baskets.moments import from_local
+from fim_core.baskets.provenance import Provenance, Rule
 from fim_core.baskets.segments import Segment
 from fim_core.errors import InputError
 from fim_core.io.messages.batch import WHOLESALE, Batch
@@ -32,9 +33,10 @@ class _Published(Order, gc=False):
     """Its number in the file."""
     last: bool = False
     mark: _Place | None = None
-    """Stands for the time in telling orders with one id apart, where the file has no times."""
+    """A hash of its items, where the file has no times."""
     by_mark: bool = False
-    """Whether it is a repeat only if the time or the mark is the same too."""
+    """Whether `Rule.BY_EVIDENCE` holds."""
+    rules: Annotated[int, msgspec.Meta(ge=0, lt=int(Rule.BY_EVIDENCE))] = 0
 
 
 _decode = msgspec.json.Decoder(_Published).decode
@@ -59,14 +61,23 @@ def read_published(
             messages.reject(row, str(error))
     for row in messages.misses:
         orders[row] = _Published([], time=0)
+    baskets = to_baskets(orders, names)
+    assert baskets.times is not None
+    by_evidence = int(Rule.BY_EVIDENCE)
+    rules = np.array(
+        [it.rules | by_evidence if it.by_mark else it.rules for it in orders], np.int64
+    )
+    is_local = rules & int(Rule.LOCAL_TIME) > 0
+    baskets.times[is_local] = from_local(baskets.times[is_local], zone).clip(0)
+    marks = np.array([-1 if it.mark is None else it.mark for it in orders], np.int64)
     provenance = Provenance(
-        np.array([it.time if it.mark is None else it.mark for it in orders], np.int64),
+        np.where(marks < 0, baskets.times, marks),
         Segment.of([it.file for it in orders]),
         np.array([2 * it.n + it.last for it in orders], np.int64),
         {it.file: it.name for it in orders if it.file and it.name},
-        np.array([it.by_mark for it in orders], np.bool_),
+        rules,
     )
-    return messages.batch(to_baskets(orders, names), provenance)
+    return messages.batch(baskets, provenance)
 
 
 def _check(order: Order, may_be_long: bool) -> None:

@@ -11,7 +11,7 @@ from fim_service.config.settings import ProcessSettings
 from fim_service.config.trust import is_loopback
 
 PROBES = ("/healthz", "/readyz")
-IS_STRANGER = "fim.is_stranger"
+IS_STRANGER, IS_READER = "fim.is_stranger", "fim.is_reader"
 # The page and the reference hold no data, and a browser cannot send a token to load them.
 _PUBLIC = ("/", "/docs", "/openapi.json")
 _PRIVATE = ("/v1/dead-letters", "/v1/baskets")
@@ -52,6 +52,7 @@ class Access:
             return ProblemError(401, detail, {"WWW-Authenticate": "Bearer"})
         if scope["method"] not in ("GET", "HEAD") or scope["path"].startswith(_PRIVATE):
             return ProblemError(403, "The read token cannot write, nor see dead letters or orders")
+        scope[IS_READER] = True
         return None
 
     def _check_site(self, scope: Scope, headers: Headers) -> ProblemError | None:

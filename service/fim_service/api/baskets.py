@@ -10,7 +10,13 @@ from fastapi import APIRouter, Query, Request, Response
 
 from fim_core.limits import MAX_MESSAGE_BYTES, MAX_PAGE_BYTES, MAX_REQUEST_BYTES
 from fim_service.api import models
-from fim_service.api.context import SHOW_SECONDS, ApiContext, context_of, taking_owner
+from fim_service.api.context import (
+    SHOW_SECONDS,
+    ApiContext,
+    context_of,
+    taking_journal,
+    taking_owner,
+)
 from fim_service.api.posts import Outcome, Piece
 from fim_service.api.problems import RETRY_SOON, ProblemError, documented
 from fim_service.api.responses import json_response
@@ -31,6 +37,7 @@ _ITEMS = {"type": "array", "items": {"type": ["string", "integer", "null"]}}
 _FIELDS = {
     "items": _ITEMS,
     "id": {"type": ["string", "integer", "null"], "description": "A repeat counts only once."},
+    "customer": {"type": ["string", "integer", "null"], "description": "Stored as a keyed hash."},
     "time": {"type": ["string", "number", "null"], "description": "ISO 8601, or an epoch time."},
 }
 _MESSAGE = {"anyOf": [_ITEMS, {"type": "object", "required": ["items"], "properties": _FIELDS}]}
@@ -78,9 +85,7 @@ async def post_baskets(
         async with bodies.read(request, MAX_REQUEST_BYTES, "a request") as body:
             outcome = await _append(context, body, _pieces(body))
     is_empty_page = has_pages and body and not body.isspace() and not outcome.rejected
-    if not (
-        outcome.accepted + outcome.duplicates + outcome.filtered + outcome.late or is_empty_page
-    ):
+    if not (outcome.has_valid or is_empty_page):
         reason = outcome.rejected[0]["reason"] if outcome.rejected else "the body is empty"
         raise ProblemError(422, f"No valid basket: {reason}", None, **outcome.answer())
     is_done = not wait or await _wait_until_shown(stream, outcome)
@@ -91,10 +96,12 @@ async def _wait_until_shown(stream: Stream, outcome: Outcome) -> bool:
     """Lines show once their groups have closed. To close them sooner would cut orders short."""
     try:
         async with asyncio.timeout(SHOW_SECONDS):
+            if (owner := stream.ownership.owner) and owner.journal.head.revision < outcome.revision:
+                owner.journal.revision_due.set()
+            await stream.live.show_revision(outcome.revision)
             await stream.live.show_up_to(outcome.end)
             while outcome.groups:
-                await stream.ownership.reloaded()
-                journal = taking_owner(stream).journal
+                journal = await taking_journal(stream)
                 async with journal.settled:
                     outcome.groups = journal.grouping.open.by_key.keys() & outcome.groups
                 if not outcome.groups:
@@ -103,6 +110,7 @@ async def _wait_until_shown(stream: Stream, outcome: Outcome) -> bool:
                     return False
                 else:
                     await asyncio.sleep(0.1)
+            await stream.ownership.reloaded()
     except (TimeoutError, UnavailableError, ProblemError):
         return False
     return True
@@ -154,7 +162,10 @@ async def _append(context: ApiContext, body: bytearray, pieces: Iterable[Piece])
 
 async def _wait_for_room(stream: Stream) -> None:
     deadline = time.monotonic() + _ROOM_SECONDS
-    while reason := taking_owner(stream).why_full():
+    while True:
+        await stream.ownership.reloaded()
+        if not (reason := taking_owner(stream).why_full()):
+            return
         if time.monotonic() > deadline:
             raise UnavailableError(reason)
         await asyncio.sleep(0.01)
@@ -164,5 +175,6 @@ async def _append_piece(context: ApiContext, piece: Piece, outcome: Outcome) -> 
     if not piece.raws:
         await asyncio.sleep(0)
         return
+    await context.stream.ownership.reloaded()
     async with asyncio.timeout(_CONFIRM_SECONDS):
         await context.posts.append(piece, outcome)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
@@ -10,6 +11,8 @@ from starlette.requests import ClientDisconnect
 from fim_core.limits import MAX_MESSAGE_BYTES, MAX_REQUEST_BYTES
 from fim_service.api.posts import PostQueue
 from fim_service.api.problems import RETRY_SOON, ProblemError
+from fim_service.history.contents import Contents
+from fim_service.ingest.journal import Journal
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.threads import QueryThreads
 from fim_service.store.claim import WRITES
@@ -65,7 +68,7 @@ class ApiContext:
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
         self.bodies = Bodies()
-        self.posts = PostQueue(stream.settings, lambda: taking_owner(stream).journal)
+        self.posts = PostQueue(stream.settings, partial(taking_journal, stream))
         self.uploading = asyncio.Lock()
         self.history_queries = QueryThreads(1)
         """Apart, so that a history that hangs stops no live query."""
@@ -97,3 +100,14 @@ def taking_owner(stream: Stream, to_post: bool = True) -> Owner:
     if reason := outages.get(WRITES) or outages.get("store"):
         raise UnavailableError(reason)
     return owner
+
+
+async def taking_journal(stream: Stream, to_post: bool = True) -> Journal:
+    """As `taking_owner`, but wait out the pause between two of its terms."""
+    await stream.ownership.reloaded()
+    return taking_owner(stream, to_post).journal
+
+
+async def load_contents(stream: Stream) -> Contents:
+    async with stream.storage.reading() as store:
+        return await Contents.load(store, stream.storage.history)

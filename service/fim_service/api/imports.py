@@ -8,36 +8,39 @@ import os
 import re
 import shlex
 import sys
+import time
 from collections.abc import Awaitable, Iterator
 from dataclasses import fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
-import msgspec
 import numpy as np
-import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from fim_core.baskets.provenance import Provenance
-from fim_core.baskets.segments import Segment
 from fim_core.io.formats.text import unpacks_past
+from fim_core.io.messages.published import START
 from fim_core.io.options import ReadingOptions
 from fim_core.limits import MAX_REQUEST_BYTES, MAX_UNPACKED_UPLOAD_BYTES
 from fim_core.parsing.times import format_time
-from fim_service.api.context import context_of, stream_of, taking_owner
+from fim_service.api.context import (
+    context_of,
+    load_contents,
+    stream_of,
+    taking_journal,
+    taking_owner,
+)
 from fim_service.api.problems import RETRY_SOON, ProblemError, bad_parameter, documented
 from fim_service.api.responses import json_response
 from fim_service.config.settings import Settings
-from fim_service.history.periods import load_history
+from fim_service.ingest.published_orders import Fate
 from fim_service.runtime.children import run_child
 from fim_service.runtime.wording import flag
 
 router = APIRouter(tags=["Baskets"])
 
-_Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
-_MOST_CHECKED = 100_000
+_CHECKED_BYTES = 2 << 20
 _UPLOAD_SECONDS = 600
 _UPLOAD_MEMORY = 1 << 30
 _BAD_INPUT = 2
@@ -47,7 +50,10 @@ _READING = {
     for option in fields(ReadingOptions)
     if option.name not in ("labels", "join")
 } | {"--no-day-first": False}
-_PUBLISHING = {"--ids": True, "--from": True, "--allow-late": False, "--allow-repeats": False}
+_PUBLISHING = {"--ids": True, "--from": True} | dict.fromkeys(
+    ["--keep-stored", "--allow-retracted", "--allow-late", "--allow-repeats"], False
+)
+_ORDERS = re.compile(r"([\d,]+) (new|known|changed)\b")
 _FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
@@ -67,10 +73,7 @@ async def get_imports(request: Request) -> Imports:
     """Each published file that has baskets in the stream, oldest first."""
     stream = stream_of(request)
     await stream.ownership.reloaded()
-    async with stream.storage.reading() as store:
-        dataset = stream.live.published.dataset
-        history = await load_history(store, stream.storage.history, dataset, ["ids"])
-    found = await context_of(request).history_queries.run(history.imports)
+    found = await context_of(request).history_queries.run((await load_contents(stream)).imports)
     return Imports(
         imports=[
             Import(id=file, name=it.name, baskets=it.baskets, at=format_time(round(it.at * 1000)))
@@ -79,41 +82,27 @@ async def get_imports(request: Request) -> Imports:
     )
 
 
-class _IdentityColumns(msgspec.Struct):
-    """All that decides which baskets are repeats."""
-
-    ids: list[str | None] = []
-    marks: list[_Number] = []
-    files: list[str | None] = []
-    places: Annotated[list[_Number], msgspec.Meta(max_length=_MOST_CHECKED)] = []
-    by_mark: bool = False
-
-
 @router.post("/v1/imports/check", include_in_schema=False)
 async def check_import(request: Request) -> Response:
-    """For `fim publish`: say where the stream stands, and how many of these baskets are new."""
-    stream = stream_of(request)
-    async with context_of(request).bodies.read(request, MAX_REQUEST_BYTES, "a request") as body:
-        try:
-            asked = msgspec.json.decode(body, type=_IdentityColumns)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise ProblemError(422, f"The body is not valid: {error}") from None
-    if not len(asked.ids) == len(asked.marks) == len(asked.files) == len(asked.places):
-        raise ProblemError(422, "The lists differ in length")
-    marks, places = (np.array(each, np.int64) for each in (asked.marks, asked.places))
-    by_mark = np.full(len(marks), asked.by_mark)
-    provenance = Provenance(marks, Segment.of(asked.files), places, by_mark=by_mark)
-    await stream.ownership.reloaded()
-    journal = taking_owner(stream).journal
-    ids = pa.array(asked.ids, pa.string())
-    new_marks = marks[journal.deduplicator.admit(ids, provenance, dry_run=True)]
+    """For `fim publish`: say where the stream stands, and what would become of these messages."""
+    context = context_of(request)
+    stream = context.stream
+    async with context.bodies.read(request, _CHECKED_BYTES, "a check") as body:
+        raws = bytes(body).splitlines()
+    if not all(raw.startswith(START) for raw in raws):
+        raise ProblemError(422, "This service needs the `fim publish` of its own version")
+    journal = await taking_journal(stream)
+    batch = context.posts.decoder.decode(raws, int(time.time() * 1000), journal.head.segments)
+    forecast = await journal.forecast(batch)
+    counts = np.bincount(forecast.fates, minlength=len(Fate)).tolist()
     return json_response(
-        {
-            "new": len(new_marks),
-            "highest_mark": int(new_marks.max(initial=0)),
-            "baskets": journal.head.end - journal.head.retracted,
+        {fate.name.lower(): counts[fate] for fate in Fate}
+        | {
+            "forgotten": forecast.forgotten,
+            "verdicts": forecast.verdicts,
+            "is_empty": not (journal.head.end or journal.head.open_groups),
             "clock": journal.head.clock,
-            "weight": stream.live.view.window.weight,
+            "timezone": stream.settings.timezone,
             "half_life_seconds": stream.live.view.window.half_life_seconds,
             "forgotten_until": journal.deduplicator.ids.forgotten_until,
         }
@@ -123,12 +112,15 @@ async def check_import(request: Request) -> Response:
 class Upload(BaseModel, extra="forbid"):
     name: str = Field(min_length=1, max_length=1000, description="The file's name.")
     options: str = Field("", description="The reader's flags, such as `--encoding cp1252`.")
-    dry_run: bool = Field(False, description="Only show how it would be read.")
+    dry_run: bool = Field(False, description="Only show how it would be read and counted.")
 
 
 class Uploaded(BaseModel):
     notes: list[str] = Field(description="How the file was read, and what was left out.")
     report: str = Field(description="What `fim preview` or `fim publish` prints.")
+    new: int = Field(0, description="Orders that the stream did not have.")
+    known: int = Field(0, description="Orders that it has as they are.")
+    changed: int = Field(0, description="Orders that replace the stored ones.")
 
 
 @router.post(
@@ -157,12 +149,11 @@ async def upload_file(request: Request, upload: Annotated[Upload, Query()]) -> U
         if context.uploading.locked():
             raise ProblemError(429, "Another file is being read", RETRY_SOON)
         async with context.uploading:
-            command = "preview" if upload.dry_run else "publish"
             if await asyncio.to_thread(unpacks_past, Path(folder, name), MAX_UNPACKED_UPLOAD_BYTES):
                 raise ProblemError(
                     413, f"The limit is {MAX_UNPACKED_UPLOAD_BYTES:,} bytes unpacked for {limit}"
                 )
-            reading = _run_command([command, name, *flags], folder, settings)
+            reading = _read_file(name, flags, upload.dry_run, folder, settings)
             return await while_connected(request, reading)
 
 
@@ -193,11 +184,27 @@ def _flags(upload: Upload) -> Iterator[str]:
             raise bad_parameter("options", f"{name!r} is not a flag that an upload takes")
         if takes_value and not has_value and not (value := next(words, "")):
             raise bad_parameter("options", f"{name} needs a value")
-        if name in _READING or not upload.dry_run:
-            yield f"{name}={value}" if takes_value else word
+        yield f"{name}={value}" if takes_value else word
 
 
-async def _run_command(arguments: list[str], folder: str, settings: Settings) -> Uploaded:
+async def _read_file(
+    name: str, flags: list[str], is_dry_run: bool, folder: str, settings: Settings
+) -> Uploaded:
+    if is_dry_run:
+        reading = [each for each in flags if each.partition("=")[0] in _READING]
+        preview, _ = await _run_command(["preview", name, *reading], folder, settings)
+        notes, _, report = preview.partition("\n\n")  # It prints its notes first.
+        outcome, _ = await _run_command(["publish", name, *flags, "--dry-run"], folder, settings)
+        report = f"{outcome}\n\n{report}"
+    else:
+        outcome, notes = await _run_command(["publish", name, *flags], folder, settings)
+        report = outcome
+    counts = {fate: int(count.replace(",", "")) for count, fate in _ORDERS.findall(outcome)}
+    return Uploaded(notes=notes.splitlines(), report=report, **counts)
+
+
+async def _run_command(arguments: list[str], folder: str, settings: Settings) -> tuple[str, str]:
+    """Return its output and its notes."""
     own_url = settings.url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
     variables = {"FIM_URL": own_url, "FIM_TOKEN": settings.api_token or "", "NO_PROXY": "*"}
     variables |= {"COLUMNS": "110", "NO_COLOR": "1", "PYTHONUTF8": "1"}
@@ -214,6 +221,4 @@ async def _run_command(arguments: list[str], folder: str, settings: Settings) ->
         *earlier, last = notes.splitlines() or ["The file's reader was ended"]
         status = 422 if ended.status == _BAD_INPUT else 503
         raise ProblemError(status, last.removeprefix("fim: "), notes=earlier, report=report)
-    if arguments[0] == "preview":  # It prints its notes first.
-        notes, _, report = report.partition("\n\n")
-    return Uploaded(notes=notes.splitlines(), report=report)
+    return report, notes

@@ -117,6 +117,7 @@ def _ingest_metrics(head: Head, report: Report) -> Iterator[Metric]:
     lag = report.lag if head.topic else report.lag or 0
     yield _metric("baskets_total", "Baskets in the journal, since the stream began.", head.end)
     yield _metric("retracted_baskets_total", "Baskets that were taken back.", head.retracted)
+    yield _metric("corrected_baskets_total", "Baskets that were replaced.", head.corrected)
     yield _metric("duplicates_total", "Messages dropped for a repeated id.", head.duplicates)
     yield _metric("dead_letters_total", "Rejected messages.", head.dead_letters)
     yield _metric("future_times_total", "Times in the future, replaced.", head.future_times)

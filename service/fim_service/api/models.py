@@ -45,6 +45,13 @@ class Accepted(BaseModel):
     rejected: list[Rejection]
     filtered: int = Field(0, description="Messages that the settings left out. Absent if none.")
     late: int = Field(0, description="Lines whose order had closed. Absent if none.")
+    changed: int = Field(
+        0,
+        description="Published orders, of the accepted, that replace stored ones. Absent if none.",
+    )
+    retracted: int = Field(
+        0, description="Published orders that were taken back, and stay out. Absent if none."
+    )
 
 
 class DeadLetter(BaseModel):

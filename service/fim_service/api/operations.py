@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from fim_core.io.messages.batch import MISSING
 from fim_core.parsing.times import format_time
 from fim_service.api import models
-from fim_service.api.access import IS_STRANGER
+from fim_service.api.access import IS_READER, IS_STRANGER
 from fim_service.api.context import stream_of
 from fim_service.api.problems import RETRY_SOON, ProblemError, documented
 from fim_service.api.responses import describe_window, iso_time, json_response
@@ -52,15 +52,18 @@ class Status(BaseModel):
     uncounted: int = Field(description="Journalled baskets that queries do not show yet.")
     last_basket_age_seconds: float | None
     retracted: int = Field(description="Journalled baskets that were taken back.")
+    corrected: int = Field(description="Times that a stored order was replaced by a new version.")
+    pending: bool = Field(description="Corrections or older orders are stored, and not yet shown.")
     duplicates: int
     shared_ids: dict[str, int] = Field(
         description="Ids that different orders seem to share, such as `(not set)`, each with the "
-        "least number of different baskets that were dropped as its duplicates."
+        "least number of different baskets that were dropped as its duplicates. Empty for the "
+        "read token."
     )
     dead_letters: int
     filtered: dict[str, int] = Field(
         description="Messages left out by `where`, as `returns`, by `max_basket_items` and as "
-        "`tombstones`; and `returned_lines`."
+        "`tombstones`; `returned_lines`; and `changes_without_order`."
     )
     missing_paths: dict[str, int] = Field(description="Messages that lacked each path that is set.")
     open_groups: int = Field(description="With `--group-by`, baskets that wait for more lines.")
@@ -108,8 +111,10 @@ async def get_status(request: Request) -> Status:
         uncounted=max(0, head.end - stream.live.published.end),
         last_basket_age_seconds=head.appended_at and round(time.time() - head.appended_at, 3),
         retracted=head.retracted,
+        corrected=head.corrected,
+        pending=head.pending is not None,
         duplicates=head.duplicates,
-        shared_ids=head.shared_ids,
+        shared_ids={} if request.scope.get(IS_READER) else head.shared_ids,
         dead_letters=head.dead_letters + len(_early_rejects(stream)),
         filtered={key: n for key, n in head.tally.items() if not key.startswith(MISSING)},
         missing_paths={

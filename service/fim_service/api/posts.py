@@ -3,13 +3,16 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from fim_core.io.messages.batch import Batch
 from fim_core.io.messages.decoder import Decoder
 from fim_core.io.options import MessageOptions
-from fim_service.ingest.journal import Arrival, Journal
+from fim_service.ingest.arrivals import Arrival, LineFates
+from fim_service.ingest.journal import Journal
+from fim_service.ingest.published_orders import UNCLEAR, Fate
 from fim_service.runtime.wording import with_flags
 from fim_service.store.records import DeadLetter
 
@@ -32,13 +35,32 @@ class Outcome:
     rejected: list[dict[str, Any]] = field(default_factory=list)
     filtered: int = 0
     late: int = 0
+    changed: int = 0
+    retracted: int = 0
     groups: set[str] = field(default_factory=set)
     end: int = 0
-    """A view of this many baskets shows them all."""
+    revision: int = 0
+    """A view of `end` baskets and this revision shows them all."""
+
+    def count(self, fate: int, line: int) -> None:
+        if fate == Fate.KNOWN:
+            self.duplicates += 1
+        elif fate == Fate.RETRACTED:
+            self.retracted += 1
+        elif fate == Fate.UNCLEAR:
+            self.rejected.append({"line": line, "reason": f"the file is unclear: {UNCLEAR}"})
+        else:
+            self.accepted += 1
+            self.changed += fate == Fate.CHANGED
+
+    @property
+    def has_valid(self) -> bool:
+        return bool(self.accepted + self.duplicates + self.filtered + self.late + self.retracted)
 
     def answer(self) -> dict[str, Any]:
         told = {"accepted": self.accepted, "duplicates": self.duplicates, "rejected": self.rejected}
         rare = {"filtered": self.filtered, "late": self.late}
+        rare |= {"changed": self.changed, "retracted": self.retracted}
         return told | {name: count for name, count in rare.items() if count}
 
 
@@ -49,8 +71,8 @@ class _Waiting(NamedTuple):
 
 
 class PostQueue:
-    def __init__(self, options: MessageOptions, journal: Callable[[], Journal]) -> None:
-        self._decoder, self._journal = Decoder(options), journal
+    def __init__(self, options: MessageOptions, journal: Callable[[], Awaitable[Journal]]) -> None:
+        self.decoder, self._journal = Decoder(options), journal
         self._waiting: deque[_Waiting] = deque()
         self._writer: asyncio.Task[None] | None = None
 
@@ -80,11 +102,11 @@ class PostQueue:
                     done.set_result(None)
 
     async def _write(self, taken: list[_Waiting]) -> None:
-        journal, now = self._journal(), time.time()
+        journal, now = await self._journal(), time.time()
         raws = [raw for each in taken for raw in each.piece.raws]
         numbers = [number for each in taken for number in each.piece.line_numbers]
         outcomes = [each.outcome for each in taken for _ in each.piece.raws]
-        batch = self._decoder.decode(raws, stamp := int(now * 1000), journal.head.segments)
+        batch = self.decoder.decode(raws, stamp := int(now * 1000), journal.head.segments)
         rejected = [miss for miss in batch.misses if miss.is_rejected]
         letters = [
             DeadLetter(
@@ -95,16 +117,25 @@ class PostQueue:
         receipt = await journal.append(Arrival(batch, [stamp] * len(batch.lines), letters))
         for each in taken:
             each.outcome.end = receipt.end
-        for row, is_new in zip(batch.rows.tolist(), receipt.is_new.tolist(), strict=True):
-            outcomes[row].accepted += is_new
-            outcomes[row].duplicates += not is_new
-        for row, line in zip(batch.line_rows.tolist(), batch.lines, strict=True):
-            outcomes[row].accepted += 1
-            outcomes[row].groups.add(line.group)
-        for row in batch.line_rows[receipt.late].tolist():
-            outcomes[row].accepted -= 1
-            outcomes[row].late += 1
+            each.outcome.revision = max(each.outcome.revision, receipt.revision)
+        for row, fate in zip(batch.rows.tolist(), receipt.fates.tolist(), strict=True):
+            outcomes[row].count(fate, numbers[row])
+        _count_lines(batch, receipt.lines, outcomes)
         for miss in batch.misses:
             outcomes[miss.row].filtered += not miss.is_rejected
         for miss, letter in zip(rejected, letters, strict=True):
             outcomes[miss.row].rejected.append({"line": letter.line, "reason": letter.reason})
+
+
+def _count_lines(batch: Batch, fates: LineFates, outcomes: list[Outcome]) -> None:
+    late, orphans = set(fates.late), set(fates.orphans)
+    for at, (row, line) in enumerate(zip(batch.line_rows.tolist(), batch.lines, strict=True)):
+        if line.is_replaced:
+            continue
+        if at in late:
+            outcomes[row].late += 1
+        elif at in orphans:
+            outcomes[row].filtered += 1
+        else:
+            outcomes[row].accepted += 1
+            outcomes[row].groups.add(fates.keys.get(at, line.group))

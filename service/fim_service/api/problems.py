@@ -20,7 +20,7 @@ from fim_service.store.base import RefusedError
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_SOON = {"Retry-After": "1"}
-_PARAMETERS = {"format", "since", "wait"}.union(*map(options_of, QUERIES))
+_PARAMETERS = {"format", "since", "wait", "force"}.union(*map(options_of, QUERIES))
 
 
 class Problem(BaseModel):

@@ -70,24 +70,31 @@ class Client:
     def get(self, path: str, query: Mapping[str, Any]) -> httpx.Response:
         return self._ask("GET", path, query)
 
-    def retract(self, query: Mapping[str, Any]) -> dict[str, Any]:
-        return self._document(self._ask("DELETE", "/v1/baskets", query), "retracted")
+    def retract(self, query: Mapping[str, Any], lists: Mapping[str, list[str]]) -> dict[str, Any]:
+        response = self._ask("DELETE", "/v1/baskets", query, lists)
+        if response.status_code == httpx.codes.ACCEPTED:
+            note("The service has stored the request, and is still carrying it out.")
+        return self._document(response, "retracted")
 
-    def _ask(self, method: str, path: str, query: Mapping[str, Any]) -> httpx.Response:
+    def _ask(
+        self, method: str, path: str, query: Mapping[str, Any], body: object = None
+    ) -> httpx.Response:
         """Return a successful answer. Parameters that are None are left out."""
         given = {name: value for name, value in query.items() if value is not None}
         try:
-            response = self._http.request(method, path, params=given, timeout=PATIENCE_SECONDS)
+            response = self._http.request(
+                method, path, params=given, json=body, timeout=PATIENCE_SECONDS
+            )
         except httpx.TransportError as error:
             raise self._unreachable(error) from error
         if not response.is_success:
             raise self._refusal(response)
         return response
 
-    def check_import(self, columns: Mapping[str, Any]) -> dict[str, Any]:
-        """Ask how many of these baskets are new, and where the stream stands."""
-        request = self._http.build_request("POST", "/v1/imports/check", json=columns)
-        return self._post(request, "forgotten_until", has_ids=True)
+    def check_import(self, lines: bytes = b"") -> dict[str, Any]:
+        """Ask what would become of these messages, and where the stream stands."""
+        request = self._http.build_request("POST", "/v1/imports/check", content=lines)
+        return self._post(request, "verdicts", has_ids=True)
 
     def post_baskets(self, lines: bytes, *, wait: bool, has_ids: bool) -> dict[str, Any]:
         """Send messages, one a line, and return the receipt."""

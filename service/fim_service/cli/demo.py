@@ -46,6 +46,7 @@ def demo(
     """
     # Imported here, so that --help and bad usage answer at once.
     from fim_service.cli.outbox import Outbox
+    from fim_service.cli.preflight import Preflight
     from fim_service.cli.sending import send_to_service
     from fim_service.cli.shop import Shop
 
@@ -64,7 +65,7 @@ def demo(
         if outbox is None:
             client.post_baskets(shop.next_messages(_OPENING_BASKETS), wait=True, has_ids=False)
         else:
-            send_to_service(outbox, client).raise_if_rejected()
+            send_to_service(outbox, client, Preflight(outbox, client)).raise_if_rejected()
         sys.stdout.flush()
         if not sys.stdout.isatty():
             print(_draw(client))

@@ -1,7 +1,6 @@
 """Baskets as the messages that `fim publish` sends."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import msgspec
 import pyarrow as pa
@@ -29,16 +28,19 @@ def to_messages(baskets: Baskets, fields: Sequence[str | pa.StringArray] = ()) -
         ]
     if baskets.segments:
         parts.append("}")
-    if baskets.values is not None:
-        numbers = export.json_values(as_arrow(baskets.values))
-        parts += [',"values":[', export.join_lists(list_array(baskets.offsets, numbers)), "]"]
+    if baskets.customers is not None:
+        parts += [',"customer":', export.json_values(baskets.customers)]
+    for name, numbers in (("values", baskets.values), ("quantities", baskets.quantities)):
+        if numbers is not None:
+            lists = list_array(baskets.offsets, export.json_values(as_arrow(numbers)))
+            parts += [f',"{name}":[', export.join_lists(lists), "]"]
     if baskets.labels:
         names = baskets.names.to_pylist()
         pairs = string_array(
             msgspec.json.encode({name: baskets.labels.get(name)}).decode()[1:-1] for name in names
         )
         unlabelled = [name for name in names if name not in baskets.labels]
-        labelled = replace(baskets, values=None).without(unlabelled)
+        labelled = baskets.select().without(unlabelled)
         parts += [',"labels":{', _by_basket(labelled, pairs), "}"]
     return export.join(*parts, "}\n")
 

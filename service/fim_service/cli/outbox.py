@@ -4,7 +4,6 @@ import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow as pa
 from fim_core.baskets.arrow import as_arrow, string_array, text_offsets
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.hashing import hash_items
+from fim_core.baskets.provenance import NO_RULES, Rule
 from fim_core.baskets.ragged import offsets_of
 from fim_core.errors import InputError
 from fim_core.io.finish import without_attributes
@@ -20,18 +20,20 @@ from fim_core.io.merging import stable_order
 from fim_core.io.options import ReadingOptions
 from fim_core.io.parts import FILE_SHIFT, Part, SpillPartitions
 from fim_core.io.reader import Reader
+from fim_core.io.report import FileReport
 from fim_core.itemsets import export
 from fim_core.limits import MAX_LABEL
-from fim_core.native.arrays import Bools, Int64s
+from fim_core.native.arrays import Int64s
 from fim_service.cli.encoding import to_messages
 from fim_service.cli.output import note
 from fim_service.cli.progress import progress_bar
 
 _MEMORY_BYTES = 1 << 30
 _ENCODED_AT_ONCE = 1 << 15
-_CHECKED_AT_ONCE = 1 << 13
 _NUMBER_IN_FILE = (1 << FILE_SHIFT) - 1
 _MARK_BITS = (1 << 62) - 1
+
+_RULES_OF_IDS = {"column": Rule.UNIQUE_NUMBER, "new": Rule.NEW_NUMBER}
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Parcel:
     places: Int64s
     """Each basket's file, shifted, plus its number among that file's."""
     file_names: Sequence[str]
+
+    @property
+    def body(self) -> bytes:
+        return bytes(export.text_of(self.lines))
 
     def origin(self, index: int) -> str:
         place = int(self.places[index])
@@ -59,11 +65,11 @@ class Outbox:
         self,
         paths: Sequence[str],
         options: ReadingOptions,
-        ids: Literal["auto", "file", "column", "none"] = "auto",
+        ids: str = "auto",
         since: int | None = None,
+        rules: Rule = NO_RULES,
     ) -> None:
         self.total = self.skipped = 0
-        self.has_order_numbers = False
         self._ids, self._options, self._since = ids, options, since
         self._times: list[Int64s] = []
         self._waiting = SpillPartitions[Part]()
@@ -73,6 +79,8 @@ class Outbox:
             self._names = [file.name for file in reader.report.files]
             self._digests, self._labels = reader.digests, reader.labels
             self.superseded = reader.superseded
+            rules |= _RULES_OF_IDS.get(ids, NO_RULES)
+            self._rules = [rules | _rules_of(file, options) for file in reader.report.files]
             self._taken = np.zeros(len(self._names), np.int64)
             for baskets, files in in_order:
                 for at in range(0, len(baskets), _ENCODED_AT_ONCE):
@@ -100,7 +108,7 @@ class Outbox:
         numbers[stable_order(files)] = np.arange(len(files))
         numbers += (self._taken - offsets_of(counts)[:-1])[files]
         self._taken += counts
-        baskets = baskets.select("times", "ids", "segments", "values")
+        baskets = baskets.select("times", "ids", "segments", "values", "customers", "quantities")
         part, rows = Part(baskets, files << FILE_SHIFT | numbers), np.arange(len(baskets))
         if self._since is not None:
             if baskets.times is None:
@@ -109,10 +117,13 @@ class Outbox:
         self._waiting.put(part := part.take_compact(rows))
         if part.baskets.times is not None:
             self._times.append(part.baskets.times)
-        if baskets.ids is not None:
-            self.has_order_numbers = True
         self.total += len(part)
         self.skipped += len(baskets) - len(part)
+
+    def read_as_local(self, are_local: Sequence[bool]) -> None:
+        """Have the stream take the times of these files for those of its own time zone."""
+        for file in np.flatnonzero(are_local).tolist():
+            self._rules[file] |= Rule.LOCAL_TIME
 
     def before(self, time: int) -> int:
         """Return how many baskets are earlier than `time`. They are the first."""
@@ -134,18 +145,6 @@ class Outbox:
                 for rows in _parcel_rows(lines, max_bytes, max_baskets):
                     yield Parcel(lines[rows], part.places[rows], self._names)
 
-    def identities(self, start: int, stop: int) -> Iterator[dict[str, Any]]:
-        """Yield what tells whether the baskets with these numbers are new, some at a time."""
-        for part in self._parts(start, stop, _CHECKED_AT_ONCE):
-            baskets, (files, numbers, are_last) = part.baskets, self._places(part)
-            yield {
-                "ids": [None] * len(part) if baskets.ids is None else baskets.ids.to_pylist(),
-                "marks": (_marks(baskets) if baskets.times is None else baskets.times).tolist(),
-                "files": [self.imports[file] for file in files.tolist()],
-                "places": (2 * numbers + are_last).tolist(),
-                "by_mark": self._ids == "auto",
-            }
-
     def _parts(self, start: int, stop: int, most: int) -> Iterator[Part]:
         if start >= stop:
             return
@@ -157,31 +156,33 @@ class Outbox:
             if stop <= 0:
                 return
 
-    def _places(self, part: Part) -> tuple[Int64s, Int64s, Bools]:
-        """Return each basket's file, its number there, and whether it is the file's last."""
-        files, numbers = part.places >> FILE_SHIFT, part.places & _NUMBER_IN_FILE
-        return files, numbers, numbers + 1 == self._taken[files]
-
     def _fields(self, part: Part) -> Iterator[str | pa.StringArray]:
-        baskets, (files, numbers, are_last) = part.baskets, self._places(part)
-        yield string_array(map(_file_fields, self.imports, self._names)).take(as_arrow(files))
+        baskets = part.baskets
+        files, numbers = part.places >> FILE_SHIFT, part.places & _NUMBER_IN_FILE
+        of_files = map(_file_fields, self.imports, self._names, self._rules)
+        yield string_array(of_files).take(as_arrow(files))
         yield export.json_values(as_arrow(numbers))
+        are_last = numbers + 1 == self._taken[files]
         yield string_array(["", ',"last":true']).take(as_arrow(are_last.astype(np.int8)))
-        if baskets.ids is not None and self._ids == "auto":
+        if self._ids == "auto":
             yield ',"by_mark":true'
-        if baskets.ids is not None and baskets.times is None:
-            yield from (',"mark":', export.json_values(as_arrow(_marks(baskets))))
+        if baskets.times is None:
+            yield from (',"mark":', export.json_values(as_arrow(hash_items(baskets) & _MARK_BITS)))
         if (goods := without_attributes(baskets, self._options)) is not baskets:
             yield from (',"attributes":', export.json_values(as_arrow(baskets.sizes - goods.sizes)))
 
 
-def _file_fields(import_id: str, path: str) -> str:
+def _rules_of(file: FileReport, options: ReadingOptions) -> Rule:
+    is_in_id = (
+        file.schema.customer in file.schema.keys if file.schema else options.groups_by_customer
+    )
+    return Rule.CUSTOMER_IN_ID if is_in_id else NO_RULES
+
+
+def _file_fields(import_id: str, path: str, rules: Rule) -> str:
     name = PurePath(path).name.encode(errors="replace").decode()[:MAX_LABEL]
-    return f',"file":"{import_id}","name":{msgspec.json.encode(name).decode()},"n":'
-
-
-def _marks(baskets: Baskets) -> Int64s:
-    return hash_items(baskets) & _MARK_BITS
+    ruled = f',"rules":{rules.value}' if rules else ""
+    return f'{ruled},"file":"{import_id}","name":{msgspec.json.encode(name).decode()},"n":'
 
 
 def _parcel_rows(lines: pa.StringArray, max_bytes: int, max_lines: int) -> Iterator[slice]:

@@ -14,6 +14,7 @@ from fim_core.io.messages.groups import join_lines, to_baskets
 from fim_core.io.options import MessageOptions
 from fim_core.io.products import read_labels
 from fim_core.io.segments import SegmentNames
+from fim_core.io.stores import store_of
 from fim_core.io.unmatched import UnmatchedFilters
 from fim_core.parsing.units import some
 from fim_service.cli.output import CommandError
@@ -24,6 +25,7 @@ from fim_service.kafka.connecting import started_consumer
 from fim_service.kafka.fetched import Records
 from fim_service.kafka.records import RecordReader
 from fim_service.runtime.outages import UnavailableError
+from fim_service.store.chunk import Chunk
 
 _SAMPLE_RECORDS = 1000
 _PATIENCE_SECONDS = 10
@@ -39,11 +41,12 @@ def sample_topic(
     reader = RecordReader(options, source)
     labels = read_labels(options.labels, options.name_column) if options.labels else {}
     try:
-        records = asyncio.run(_fetch(servers, topic, source, reader, max(limit, _SAMPLE_RECORDS)))
+        start, most = source.start_in(options.zone), max(limit, _SAMPLE_RECORDS)
+        records = asyncio.run(_fetch(servers, topic, source, start, reader, most))
     except (UnavailableError, HaltedError) as error:
         raise CommandError(str(error)) from error
     batch, known = reader.read(records), Deduplicator()
-    baskets = batch.baskets.take(known.admit_baskets(batch.baskets, batch.provenance))
+    baskets = batch.baskets.take(known.admit(Chunk.of(batch.baskets, batch.provenance)))
     dropped = Counter(str(miss) for miss in batch.misses if not miss.is_rejected)
     dropped["left out as a tombstone"] += records.values().count(None)
     dropped["left out as a repeat of an earlier id"] += len(batch.baskets) - len(baskets)
@@ -69,7 +72,12 @@ def sample_topic(
 
 
 async def _fetch(
-    servers: str, topic: str, source: TopicOptions, reader: RecordReader, most: int
+    servers: str,
+    topic: str,
+    source: TopicOptions,
+    start: str | int,
+    reader: RecordReader,
+    most: int,
 ) -> Records:
     options = {"client_id": "fim-preview", "fetch_max_wait_ms": 100, "request_timeout_ms": 10_000}
     async with reader, started_consumer(servers, source, **options) as consumer:
@@ -77,13 +85,13 @@ async def _fetch(
         if topic not in (topics := await consumer.topics()):
             known = ", ".join(sorted(topics)[:20]) or "none"
             raise InputError(f"there is no topic {topic!r} at {servers}; it has {known}")
-        offsets = await find_offsets(consumer, topic, source.start)
+        offsets = await find_offsets(consumer, topic, start)
         partitions = await Partitions.open(consumer, topic, offsets)
         records = Records.of(topic)
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while len(records) < most and time.monotonic() < deadline:
             records = Records.concat([records, await partitions.poll()])
-            if partitions.lag == 0 and (records or source.start != "latest"):
+            if partitions.lag == 0 and (records or start != "latest"):
                 break
         await reader.prepare(records[:most])
     return records[:most]
@@ -92,7 +100,7 @@ async def _fetch(
 def _grouped(batch: Batch) -> Baskets:
     groups = defaultdict(list)
     for line in batch.lines:
-        groups[line.group].append(line)
+        groups[line.group, store_of(line.segments)].append(line)
     return to_baskets(list(filter(None, map(join_lines, groups.values()))), SegmentNames())
 
 

@@ -13,4 +13,5 @@ class Reading(ReadingOptions):
     day_first: Annotated[bool | None, Parameter(negative="--no-day-first")] = None
 
 
-ReadingFlags = Annotated[Reading | None, Parameter(name="*", group=Group("Reading", sort_key=99))]
+READING_FLAGS = Parameter(name="*", group=Group("Reading", sort_key=99))
+ReadingFlags = Annotated[Reading | None, READING_FLAGS]

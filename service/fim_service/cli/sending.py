@@ -5,20 +5,20 @@ import logging
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from fim_core.errors import InputError
-from fim_core.itemsets import export
 from fim_core.limits import MAX_MESSAGE_BYTES
 from fim_service.cli.client import Client
 from fim_service.cli.outbox import Outbox, Parcel
 from fim_service.cli.output import CommandError, note
+from fim_service.cli.preflight import Preflight
 from fim_service.cli.progress import progress_bar
 from fim_service.config.kafka_access import KafkaAccess, check_servers
 from fim_service.runtime.outages import UnavailableError
 
-_REQUEST_BYTES = 1 << 20
 # With the few bytes that each record adds, a batch stays under a broker's default limit of 1 MiB.
 _BATCH_BYTES = 1 << 19
 _BROKER_TIMEOUT_MS = 30_000
@@ -39,6 +39,13 @@ class Published:
     """By --from, or by the service's settings."""
     weightless: int = 0
     """Those of the accepted that are too old to weigh anything."""
+    changed: int = 0
+    """Those of the accepted that replace stored ones."""
+    retracted: int = 0
+
+    def add(self, receipt: Mapping[str, Any]) -> None:
+        for name in ("accepted", "duplicates", "filtered", "changed", "retracted"):
+            setattr(self, name, getattr(self, name) + receipt.get(name, 0))
 
     def __str__(self) -> str:
         duplicates = "" if self.duplicates is None else f", {self.duplicates:,} duplicates"
@@ -48,6 +55,18 @@ class Published:
         if self.weightless:
             counts += f"; of the accepted, {self.weightless:,} too old to weigh anything live"
         return f"Published to {self.destination}: {counts}"
+
+    @property
+    def orders(self) -> str:
+        """What the service made of them."""
+        new, known = self.accepted - self.changed, self.duplicates or 0
+        counts = f"{new:,} new, {known:,} known, {self.changed:,} changed"
+        if not self.retracted:
+            return counts
+        return (
+            f"{counts}; left out {self.retracted:,} that had been taken back, which "
+            "--allow-retracted brings back"
+        )
 
     def reject(self, parcel: Parcel, index: int, reason: str) -> None:
         self.rejected += 1
@@ -59,22 +78,40 @@ class Published:
             raise InputError(f"{self.rejected:,} of the baskets were rejected")
 
 
+def parcel_baskets(rate: float | None) -> int:
+    return sys.maxsize if rate is None else math.ceil(rate / _PARCELS_A_SECOND)
+
+
+def foresee(outbox: Outbox, preflight: Preflight) -> Published:
+    outcome = Published("the service", duplicates=0, filtered=outbox.skipped)
+    for forecast in preflight.forecasts:
+        outcome.add(_as_receipt(forecast))
+    return outcome
+
+
+def _as_receipt(forecast: Mapping[str, Any]) -> dict[str, Any]:
+    accepted = forecast["new"] + forecast["changed"]
+    return {**forecast, "accepted": accepted, "duplicates": forecast["known"], "rejected": []}
+
+
 def send_to_service(
-    outbox: Outbox, client: Client, rate: float | None = None, weightless: int = 0
+    outbox: Outbox, client: Client, preflight: Preflight, rate: float | None = None
 ) -> Published:
-    """POST every basket, and return once queries show them. The first `weightless` are too old."""
+    """POST every basket that may count, and return once queries show them."""
     outcome, sent = Published("the service", duplicates=0, filtered=outbox.skipped), 0
+    forecasts = iter(preflight.forecasts)
     with progress_bar("Publishing", outbox.total) as advance:
-        for delay, parcel in _paced(outbox, _REQUEST_BYTES, rate, weightless):
+        for delay, parcel in _paced(preflight.parcels(), rate):
             time.sleep(delay)
             sent += len(parcel.lines)
-            body = bytes(export.text_of(parcel.lines))
-            receipt = client.post_baskets(body, wait=sent == outbox.total, has_ids=True)
-            outcome.accepted += receipt.get("accepted", 0)
-            if sent <= weightless:
+            forecast, is_last = next(forecasts, None), sent == outbox.total
+            if forecast and forecast["known"] == len(parcel.lines) and not is_last:
+                receipt = _as_receipt(forecast)
+            else:
+                receipt = client.post_baskets(parcel.body, wait=is_last, has_ids=True)
+            outcome.add(receipt)
+            if sent <= preflight.weightless:
                 outcome.weightless = outcome.accepted
-            outcome.filtered += receipt.get("filtered", 0)
-            outcome.duplicates += receipt.get("duplicates", 0)
             for rejection in receipt["rejected"]:
                 outcome.reject(parcel, rejection["line"] - 1, rejection["reason"])
             advance(len(parcel.lines))
@@ -131,10 +168,10 @@ async def _produce(
             raise InputError(f"there is no topic {topic!r} at {servers}") from None
         partition = partitions[outbox.pick(len(partitions))]
         outcome = Published(f"topic {topic}, partition {partition}", filtered=outbox.skipped)
-        for delay, parcel in _paced(outbox, _BATCH_BYTES, rate):
+        for delay, parcel in _paced(outbox.parcels(_BATCH_BYTES, parcel_baskets(rate)), rate):
             await asyncio.sleep(delay)
             batch, now = producer.create_batch(), time.time_ns() // 1_000_000
-            for index, value in enumerate(bytes(export.text_of(parcel.lines)).splitlines()):
+            for index, value in enumerate(parcel.body.splitlines()):
                 if len(value) > MAX_MESSAGE_BYTES:
                     outcome.reject(parcel, index, f"over the limit of {MAX_MESSAGE_BYTES:,} bytes")
                 elif batch.append(key=None, value=value, timestamp=now) is None:
@@ -155,13 +192,10 @@ async def _produce(
     return outcome
 
 
-def _paced(
-    outbox: Outbox, max_bytes: int, rate: float | None, split_at: int = 0
-) -> Iterator[tuple[float, Parcel]]:
+def _paced(parcels: Iterable[Parcel], rate: float | None) -> Iterator[tuple[float, Parcel]]:
     """Yield each parcel, with the seconds to wait before sending it."""
-    most = sys.maxsize if rate is None else math.ceil(rate / _PARCELS_A_SECOND)
     due = time.monotonic()
-    for parcel in outbox.parcels(max_bytes, most, split_at):
+    for parcel in parcels:
         now = time.monotonic()
         yield max(0.0, due - now), parcel
         if rate is not None:

@@ -56,7 +56,7 @@ def restore(settings: SettingsFlags = None) -> None:
     the topic from the offsets in the last rotated file.
     """
     # Imported here, so that --help and a bad setting answer at once.
-    from fim_service.worker.recovery import restore_store
+    from fim_service.worker.attaching import restore_store
 
     try:
         note(asyncio.run(restore_store(settings or Settings())))

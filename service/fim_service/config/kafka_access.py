@@ -3,6 +3,7 @@
 import re
 import ssl
 from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -144,7 +145,7 @@ class TopicOptions(KafkaAccess):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _ = self.start
+        self.start_in(UTC)
         if self.schema_registry:
             if not _URL.fullmatch(self.schema_registry):
                 raise InputError(
@@ -154,13 +155,12 @@ class TopicOptions(KafkaAccess):
             if find_spec("fastavro") is None:
                 raise InputError("--schema-registry needs: pip install 'fim-stream[avro]'")
 
-    @property
-    def start(self) -> str | int:
+    def start_in(self, zone: tzinfo) -> str | int:
         """`earliest`, `latest`, or a time in epoch milliseconds."""
         if self.kafka_start in ("earliest", "latest"):
             return self.kafka_start
         try:
-            return parse_time(self.kafka_start)
+            return parse_time(self.kafka_start, zone)
         except InputError:
             raise InputError(
                 "--kafka-start must be earliest, latest, or a time such as 2026-03-01T10:00Z"

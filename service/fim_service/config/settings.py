@@ -241,6 +241,10 @@ class StreamSettings(MessageOptions, TopicOptions):
             JsonPath.parse(condition.column, "where")
 
     @property
+    def start(self) -> str | int:
+        return self.start_in(self.zone)
+
+    @property
     def groups_are_visits(self) -> bool:
         """Whether a line after its group has closed starts another basket."""
         if self.group_as != "auto":

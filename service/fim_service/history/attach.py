@@ -11,9 +11,12 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from fim_core.errors import InputError
+from fim_core.io.formats.parquet import RETRACTED, read_list
 from fim_service.history.folder import PARTIAL, Folder
-from fim_service.history.rotated import Seal, range_of, read_seal
+from fim_service.history.rotated import STAGED, Seal, range_of, read_seal, revision_of, staged_name
+from fim_service.migrations.retraction_lists import as_amendments
 from fim_service.runtime.outages import UnavailableError
+from fim_service.store.amendments import Amendment
 from fim_service.store.base import check_format
 from fim_service.store.groups import GroupChanges
 from fim_service.store.history import FileIndex
@@ -85,6 +88,8 @@ def check_current(folder: Folder, head: Head, index: FileIndex) -> None:
     check_marker(folder, head)
     if not index.files or folder.has(latest := index.files[-1].name):
         return
+    if folder.has(staged_name(latest)):
+        return
     # If it is the store that is older, its latest file may have expired.
     if not any(held.stop >= index.end for held in map(range_of, folder.names()) if held):
         raise UnavailableError(
@@ -105,11 +110,13 @@ def adopt_files(
     been deleted meanwhile.
     """
     present = set(folder.names())
+    if max(map(revision_of, present), default=0) > head.revision:  # The store is from before it.
+        head, index = Head(head.store_id, head.has_marker), FileIndex()
     names = [name for name in present if (held := range_of(name)) and held.stop > index.end]
     seals = [read_seal(folder, name) for name in names]
     seals = [seal for seal in seals if _continues(seal, head)]
     # Where a stalled owner's file overlaps its successor's, the successor's was the recorded one.
-    seals.sort(key=lambda seal: (seal.file.start, -seal.head.claimed_at, -seal.file.end))
+    seals.sort(key=lambda it: (it.file.start, -it.file.revision, -it.head.claimed_at, -it.file.end))
     end = index.end
     have_expired = expiry > 0 and present.isdisjoint(file.name for file in index.files)
     if seals and (have_expired or not head.end) and (first := seals[0].file).start > end:
@@ -127,6 +134,7 @@ def adopt_files(
             if end > head.end or seal.head.claimed_at > head.claimed_at:
                 head = seal.head
                 index = replace(index, journal_start=end, trimmed_bytes=head.bytes_appended)
+                index = replace(index, retracted=head.retracted)
     gone = takewhile(lambda f: f.sealed_at < expiry and f.name not in present, index.files[:-1])
     return head, index.without_oldest(len(list(gone)))
 
@@ -135,21 +143,65 @@ def _continues(seal: Seal, head: Head) -> bool:
     return seal.head.store_id == head.store_id and seal.head.claimed_at >= head.claimed_at
 
 
+def check_staged(folder: Folder, head: Head, index: FileIndex) -> None:
+    """Refuse a revision whose files went to whatever stood in for a volume that was away."""
+    check_marker(folder, head)
+    staged = {staged_name(file.name) for file in index.files if file.revision == head.revision}
+    if not staged.issubset(folder.names()):
+        raise UnavailableError(f"History at {folder} was away while its files were written")
+
+
+def show_revised(folder: Folder, index: FileIndex) -> None:
+    """Give the files of a recorded revision their names. If one has its name, it was recorded."""
+    names = folder.names()
+    shown = {
+        _batch_of(name) for name in (*names, *(file.name for file in index.files)) if range_of(name)
+    }
+    for staged in names:
+        name = staged.removeprefix(STAGED) + ".parquet"
+        if staged.startswith(STAGED) and _batch_of(name) in shown:
+            folder.rename(staged, name)
+            folder.sync()
+
+
+def _batch_of(name: str) -> str:
+    """Return the end of a name, which the files of one revision share."""
+    return name.split("-", 3)[-1]
+
+
 def remove_strays(folder: Folder, names: list[str], index: FileIndex) -> None:
     """Clear away the files among `names` that other readers of the folder would count twice."""
     recorded = {file.name for file in index.files}
-    groups = set(map(groups_name, recorded))
-    for name in names:
-        held = range_of(name)
-        if (
-            (name.startswith(_GROUPS_PREFIX) and name not in groups)
-            or name.startswith(PARTIAL)
-            or (held and held.stop <= index.start)
+    kept = {*map(groups_name, recorded), *map(staged_name, recorded)}
+    for name in set(names) - recorded - kept:
+        held, revision = range_of(name), revision_of(name)
+        if name.startswith((_GROUPS_PREFIX, PARTIAL, STAGED)) or (
+            held and (held.stop <= index.start or revision < _last_revision_in(held, index))
         ):
             folder.delete(name)
-        elif held and name not in recorded:
+        elif held and revision <= index.revision:
             # It may hold baskets that the store has lost, so it is kept under a hidden name.
-            folder.rename(name, _SET_ASIDE + name.removesuffix(".parquet"))
+            folder.rename(name, _set_aside_name(name))
+
+
+def _last_revision_in(held: range, index: FileIndex) -> int:
+    overlapping = (it for it in index.files if it.start < held.stop and held.start < it.end)
+    return max((file.revision for file in overlapping), default=0)
+
+
+def _set_aside_name(name: str) -> str:
+    return _SET_ASIDE + name.removesuffix(".parquet")
+
+
+def remove_copies(folder: Folder, names: list[str], index: FileIndex) -> None:
+    """Delete those among `names` that may hold baskets which have been taken back."""
+    latest_groups = [groups_name(file.name) for file in index.files[-1:]]
+    recorded = {file.name for file in index.files}
+    set_aside = [_set_aside_name(name) for name in names if range_of(name) and name not in recorded]
+    for name in names + set_aside:
+        if name.startswith((_SET_ASIDE, _GROUPS_PREFIX, RETRACTED)) and name not in latest_groups:
+            folder.delete(name)
+    folder.sync()
 
 
 def groups_name(file_name: str) -> str:
@@ -180,3 +232,17 @@ def read_groups(folder: Folder, file_name: str, count: int) -> list[bytes]:
             f"without the lines of {count:,} groups"
         ) from None
     return [groups]
+
+
+def read_retraction_lists(folder: Folder, index: FileIndex) -> tuple[list[Amendment], FileIndex]:
+    """Return the amendments for what release 0.2.0 took back, and the index that they apply to."""
+    lists = {}
+    for name in folder.names(RETRACTED):
+        if name.endswith(".parquet"):
+            with folder.open(name) as source:
+                lists[name] = read_list(source)
+    if not (lists and index.files):
+        return [], index
+    named = {name for table in lists.values() for name in table["file"].unique().to_pylist()}
+    expired = [name for name in named if (held := range_of(name)) and held.stop <= index.start]
+    return as_amendments(lists, index, expired)

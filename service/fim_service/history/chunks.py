@@ -1,10 +1,10 @@
 """Reading rotated files: only the range, the row groups and the columns that a question needs."""
 
 import math
-import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from typing import Literal, NamedTuple
+from itertools import pairwise
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 import numpy as np
@@ -15,13 +15,15 @@ import pyarrow.parquet as pq
 from fim_core.baskets import line_values
 from fim_core.baskets.arrow import as_numpy, is_nfc, string_array
 from fim_core.baskets.baskets import Baskets
-from fim_core.baskets.provenance import Provenance
+from fim_core.baskets.provenance import ANY_MARK, Provenance
+from fim_core.baskets.ragged import offsets_of
 from fim_core.baskets.segments import Segment
 from fim_core.io.formats.parquet import (
+    CUSTOMER,
     LABELS_KEY,
+    LINE_QUANTITIES,
     LINE_VALUES,
-    numbers_in,
-    read_list,
+    SOURCE_LINES,
     segment_columns,
 )
 from fim_core.limits import NEGLIGIBLE_WEIGHT
@@ -33,20 +35,19 @@ from fim_core.window.position import WindowPosition
 from fim_service.history.folder import Folder
 from fim_service.history.rotated import IMPORT, ITEMS_LEAF, MARK, PLACE, checked_footer
 from fim_service.runtime.outages import UnavailableError
+from fim_service.store.chunk import Chunk
 from fim_service.store.history import FileIndex, RotatedFile
 
-ColumnName = Literal["items", "labels", "times", "ids", "segments", "values", "provenance"]
-EVERYTHING: tuple[ColumnName, ...] = ("items", "labels", "times", "ids", "segments", "values")
+ColumnName = Literal[
+    "items", "labels", "times", "ids", "segments", "values", "provenance",
+    "customers", "quantities", "source_lines",
+]  # fmt: skip
+EVERYTHING: tuple[ColumnName, ...] = get_args(ColumnName)
 TO_COUNT: tuple[ColumnName, ...] = ("items", "labels", "times")
 
+_STORED_AS = {"times": "time", "ids": "id", "customers": CUSTOMER, "source_lines": SOURCE_LINES}
+_PER_LINE = {"items": "items", "values": LINE_VALUES, "quantities": LINE_QUANTITIES}
 _TIME_COLUMN = 1
-
-
-class Chunk(NamedTuple):
-    numbers: Int64s
-    """The baskets' sequence numbers. Those that were taken back leave gaps."""
-    baskets: Baskets
-    provenance: Provenance | None = None
 
 
 def read_chunks(
@@ -56,21 +57,20 @@ def read_chunks(
     *,
     since: int | None = None,
     until: int | None = None,
-    start: int = 0,
-    end: int = sys.maxsize,
     threads: int = 1,
+    reverse: bool = False,
 ) -> Iterator[Chunk]:
     """Yield in order the row groups that may have a time from `since` up to `until`.
 
-    Their baskets with other times come too. Those numbered outside
-    `start` to `end` are left out. Without "items" every basket is empty, and has no values.
-    With several `threads`, as many row groups are read ahead.
+    Their baskets with other times come too. Without "items" every basket is empty, and has no
+    values. With several `threads`, as many row groups are read ahead.
     """
+    step = -1 if reverse else 1
     jobs = (
         job
-        for file in files
-        if file.start < end and start < file.end and file.may_hold(since, until)
-        for job in _File(folder, file, columns).jobs(since, until, start, end)
+        for file in files[::step]
+        if file.baskets and file.may_hold(since, until)
+        for job in FileReader(folder, file, columns).jobs(since, until)[::step]
     )
     if threads == 1:
         return (job() for job in jobs)
@@ -79,71 +79,54 @@ def read_chunks(
 
 def read_range(
     folder: Folder,
-    files: Sequence[RotatedFile],
+    index: FileIndex,
     start: int,
-    end: int,
+    stop: int,
     columns: Collection[ColumnName] = (*TO_COUNT, "segments", "values"),
 ) -> Iterator[Baskets]:
-    """Yield the baskets numbered from `start` up to `end` that `files` hold."""
-    return (it.baskets for it in read_chunks(folder, files, columns, start=start, end=end))
+    """Yield the baskets from `start` up to `stop`, as the counter counts: without any gaps."""
+    after = index.expired
+    for file in index.files:
+        first, after = after, after + file.baskets
+        if max(first, start) < min(after, stop):
+            reader = FileReader(folder, file, columns)
+            for number, (low, high) in enumerate(pairwise((reader.bounds + first).tolist())):
+                if low < stop and start < high:
+                    yield reader.read(number).baskets[max(start - low, 0) : stop - low]
 
 
-def read_retracted(
-    folder: Folder, file: RotatedFile, columns: Collection[ColumnName]
-) -> Iterator[Chunk]:
-    """Yield the baskets that `read_chunks` passes over."""
-    jobs = _File(folder, file, columns, retracted=True).jobs(None, None, file.start, file.end)
-    return (job() for job in jobs)
-
-
-class _File:
+class FileReader:
     """A file's footer. Each row group is opened anew, so any thread can read it."""
 
-    def __init__(
-        self,
-        folder: Folder,
-        file: RotatedFile,
-        columns: Collection[ColumnName],
-        retracted: bool = False,
-    ) -> None:
-        self._folder, self._file, self._gives_retracted = folder, file, retracted
-        self._gives_provenance = "provenance" in columns
+    def __init__(self, folder: Folder, file: RotatedFile, columns: Collection[ColumnName]) -> None:
+        self._folder, self._file = folder, file
         with folder.open(file.name) as source:
             parquet = pq.ParquetFile(source)
             labels = checked_footer(parquet, file.name)[LABELS_KEY]
             self._metadata, names = parquet.metadata, parquet.schema_arrow.names
-        if self._metadata.num_rows != file.end - file.start:
+        if self._metadata.num_rows != file.baskets:
             raise UnavailableError(f"History at {folder}: {file.name} has been changed")
+        self._groups = list(map(self._metadata.row_group, range(self._metadata.num_row_groups)))
+        self.bounds = offsets_of(np.array([group.num_rows for group in self._groups], np.int64))
+        """The row at which each row group starts, and at which the last ends."""
         self._labels = normal_keys(msgspec.json.decode(labels)) if "labels" in columns else {}
         self._segments = segment_columns(names) if "segments" in columns else []
-        self._retracted = numbers_in(map(self._read_list, file.retractions), file.name)
-        stored = {"items": "items", "times": "time", "ids": "id"}
-        if "items" in columns and LINE_VALUES in names:
-            stored["values"] = LINE_VALUES
-        self._wanted = [stored[each] for each in stored if each in columns] + self._segments
-        self._coded = [ITEMS_LEAF, *self._segments]
-        if self._gives_provenance:
-            needed = [name for name in ("time", MARK, IMPORT, PLACE) if name in names]
-            self._wanted = list(dict.fromkeys(self._wanted + needed))
-            if IMPORT in names:
-                self._coded.append(IMPORT)
+        stored = _STORED_AS | _PER_LINE if "items" in columns else _STORED_AS
+        wanted = {stored[each] for each in columns if each in stored}.union(self._segments)
+        if "provenance" in columns:
+            wanted |= {"time", MARK, IMPORT, PLACE}
+        if file.revision:
+            wanted.add("seq")
+        self._wanted = [name for name in names if name in wanted]
+        self._coded = [ITEMS_LEAF, *self._segments, *{IMPORT}.intersection(self._wanted)]
 
-    def _read_list(self, name: str) -> pa.Table:
-        with self._folder.open(name) as source:
-            return read_list(source)
+    def jobs(self, since: int | None, until: int | None) -> list[Callable[[], Chunk]]:
+        groups = enumerate(self._groups)
+        return [partial(self.read, at) for at, group in groups if _may_hold(group, since, until)]
 
-    def jobs(
-        self, since: int | None, until: int | None, start: int, end: int
-    ) -> Iterator[Callable[[], Chunk]]:
-        after = self._file.start
-        for number in range(self._metadata.num_row_groups):
-            group = self._metadata.row_group(number)
-            first, after = after, after + group.num_rows
-            if first < end and start < after and _may_hold(group, since, until):
-                yield partial(self._read, number, first, slice(max(start - first, 0), end - first))
-
-    def _read(self, number: int, first: int, rows: slice) -> Chunk:
-        size = self._metadata.row_group(number).num_rows
+    def read(self, number: int) -> Chunk:
+        """Return one row group."""
+        size = self._groups[number].num_rows
         with self._folder.open(self._file.name) as source:
             table = pq.ParquetFile(
                 source,
@@ -156,36 +139,42 @@ class _File:
                 raise pa.ArrowInvalid("a column lacks rows")
             offsets, codes, names = _items(cells.get("items"), size)
             segments = {name: _segment(cells[name]) for name in self._segments}
-        times, values = cells.get("time"), cells.get(LINE_VALUES)
-        has_values = values is not None and values.null_count < size
+        filled = {name: column for name, column in cells.items() if column.null_count < size}
+        values, quantities = (
+            line_values.flattened(filled[name], np.diff(offsets)) if name in filled else None
+            for name in (LINE_VALUES, LINE_QUANTITIES)
+        )
         baskets = Baskets(
             offsets,
             codes,
             names,
-            None if times is None else writable(as_numpy(times.cast(pa.int64())), np.int64),
+            _numbers(cells["time"]) if "time" in cells else None,
             cells.get("id"),
             self._labels,
             {name: segment for name, segment in segments.items() if len(segment.values)},
-            line_values.flattened(values, np.diff(offsets)) if has_values else None,
+            values,
+            customers=filled.get(CUSTOMER),
+            quantities=quantities,
+            source_lines=filled.get(SOURCE_LINES),
         )
         if not is_nfc(names):
             baskets = migrate_baskets(baskets)
-        numbers = np.arange(first, first + size)[rows]
-        baskets = baskets if len(numbers) == size else baskets[rows]
-        provenance = _provenance(cells)[rows] if self._gives_provenance else None
-        if len(self._retracted) or self._gives_retracted:
-            kept = np.isin(numbers, self._retracted, invert=not self._gives_retracted)
-            numbers, baskets = numbers[kept], baskets.take(kept)
-            if provenance:
-                provenance = provenance[kept]
-        return Chunk(numbers, baskets, provenance)
+        if "seq" in cells:
+            numbers = _numbers(cells["seq"])
+        else:
+            numbers = np.arange(size) + (self._file.start + self.bounds[number])
+        return Chunk(numbers, baskets, _provenance(cells, size))
 
 
-def _provenance(cells: dict[str, pa.Array]) -> Provenance:
-    times = cells["time"].cast(pa.int64())
+def _numbers(column: pa.Array) -> Int64s:
+    return writable(as_numpy(column.cast(pa.int64())), np.int64)
+
+
+def _provenance(cells: dict[str, pa.Array], size: int) -> Provenance:
     if MARK not in cells:
-        return Provenance.unpack(None, as_numpy(times))
-    marks, places = pc.coalesce(cells[MARK], times), cells[PLACE].fill_null(0)
+        return Provenance.of_marks(np.full(size, ANY_MARK))
+    marks = pc.coalesce(cells[MARK], cells["time"].cast(pa.int64()))
+    places = cells[PLACE].fill_null(0)
     return Provenance(as_numpy(marks), _segment(cells[IMPORT]), as_numpy(places))
 
 
@@ -220,9 +209,9 @@ class Horizon(NamedTuple):
     """Where in the rotated files a window begins."""
 
     start: int
-    """The sequence number of the first basket to read."""
+    """The sequence number at which the first file to read starts."""
     skipped: int
-    """The baskets before it, less those that were taken back."""
+    """The baskets before the first to read."""
     clock: int | None
     """None of those is later than this."""
 
@@ -239,9 +228,9 @@ def find_horizon(position: WindowPosition, index: FileIndex, most: float = math.
         if end <= position.end and is_beyond:
             best = Horizon(file.end, end, file.clock)
             continue
-        if position.decay is not None and not file.retracted:
+        if position.decay is not None:
             reach = math.log(NEGLIGIBLE_WEIGHT * position.decay) / math.log1p(-position.decay)
             if (more := position.end - math.ceil(reach) - best.skipped) > 0:
-                best = Horizon(best.start + more, best.skipped + more, file.clock)
+                best = Horizon(best.start, best.skipped + min(more, file.baskets), file.clock)
         break
     return best

@@ -1,8 +1,10 @@
 """The place that holds the history: a folder, or a prefix in an object store."""
 
+import fcntl
 import os
 import re
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -93,6 +95,12 @@ class Folder:
         with self._errors(), suppress(FileNotFoundError):
             self._files.move(name, new_name)
 
+    def sync(self) -> None:
+        """Make what has been renamed and deleted durable."""
+        if not self._is_remote:
+            with self._errors():
+                _sync_folder(Path(self.location))
+
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:
@@ -108,12 +116,24 @@ def _write_and_sync(path: Path, data: bytes | pa.Buffer) -> None:
         with partial.open("wb") as file:
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
+    _sync_folder(path.parent)
+
+
+def _sync_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        _sync(folder)
     finally:
         os.close(folder)
+
+
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # There, fsync leaves the bytes in the drive's cache.
+        with suppress(OSError):  # A network volume has only fsync.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)

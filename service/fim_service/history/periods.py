@@ -3,18 +3,17 @@
 import asyncio
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.columns import COLUMN_NAMES
-from fim_core.baskets.provenance import ImportRecord, sum_imports
 from fim_core.baskets.source import BasketSource
 from fim_core.parsing.periods import Period
 from fim_core.query.dataset import WindowDataset
 from fim_core.window.recent import RecentSnapshot
 from fim_service.history.chunks import TO_COUNT, ColumnName, read_chunks
 from fim_service.history.folder import Folder
-from fim_service.history.rotated import ROW_GROUP_BASKETS
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Store
 from fim_service.store.history import FileIndex, RotatedFile
@@ -36,7 +35,6 @@ class StoredBaskets(BasketSource):
     ignore: Sequence[str]
     period: Period = field(default_factory=Period)
     columns: tuple[ColumnName, ...] = TO_COUNT
-    start: int = 0
     threads: int = 1
     span: tuple[int, int] | None = None
     """The times of the first and the last of all baskets, in the period or not."""
@@ -53,23 +51,11 @@ class StoredBaskets(BasketSource):
                 since, until = self.period.since or 0, self.period.until or file.latest
                 overlap = min(until, file.latest) - max(since, file.earliest)
                 share = max(overlap, 0) / (file.latest - file.earliest)
-            held += int(share * file.journal_bytes * (file.end - file.start) / file.end)
+            held += int(share * file.journal_bytes * file.baskets / file.end)
         return held
 
     def chunks(self, chunk_bytes: int) -> Iterator[Baskets]:
-        since, until = self.period
-        folder = Folder(self.location)
-        limits = {"start": self.start, "end": self.end, "threads": self.threads}
-        mined_end, span_start = self.mined
-        for numbers, baskets, _ in read_chunks(
-            folder, self.files, self.columns, since=since, until=until, **limits
-        ):
-            if len(numbers) and numbers[0] < mined_end:
-                assert baskets.times is not None
-                is_unmined = numbers >= mined_end
-                wanted = is_unmined | (baskets.times >= span_start)
-                baskets = baskets if wanted.all() else baskets.take(wanted)
-            yield baskets.without(self.ignore)
+        yield from self._in_files()
         for at in range(0, len(self.tail), _ENTRIES_A_CHUNK):
             parts = map(decoded, self.tail[at : at + _ENTRIES_A_CHUNK])
             yield Baskets.concat(list(parts)).without(self.ignore)
@@ -77,11 +63,18 @@ class StoredBaskets(BasketSource):
     def backwards(self) -> Iterator[Baskets]:
         for part in reversed(self.tail):
             yield decoded(part).without(self.ignore)
-        for file in reversed(self.files):
-            for start in reversed(range(file.start, min(file.end, self.end), ROW_GROUP_BASKETS)):
-                end = min(start + ROW_GROUP_BASKETS, self.end)
-                group = replace(self, files=[file], tail=(), start=start, end=end, threads=1)
-                yield from reversed(list(group))
+        yield from replace(self, threads=1)._in_files(reverse=True)
+
+    def _in_files(self, reverse: bool = False) -> Iterator[Baskets]:
+        (since, until), (mined_end, span_start) = self.period, self.mined
+        files = [file for file in self.files if file.start < self.end]
+        read = partial(read_chunks, since=since, until=until, threads=self.threads, reverse=reverse)
+        for chunk in read(Folder(self.location), files, self.columns):
+            is_wanted = chunk.numbers < self.end
+            if mined_end:
+                is_wanted &= (chunk.numbers >= mined_end) | (chunk.times >= span_start)
+            baskets = chunk.baskets if is_wanted.all() else chunk.baskets.take(is_wanted)
+            yield baskets.without(self.ignore)
 
     def split(self, parts: int) -> list["StoredBaskets"]:
         in_files = [replace(self, files=[file], tail=(), threads=1) for file in self.files]
@@ -90,7 +83,7 @@ class StoredBaskets(BasketSource):
 
 def span_of(files: Sequence[RotatedFile], clock: int | None) -> tuple[int, int] | None:
     """Return the times of the first and the last basket, if the files' records have them."""
-    earliest = [file.earliest for file in files]
+    earliest = [file.earliest for file in files if file.baskets]
     if not earliest or None in earliest or clock is None:
         return None
     return min(filter(None, earliest), default=0), clock
@@ -111,18 +104,6 @@ class StoredHistory:
 
     def why_gone(self, period: Period) -> str | None:
         return self.index.why_gone(period.since)
-
-    def tail_entries(self) -> Iterator[Entry]:
-        """The history must have been loaded with ids."""
-        for part in self.baskets.tail:
-            assert isinstance(part, bytes)
-            yield Entry.from_bytes(part)
-
-    def imports(self) -> dict[str, ImportRecord]:
-        """Return the published files that have baskets in the stream."""
-        in_files = (file.imports for file in self.index.files)
-        counted = [{file: it for file, it in part.items() if it.baskets} for part in in_files]
-        return sum_imports([*counted, *(entry.imports for entry in self.tail_entries())])
 
 
 async def load_history(
@@ -150,12 +131,8 @@ async def _read_tail(
         index = await FileIndex.load(store) or FileIndex()
         if index.end >= end:
             return index, []
-        if (
-            recent
-            and retracted == index.retracted
-            and recent.start <= (start := index.end - retracted)
-        ):
-            return index, [await asyncio.to_thread(recent.since, start, COLUMN_NAMES)]
+        if recent and retracted == index.retracted and recent.start <= index.counted:
+            return index, [await asyncio.to_thread(recent.since, index.counted, COLUMN_NAMES)]
         entries = await store.journal(index.end, end)
         if entries and Entry.from_bytes(entries[0]).start == index.end:
             return index, entries

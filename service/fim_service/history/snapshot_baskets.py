@@ -12,7 +12,7 @@ from fim_core.errors import InputError, TooSlowError
 from fim_core.io.catalog import Catalog
 from fim_core.itemsets import stored_itemsets
 from fim_core.itemsets.itemsets import Itemsets
-from fim_core.native.arrays import Floats
+from fim_core.native.arrays import Bools, Floats
 from fim_core.parsing.conditions import Condition
 from fim_core.parsing.periods import Period
 from fim_core.query.batch import mine
@@ -24,6 +24,7 @@ from fim_service.history.periods import StoredBaskets, span_of
 from fim_service.history.rotated import range_of, read_seal
 from fim_service.migrations.snapshots import find_unmined_start, migrate_result
 from fim_service.runtime.outages import UnavailableError
+from fim_service.store.chunk import Chunk
 from fim_service.store.history import RotatedFile, Snapshot
 
 
@@ -38,7 +39,17 @@ def files_of(snapshot: Snapshot, files: Sequence[RotatedFile]) -> list[RotatedFi
     period = period_of(snapshot)
     unmined = snapshot.end if snapshot.custom else snapshot.unmined_start
     in_range = (file for file in files if snapshot.start <= file.start < snapshot.end)
-    return [file for file in in_range if file.end > (unmined or 0) or file.may_hold(*period)]
+    return [it for it in in_range if it.number_range.stop > (unmined or 0) or it.may_hold(*period)]
+
+
+def covers(snapshot: Snapshot, chunk: Chunk) -> Bools:
+    """Tell which of these baskets are among the snapshot's."""
+    conditions = tuple(map(Condition.parse, snapshot.custom.where)) if snapshot.custom else ()
+    is_covered = Slicer(conditions, period_of(snapshot)).rows(chunk.baskets)
+    if not snapshot.custom:
+        unmined = snapshot.start if snapshot.unmined_start is None else snapshot.unmined_start
+        is_covered |= chunk.numbers >= unmined
+    return is_covered & (chunk.numbers < snapshot.end)
 
 
 def snapshot_baskets(
@@ -128,7 +139,8 @@ class SnapshotCounter:
         return None
 
     def _is_unchanged(self, source: SlicedSource) -> bool:
-        if source.slicer.level or source.slicer.across:
+        is_revised = any(file.revision for file in self.files)
+        if source.slicer.level or source.slicer.across or is_revised:
             singles = self.listed.filter(max_size=1)
             if not np.array_equal(source.count(singles), singles.count):
                 return False

@@ -38,19 +38,23 @@ def is_saved(folder: Folder, name: str) -> bool:
     return folder.has(f"{name}.itemsets") and folder.has(f"{name}.json")
 
 
+def delete_snapshot(folder: Folder, snapshot: Snapshot) -> None:
+    folder.delete(f"{snapshot.name}.json")
+    folder.delete(f"{snapshot.name}.itemsets")
+
+
 def find_snapshots(folder: Folder, store_has: Snapshots) -> Snapshots:
     """Reconcile the store's record with the snapshots in the history, which may be newer."""
-    last_id = store_has.jobs[-1].id if store_has.jobs else 0
     names, found = folder.names(SUBFOLDER), {}
     for name in names:
         number = name.removeprefix(f"{SUBFOLDER}/").partition("-")[0]
-        is_later = name.endswith(".json") and number.isdigit() and int(number) > last_id
+        is_later = name.endswith(".json") and number.isdigit() and int(number) > store_has.last_id
         if is_later and (snapshot := _read_description(folder, name)):
             found[snapshot.id] = msgspec.structs.replace(snapshot, request=0)
     mined_end = max([store_has.mined_end, *(it.end for it in found.values() if not it.custom)])
     jobs = [*store_has.jobs, *found.values()]
     kept = [job for job in jobs[:-1] if job.state != "done" or f"{job.name}.json" in names]
-    return Snapshots(kept + jobs[-1:], mined_end, store_has.failures)
+    return msgspec.structs.replace(store_has, jobs=kept + jobs[-1:], mined_end=mined_end)
 
 
 def _read_description(folder: Folder, name: str) -> Snapshot | None:

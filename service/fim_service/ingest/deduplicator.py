@@ -1,22 +1,22 @@
 """Which baskets the journal already has: the latest ids, and places in the latest files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
-from fim_core.baskets.arrow import as_arrow, string_array
+from fim_core.baskets.arrow import string_array
 from fim_core.baskets.baskets import Baskets
-from fim_core.baskets.provenance import Provenance
 from fim_core.errors import InputError
+from fim_core.io.stores import hash_stores
 from fim_core.io.unmatched import SharedIds
 from fim_core.native.arrays import Bools
 from fim_service.ingest.file_places import FilePlaces
 from fim_service.ingest.recent_ids import DAMAGED, RecentIds, SavedIds
 from fim_service.migrations.ids import IdDigests
+from fim_service.store.chunk import Chunk
 from fim_service.store.records import FileRanges
 
 _CHUNK_BYTES = 4 << 20
@@ -27,15 +27,20 @@ class _Header(msgspec.Struct):
     checksum: int
     ids: SavedIds | None = None
     """Release 0.1.0 has only the digests, which follow the header."""
+    has_stores: bool = False
+    """Release 0.2.0 kept each id with its time instead."""
 
 
 class DeduplicatorState(NamedTuple):
     files: FileRanges
     ids: SavedIds | None
     digests: bytes
+    has_stores: bool = True
 
     def chunks(self) -> Iterator[bytes]:
-        yield msgspec.msgpack.encode(_Header(self.files, self._checksum(), self.ids))
+        yield msgspec.msgpack.encode(
+            _Header(self.files, self._checksum(), self.ids, self.has_stores)
+        )
         for at in range(0, len(self.digests), _CHUNK_BYTES):
             yield self.digests[at : at + _CHUNK_BYTES]
 
@@ -45,14 +50,15 @@ class DeduplicatorState(NamedTuple):
             header = msgspec.msgpack.decode(next(chunks, b""), type=_Header)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise InputError(DAMAGED) from error
-        saved = cls(header.files, header.ids, b"".join(chunks))
+        saved = cls(header.files, header.ids, b"".join(chunks), header.has_stores)
         if saved._checksum() != header.checksum:
             raise InputError(DAMAGED)
         return saved
 
     def _checksum(self) -> int:
         rest = msgspec.msgpack.encode((self.files, self.ids) if self.ids else self.files)
-        return xxh3_64_intdigest(self.digests, seed=xxh3_64_intdigest(rest))
+        seed = xxh3_64_intdigest(rest, seed=self.has_stores)
+        return xxh3_64_intdigest(self.digests, seed=seed)
 
 
 class Deduplicator:
@@ -66,39 +72,41 @@ class Deduplicator:
         self.shared_ids = SharedIds()
         self._digests = IdDigests(digests)
 
-    def admit(
-        self, ids: pa.StringArray | None, provenance: Provenance, dry_run: bool = False
-    ) -> Bools:
-        """Return which baskets are new, and remember those. Then call `ids.date`."""
-        is_new, had_ids = self.files.look_up(ids, provenance)
-        if ids is not None:
-            by_mark = provenance.is_by_mark & ~had_ids  # It may be read in another time zone now.
+    def admit(self, chunk: Chunk) -> Bools:
+        """Return which baskets are new by their ids and places, and remember those."""
+        baskets, provenance = chunk.baskets, chunk.provenance
+        is_new, _ = self.files.look_up(baskets.ids, provenance)
+        if baskets.ids is not None:
             if self._digests:
-                is_new &= ~self._digests.contain(ids)
-            is_new = self.ids.admit(ids, provenance.marks, by_mark, is_new, dry_run)
-        if len(provenance.files.values) and not dry_run:
-            rows = np.flatnonzero(is_new)
-            self.files.mark(None if ids is None else ids.take(as_arrow(rows)), provenance[rows])
+                is_new &= ~self._digests.contain(baskets.ids)
+            is_new = self.ids.admit(baskets.ids, hash_stores(baskets), is_new)
+            if not is_new.all():
+                self.shared_ids.add(baskets.select("ids").take(~is_new))
+        if len(provenance.files.values):
+            self._mark_places(chunk.take(is_new))
         return is_new
 
-    def admit_baskets(self, baskets: Baskets, provenance: Provenance) -> Bools:
-        """Like `admit`, and notice an id that different baskets share."""
-        is_new = self.admit(baskets.ids, provenance)
-        if baskets.ids is not None and not is_new.all():
-            repeats = baskets.select("ids").take(~(is_new | provenance.is_by_mark))
-            self.shared_ids.add(repeats)
-        return is_new
+    def are_new(self, chunk: Chunk) -> Bools:
+        """As `admit`, but remember nothing."""
+        is_free, _ = self.files.look_up(chunk.baskets.ids, chunk.provenance)
+        return is_free & ~self.has_ids(chunk.baskets)
 
-    def has_ids(self, ids: Sequence[str]) -> list[bool]:
-        """Tell of each id whether a live message with it would be a repeat."""
-        provenance = Provenance.of_marks(np.zeros(len(ids), np.int64))
-        return list((~self.admit(string_array(ids), provenance, dry_run=True)).tolist())
+    def has_ids(self, baskets: Baskets) -> Bools:
+        """Tell of each basket whether a live message with its id and store would be a repeat."""
+        if baskets.ids is None:
+            return np.zeros(len(baskets), np.bool_)
+        is_known = ~self.ids.admit(baskets.ids, hash_stores(baskets), dry_run=True)
+        return is_known | self._digests.contain(baskets.ids) if self._digests else is_known
 
-    def remember_ids(self, baskets: Baskets, provenance: Provenance) -> None:
-        """Restore the ids of baskets that were admitted before."""
-        if baskets.ids is not None and baskets.times is not None and len(baskets):
-            self.ids.admit(baskets.ids, provenance.marks, np.full(len(baskets), True))
-            self.ids.date(int(baskets.times.max()))
+    def remember(self, chunk: Chunk) -> None:
+        """Note baskets that count, without a test."""
+        if chunk.baskets.ids is not None and len(chunk):
+            self.ids.admit(chunk.baskets.ids, hash_stores(chunk.baskets))
+            self.ids.date(int(chunk.times.max()))
+        self._mark_places(chunk)
+
+    def _mark_places(self, chunk: Chunk) -> None:
+        self.files.mark(chunk.baskets.ids, chunk.provenance)
 
     def saved(self) -> DeduplicatorState:
         """Return the state as it is now, but for the full blocks of `ids`."""
@@ -109,5 +117,5 @@ class Deduplicator:
 
 def warm_up() -> None:
     ids = RecentIds(kept=1, block_ids=1)
-    ids.admit(string_array("abc"), np.zeros(3, np.int64), np.full(3, False))
+    ids.admit(string_array("abc"), np.zeros(3, np.int64))
     ids.load(ids.saved())

@@ -1,15 +1,15 @@
 """The index over a ring of ids: a hash table with linear probing, at 4 bytes a slot.
 
-An entry of the ring is an id's hash, and a key: the hash of the id with its mark, or 0 for an id
-that matches any mark. An id's latest entry is filed under the id, and its earlier ones under their
-keys. So a number that a till uses again every day makes no long chain.
+An entry of the ring is an id's hash, and a key: the hash of the id with its store, or 0 for an id
+that matches any store. An id's latest entry is filed under the id, and its earlier ones under their
+keys. So a number that every store of a chain uses makes no long chain.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fim_core.baskets.hashing import mix
-from fim_core.baskets.provenance import ANY_MARK
+from fim_core.io.stores import NO_STORE
 from fim_core.native.arrays import Bools, Int64s
 from fim_core.native.intrinsics import inlined, int64, lean_kernel, prefetch
 from fim_core.native.pointers import pointer
@@ -52,8 +52,7 @@ def admit(
     ring: Int64s,
     table: Slots,
     hashes: Int64s,
-    marks: Int64s,
-    by_mark: Bools,
+    stores: Int64s,
     is_new: Bools,
     place: int,
     room: int,
@@ -67,12 +66,12 @@ def admit(
         prefetch(slots, hashes[min(row + _AHEAD, len(hashes) - 1)] >> 32 & len(table) - 1)
         if not is_new[row]:
             continue
-        key = 0 if marks[row] == ANY_MARK else mix(hashes[row] ^ mix(marks[row])) | 1
+        key = 0 if stores[row] == NO_STORE else mix(hashes[row] ^ mix(stores[row])) | 1
         slot = _find(ring, table, hashes[row], int64(0))
         latest = slots[slot] & _PLACE
         if latest:
             its_key = entries[2 * latest - 1]
-            is_same = not by_mark[row] or key == 0 or its_key == 0 or its_key == key
+            is_same = key == 0 or its_key == 0 or its_key == key
             if is_same or slots[_find(ring, table, key, int64(1))]:
                 is_new[row] = False
                 continue

@@ -13,6 +13,7 @@ from fim_service.store.base import Write
 from fim_service.store.groups import OPEN_GROUPS, Group, GroupChanges
 
 _LONGEST_STEP_MILLISECONDS = 500
+_IN_STORE = "\0"
 _STORED_BYTES_A_GROUP = 32
 _SPARE_STORED_BYTES = 256 << 10
 _pack_into = msgspec.msgpack.Encoder().encode_into
@@ -47,8 +48,20 @@ class OpenGroups:
         # Unknown at first, so that a run of short terms cannot let the list grow for ever.
         self._list_bytes: int | None = None
 
-    def open(self, line: Line, source: int) -> Group:
-        group = Group(line.group, source, 0, 0, 0, bytearray())
+    def find(self, line: Line, store: str) -> Group | None:
+        """A group's key is its id. If another store's group has that, it holds the store too."""
+        if store and (group := self.by_key.get(line.group + _IN_STORE + store)):
+            return group
+        group = self.by_key.get(line.group)
+        if group and store and group.store != store:
+            if group.store:
+                return None
+            group.store = store
+        return group
+
+    def open(self, line: Line, store: str, source: int) -> Group:
+        key = line.group + _IN_STORE + store if line.group in self.by_key else line.group
+        group = Group(key, source, 0, 0, 0, bytearray(), store)
         self.by_key[group.key] = self.queues[source].groups[group.key] = group
         self._grown[group.key] = None
         self.nbytes += _stored_bytes(group)
@@ -83,6 +96,11 @@ class OpenGroups:
 
     def whole(self) -> GroupChanges:
         return GroupChanges(self._clocks(), grown=list(self.by_key.values()))
+
+    def forget_stored(self) -> None:
+        """Have the next changes replace the store's list, which still has closed groups' lines."""
+        self._list_bytes = None
+        self._closed.append("")
 
     def take_changes(self) -> Write:
         """Return what the next write must do to the store's list."""

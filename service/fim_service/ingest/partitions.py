@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Mapping
 from itertools import chain
-from typing import Self
+from typing import NamedTuple, Self
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
@@ -19,10 +19,11 @@ from fim_service.store.records import Offset
 _FETCHED_RUNS = 8
 _POLL_RECORDS, _POLL_BYTES = 4000, 8 << 20
 _HELD_BYTES_A_PARTITION = 2 << 20
-_GATHER_SECONDS = 0.2
+_FETCH_SECONDS = _GATHER_SECONDS = 0.2
 _METADATA_SECONDS = 1
 _SIGN_IN_SECONDS = 10
 _IDLE_CHECK_SECONDS = 1
+_ANSWER_SECONDS = 0.5
 
 
 class HaltedError(Exception):
@@ -39,9 +40,19 @@ class GapError(HaltedError):
         )
 
 
+class Pace(NamedTuple):
+    fetch_wait_ms: int = 100
+    """How long the broker may hold a fetch."""
+    waits_for_all: bool = False
+    """Whether a partition that cannot be read holds up the others."""
+
+
+USUAL_PACE = Pace()
+
+
 class Partitions:
     def __init__(
-        self, consumer: AIOKafkaConsumer, topic: str, offsets: Mapping[int, Offset]
+        self, consumer: AIOKafkaConsumer, topic: str, offsets: Mapping[int, Offset], pace: Pace
     ) -> None:
         self.offsets = dict(offsets)
         """Where each partition goes on after the records that `poll` has returned."""
@@ -55,11 +66,18 @@ class Partitions:
         self._unmerged: int | None = None
         self._unrecognised = {number for number, at in offsets.items() if at.timestamp is not None}
         self._moved_at = self._checked_at = time.time()
+        self.starved_seconds = 0.0
+        """How long the broker has had records for this reader, has answered, and has sent none."""
+        self._pace = pace
         self._checked_fetches: dict[TopicPartition, int | None] = {}
 
     @classmethod
     async def open(
-        cls, consumer: AIOKafkaConsumer, topic: str, stored: Mapping[int, Offset]
+        cls,
+        consumer: AIOKafkaConsumer,
+        topic: str,
+        stored: Mapping[int, Offset],
+        pace: Pace = USUAL_PACE,
     ) -> Self:
         """Start at the `stored` offsets, and at the beginning of other partitions."""
         partitions = await find_partitions(consumer, topic)
@@ -80,7 +98,7 @@ class Partitions:
             # The last record is read again, to see that it is still the same one.
             consumer.seek(partition, at.next if at.timestamp is None else at.last)
         consumer.resume(*partitions)
-        return cls(consumer, topic, offsets)
+        return cls(consumer, topic, offsets, pace)
 
     @property
     def has_grown(self) -> bool:
@@ -92,6 +110,15 @@ class Partitions:
         fetched = self._consumer.assignment() - self._consumer.paused()
         answers = [(self._consumer.last_poll_timestamp(each) or 0) / 1000 for each in fetched]
         return time.time() - max(min(answers, default=0), self._moved_at)
+
+    @property
+    def unheard(self) -> set[int]:
+        """The partitions whose leader has not answered lately, so that any record may be there."""
+        since = 1000 * (time.time() - self._pace.fetch_wait_ms / 1000 - _ANSWER_SECONDS)
+        fetched = self._consumer.assignment() - self._consumer.paused()
+        return {
+            it.partition for it in fetched if (self._consumer.last_poll_timestamp(it) or 0) < since
+        }
 
     async def poll(self) -> Records:
         if not self._merged:
@@ -123,7 +150,9 @@ class Partitions:
     async def _fetch(self) -> bool:
         """Return whether any record came."""
         try:
-            fetched = await self._consumer.getmany(timeout_ms=200, max_records=_FETCHED_RUNS)
+            fetched = await self._consumer.getmany(
+                timeout_ms=1000 * _FETCH_SECONDS, max_records=_FETCHED_RUNS
+            )
         except OffsetOutOfRangeError as error:
             [(partition, offset)] = error.args[0].items()
             await _same_id(self._consumer, [partition], self.offsets)
@@ -139,7 +168,12 @@ class Partitions:
             records = Records.of(self._topic, number, list(chain.from_iterable(runs)))
             self._merge.add(number, self._recognised(number, records))
         unread = {number: await self._unread(each) for number, each in self._partitions.items()}
-        released = self._merge.release(number for number, left in unread.items() if left != 0)
+        awaited = {number for number, left in unread.items() if left != 0}
+        is_starved = not fetched and any(unread.values()) and not self.unheard
+        self.starved_seconds = self.starved_seconds + _FETCH_SECONDS if is_starved else 0
+        released = self._merge.release(
+            awaited | self.unheard if self._pace.waits_for_all else awaited
+        )
         self._merged = Records.concat([self._merged, released])
         for number, partition in self._partitions.items():
             is_full = self._merge.held_bytes(number) > _HELD_BYTES_A_PARTITION

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
-from fim_core.baskets.arrow import as_numpy
 from fim_core.baskets.hashing import hash_texts
 from fim_core.errors import InputError
+from fim_core.io.cells import mask
+from fim_core.io.stores import NO_STORE
 from fim_core.native.arrays import Bools, Int64s, writable
 from fim_service.ingest import id_kernels
 
@@ -35,10 +36,10 @@ class SavedIds(msgspec.Struct):
 
 
 class RecentIds:
-    """A row is a repeat if its id is known; where `by_mark` is set, only with the same mark.
+    """A row is a repeat if its id is known, unless both have a store and those differ.
 
-    >>> ids, marks = pa.array(["7", "7", "7", None]), np.array([1, 1, 2, 2])
-    >>> RecentIds().admit(ids, marks, by_mark=np.full(4, True)).tolist()
+    >>> ids, stores = pa.array(["7", "7", "7", None]), np.array([1, 1, 2, 2])
+    >>> RecentIds().admit(ids, stores).tolist()
     [True, False, True, True]
     """
 
@@ -61,26 +62,31 @@ class RecentIds:
         return range(self._first_block, self._end // self._block_ids)
 
     def admit(
-        self,
-        ids: pa.StringArray,
-        marks: Int64s,
-        by_mark: Bools,
-        among: Bools | None = None,
-        dry_run: bool = False,
+        self, ids: pa.StringArray, stores: Int64s, among: Bools | None = None, dry_run: bool = False
     ) -> Bools:
         """Return which rows, of those `among`, are new or have no id, and remember the new."""
         among = np.full(len(ids), True) if among is None else among
-        has_id = as_numpy(ids.is_valid().cast(pa.int8())) > 0 if ids.null_count else np.True_
+        has_id = mask(ids.is_valid()) if ids.null_count else np.True_
         is_new = among & has_id
-        rows = hash_texts(ids), writable(marks, np.int64), writable(by_mark, np.bool_), is_new
+        self._admit(hash_texts(ids), writable(stores, np.int64), is_new, dry_run)
+        return is_new | (among & ~has_id)
+
+    def take_over(self, other: "RecentIds") -> None:
+        """Remember those of the other's ids that are not known, for any store."""
+        for block in range(other._first_block, other.full_blocks.stop + 1):
+            hashes = other._entries(block)[::2].copy()
+            self._admit(hashes, np.full(len(hashes), NO_STORE), np.full(len(hashes), True))
+            self.date(other._latest.get(block, 0))
+
+    def _admit(self, hashes: Int64s, stores: Int64s, is_new: Bools, dry_run: bool = False) -> None:
         start, room = 0, -1 if dry_run else self._room()
         while True:
-            rest = [column[start:] for column in rows]
+            rest = hashes[start:], stores[start:], is_new[start:]
             place = self._end % (self._blocks * self._block_ids)
-            done, added = id_kernels.admit(self._ring, self._table, *rest, place, room)  # type: ignore[call-arg,arg-type]
+            done, added = id_kernels.admit(self._ring, self._table, *rest, place, room)
             start, self._end = start + done, self._end + added
-            if start == len(ids):
-                return is_new | (among & ~has_id)
+            if start == len(hashes):
+                return
             room = self._make_room()
 
     def date(self, latest: int) -> None:

@@ -10,9 +10,18 @@ from typing import Literal, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord
 
+from fim_core.io.messages.connect import ENCODED_DECIMAL
 from fim_service.config.settings import Settings
-from fim_service.ingest.journal import Arrival, Journal, Receipt, TopicPosition
-from fim_service.ingest.partitions import GapError, HaltedError, Partitions, find_offsets
+from fim_service.ingest.arrivals import Arrival, Receipt, TopicPosition
+from fim_service.ingest.journal import Journal
+from fim_service.ingest.partitions import (
+    USUAL_PACE,
+    GapError,
+    HaltedError,
+    Pace,
+    Partitions,
+    find_offsets,
+)
 from fim_service.kafka.connecting import consumer_for, diagnose_connection
 from fim_service.kafka.fetched import Records
 from fim_service.kafka.producer import KafkaRecord, OutputTopic
@@ -24,12 +33,15 @@ from fim_service.store.records import DeadLetter, Offset, Start
 
 ResumeFrom = Literal["earliest", "latest", "stored"]
 
-_MISSES_BEFORE_FIRST_BASKET = 1000
+_FIRST_MESSAGES = 1000
+_FEWEST_REJECTED_TO_HALT = 100
 _HELD_BYTES_BEFORE_FIRST_BASKET = 64 << 20
 SLOW_DELIVERY_SECONDS = 2
 _SILENCE_SECONDS = 5
 REQUEST_SECONDS = 10
 _LAG_SECONDS = 1
+# Before Kafka 3.8, a read from tiered storage is cancelled when the fetch's wait is over.
+_STARVED_SECONDS, _TIERED_WAIT_MS = 2, 4000
 _PART = "topic"
 # Any topic takes a record of this size.
 _SURELY_TAKEN_BYTES = 16 << 10
@@ -41,7 +53,7 @@ class RejectedRecord(NamedTuple):
     """For the dead letter topic, if there is one."""
 
 
-class _NoBasketError(HaltedError):
+class _MisfitError(HaltedError):
     """The settings do not seem to fit the topic."""
 
 
@@ -71,6 +83,12 @@ class TopicFeed:
         self._resumed = asyncio.Event()
         self._last_append: asyncio.Future[Receipt] | None = None
         self._position = TopicPosition(journal.head.topic, journal.head.offsets)
+        self._pace = Pace(waits_for_all=bool(settings.group_by))
+        self._first_left = _FIRST_MESSAGES if journal.head.topic is None else 0
+        self._first_rejected = 0
+        """Of a new stream's first messages, how many are yet to come, and how many failed."""
+        self._is_overruled = False
+        """Whether the operator has said to go on with messages that do not fit."""
 
     @property
     def early_rejects(self) -> list[DeadLetter]:
@@ -85,6 +103,7 @@ class TopicFeed:
     def resume(self, start: ResumeFrom) -> None:
         """Let a halted feed go on, from where the operator says."""
         self._resume_from = start
+        self._is_overruled |= isinstance(self.halt, _MisfitError)
         self._resumed.set()
 
     async def run(self) -> None:
@@ -145,30 +164,32 @@ class TopicFeed:
             await self._read()
 
     async def _read(self) -> None:
-        """Read the topic with one consumer, until it gains a partition or falls silent."""
+        """Read the topic with one consumer, until it needs another or falls silent."""
         topic = self._settings.topic
         if self._position.topic not in (None, topic) and not self._resume_from:
             raise HaltedError(f"This stream has read the topic {self._position.topic!r} so far")
         self._rejections, self._misses, self._held_bytes, self.rejecting = [], 0, 0, None
         self._tally.clear()
         async with consumer_for(
-            self._settings, fetch_max_wait_ms=100, request_timeout_ms=REQUEST_SECONDS * 1000
+            self._settings,
+            fetch_max_wait_ms=self._pace.fetch_wait_ms,
+            request_timeout_ms=REQUEST_SECONDS * 1000,
         ) as consumer:
             if self._position.topic is None:
                 self._position = TopicPosition(None, await self._first_offsets(consumer))
             if self._resume_from:
                 await self._append(Arrival(position=await self._resumed_position(consumer)))
                 self._resume_from = self.halt = None
-            partitions = await Partitions.open(consumer, topic, self._position.offsets)
+            partitions = await Partitions.open(consumer, topic, self._position.offsets, self._pace)
             taken = dict(partitions.offsets)
-            while not partitions.has_grown:
+            while not (partitions.has_grown or self._changes_pace(partitions)):
                 await self._wait_for_room()
                 # Start a new consumer: the topic may have been re-created meanwhile, and aiokafka
                 # neither bootstraps again nor reports that one of its tasks has died.
                 if partitions.silent_seconds > REQUEST_SECONDS:
                     return
                 records = await partitions.poll()
-                self._tick_groups(self.lag == partitions.lag == 0 and partitions.silent_seconds < 1)
+                self._tick_groups(self.lag == partitions.lag == 0 and not partitions.unheard)
                 self.lag = partitions.lag
                 if partitions.offsets != taken:
                     taken = dict(partitions.offsets)
@@ -182,6 +203,15 @@ class TopicFeed:
                 else:
                     reason = await diagnose_connection(self._settings.kafka or "", self._settings)
                     self._outages.begin(_PART, reason or "Kafka: the broker does not answer")
+
+    def _changes_pace(self, partitions: Partitions) -> bool:
+        """Let a backfill's fetches wait longer. At the topic's end, that would delay records."""
+        before = self._pace
+        if partitions.lag == 0:
+            self._pace = before._replace(fetch_wait_ms=USUAL_PACE.fetch_wait_ms)
+        elif partitions.starved_seconds > _STARVED_SECONDS:
+            self._pace = before._replace(fetch_wait_ms=_TIERED_WAIT_MS)
+        return self._pace != before
 
     def _tick_groups(self, is_caught_up: bool) -> None:
         """Advance the groups' clock, but only while no line can be on its way to them."""
@@ -206,7 +236,7 @@ class TopicFeed:
             return TopicPosition(topic, {n: at.in_any_topic() for n, at in stored.items()})
         offsets = await find_offsets(consumer, topic, self._resume_from)
         # After a gap, the partitions that lost nothing must not be read a second time.
-        if self._resume_from == "earliest" and isinstance(self.halt, GapError | _NoBasketError):
+        if self._resume_from == "earliest" and isinstance(self.halt, GapError | _MisfitError):
             offsets |= {n: at for n, at in stored.items() if at.next >= offsets[n].next}
         return TopicPosition(topic, offsets)
 
@@ -228,6 +258,8 @@ class TopicFeed:
                 self._note_miss(reason or str(miss), copy)
         self._tally += batch.tally
         if first < len(records) or not is_new_stream:
+            if not self._is_overruled:
+                self._check_fit(len(records) + (self._misses - first if is_new_stream else 0))
             await self._deliver([each.copy for each in self._rejections if each.copy])
             letters = [each.letter for each in self._rejections]
             stamps = records.sent_at()[batch.line_rows].tolist()
@@ -235,6 +267,25 @@ class TopicFeed:
                 Arrival(replace(batch, tally=self._tally), stamps, letters, position)
             )
             self._rejections, self.rejecting, self._tally = [], None, Counter()
+
+    def _check_fit(self, messages: int) -> None:
+        """Halt before so many messages are stored, if their rejections blame the settings."""
+        reasons = [each.letter.reason for each in self._rejections]
+        for reason in reasons:
+            if ENCODED_DECIMAL in reason:  # The order's other lines would count without this one.
+                raise _MisfitError(f"A message cannot be read: {reason}")
+        if self._first_left <= 0:
+            return
+        seen = _FIRST_MESSAGES - self._first_left + messages
+        rejected = self._first_rejected + len(reasons)
+        if reasons and rejected >= _FEWEST_REJECTED_TO_HALT and 2 * rejected > seen:
+            [(commonest, _)] = Counter(reasons).most_common(1)
+            raise _MisfitError(
+                f"Of the topic's first {seen:,} messages, {rejected:,} were rejected "
+                f"({commonest}). No offset is stored for the last {messages:,}, so a restart reads "
+                "them again"
+            )
+        self._first_left, self._first_rejected = _FIRST_MESSAGES - seen, rejected
 
     def _reject(self, record: ConsumerRecord, reason: str) -> RejectedRecord:
         excerpt = DeadLetter.excerpt(record.value)
@@ -249,12 +300,9 @@ class TopicFeed:
         self._misses += 1
         if copy:
             self._held_bytes += copy.size
-        if (
-            self._misses >= _MISSES_BEFORE_FIRST_BASKET
-            or self._held_bytes > _HELD_BYTES_BEFORE_FIRST_BASKET
-        ):
+        if self._misses >= _FIRST_MESSAGES or self._held_bytes > _HELD_BYTES_BEFORE_FIRST_BASKET:
             fate = "rejected" if len(self._rejections) == self._misses else "left out or rejected"
-            raise _NoBasketError(
+            raise _MisfitError(
                 f"The topic's first {self._misses:,} messages were all {fate} ({reason}). "
                 "No offset is stored, so a restart reads them again"
             )

@@ -1,1 +1,1 @@
-"""Going on from the records that release 0.1.0 stored."""
+"""Going on from the records that earlier releases stored."""

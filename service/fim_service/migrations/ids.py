@@ -32,7 +32,7 @@ class IdDigests:
         return np.asarray(found == wanted)
 
 
-def digests_of_expired_files(digests: bytes | None, seen_end: int, index: FileIndex) -> bytes:
+def digests_of_expired_files(digests: bytes, seen_end: int, index: FileIndex) -> bytes:
     """Return those of a checkpoint's digests, which end at `seen_end`, that no file has."""
     if not digests or not index.start:
         return b""
@@ -40,6 +40,6 @@ def digests_of_expired_files(digests: bytes | None, seen_end: int, index: FileIn
     return digests[: max(0, len(digests) - _DIGEST_BYTES * in_files)]
 
 
-def has_every_id(digests: bytes | None) -> bool:
+def has_every_id(digests: bytes) -> bool:
     """Tell whether the checkpoint was taken before 0.1.0 had to forget any id."""
-    return digests is not None and len(digests) < _DIGEST_BYTES * _DIGESTS_KEPT
+    return len(digests) < _DIGEST_BYTES * _DIGESTS_KEPT

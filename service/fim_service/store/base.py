@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 from fim_core.errors import InputError
 
-FORMAT = 2
-"""Format 2 adds segments and values. A store of format 1 is marked as 2 when it is claimed."""
+WHOLE_LIST = 1 << 40
+FORMAT = 3
+"""Format 2 adds segments and values, and 3 customers and amendments. A claim marks the store."""
 
 
 class FencedError(Exception):
@@ -76,6 +77,10 @@ class Store(ABC):
 
         So a retry of a write that had succeeded changes nothing, and returns true.
         """
+
+    @abstractmethod
+    async def scrub(self) -> None:
+        """Have the store's files lose the bytes of all that has been deleted."""
 
     @abstractmethod
     async def get(self, key: str) -> bytes | None: ...

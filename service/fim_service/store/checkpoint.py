@@ -45,6 +45,11 @@ def id_block_key(block: int) -> str:
     return f"checkpoint:ids:{block % _ID_BLOCK_KEYS}"
 
 
+def checkpoint_keys() -> list[str]:
+    lists = [_list_key(slot, part) for slot in "ab" for part in PARTS]
+    return [Checkpoint.key, *lists, *map(id_block_key, range(_ID_BLOCK_KEYS))]
+
+
 async def save_checkpoint(
     claim: Claim,
     checkpoint: Checkpoint,

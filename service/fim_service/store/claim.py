@@ -2,13 +2,13 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Self, TypeVar
 
 from fim_service.runtime.outages import Outages
 from fim_service.runtime.tasks import mark_as_seen
 from fim_service.store.base import FencedError, RefusedError, Store, Write
-from fim_service.store.records import Entry
+from fim_service.store.records import STEP_BASKETS, Entry
 
 T = TypeVar("T")
 
@@ -73,3 +73,10 @@ class Claim:
         if not entries or entries[0].start != start:
             raise RefusedError(f"The journal in the store lacks the baskets from number {start} on")
         return entries
+
+    async def read_journal(self, start: int, stop: int) -> AsyncIterator[list[Entry]]:
+        """Yield all of those entries, some at a time."""
+        while start < stop:
+            entries = await self.entries(start, min(start + STEP_BASKETS, stop))
+            yield entries
+            start = entries[-1].end

@@ -3,7 +3,7 @@
 import msgspec
 
 from fim_core.io.messages.batch import Line
-from fim_service.store.base import Store
+from fim_service.store.base import WHOLE_LIST, Store
 from fim_service.store.records import Record
 
 OPEN_GROUPS = "open-groups"
@@ -11,7 +11,6 @@ POSTS, TOPIC = 0, 1
 """The two sources of lines. Each has a clock of its own."""
 
 _ARRAY = b"\xdd"  # In msgpack, it is followed by the length in four bytes.
-_ALL = 1 << 40
 _decode_lines = msgspec.msgpack.Decoder(list[Line]).decode
 
 
@@ -26,6 +25,8 @@ class Group(msgspec.Struct, gc=False, array_like=True):
     """The number of lines."""
     packed: bytearray
     """The lines as msgpack, end to end, which takes a fifth of the memory of objects."""
+
+    store: str = ""
 
     def lines(self) -> list[Line]:
         return _decode_lines(_ARRAY + self.size.to_bytes(4) + self.packed)
@@ -43,7 +44,7 @@ class GroupChanges(Record, frozen=True):
 async def load_groups(store: Store) -> GroupChanges:
     """Replay the stored changes, and return the groups that are open."""
     changes, groups = GroupChanges(), dict[str, Group]()
-    for changes in map(GroupChanges.from_bytes, await store.get_list(OPEN_GROUPS, 0, _ALL)):
+    for changes in map(GroupChanges.from_bytes, await store.get_list(OPEN_GROUPS, 0, WHOLE_LIST)):
         for key in changes.closed:
             del groups[key]
         for group in changes.grown:

@@ -19,7 +19,7 @@ MOST_CUSTOM = 24
 
 
 class RotatedFile(msgspec.Struct, frozen=True):
-    """Holds the baskets numbered from `start` up to `end`."""
+    """Was sealed with the baskets numbered from `start` up to `end`. Revisions change those."""
 
     name: str
     start: int
@@ -34,11 +34,23 @@ class RotatedFile(msgspec.Struct, frozen=True):
     earliest: int | None = None
     latest: int | None = None
     """The least and the greatest of its baskets' times. A file of format 1 has neither."""
-    retractions: list[str] = []
-    """The lists that take some of its baskets back. Its times and its clock are without those."""
     retracted: int = 0
+    """The baskets that it has lost, less the older orders that it has gained."""
     imports: dict[str, ImportRecord] = {}
-    """With the baskets that still count, which may be none."""
+    revision: int = 0
+    """The one that last wrote it, or 0."""
+    numbers: tuple[int, int] | None = None
+    """After a revision, its least and greatest sequence numbers."""
+    has_untimed: bool = True
+    """Whether it may hold orders that were published without a time."""
+    tombstones: int = 0
+    """How many its seal has."""
+
+    @property
+    def number_range(self) -> range:
+        if self.numbers:
+            return range(self.numbers[0], self.numbers[1] + 1)
+        return range(self.start, self.end)
 
     @property
     def baskets(self) -> int:
@@ -61,9 +73,8 @@ class FileIndex(Record, frozen=True):
     trimmed_bytes: int = 0
     expired_clock: int | None = None
     """No basket that retention has deleted is later than this."""
-    retractions: list[str] = []
     retracted: int = 0
-    """All baskets that those lists take back, in expired files too."""
+    """All baskets that were taken back, from expired files too."""
 
     @property
     def start(self) -> int:
@@ -78,9 +89,18 @@ class FileIndex(Record, frozen=True):
         """The baskets that retention has deleted, less those that were taken back."""
         return self.start - self.retracted + sum(file.retracted for file in self.files)
 
+    @property
+    def counted(self) -> int:
+        """The baskets up to the end of the files, with those that have expired."""
+        return self.end - self.retracted
+
+    @property
+    def revision(self) -> int:
+        return max((file.revision for file in self.files), default=0)
+
     def why_gone(self, since: int | None) -> str | None:
         """Say what retention has deleted, if any of it may have been from `since` on."""
-        start, latest = self.start, self.expired_clock
+        start, latest = self.expired, self.expired_clock
         if not start or (latest is not None and (since or 0) > latest):
             return None
         when = "" if latest is None else f", from up to {format_time(latest)},"
@@ -181,6 +201,12 @@ class Snapshots(Record, frozen=True):
     """Every basket before this number has been in a snapshot."""
     failures: int = 0
     """Regular jobs that have failed since the last that was done."""
+    dropped_id: int = 0
+    """The highest id of a job that was dropped for holding baskets that were taken back."""
+
+    @property
+    def last_id(self) -> int:
+        return max(self.jobs[-1].id if self.jobs else 0, self.dropped_id)
 
     @property
     def regular(self) -> list[Snapshot]:

@@ -4,14 +4,17 @@ from collections.abc import Iterable
 from typing import ClassVar, Self
 
 import msgspec
+import numpy as np
 
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.provenance import ImportRecord, PackedProvenance, Provenance
 from fim_core.baskets.sealing import seal, unseal
 from fim_service.store.base import FORMAT, DamagedError, Store
+from fim_service.store.chunk import Chunk
 
 DEAD_LETTERS = "dead-letters"
 DEAD_LETTERS_KEPT = 1000
+CUSTOMER_SECRET = "customer-secret"
 STEP_BASKETS = 10_000
 """The journal is read so many baskets at a time."""
 _MAGIC = b"FIMR"
@@ -66,6 +69,14 @@ class Start(msgspec.Struct, frozen=True):
     offsets: dict[int, Offset]
 
 
+class Pending(msgspec.Struct, frozen=True):
+    """About the amendments that wait for the next revision."""
+
+    since: float
+    added: int = 0
+    """The older orders among them."""
+
+
 class Head(Record, frozen=True):
     """The end of the journal. It is written together with every append."""
 
@@ -96,10 +107,19 @@ class Head(Record, frozen=True):
     shared_ids: dict[str, int] = {}
     """The few ids under which the most different baskets were dropped, and how many."""
     retracted: int = 0
-    """Baskets that were taken back. They keep their sequence numbers, and are in rotated files."""
+    """Baskets that were taken back. Their sequence numbers are not used again."""
     open_groups: int = 0
     late_lines: int = 0
     groups_closed_early: int = 0
+    corrected: int = 0
+    has_customers: bool = False
+    pending: Pending | None = None
+    revision: int = 0
+    """How often amendments have been written into the rotated files."""
+    needs_scrub: bool = False
+    """Whether something has been taken back whose bytes may not be gone yet."""
+    tickets: list[str] = []
+    """Name the latest retractions, for the requests that wait for them."""
 
 
 FileRanges = dict[str, list[tuple[int, int]]]
@@ -118,10 +138,16 @@ class Entry(Record, frozen=True):
     origins: PackedProvenance | None = None
     imports: dict[str, ImportRecord] = {}
 
-    def unpack(self) -> tuple[Baskets, Provenance]:
+    @classmethod
+    def of(cls, start: int, chunk: Chunk, at: float) -> Self:
+        origins, imports = chunk.provenance.pack(chunk.times), chunk.provenance.imports(at)
+        return cls(start, start + len(chunk), at, chunk.baskets.to_bytes(), {}, origins, imports)
+
+    def unpack(self) -> Chunk:
         baskets = Baskets.from_bytes(self.baskets)
         assert baskets.times is not None
-        return baskets, Provenance.unpack(self.origins, baskets.times)
+        provenance = Provenance.unpack(self.origins, baskets.times)
+        return Chunk(np.arange(self.start, self.end), baskets, provenance)
 
 
 def baskets_of(entries: Iterable[Entry]) -> Baskets:
@@ -170,6 +196,7 @@ class ViewStamp(Record, frozen=True):
     term: float = 0
     """When the owner that made the view claimed the stream."""
     retracted: int = 0
+    revision: int = 0
 
 
 VIEW, VIEW_REQUESTS = "view", "view-requests"

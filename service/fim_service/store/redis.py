@@ -1,6 +1,7 @@
 """The store in Redis: the journal is a stream, and each write is one script."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Iterator
 from typing import Any, Self
 
@@ -13,7 +14,11 @@ from fim_service.config.trust import NOT_CHECKED
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import FORMAT, RefusedError, Store, Write, check_format
 
+log = logging.getLogger(__name__)
+
 _TIMEOUT_SECONDS = 5
+_REWRITE_SECONDS = 30
+_REWRITING = ("aof_rewrite_in_progress", "aof_rewrite_scheduled")
 _JOURNALS_TO_MAXMEMORY = 4
 
 # Redis does not roll a script back, so each checks everything first, ACLs included. With the
@@ -162,6 +167,27 @@ class RedisStore(Store):
             keys[self._prefix + key] = None
             arguments += [2 + len(rest), name, self._prefix + key, *rest]
         return bool(await self._call(self._apply(list(keys), arguments)))
+
+    async def scrub(self) -> None:
+        await self._call(self._rewrite_log())
+
+    async def _rewrite_log(self) -> None:
+        async def until_idle() -> None:
+            while any(map((await self._redis.info("persistence")).get, _REWRITING)):  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
+
+        if not (await self._redis.info("persistence")).get("aof_enabled"):
+            return
+        try:
+            async with asyncio.timeout(_REWRITE_SECONDS):
+                await until_idle()  # One that is under way began with the deleted keys.
+                await self._redis.bgrewriteaof()
+                await until_idle()
+        except (ResponseError, TimeoutError) as error:  # Hosted servers disable the command.
+            log.warning(
+                "Redis keeps deleted baskets in its append-only file until it rewrites that: %s",
+                str(error) or "it takes long",
+            )
 
     async def get(self, key: str) -> bytes | None:
         value: bytes | None = await self._call(self._redis.get(self._prefix + key))

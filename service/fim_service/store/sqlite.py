@@ -53,6 +53,7 @@ class _Connection:
         if self._database is None:
             self._database = sqlite3.connect(self._path, isolation_level="IMMEDIATE")
             self._database.execute("PRAGMA synchronous = FULL")
+            self._database.execute("PRAGMA fullfsync = ON")  # macOS leaves the rest in the drive.
             self._database.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
         with self._database:
             return work(self._database)
@@ -108,6 +109,15 @@ class SqliteStore(Store):
             return _read_fence(database) == (token, number)
 
         return await self._writing.run(transaction)
+
+    async def scrub(self) -> None:
+        def rewrite(database: sqlite3.Connection) -> None:
+            database.execute("VACUUM")
+            [(is_busy, *_)] = database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            if is_busy:
+                raise sqlite3.OperationalError("another program is reading it")
+
+        await self._writing.run(rewrite)
 
     async def get(self, key: str) -> bytes | None:
         values = await self._column("SELECT value FROM keys WHERE key = ?", key)

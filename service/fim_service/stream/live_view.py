@@ -97,3 +97,7 @@ class LiveView:
         self.wanted = max(self.wanted, end)
         while self.published.end < end:
             await self.published_after(self.published.number)
+
+    async def show_revision(self, revision: int) -> None:
+        while self.stamp.revision < revision:
+            await self.published_after(self.published.number)

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal, Protocol
 
-from fim_core.query.slicer import ScanStats
-from fim_service.history.retractions import Unwanted
 from fim_service.ingest.journal import Journal
 from fim_service.ingest.topic import TopicFeed
 from fim_service.store.records import Head, Report
@@ -25,8 +23,6 @@ class Owner(Protocol):
 
     def report(self) -> Report: ...
 
-    async def retract(self, unwanted: Unwanted) -> ScanStats: ...
-
 
 class Ownership:
     def __init__(self, can_own: bool) -> None:
@@ -37,7 +33,7 @@ class Ownership:
         self._stored_head: Head | None = None
         self._can_own = can_own
         self.is_steady = asyncio.Event()
-        """Clear while this process reloads the stream after a retraction."""
+        """Clear while this process is between two terms, for a revision."""
         self.is_steady.set()
 
     def note_head(self, head: Head | None) -> None:

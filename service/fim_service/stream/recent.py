@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 from fim_core.baskets.baskets import Baskets
@@ -19,7 +20,7 @@ from fim_service.history.rotated import ROW_GROUP_BASKETS
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.tasks import Watermark, first_of
 from fim_service.store.history import FileIndex
-from fim_service.store.records import STEP_BASKETS, Entry, baskets_of
+from fim_service.store.records import STEP_BASKETS, Entry, ViewStamp, baskets_of
 from fim_service.stream.live_view import LiveView, PublishedView
 from fim_service.stream.storage import Storage
 
@@ -61,7 +62,7 @@ class Recent:
         self._followed = Watermark()
         self._term: float | None = None
         self._next = 0
-        """The sequence number to go on from."""
+        """The baskets so far and all retracted ones. In the journal, that is a sequence number."""
         self._changing = asyncio.Lock()
         self._loading_older: asyncio.Task[None] | None = None
         self._baskets = RecentBaskets(WindowPosition.of(live.view.window), settings.recent_memory)
@@ -158,15 +159,18 @@ class Recent:
             self._loading_older.cancel()
 
     async def _load_older(self, index: FileIndex, end: int, ignore: tuple[str, ...]) -> None:
-        """Fill the memory from the files before `end`, a row group at a time and backwards."""
+        """Fill the memory with the first `end` baskets, a row group at a time and backwards."""
         clocks_before = [index.expired_clock, *(file.clock for file in index.files)]
+        firsts = accumulate((file.baskets for file in index.files), initial=index.expired)
+        files = list(zip(index.files, firsts, clocks_before, strict=False))
         try:
-            for file, clock_before in reversed(list(zip(index.files, clocks_before, strict=False))):
-                for start in reversed(range(file.start, min(file.end, end), ROW_GROUP_BASKETS)):
-                    stop = min(start + ROW_GROUP_BASKETS, end)
-                    parts = read_range(self._storage.history, [file], start, stop)
+            for file, first, clock_before in reversed(files):
+                after = min(first + file.baskets, end)
+                for start in reversed(range(first, after, ROW_GROUP_BASKETS)):
+                    stop = min(start + ROW_GROUP_BASKETS, after)
+                    parts = read_range(self._storage.history, index, start, stop)
                     older = await asyncio.to_thread(_joined_without, parts, ignore)
-                    clock = clock_before if start == file.start else file.clock
+                    clock = clock_before if start == first else file.clock
                     async with self._changing:
                         has_room = await asyncio.to_thread(self._baskets.prepend, older, clock)
                         self._latest = self._back(self._latest)
@@ -180,18 +184,18 @@ class Recent:
         # In another term, the same numbers may be other baskets, and the settings may differ.
         if term != self._term or self._problem:
             most = self._settings.recent_memory / _LEAST_BASKET_BYTES
-            index = await FileIndex.load(self._storage.store) or FileIndex()
-            self._next, skipped, clock = find_horizon(position, index, most)
+            index = await self._index_of(published.stamp)
+            _, skipped, clock = find_horizon(position, index, most)
+            self._next = skipped + published.stamp.retracted
             horizon = position._replace(end=skipped, clock=clock)
             self._baskets, self._term = RecentBaskets(horizon, self._settings.recent_memory), term
             self._stop_loading()
-            has_horizon = position.is_beyond_horizon(skipped, clock)
-            if has_horizon and index.retracted == published.stamp.retracted:
-                loading = self._load_older(index, self._next, published.stamp.ignore)
+            if position.is_beyond_horizon(skipped, clock):
+                loading = self._load_older(index, skipped, published.stamp.ignore)
                 self._loading_older = asyncio.create_task(loading)
         while self._next < published.end:
             if (offered := self._offered.pop((term, self._next), None)) is None:
-                parts, end = await self._read(self._next, published.end)
+                parts, end = await self._read(self._next, published)
             else:
                 parts, end = [offered], self._next + len(offered)
             await asyncio.to_thread(self._append, parts, published.stamp.ignore)
@@ -199,17 +203,24 @@ class Recent:
         if self._baskets.position.end != position.end:
             raise UnavailableError("the store has moved on from the view")
 
-    async def _read(self, start: int, end: int) -> tuple[Iterable[Baskets], int]:
-        """Return the baskets from `start` on, and where they end, which may be before `end`."""
-        store = self._storage.store
+    async def _index_of(self, stamp: ViewStamp) -> FileIndex:
+        index = await FileIndex.load(self._storage.store) or FileIndex()
+        if index.revision > stamp.revision or index.retracted != stamp.retracted:
+            raise UnavailableError("the store has moved on from the view")
+        return index
+
+    async def _read(self, start: int, published: PublishedView) -> tuple[Iterable[Baskets], int]:
+        """Return the baskets from `start` on, and where they end, at the view's end or before."""
+        store, end = self._storage.store, published.end
         stored = await store.journal(start, min(start + STEP_BASKETS, end))
         if stored and Entry.from_bytes(stored[0]).start == start:
             entries = await asyncio.to_thread(lambda: baskets_of(map(Entry.from_bytes, stored)))
             return [entries[: end - start]], min(start + len(entries), end)
-        index = await FileIndex.load(store) or FileIndex()
-        if not index.start <= start < index.end:
+        index = await self._index_of(published.stamp)
+        first, after = start - index.retracted, end - index.retracted
+        if not index.expired <= first < index.counted:
             raise UnavailableError("the store lacks baskets that the view has counted")
-        return read_range(self._storage.history, index.files, start, end), min(index.end, end)
+        return read_range(self._storage.history, index, first, after), min(index.end, end)
 
     def _append(self, parts: Iterable[Baskets], ignore: tuple[str, ...]) -> None:
         for baskets in parts:

@@ -122,7 +122,9 @@ class Counting:
         with self._journal.timings.step("view"):
             view, seconds = await self._on_thread(make_view)
         is_behind = lag + self._journal.head.end - self.counted.value > _BEHIND_BASKETS
-        stamp = ViewStamp(time.time(), is_behind, self._ignore, head.claimed_at, head.retracted)
+        stamp = ViewStamp(
+            time.time(), is_behind, self._ignore, head.claimed_at, head.retracted, head.revision
+        )
         self._live.show(view, stamp)
         self._has_backlog &= waiting > 0
         longest = 2 * _LONGEST_VIEW_SECONDS if is_behind else _LONGEST_VIEW_SECONDS

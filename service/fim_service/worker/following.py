@@ -36,7 +36,7 @@ class Following:
         head, report, shown = self._ownership.head, self._ownership.report, self._live.published
         if head is None or (report and NO_OWNER in report.waiting_for):
             return False
-        return (head.end, head.retracted) != (shown.end, shown.stamp.retracted)
+        return (head.end, head.revision) != (shown.end, shown.stamp.revision)
 
     async def load_last(self) -> None:
         """Show the view that the last owner stored, waiting for the store if need be."""

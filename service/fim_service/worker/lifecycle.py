@@ -15,8 +15,10 @@ from fim_service.store.claim import Claim
 from fim_service.store.history import FileIndex
 from fim_service.store.records import Head
 from fim_service.stream.parts import Stream
+from fim_service.worker.attaching import attach
 from fim_service.worker.following import Following
-from fim_service.worker.recovery import attach, recover
+from fim_service.worker.recovery import recover
+from fim_service.worker.revising import revise, scrub
 from fim_service.worker.term import Term
 
 log = logging.getLogger(__name__)
@@ -131,7 +133,16 @@ class Worker:
                 head = await self._find_head()
                 found = await attach(claim, history, head, stream.settings.expiry())
                 stream.ownership.note_head(found.head)
-                kept = await recover(stream.settings, claim, history, found, thread, self._now_at)
+                deduplicator = None
+                if found.head.pending:
+                    self._now_at("writing corrections and retractions into the rotated files")
+                    found, deduplicator = await revise(claim, history, found)
+                if found.head.needs_scrub:
+                    found = await scrub(claim, history, found)
+                stream.ownership.note_head(found.head)
+                kept = await recover(
+                    stream.settings, claim, history, found, thread, self._now_at, deduplicator
+                )
                 term = Term(stream, claim, election, found, kept, thread)
                 await self._following.load_last()  # Trends carry on from those of that view.
                 await term.catch_up()

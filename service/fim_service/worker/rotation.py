@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 from msgspec.structs import replace
 
-from fim_core.baskets.baskets import Baskets
-from fim_core.baskets.provenance import Provenance, sum_imports
+from fim_core.baskets.provenance import ImportRecord, sum_imports
 from fim_core.window.position import WindowPosition
 from fim_service.config.settings import StreamSettings
 from fim_service.history.attach import (
@@ -23,10 +22,11 @@ from fim_service.history.attach import (
     write_start,
 )
 from fim_service.history.chunks import find_horizon
-from fim_service.history.rotated import ROW_GROUP_BASKETS, RotatedFileBuilder
+from fim_service.history.rotated import ROW_GROUP_BASKETS, RotatedFileBuilder, Seal
 from fim_service.ingest.journal import Journal
 from fim_service.runtime.outages import UnavailableError
 from fim_service.store.base import Write
+from fim_service.store.chunk import Chunk
 from fim_service.store.claim import Claim
 from fim_service.store.history import SNAPSHOT_REQUESTS, FileIndex
 from fim_service.store.records import Entry, Start
@@ -86,19 +86,22 @@ class Rotation:
             with suppress(UnavailableError):  # Then it is written anew.
                 self._kept_start = await asyncio.to_thread(read_start, self._history)
         if self.index.end > jobs.stored.mined_end:
-            jobs.trigger(self.index, jobs.request)
+            request = await self._last_request()
+            is_all_sealed = self._journal.head.end == self.index.end
+            jobs.trigger(self.index, request if is_all_sealed else jobs.request)
+            if self.index.files[-1].revision:
+                self.has_rotated.set()
         while True:
             async with self._turn:
                 is_idle = await self._take_turn()
             await asyncio.sleep(_TICK_SECONDS if is_idle else 0)
 
-    async def seal_journal(self) -> None:
-        """Rotate now. The snapshot and the audit are left to the next term."""
-        async with self._turn:
-            if self._journal.head.end > self.index.end:
-                await self._rotate()
+    async def halt(self) -> None:
+        """Wait for a file that is being written, and begin no other: it could outlive a scrub."""
+        await self._turn.acquire()
+        await self._in_history(lambda: None)  # While it is away, ingest had better go on.
 
-    async def write(self, name: str, data: pa.Buffer) -> None:
+    async def _write(self, name: str, data: pa.Buffer) -> None:
         # A volume can go and come back between two checks, with the write in between.
         is_written = False
         while not is_written:
@@ -111,13 +114,19 @@ class Rotation:
         await self._keep_start()
         await self._trim()
         await self._expire()
-        request = int(await self._claim.read(lambda store: store.get(SNAPSHOT_REQUESTS)) or 0)
+        request = await self._last_request()
         is_requested = request != jobs.request and self._journal.head.end > 0
         custom = await jobs.next_custom() if self._journal.head.end else None
         is_needed = is_requested or (custom is not None and custom.end > self.index.end)
+        if pending := self._journal.head.pending:  # A revision seals the journal too.
+            is_old = time.time() - pending.since >= self._settings.rotate_every
+            if is_requested or custom or is_old or await self._is_due():
+                self._journal.revision_due.set()
+            return True
         if self._journal.head.end > self.index.end and (is_needed or await self._is_due()):
             with self._journal.timings.step("rotation"):
-                await self._rotate()
+                if not await self._rotate():
+                    return False
             jobs.trigger(self.index, request)
             self.has_rotated.set()
         elif is_requested:
@@ -129,33 +138,44 @@ class Rotation:
             jobs.trigger_custom(self.index, custom)
         return False
 
+    async def _last_request(self) -> int:
+        return int(await self._claim.read(lambda store: store.get(SNAPSHOT_REQUESTS)) or 0)
+
     async def _is_due(self) -> bool:
+        # At half the limit, so that ingest goes on while the file is written.
+        if self.journal_bytes > self._storage.journal_limit // 2:
+            return True
+        if not (unsealed := self._journal.head.end - self.index.end):
+            return False
         if self._oldest is None or self._oldest[0] != self.index.end:
             [entry] = await self._claim.entries(self.index.end, self.index.end + 1)
             self._oldest = entry.start, entry.appended_at
-        settings, head = self._settings, self._journal.head
-        return (
-            head.end - self.index.end >= settings.rotate_baskets
-            # At half the limit, so that ingest goes on while the file is written.
-            or self.journal_bytes > self._storage.journal_limit // 2
-            or time.time() - self._oldest[1] >= settings.rotate_every
-        )
+        is_old = time.time() - self._oldest[1] >= self._settings.rotate_every
+        return is_old or unsealed >= self._settings.rotate_baskets
 
-    async def _rotate(self) -> None:
+    async def _rotate(self) -> bool:
+        """Return False if amendments have come: a file's offsets must not be past any that wait."""
         async with self._journal.settled:
             head = self._journal.head
             published = self._journal.deduplicator.files.ranges()
             groups = self._journal.grouping.open.whole().to_bytes()
-        builder = RotatedFileBuilder(self.index.end, head, published)
-        while builder.end < head.end:
-            stop = min(builder.end + ROW_GROUP_BASKETS, head.end)
-            await asyncio.to_thread(_add, builder, await self._claim.entries(builder.end, stop))
-        file, data = await asyncio.to_thread(builder.finish)
+        if head.pending:
+            return False
+
+        seal, builder = Seal.new(self.index.end, head, published), RotatedFileBuilder(head.segments)
+        imports: dict[str, ImportRecord] = {}
+        while (start := seal.file.start + builder.baskets) < head.end:
+            entries = await self._claim.entries(start, min(start + ROW_GROUP_BASKETS, head.end))
+            imports = sum_imports([imports, *(entry.imports for entry in entries)])
+            await asyncio.to_thread(_add, builder, entries)
+        file, data = await asyncio.to_thread(builder.finish, seal, imports)
+
         if head.open_groups:
-            await self.write(groups_name(file.name), await asyncio.to_thread(pack_groups, groups))
-        await self.write(file.name, data)
+            await self._write(groups_name(file.name), await asyncio.to_thread(pack_groups, groups))
+        await self._write(file.name, data)
         await self._record(replace(self.index, files=[*self.index.files, file]))
-        log.info("Rotated %s baskets into %s", f"{file.end - file.start:,}", file.name)
+        log.info("Rotated %s baskets into %s", f"{file.baskets:,}", file.name)
+        return True
 
     async def _keep_start(self) -> None:
         if (head := self._journal.head).start != self._kept_start:
@@ -174,7 +194,7 @@ class Rotation:
     async def _expire(self) -> None:
         """Delete the files past retention that no window, snapshot or restore still needs."""
         files, expiry = self.index.files, self._settings.expiry()
-        if len(files) < 2 or files[0].sealed_at >= expiry:
+        if len(files) < 2 or files[0].sealed_at >= expiry or self._journal.head.pending:
             return
         horizon = find_horizon(WindowPosition.of(self._live.view.window), self.index)
         needed_from = min(horizon.start, self._snapshotting.needed_from, files[-1].start)
@@ -210,6 +230,4 @@ class Rotation:
 
 
 def _add(builder: RotatedFileBuilder, entries: list[Entry]) -> None:
-    baskets, provenance = zip(*(entry.unpack() for entry in entries), strict=True)
-    imports = sum_imports(entry.imports for entry in entries)
-    builder.add(Baskets.concat(baskets), Provenance.concat(provenance), imports)
+    builder.add(Chunk.concat([entry.unpack() for entry in entries]))

@@ -110,7 +110,7 @@ class Snapshotting:
 
     def _describe(self, custom: CustomRequest | None) -> Snapshot:
         settings, index = self._settings, self._index
-        snapshot_id = self.stored.jobs[-1].id + 1 if self.stored.jobs else 1
+        snapshot_id = self.stored.last_id + 1
         snapshot = Snapshot(
             id=snapshot_id,
             name=snapshots.new_name(snapshot_id),

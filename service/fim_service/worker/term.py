@@ -5,24 +5,25 @@ import logging
 import socket
 from concurrent.futures import Executor
 
-from fim_core.query.slicer import ScanStats
 from fim_service.config.settings import Settings
 from fim_service.history.audit import audit_of
-from fim_service.history.retractions import Unwanted
+from fim_service.ingest.customers import CustomerHasher
 from fim_service.ingest.election import Election
 from fim_service.ingest.grouping import Grouping
+from fim_service.ingest.intake import Intake
 from fim_service.ingest.journal import Journal
+from fim_service.ingest.stored_orders import StoredOrders
 from fim_service.ingest.topic import TopicFeed
 from fim_service.runtime.tasks import first_of
 from fim_service.store.base import Write
 from fim_service.store.claim import Claim
 from fim_service.store.records import Report
 from fim_service.stream.parts import Stream
+from fim_service.worker.attaching import Attached
 from fim_service.worker.checkpointing import Checkpointing
 from fim_service.worker.counting import Counting
 from fim_service.worker.publishing import TopPublisher, ViewPublisher
-from fim_service.worker.recovery import Attached, Recovered
-from fim_service.worker.retracting import Retracting
+from fim_service.worker.recovery import Recovered
 from fim_service.worker.rotation import Rotation
 from fim_service.worker.snapshotting import Snapshotting
 from fim_service.worker.trend_events import announce_trends
@@ -47,10 +48,10 @@ class Term:
         thread: Executor,
     ) -> None:
         settings, storage, live = stream.settings, stream.storage, stream.live
-        grouping = Grouping(settings, kept.groups)
-        self.journal = journal = Journal(
-            claim, found.head, kept.deduplicator, grouping, stream.timings
-        )
+        stored = StoredOrders(claim, storage.history, lambda: self._rotation.index)
+        grouping, hasher = Grouping(settings, kept.groups), CustomerHasher(found.secret)
+        intake = Intake(settings, kept.deduplicator, grouping, stored, hasher, claim.outages)
+        self.journal = journal = Journal(claim, found.head, intake, stream.timings)
         self.feed = None
         if settings.kafka:
             self.feed = TopicFeed(settings, journal, claim.outages, self._wait_for_room)
@@ -61,10 +62,9 @@ class Term:
             claim, journal, kept.counter, thread, checkpoints, live, stream.recent, settings.ignore
         )
         self._jobs = Snapshotting(settings, storage.history, live, claim, journal, found.snapshots)
-        self._rotation = Rotation(
+        self._rotation: Rotation = Rotation(
             settings, storage, live, claim, journal, found.file_index, checkpoints, self._jobs
         )
-        self._retracting = Retracting(claim, storage.history, self._rotation)
         self._stream = stream
         self._claim = claim
         self._election = election
@@ -74,7 +74,7 @@ class Term:
         await self._counting.catch_up()
 
     async def run(self, stopping: asyncio.Event) -> None:
-        """Return once `stopping` is set, or baskets have been taken back."""
+        """Return once `stopping` is set, or a revision is due."""
         log.info("Owning the stream, at basket %s", f"{self.journal.head.end:,}")
         settings, live = self._stream.settings, self._stream.live
         claim, feed = self._claim, self.feed
@@ -85,14 +85,14 @@ class Term:
             appending = tasks.create_task(self.journal.run())
             counting = tasks.create_task(self._counting.run(lambda: feed.unwritten if feed else 0))
             duties = [self._watch(), self._rotation.run(), self._jobs.run(), self._audit()]
-            duties.append(self.journal.close_idle_groups())
+            duties.append(self.journal.watch_clocks())
             duties += [publisher.run() for publisher in publishers]
             if feed:
                 duties += [feed.run(), feed.watch_lag(self._is_held_up)]
             if settings.trend_topic:
                 duties.append(announce_trends(settings, live, claim, settings.trend_topic))
             others = [tasks.create_task(first_of(duty)) for duty in duties]
-            await first_of(stopping.wait(), self._retract_once())
+            await first_of(stopping.wait(), self._until_revision())
             for task in others:
                 task.cancel()
             # Finish what was begun, and leave the next owner nothing to replay.
@@ -103,11 +103,9 @@ class Term:
             for publisher in publishers:
                 await publisher.publish()
 
-    async def retract(self, unwanted: Unwanted) -> ScanStats:
-        return await self._retracting.retract(unwanted)
-
-    async def _retract_once(self) -> None:
-        await self._retracting.run()
+    async def _until_revision(self) -> None:
+        await self.journal.revision_due.wait()
+        await self._rotation.halt()
         self._stream.ownership.is_steady.clear()
 
     def why_full(self) -> str | None:

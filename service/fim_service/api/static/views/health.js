@@ -16,6 +16,7 @@ const FILTERS = {
   returns: "Left out as returns",
   max_basket_items: "Left out by --max-basket-items",
   tombstones: "Left out as tombstones",
+  changes_without_order: "Changes to orders that the stream does not have",
   returned_lines: "Returned lines left out",
 };
 const ROLES = {
@@ -127,6 +128,7 @@ const setAside = (status) => [
   {
     ...filteredFacts(status),
     "Duplicates, counted once": whole(status.duplicates),
+    "Orders corrected": ifAny(status.corrected),
     "Late baskets": whole(status.late_baskets),
     "Lines after their order closed": ifAny(status.late_lines),
     "Orders closed early": ifAny(status.groups_closed_early),
