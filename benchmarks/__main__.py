@@ -31,6 +31,7 @@ PARTS = {
     "ids": Part("ids", needs_public_files=False),
     "answers": Part("answers"),
     "grocer": Part("grocer"),
+    "publishing": Part("publishing"),
     "slices": Part("slices", only_by_name=True),
     "queries": Part("queries"),
     "recommendations": Part("recommendations"),
