@@ -152,8 +152,12 @@ def read_segment(cells: pa.Array, name: str, spell: Callable[[str], str] = str) 
 
 
 def read_customers(cells: pa.Array, name: str) -> pa.StringArray:
-    texts = trimmed(cells, name)
-    if pc.ends_with(texts, ".0").true_count:  # A gap made pandas write the numbers as floats.
+    return without_point(trimmed(cells, name))
+
+
+def without_point(texts: pa.StringArray) -> pa.StringArray:
+    """Return 17 for 17.0: a gap in its column makes pandas write whole numbers as floats."""
+    if pc.ends_with(texts, ".0").true_count:
         return pc.replace_substring_regex(texts, r"^(\d+)\.0$", r"\1")
     return texts
 

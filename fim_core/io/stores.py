@@ -49,10 +49,15 @@ def stores_of(baskets: Baskets) -> Segment:
     return Segment.from_codes(codes, values)
 
 
+def plain_number(text: str) -> str:
+    """A spreadsheet drops leading zeros, and pandas may add a point."""
+    return text.removesuffix(".0").lstrip("0")
+
+
 def hash_stores(baskets: Baskets) -> Int64s:
-    """Return a hash of each basket's store, or NO_STORE. A spreadsheet drops leading zeros."""
+    """Return a hash of each basket's store, or NO_STORE."""
     if not store_segments(tuple(baskets.segments)):
         return np.full(len(baskets), NO_STORE)
     stores = stores_of(baskets)
-    names = string_array(name.lstrip("0") for name in stores.values.to_pylist())
+    names = string_array(plain_number(name) for name in stores.values.to_pylist())
     return np.append(hash_texts(names), NO_STORE).take(stores.codes)

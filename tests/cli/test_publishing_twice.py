@@ -114,6 +114,13 @@ def test_an_export_that_has_lost_its_seconds_or_times_of_day_adds_nothing(open_s
     assert status(shop.service)["corrected"] == 0
 
 
+def test_numbers_that_gained_zeros_or_a_point_are_the_same(shop):
+    for spelling in ("{}", "{:04}", "{}.0"):
+        lines = rows((spelling.format(n), time, items) for n, time, items in TEN)
+        shop.publish([f"{line},{spelling.format(7)}" for line in lines], header=f"{HEADER},store")
+    assert shop.orders() == as_stored(TEN)
+
+
 def test_times_without_a_zone_are_the_services(open_shop):
     shop = open_shop("--timezone", "Europe/London")
     shop.publish(rows(TEN), "--timezone", "Europe/London", way="command")

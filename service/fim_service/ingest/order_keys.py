@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from fim_core.baskets.arrow import string_array
 from fim_core.baskets.hashing import hash_items, hash_texts
 from fim_core.baskets.ragged import offsets_of
-from fim_core.io.cells import mask
-from fim_core.io.stores import hash_stores, stores_of
+from fim_core.io.cells import mask, without_point
+from fim_core.io.stores import hash_stores, plain_number, stores_of
 from fim_core.native.arrays import Int64s
 from fim_service.migrations.published_baskets import content_keys, is_anonymous
 from fim_service.store.amendments import Tombstone
@@ -48,8 +48,8 @@ class Keys(NamedTuple):
 
 
 def number_hashes(ids: pa.StringArray) -> Int64s:
-    """A spreadsheet drops leading zeros."""
-    return hash_texts(pc.utf8_ltrim(ids, "0"))
+    """Hash each as its `plain_number`."""
+    return hash_texts(pc.utf8_ltrim(without_point(ids), "0"))
 
 
 def order_keys(chunk: Chunk, is_stored: bool) -> Keys:
@@ -83,7 +83,7 @@ def _other_spellings(chunk: Chunk, ids: pa.StringArray) -> Iterator[tuple[str, i
         dated = [f"@{minute}"] * (len(undated) < len(parts))
         if len(undated) > 1 and store in (folded := [part.casefold() for part in undated]):
             del undated[folded.index(store)]
-        if (spelled := "|".join([part.lstrip("0") for part in undated] + dated)) != order_id:
+        if (spelled := "|".join([*map(plain_number, undated), *dated])) != order_id:
             yield spelled, row
 
 
