@@ -25,6 +25,7 @@ from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.migrations.names import migrate_baskets
 from fim_core.native.arrays import Floats, Int32s, Int64s, writable
+from fim_core.parsing.options import customer_id
 from fim_core.parsing.spelling import Item, item_name, normal_keys
 from fim_core.parsing.times import parse_zone
 
@@ -66,6 +67,8 @@ class Baskets:
     """Beside each of `codes`, how many were bought, or NaN if unknown."""
     source_lines: pa.StringArray | None = None
     """For a stream's basket that change events made: its rows, so that a later event finds one."""
+    customer_keys: Int64s | None = None
+    """In place of `customers`, in less memory: a hash of each, or 0."""
 
     @classmethod
     def from_lists(
@@ -77,11 +80,13 @@ class Baskets:
         segments: Mapping[str, Iterable[Item | None] | Segment] | None = None,
         values: Iterable[Sequence[float | None] | None] | None = None,
         timezone: str = "UTC",
+        customers: Iterable[Item | None] | None = None,
     ) -> Baskets:
         """Make baskets from collections of items, which are text or numbers.
 
         `times` are datetimes, ISO text or epoch numbers, in `timezone` unless they have an offset.
-        A segment has a value for each basket. `values` has a list for each, beside its items.
+        A segment has a value for each basket, and so has `customers`. `values` has a list for each,
+        beside its items.
 
         >>> baskets = Baskets.from_lists([["tea", "jam", "tea"]], values=[[2, 3, 2]])
         >>> baskets.to_lists(), baskets.value_lists()
@@ -98,7 +103,11 @@ class Baskets:
         except (UnicodeError, pa.ArrowInvalid) as error:
             raise InputError("an item is not valid Unicode text") from error
         by_name = {name: _segment(name, each) for name, each in (segments or {}).items()}
-        return cls.from_arrow(array, times, ids, labels, by_name, _value_lists(values), timezone)
+        baskets = cls.from_arrow(array, times, ids, labels, by_name, _value_lists(values), timezone)
+        if customers is not None:
+            baskets = replace(baskets, customers=pa.array(map(customer_id, customers), pa.string()))
+            baskets._check()
+        return baskets
 
     @classmethod
     def from_arrow(

@@ -142,5 +142,6 @@ COLUMNS: tuple[Column, ...] = (
     TextColumn("customers"),
     NumberColumn("quantities", is_per_line=True, default=np.nan),
     TextColumn("source_lines"),
+    NumberColumn("customer_keys", is_stored=False, dtype="i8", default=0),
 )
 COLUMN_NAMES = tuple(column.name for column in COLUMNS)

@@ -1,8 +1,11 @@
 """64-bit hashes of columns. Streams store them, so they must never change."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
+from fim_core.baskets.arrow import as_numpy
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.dictionary import buffers_of
 from fim_core.native.arrays import Bytes, Int32s, Int64s
@@ -27,6 +30,22 @@ def hash_items(baskets: Baskets) -> Int64s:
     sums = np.zeros(len(baskets.codes) + 1, np.int64)
     np.cumsum(hash_texts(baskets.names).take(baskets.codes), out=sums[1:])
     return np.diff(sums.take(baskets.offsets))
+
+
+def customer_key(customer: str) -> int:
+    text, key = customer.encode(errors="surrogatepass"), np.empty(1, np.int64)
+    bounds = np.array([0, len(text)], np.int32)
+    bounds.flags.writeable = False  # As those of an Arrow array are.
+    _hash_texts(np.frombuffer(text, np.uint8), bounds, key)
+    return int(key[0])
+
+
+def with_customer_keys(baskets: Baskets) -> Baskets:
+    """Replace `customers` by `customer_keys`."""
+    if baskets.customers is None:
+        return baskets
+    is_known = as_numpy(baskets.customers.is_valid().cast(pa.int8()))
+    return replace(baskets, customers=None, customer_keys=hash_texts(baskets.customers) * is_known)
 
 
 @inlined

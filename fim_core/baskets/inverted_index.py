@@ -10,6 +10,7 @@ from fim_core.native.arrays import Int32s, Int64s, kernel, writable
 
 MOST_BASKETS = 1 << 16
 """So that a basket's row takes two bytes."""
+_MOST_STAPLES = 16
 
 
 class InvertedIndex(NamedTuple):
@@ -19,22 +20,38 @@ class InvertedIndex(NamedTuple):
 
     >>> baskets = Baskets.from_lists([["tea", "jam"], ["jam"]])
     >>> [part.tolist() for part in InvertedIndex.of(baskets)]
-    [[0, 1], [0, 1, 3], [0, 0, 1]]
+    [[0, 1], [0, 1, 3], [0, 0, 1], [1, 0], [[3], [1]]]
     """
 
     items: Int32s
     starts: Int32s
     rows: NDArray[np.uint16]
+    staples: Int32s
+    bitmaps: Int64s
+    """For each of the commonest items, a bit for each basket. That is quicker than their rows."""
 
     @classmethod
     def of(cls, baskets: Baskets) -> Self:
         assert len(baskets) <= MOST_BASKETS
         offsets, codes = writable(baskets.offsets, np.int64), writable(baskets.codes, np.int32)
-        return cls(*_invert(offsets, codes, len(baskets.names)))
+        items, starts, rows = _invert(offsets, codes, len(baskets.names))
+        counts, words = np.diff(starts), words_for(len(baskets))
+        common = np.flatnonzero(counts >= words)
+        common = common[np.argsort(-counts[common])[:_MOST_STAPLES]]
+        is_held = np.zeros((len(common), 64 * words), np.bool_)
+        for flags, at in zip(is_held, common, strict=True):
+            flags[rows[starts[at] : starts[at + 1]]] = True
+        bitmaps = np.packbits(is_held, axis=1, bitorder="little").view("<i8")
+        return cls(items, starts, rows, items[common], bitmaps)
 
     @staticmethod
     def most_bytes(baskets: Baskets) -> int:
-        return 2 * len(baskets.codes) + 8 * min(len(baskets.codes), len(baskets.names)) + 4
+        lists = 2 * len(baskets.codes) + 8 * min(len(baskets.codes), len(baskets.names)) + 4
+        return lists + _MOST_STAPLES * (4 + 8 * words_for(len(baskets)))
+
+
+def words_for(baskets: int) -> int:
+    return (baskets + 63) // 64
 
 
 @kernel

@@ -1,7 +1,8 @@
 """What is known of the items beside their baskets: display names, and levels such as a category."""
 
+import re
 import unicodedata
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -18,12 +19,15 @@ from fim_core.baskets.segments import Segment
 from fim_core.errors import InputError
 from fim_core.io.aliases import listed
 from fim_core.io.products import Codes, Names, Products, read_products
-from fim_core.native.arrays import Int32s
+from fim_core.native.arrays import Bools, Int32s
+from fim_core.parsing.conditions import Condition, by_column
 from fim_core.parsing.units import some
 
 Labelled = TypeVar("Labelled")
 
 _FEW_NAMES = 1000
+_MOST_VERDICTS = 256
+_NUMBER = re.compile(r"\W*\d[\d\W]*")
 
 
 class Catalog:
@@ -46,6 +50,7 @@ class Catalog:
             for name, values in products.levels.items()
         }
         self._latest = string_array(()), np.empty(0, np.int32)
+        self._verdicts: dict[tuple[str, ...], Bools] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Catalog, (self._products,)
@@ -60,6 +65,10 @@ class Catalog:
         return f"a catalogue of {some(len(self), 'item')}, with the levels {list(self.levels)}"
 
     @property
+    def items(self) -> pa.StringArray:
+        return string_array(self._products.items)
+
+    @property
     def labels(self) -> Mapping[str, str]:
         return self._products.labels
 
@@ -69,12 +78,67 @@ class Catalog:
 
     def codes_at(self, level: str, names: pa.StringArray) -> tuple[Int32s, pa.StringArray]:
         """Return each name's code among the level's values, or -1, and those values."""
-        found = self._levels.get(level.strip().casefold())
-        if found is None:
-            raise InputError(
-                f"unknown level {level!r}: {self._which_levels()}", choices=self.levels
-            )
+        found = self._level_named(level)
         return found.codes.take(self._places(names)), found.values
+
+    @cached_property
+    def levels_by_specificity(self) -> list[str]:
+        """First those in which two items least often share a value, or the lack of one.
+
+        Columns of numbers come last, since they are more often prices or stock than kinds.
+        """
+
+        def key(name: str) -> tuple[bool, int, str]:
+            counts = Counter(self._products.levels[name].get(item, "") for item in self._items)
+            are_numbers = all(_NUMBER.fullmatch(value) for value in counts if value)
+            return are_numbers, sum(count**2 for count in counts.values()), name
+
+        return sorted(self.levels, key=key)
+
+    def are_offered(
+        self,
+        names: pa.StringArray,
+        only: tuple[str, ...],
+        never_offer: tuple[str, ...],
+        level: str | None = None,
+    ) -> Bools:
+        """Tell which items pass all of `only`, and none of `never_offer`.
+
+        With a `level` the names are its values, of which one passes if any of its items does.
+        """
+        if not (only or never_offer):
+            return np.ones(len(names), np.bool_)
+        passes = self._passing(only, "only") if only else np.True_
+        for condition in never_offer:
+            passes = passes & ~self._passing((condition,), "never_offer")
+        if not level:
+            return passes.take(self._places(names))
+        found = self._level_named(level)
+        codes = np.unique(found.codes[passes & (found.codes >= 0)])
+        return codes_among(names, found.values.take(as_arrow(codes))) >= 0
+
+    def checked_never_offer(self, conditions: str | Iterable[str]) -> tuple[str, ...]:
+        """Refuse conditions that this catalogue cannot judge."""
+        never_offer = (conditions,) if isinstance(conditions, str) else tuple(conditions)
+        self.are_offered(string_array([]), (), never_offer)
+        return never_offer
+
+    def _passing(self, conditions: tuple[str, ...], option: str) -> Bools:
+        """Judge each key, and then an item that is no key."""
+        if (passes := self._verdicts.get(conditions)) is None:
+            parsed = (Condition.parse(text, option=option) for text in conditions)
+            passes = np.ones(len(self._keys) + 1, np.bool_)
+            for test in by_column(replace(it, column=it.column.casefold()) for it in parsed):
+                found = self._level_named(test.column, f"`{option}=` has the unknown column")
+                passes &= np.append(test.test(found.values), test.holds_for_missing)[found.codes]
+            if len(self._verdicts) < _MOST_VERDICTS:
+                self._verdicts[conditions] = passes
+        return passes
+
+    def _level_named(self, name: str, if_unknown: str = "unknown level") -> Segment:
+        if (found := self._levels.get(name.strip().casefold())) is None:
+            raise InputError(f"{if_unknown} {name!r}: {self._which_levels()}", choices=self.levels)
+        return found
 
     def _places(self, names: pa.StringArray) -> Int32s:
         """Return each name's key, or -1. A stream's dictionary only grows, so it is remembered."""

@@ -78,13 +78,13 @@ class Condition(_Test):
     """Of the times that have no offset."""
 
     @classmethod
-    def parse(cls, text: str, zone: tzinfo = UTC) -> Condition:
+    def parse(cls, text: str, zone: tzinfo = UTC, option: str = "where") -> Condition:
         found = _GRAMMAR.fullmatch(text)
         parts = [part.strip() for part in found.groups() if part is not None] if found else [""]
         if not parts[0]:
             raise InputError(
-                "`where=` must be FIELD=VALUE or FIELD!=VALUE, or have <, <=, > or >= before a "
-                f"number or a time, not {text!r}"
+                f"`{option}=` must be FIELD=VALUE or FIELD!=VALUE, or have <, <=, > or >= before "
+                f"a number or a time, not {text!r}"
             )
         column, sign, value = parts
         if sign not in _COMPARISONS:
@@ -96,8 +96,8 @@ class Condition(_Test):
             time = parse_time(value, zone)
         except InputError:
             raise InputError(
-                f"`where={text!r}` must compare with a number such as 1234.5, or a time such as "
-                "2026-03-01 or 2026-03-01T10:00"
+                f"`{option}={text!r}` must compare with a number such as 1234.5, or a time such "
+                "as 2026-03-01 or 2026-03-01T10:00"
             ) from None
         if sign in ("<=", ">"):
             with suppress(ValueError):  # A date is its whole day, however long that is.

@@ -1,6 +1,7 @@
 """Options that are declared once, with their kind and help, for every front end to build on."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from datetime import date, timedelta
@@ -12,7 +13,7 @@ from typing import Any, Literal, NamedTuple, Self, get_args
 
 from fim_core.errors import InputError
 from fim_core.limits import MAX_BASKET_ITEMS
-from fim_core.parsing.spelling import item_names
+from fim_core.parsing.spelling import item_name, item_names
 from fim_core.parsing.units import parse_share
 
 _TRUTHS = dict.fromkeys(["true", "1", "yes", "on"], True)
@@ -70,6 +71,12 @@ def _moment(value: Any) -> str | date | timedelta:
     return value if isinstance(value, date | timedelta) else str(value)
 
 
+def customer_id(value: Any) -> str | None:
+    """Spell it as the reader does. A storefront leaves it empty for a guest."""
+    text = value.strip() if isinstance(value, str) else item_name(value)
+    return re.sub(r"^([0-9]+)\.0$", r"\1", text) or None
+
+
 def _items(value: Any) -> tuple[str, ...]:
     if "" in (items := item_names(value)):
         raise ValueError
@@ -89,6 +96,7 @@ SHARE = OptionType(
 )
 SWITCH = OptionType("true or false", lambda it: _TRUTHS[str(it).lower()], bool, {"type": "boolean"})
 TEXT = OptionType("text", _text, str, _STRING)
+CUSTOMER = OptionType("text or a number", customer_id, str, _STRING)
 MOMENT = OptionType("a time or a duration", _moment, str, _STRING)
 CONDITIONS = OptionType("text", _texts, list[str], _STRINGS | {"maxItems": 100})
 ITEMS = OptionType("items", item_names, list[str], _STRINGS)

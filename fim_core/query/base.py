@@ -104,6 +104,7 @@ class Index(Protocol):
         """About the memory that it holds beside the dataset's."""
 
 
+_WHOLE = Slice()
 AnyIndex = TypeVar("AnyIndex", bound=Index)
 
 
@@ -124,7 +125,7 @@ class IndexedQuery(Query, Generic[AnyIndex]):
 
     @property
     def index_key(self) -> tuple[Callable[[Dataset, Slice], AnyIndex], Slice]:
-        return self.build_index, Slice(**self.as_dict(Slice))
+        return self.build_index, Slice(**self.as_dict(Slice)) if self.is_sliced else _WHOLE
 
     def run(self, dataset: Dataset) -> Result:
         return self.look_up(dataset.index(*self.index_key))

@@ -10,6 +10,8 @@ from datetime import UTC, tzinfo
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
 from fim_core.baskets.names import find_codes
 from fim_core.baskets.source import BasketSource, MemorySource
 from fim_core.errors import InputError, TooLargeError
@@ -38,6 +40,8 @@ class Dataset(ABC):
     limits: ResourceLimits = field(default_factory=ResourceLimits)
     ignored: Collection[str] = ()
     """The items that are left out of every basket."""
+    never_offer: tuple[str, ...] = ()
+    """Conditions on the catalogue. An item that passes one is counted, but never suggested."""
     _last_index: dict[Any, Any] = field(default_factory=dict, init=False)
 
     @abstractmethod
@@ -56,6 +60,10 @@ class Dataset(ABC):
     @property
     @abstractmethod
     def finder(self) -> ItemFinder: ...
+
+    def slice_at_any_age(self, wanted: Slice, *columns: str) -> SlicedSource:
+        """As `slice`, but a window also has the baskets in memory that are beyond its horizon."""
+        return self.slice(wanted, *columns)
 
     def slicer(self, wanted: Slice) -> Slicer:
         # To find the clock of files takes a pass over them.
@@ -194,6 +202,19 @@ class WindowDataset(Dataset):
             origin="history",
             why_partial=self.history.why_gone(period),
             **about,
+        )
+
+    def slice_at_any_age(self, wanted: Slice, *columns: str) -> SlicedSource:
+        if not (wanted.is_decayed and self.recent):
+            return self.slice(wanted, *columns)
+        parts = []
+        for block, weights in self.recent.weighted_blocks():
+            baskets = self.recent.read(block, ["times", "segments", *columns])
+            parts.append(
+                replace(baskets, weights=weights if len(weights) else np.zeros(len(baskets)))
+            )
+        return self._sliced(
+            MemorySource(*parts), wanted, columns=columns, has_baskets=self.baskets > 0
         )
 
     def _window(self, wanted: Slice, to_read: set[str], about: dict[str, Any]) -> SlicedSource:

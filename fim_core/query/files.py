@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from datetime import timedelta
@@ -37,8 +37,8 @@ AnySlice = TypeVar("AnySlice", bound=Slice)
 def open_baskets(source: SourceLike, **options: Any) -> QueryEngine:
     """Read files, lists or a data frame once, to ask them the queries of `LiveWindow`.
 
-    The options are those of `read_baskets`, and `catalog`. Every basket weighs 1, unless `decay`
-    or `half_life` makes older ones fade as in the service.
+    The options are those of `read_baskets`, `catalog` and `never_offer`. Every basket weighs 1,
+    unless `decay` or `half_life` makes older ones fade as in the service.
 
     >>> open_baskets([["tea", "jam"], ["tea", "jam"], ["tea"]]).itemsets(min_size=2)
     3 baskets in the slice
@@ -53,6 +53,7 @@ def open_dataset(
     columns: Collection[str] = (),
     *,
     catalog: Any = None,
+    never_offer: str | Iterable[str] = (),
     decay: float | None = None,
     half_life: str | float | timedelta | None = None,
     timezone: str = "UTC",
@@ -63,6 +64,7 @@ def open_dataset(
     """All columns are read, but dates that are ambiguous are an error only if "times" is named."""
     zone = parse_zone(timezone)
     products = read_catalog(catalog, name_column=reading.get("name_column"), report=report)
+    never_offer = products.checked_never_offer(never_offer)
     is_decayed = bool(decay) or half_life is not None
     if half_life is not None:
         columns = [*columns, "times"]
@@ -79,7 +81,12 @@ def open_dataset(
         held = MemorySource(_decayed(held.whole(), decay, half_life))
     ignored = ReadingOptions.of(reading).ignored_items
     return FileDataset(
-        source=held, is_decayed=is_decayed, catalog=products, zone=zone, ignored=ignored
+        source=held,
+        is_decayed=is_decayed,
+        catalog=products,
+        zone=zone,
+        ignored=ignored,
+        never_offer=never_offer,
     )
 
 

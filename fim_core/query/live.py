@@ -1,5 +1,6 @@
 """The live window for a Python program: a counter, and the recent baskets behind it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -47,6 +48,7 @@ class LiveWindow(QueryEngine):
         decay: float | None = None,
         *,
         catalog: Any = None,
+        never_offer: str | Iterable[str] = (),
         recent_memory: str | int = "256MiB",
         recount_memory: str | int = "1GiB",
         timezone: str = "UTC",
@@ -57,10 +59,12 @@ class LiveWindow(QueryEngine):
         memory = parse_size(recent_memory, "recent_memory")
         self._recent = RecentBaskets(WindowPosition.of(self._counter.window), memory)
         self._trends, self._is_stale = Trends(), True
+        products = read_catalog(catalog)
         super().__init__(
             WindowDataset(
                 view=self._counter.view(),
-                catalog=read_catalog(catalog),
+                catalog=products,
+                never_offer=products.checked_never_offer(never_offer),
                 zone=parse_zone(timezone),
                 limits=ResourceLimits(parse_size(recount_memory, "recount_memory")),
             )
@@ -100,4 +104,4 @@ def warm_up() -> None:
     window.update([["tea", "jam", "oat"]] * 2)
     window.rules(contains="tea", max_consequent=2, exact=True).to_rows()
     window.trending(exact=True)
-    window.recommend("tea")
+    window.recommend("tea", customer="c")

@@ -14,14 +14,14 @@ from fim_core.query.filters import Slice
 from fim_core.query.queries.recommend import RecommendAllQuery, RecommendQuery
 from fim_core.query.recommender_index import build_recommender
 from fim_core.query.result import Result
-from fim_core.recommend.options import RecommendOptions
+from fim_core.recommend.options import CartOptions, RecommendOptions
 
 
 class Recommender:
     """What to offer with a cart, from one slice of baskets in the order in which they came.
 
-    Each basket weighs 1, unless `decay` or `half_life` makes older ones fade as in the service.
-    The other options are those of a slice. Any number of threads may ask.
+    With `decay` or `half_life`, the order of the suggestions follows what sells now, as in the
+    service. The other options are those of a slice. Any number of threads may ask.
 
     >>> recommender = Recommender([["tea", "jam"]] * 3 + [["milk"]])
     >>> [(row["item"], row["because"], row["count"]) for row in recommender.recommend(["tea"])]
@@ -37,6 +37,7 @@ class Recommender:
         decay: float | None = None,
         half_life: str | float | timedelta | None = None,
         catalog: Any = None,
+        never_offer: str | Iterable[str] = (),
         timezone: str = "UTC",
         **slicing: Any,
     ) -> None:
@@ -45,17 +46,18 @@ class Recommender:
             decay=decay,
             half_life=half_life,
             catalog=catalog,
+            never_offer=never_offer,
             timezone=timezone,
         )
         self._index = build_recommender(dataset, Slice.of(**slicing))
 
-    def recommend(self, cart: Iterable[Item] | Item, **options: Any) -> list[dict[str, Any]]:
+    def recommend(self, cart: Iterable[Item] | Item = (), **options: Any) -> list[dict[str, Any]]:
         """Return the rows of `GET /v1/recommendations`, whose parameters are the options."""
         return self.advise(cart, **options).to_rows()
 
-    def advise(self, cart: Iterable[Item] | Item, **options: Any) -> Result:
+    def advise(self, cart: Iterable[Item] | Item = (), **options: Any) -> Result:
         """Return the same `rows`, with the `unknown` items and the `reason` for an empty list."""
-        refuse_unknown(options, RecommendOptions)
+        refuse_unknown(options, CartOptions)
         return RecommendQuery.of(cart, **options).look_up(self._index)
 
     def recommend_all(self, **options: Any) -> pa.Table:

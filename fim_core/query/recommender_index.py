@@ -3,9 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.hashing import with_customer_keys
 from fim_core.choices import AnswerSource
 from fim_core.errors import TooLargeError
 from fim_core.query.dataset import Dataset, WindowDataset, why_unread
@@ -17,9 +16,10 @@ from fim_core.recommend.model import Model, run_of
 from fim_core.recommend.recommender import SliceRecommender
 from fim_core.window.recent import RecentSnapshot
 
+CUSTOMER_COLUMNS = "customers", "customer_keys"
 # The baskets, a joined copy of them, and the lists of each item's baskets.
 _COPIES = 3
-_BYTES_AN_ENTRY = 8
+_BYTES_A_LINE = 8
 
 
 class RecommenderIndex(NamedTuple):
@@ -31,28 +31,29 @@ class RecommenderIndex(NamedTuple):
 
     @property
     def own_bytes(self) -> int:
-        return self.recommender.model.entries * _BYTES_AN_ENTRY if self.slice else 0
+        return self.recommender.model.lines * _BYTES_A_LINE if self.slice else 0
 
 
 def build_recommender(dataset: Dataset, wanted: Slice) -> RecommenderIndex:
     """Where the window outgrows the memory, it learns from the latest part."""
     recent = dataset.recent if isinstance(dataset, WindowDataset) else None
-    why_short = None
-    if recent and recent.why_short and wanted.is_decayed:
-        why_short = f"these counts are of the latest baskets only, since {recent.why_short}"
-        dataset = replace(dataset, recent=replace(recent, why_short=None))  # type: ignore[call-arg]
+    why_partial = None
+    if recent and wanted.is_decayed:
+        why_partial = why_unread(recent.unread_weight)
+        if recent.why_short:
+            why_partial = f"these counts are of the latest baskets only, since {recent.why_short}"
 
     origin: AnswerSource = "recount"
     if recent and not wanted.is_sliced:
-        model, labels = _model_of_window(recent), dataset.catalog.labels_over(recent.labels)
-        summary, why_partial = None, why_unread(recent.unread_weight)
-        place = "latest part of the window" if why_short else "window"
-        why_empty = None if model.weight else NO_BASKETS
+        model, labels = _model_of_memory(recent), dataset.catalog.labels_over(recent.labels)
+        summary, place = None, "memory" if recent.start else "stream"
+        why_empty = None if model.baskets else NO_BASKETS
     else:
-        source = dataset.slice(wanted)
+        source = dataset.slice_at_any_age(wanted, *CUSTOMER_COLUMNS)
         model, labels = _model_of_slice(source), source.labels
-        summary, why_partial = source.summary(), source.why_partial
+        summary = replace(source.summary(), weight=model.baskets)
         origin, place, why_empty = source.origin, source.place, source.why_empty
+        why_partial = why_partial or source.why_partial
 
     def why_unknown(item: str) -> str:
         if item in dataset.ignored:
@@ -60,26 +61,24 @@ def build_recommender(dataset: Dataset, wanted: Slice) -> RecommenderIndex:
         return f"unknown item {item!r}: no basket in the {place} has it"
 
     carts = Carts(model, dataset.catalog, wanted.level, wanted.across)
-    finder = dataset.finder
-    recommender = SliceRecommender(model, carts, labels, finder.items, why_unknown, why_empty)
-    return RecommenderIndex(recommender, origin, summary, why_short or why_partial)
+    recommender = SliceRecommender(
+        model, carts, labels, dataset.finder.items, why_unknown, why_empty, dataset.never_offer
+    )
+    return RecommenderIndex(recommender, origin, summary, why_partial)
 
 
 def _model_of_slice(source: SlicedSource) -> Model:
     parts, size = [], 0
     for chunk in source:
-        parts.append(chunk.select("weights"))
+        parts.append(with_customer_keys(chunk).select("weights", "customer_keys"))
         size += _COPIES * parts[-1].nbytes
         if size > source.limits.memory and source.origin == "history":
             raise TooLargeError("the period has too many baskets to recommend from", "shorten it")
-    baskets = Baskets.concat(parts)
-    weight = baskets.weight if source.why_partial else source.weight
-    return Model.of(baskets, baskets.weights_or_ones, weight)
+    return Model.of(Baskets.concat(parts))
 
 
-def _model_of_window(recent: RecentSnapshot) -> Model:
+def _model_of_memory(recent: RecentSnapshot) -> Model:
     """Use the blocks as they are, since a new view comes several times a second."""
-    weights, unread = recent.block_weights(), recent.unread_weight
-    runs = [run_of(block.baskets, block.inverted_index) for block in recent.window_blocks]
-    weight = float(weights.sum(dtype=np.longdouble))
-    return Model(runs, recent.names, weights, weight if why_unread(unread) else weight + unread)
+    blocks = recent.weighted_blocks()
+    runs = [run_of(block.baskets, block.inverted_index, weights) for block, weights in blocks]
+    return Model(runs, recent.names)

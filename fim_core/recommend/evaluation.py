@@ -1,8 +1,9 @@
 """How often a recommender finds an item that was hidden from a later order."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from fim_core.baskets.baskets import Baskets
 from fim_core.errors import InputError
 from fim_core.parsing.units import some
 from fim_core.recommend.model import BEST_SELLERS
-from fim_core.recommend.options import RecommendOptions
+from fim_core.recommend.options import CartOptions
 from fim_core.recommend.recommender import SliceRecommender
 
 CART_SIZES = 1, 2, 3, 5, 10
@@ -20,6 +21,7 @@ CART_SIZES = 1, 2, 3, 5, 10
 class Trial(NamedTuple):
     cart: list[str]
     hidden: str
+    customer: str | None = None
 
 
 class Split(NamedTuple):
@@ -29,24 +31,24 @@ class Split(NamedTuple):
     trials: list[Trial]
 
 
-def evaluate(
-    split: Split, recommender: SliceRecommender, options: RecommendOptions
-) -> dict[str, Any]:
-    """Score both orders and the best sellers, for a recommender that knows the earlier baskets."""
+def evaluate(split: Split, recommender: SliceRecommender, options: CartOptions) -> dict[str, Any]:
+    """Score both orders and the yardsticks, for a recommender that knows the earlier baskets."""
     best, trials = recommender.best_sellers(), split.trials
+    likely = replace(options, sort="likely", fill=True)
 
-    def lists(options: RecommendOptions) -> list[list[str]]:
-        found = (recommender.recommend(trial.cart, options).rows for trial in trials)
-        return [[row["item"] for row in rows] for rows in found]
+    def lists(options: CartOptions, knows_customer: bool = False) -> list[list[str]]:
+        found = []
+        for cart, _, customer in trials:
+            asked = replace(options, customer=customer) if knows_customer else options
+            found.append([row["item"] for row in recommender.recommend(cart, asked).rows])
+        return found
 
-    rivals = {
-        "distinctive": lists(options),
-        "likely": lists(replace(options, sort="likely", fill=True)),
-        "best_sellers": [
-            list(islice((it for it in best if it not in trial.cart), options.limit))
-            for trial in trials
-        ],
-    }
+    rivals = {"distinctive": lists(options), "likely": lists(likely)}
+    rivals["best_sellers"] = [_first_beyond(it.cart, best, options.limit) for it in trials]
+    if any(trial.customer for trial in trials):
+        rivals["distinctive_with_customer"] = lists(options, knows_customer=True)
+        rivals["likely_with_customer"] = lists(likely, knows_customer=True)
+        rivals["own_purchases"] = own_purchases(split.earlier, trials, best, options.limit)
     top = set(best[:BEST_SELLERS])
     return {
         "learnt_from": len(split.earlier),
@@ -55,6 +57,35 @@ def evaluate(
         "limit": options.limit,
         "scores": {name: score(trials, found, top, len(best)) for name, found in rivals.items()},
     }
+
+
+def own_purchases(
+    earlier: Baskets, trials: Sequence[Trial], best: Sequence[str], limit: int, fading: float = 0.95
+) -> list[list[str]]:
+    """Offer what each customer has bought most, by orders that fade, and then best sellers."""
+    customers = [] if earlier.customers is None else earlier.customers.to_pylist()
+    wanted = {trial.customer for trial in trials} - {None}
+    rows = [row for row, customer in enumerate(customers) if customer in wanted][::-1]
+    bought: defaultdict[str | None, defaultdict[str, float]] = defaultdict(
+        lambda: defaultdict(float)
+    )
+    ages = Counter[str]()
+    for row, items in zip(rows, earlier.take(np.array(rows, np.int64)).to_lists(), strict=True):
+        customer = customers[row]
+        for item in items:
+            bought[customer][item] += fading ** ages[customer]
+        ages[customer] += 1
+    places, lists = {item: place for place, item in enumerate(best)}, []
+    for cart, _, customer in trials:
+        own = bought[customer]
+        favourites = sorted(own, key=lambda item: (-own[item], places.get(item, len(best))))
+        others = (item for item in best if item not in own)
+        lists.append(_first_beyond(cart, chain(favourites, others), limit))
+    return lists
+
+
+def _first_beyond(cart: Collection[str], items: Iterable[str], limit: int) -> list[str]:
+    return list(islice((item for item in items if item not in cart), limit))
 
 
 def hold_out(baskets: Baskets, share: float, carts: int, seed: int) -> Split:
@@ -69,10 +100,12 @@ def hold_out(baskets: Baskets, share: float, carts: int, seed: int) -> Split:
             "so there is nothing to hide: raise `holdout=`"
         )
     chance, trials = np.random.default_rng(seed), []
-    for items in later.take(np.resize(chance.permutation(usable), carts)).to_lists():
+    orders = later.take(np.resize(chance.permutation(usable), carts))
+    customers = [None] * carts if orders.customers is None else orders.customers.to_pylist()
+    for items, customer in zip(orders.to_lists(), customers, strict=True):
         size = min(chance.choice(CART_SIZES), len(items) - 1)
         hidden, *cart = (items[at] for at in chance.choice(len(items), size + 1, replace=False))
-        trials.append(Trial(cart, hidden))
+        trials.append(Trial(cart, hidden, customer))
     return Split(baskets[:start], min(len(usable), carts), trials)
 
 

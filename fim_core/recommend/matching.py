@@ -1,96 +1,91 @@
-"""Sorts the baskets into patterns, by which slots of the cart they hold.
+"""Finds the baskets that hold each slot of a cart, which is rows of (slot, code).
 
-A cart is rows of (slot, code). A staple's baskets are too many to visit for each cart, so they are
-sorted a class at a time: the baskets of a class hold the same staples. Then the baskets of the
-other slots are marked one by one.
+`held[0, slot]` is their bitmap. For a stand-in, `held[1, slot]` has those with two of its items.
 """
 
-from fim_core.native.arrays import Int32s
-from fim_core.native.intrinsics import choose, inlined, int64, lean_kernel
-from fim_core.native.pointers import at, pointer
-from fim_core.recommend.layout import CLASSES, Records, Sales, Scratch, holders_in
+import math
+
+from fim_core.native.arrays import Int32s, Int64s
+from fim_core.native.intrinsics import count_bits, inlined, int64, lean_kernel
+from fim_core.native.pointers import pointer
+from fim_core.recommend.layout import (
+    RankingRules,
+    Sales,
+    Scratch,
+    bitmap_in,
+    find_holders,
+    holders_in,
+    index_in,
+    words_of,
+)
 
 COMMON = 20.0
-"""Smooths the inverse count by which a slot is weighted, so that no rare item dominates."""
-
-
-@inlined
-def pattern_of(sales: Sales, scratch: Scratch, stamp: int, basket: int) -> int:
-    own = at(scratch.patterns_of, basket) - stamp
-    return int64(choose(own > 0, own, at(scratch.class_patterns, at(sales.classes, basket))))
+"""Smooths the count by which a slot is weighted, so that no rare item dominates."""
 
 
 @lean_kernel
-def match(sales: Sales, cart: Int32s, scratch: Scratch, patterns: Records) -> tuple[int, int]:
-    """Return how many patterns that makes, and how many baskets are marked."""
-    weights, patterns_of = pointer(sales.weights), pointer(scratch.patterns_of)
-    stamp, made, marked, root = scratch.stamp[0], int64(1), int64(0), patterns[0]
-    root.slots, root.child, root.overlap, root.tally = 0, 0, 0.0, 0.0
-    scratch.class_patterns[:], listed = 0, pointer(scratch.marked)
+def match(sales: Sales, rules: RankingRules, cart: Int32s, scratch: Scratch, held: Int64s) -> int:
+    """Return the number of slots."""
+    slots = int64(0)
     for entry in range(len(cart)):
-        bit = staple_bit(sales, cart, entry)
-        if bit:
-            first_new = made
-            for kind in range(CLASSES):
-                if kind & bit and sales.class_weights[kind]:
-                    old = int64(scratch.class_patterns[kind])
-                    new, made = _child(patterns, old, cart[entry, 0], first_new, made)
-                    scratch.class_patterns[kind] = new
-                    patterns[new].weight += sales.class_weights[kind]
-            scratch.slot_counts[0, cart[entry, 0]] = _close_slot(patterns, first_new, made)
-    first_new = made
-    for entry in range(len(cart)):
-        slot, item = cart[entry, 0], cart[entry, 1]
-        if slot < 0 or staple_bit(sales, cart, entry):
+        if cart[entry, 0] < 0:
             continue
-        for run in range(len(sales.runs)):
-            first, rows, length = holders_in(sales.runs, run, item)
-            for place in range(length):
-                basket = first + rows[place]
-                old = pattern_of(sales, scratch, stamp, basket)
-                if old < first_new:  # Or else it holds another item of this slot.
-                    listed[marked] = basket
-                    marked += patterns_of[basket] <= stamp
-                    new, made = _child(patterns, old, slot, first_new, made)
-                    patterns_of[basket] = stamp + new
-                    patterns[new].weight += weights[basket]
-        if _ends_slot(cart, entry):
-            scratch.slot_counts[0, slot], first_new = _close_slot(patterns, first_new, made), made
-    return made, marked
+        scratch.slot_codes[slots] = code = cart[entry, 1]
+        held[0, slots] = 0
+        if len(rules.values):
+            held[1, slots] = 0
+            _add_value(sales, rules.values, code, held[0, slots], held[1, slots])
+        else:
+            _add_item(sales, code, scratch.spans, held[0, slots])
+        slots += 1
+    scratch.any_slot[:], any_slot = 0, pointer(scratch.any_slot)
+    for slot in range(slots):
+        count, words = int64(0), pointer(held[0, slot])
+        for at in range(len(scratch.any_slot)):
+            count += count_bits(words[at])
+            any_slot[at] |= words[at]
+        scratch.slot_counts[slot] = count
+        scratch.slot_rarities[slot] = 1 / math.sqrt(count + COMMON)
+    return slots
 
 
 @inlined
-def _ends_slot(cart: Int32s, entry: int) -> bool:
-    return bool(entry + 1 == len(cart) or cart[entry + 1, 0] != cart[entry, 0])
+def _add_item(sales: Sales, item: int, spans: Int64s, held: Int64s) -> None:
+    once = pointer(held)
+    find_holders(sales.runs, item, spans)
+    for run in range(len(sales.runs)):
+        first, _ = words_of(sales.runs, run)
+        bitmap, words = bitmap_in(sales.runs, run, item)
+        for at in range(words):
+            once[first + at] = bitmap[at]
+        if not words:
+            rows, length = holders_in(sales.runs, run, spans)
+            for at in range(length):
+                once[first + (rows[at] >> 6)] |= int64(1) << (rows[at] & 63)
 
 
 @inlined
-def staple_bit(sales: Sales, cart: Int32s, entry: int) -> int:
-    """Return the item's bit if it is a staple that has a slot to itself."""
-    is_alone = _ends_slot(cart, entry) and (entry == 0 or _ends_slot(cart, entry - 1))
-    return int64(sales.staple_bits[cart[entry, 1]] if cart[entry, 0] >= 0 and is_alone else 0)
+def _add_value(sales: Sales, values: Int32s, value: int, held: Int64s, held_twice: Int64s) -> None:
+    once, twice = pointer(held), pointer(held_twice)
+    for run in range(len(sales.runs)):
+        (first, _), (items, starts, rows, length) = (
+            words_of(sales.runs, run),
+            index_in(sales.runs, run),
+        )
+        for place in range(length):
+            if pointer(values)[items[place]] == value:
+                for at in range(starts[place], starts[place + 1]):
+                    word, bit = first + (rows[at] >> 6), int64(1) << (rows[at] & 63)
+                    twice[word] |= once[word] & bit
+                    once[word] |= bit
 
 
 @inlined
-def _child(patterns: Records, old: int, slot: int, first_new: int, made: int) -> tuple[int, int]:
-    """Return the pattern that is `old` with this slot, and how many patterns there then are."""
-    parent = patterns[old]
-    if parent.child < first_new:
-        new, parent.child = patterns[made], made
-        new.slots, new.parent = parent.slots | int64(1) << slot, old
-        new.child, new.weight, new.tally = 0, 0.0, 0.0
-        made += 1
-    return int64(parent.child), made
-
-
-@inlined
-def _close_slot(patterns: Records, first_new: int, made: int) -> float:
-    """Take the new patterns' weight from their parents, and return its sum: the slot's count."""
-    count = 0.0
-    for new in range(first_new, made):
-        count += patterns[new].weight
-    for new in range(first_new, made):
-        parent = patterns[patterns[new].parent]
-        patterns[new].overlap = parent.overlap + 1 / (count + COMMON)
-        parent.weight -= patterns[new].weight
-    return count
+def overlap_of(scratch: Scratch, held: Int64s, slots: int, basket: int) -> tuple[int, float]:
+    """Return how many slots the basket holds, and the sum of their rarities."""
+    shared, overlap, words, rarities = int64(0), 0.0, pointer(held), pointer(scratch.slot_rarities)
+    for slot in range(slots):
+        holds = words[slot * held.shape[2] + (basket >> 6)] >> (basket & 63) & 1
+        shared += holds
+        overlap += holds * rarities[slot]
+    return shared, overlap

@@ -4,7 +4,17 @@ from dataclasses import dataclass
 
 from fim_core.choices import Order
 from fim_core.limits import MAX_PAGE_ROWS
-from fim_core.parsing.options import ITEMS, NUMBER, SWITCH, Options, one_of, option, whole_number
+from fim_core.parsing.options import (
+    CONDITIONS,
+    CUSTOMER,
+    ITEMS,
+    NUMBER,
+    SWITCH,
+    Options,
+    one_of,
+    option,
+    whole_number,
+)
 
 
 @dataclass(frozen=True)
@@ -28,3 +38,16 @@ class RecommendOptions(Options):
         NUMBER, 1, "Only items that this part makes so many times as likely as usual."
     )
     exclude: tuple[str, ...] = option(ITEMS, (), "An item never to offer. Repeatable.")
+    only: tuple[str, ...] = option(
+        CONDITIONS,
+        (),
+        "Offer only items that pass this in the catalogue, such as category=Tea. Repeatable.",
+    )
+
+
+@dataclass(frozen=True)
+class CartOptions(RecommendOptions):
+    customer: str | None = option(
+        CUSTOMER, None, "Also use the orders of the customer with this id. The cart may be empty."
+    )
+    repeat: bool = option(SWITCH, True, "Whether to offer what that customer has bought before.")

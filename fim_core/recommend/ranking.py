@@ -10,15 +10,18 @@ from fim_core.recommend.explaining import explain
 from fim_core.recommend.layout import (
     BARRED_GROUP,
     BARRED_ITEM,
+    NEEDS_NO_RULE,
     RankingRules,
     Records,
     Sales,
     Scratch,
 )
 from fim_core.recommend.matching import match
-from fim_core.recommend.voting import score_candidates
+from fim_core.recommend.scoring import score_leaders, score_others
+from fim_core.recommend.voting import add_habits, orders_with, vote
 
-_LAST_STAMP = 1 << 30
+CLEAR_LIFT = 1.5
+"""A stand-in's rule needs so many times the lift that the size of its baskets explains."""
 
 
 @lean_kernel
@@ -28,50 +31,67 @@ def suggest(
     starts: Int64s,
     carts: Int32s,
     scratch: Scratch,
-    patterns: Records,
+    held: Int64s,
     found: Records,
 ) -> int:
     """Fill `found` for each cart, which is `carts[starts[i]:starts[i + 1]]`; return its length."""
     length = 0
     for number in range(len(starts) - 1):
-        cart, start = carts[starts[number] : starts[number + 1]], length
+        cart = carts[starts[number] : starts[number + 1]]
+        rows = found[length : length + rules.limit]
         _begin(rules, cart, scratch)
-        matched = match(sales, cart, scratch, patterns)
-        candidates = score_candidates(sales, rules, cart, scratch, patterns)
-        length += _take_best(sales, rules, candidates, scratch, patterns, matched, found[length:])
-        for item in rules.best_sellers:
-            if length - start == rules.limit:
-                break
-            if not _is_barred(rules, scratch, item):
-                last = min(found[length - 1].score, 0.0) if length > start else 0.0
-                _write(sales, rules, found[length], item, (int64(0), 0.0, 0.0), last)
-                length += 1
-        for at in range(start, length):
-            found[at].cart = number
-        scratch.stamp[0] += matched[0]
+        for at in range(_list_for(sales, rules, cart, scratch, held, rows)):
+            rows[at].cart = number
+            if at:
+                rows[at].score = min(rows[at].score, rows[at - 1].score)
+            length += 1
+    return length
+
+
+@inlined
+def _list_for(
+    sales: Sales, rules: RankingRules, cart: Int32s, scratch: Scratch, held: Int64s, rows: Records
+) -> int:
+    """Take the items that enough voters hold, then the others, and then best sellers."""
+    slots = match(sales, rules, cart, scratch, held)
+    poll = vote(sales, scratch, held, slots)
+    lift = rules.min_lift
+    if len(rules.values):
+        lift = max(lift, CLEAR_LIFT * max(poll.mean_others * sales.baskets / sales.lines, 1.0))
+    habit_scale = add_habits(sales, rules, scratch, held, slots)
+    candidates = score_leaders(sales, rules, scratch, poll, habit_scale)
+    length = _take_best(sales, rules, candidates, scratch, held, slots, lift, rows)
+    if length < len(rows) and not len(rules.values):
+        candidates = score_others(sales, rules, scratch, poll)
+        length += _take_best(sales, rules, candidates, scratch, held, slots, lift, rows[length:])
+    for item in rules.best_sellers:
+        if length == len(rows):
+            break
+        is_open = rules.is_offered[item] and not orders_with(rules, scratch, item)
+        if is_open and not _is_barred(rules, scratch, item):
+            _write(sales, rules, scratch, rows[length], item, (int64(0), 0.0, 0.0), 0.0)
+            length += 1
     return length
 
 
 @inlined
 def _begin(rules: RankingRules, cart: Int32s, scratch: Scratch) -> None:
-    if scratch.stamp[0] > _LAST_STAMP:
-        scratch.stamp[0] = 1
-        scratch.patterns_of[:] = scratch.has_voted[:] = 0
-        scratch.is_barred[:] = scratch.is_barred_group[:] = 0
+    scratch.stamp[0] += 1
     for item in rules.excluded:
-        scratch.is_barred[item] = scratch.stamp[0]
+        scratch.barred_at[item] = scratch.stamp[0]
     for entry in range(len(cart)):
-        if cart[entry, 0] == BARRED_ITEM:
-            scratch.is_barred[cart[entry, 1]] = scratch.stamp[0]
-        elif cart[entry, 0] == BARRED_GROUP:
-            scratch.is_barred_group[cart[entry, 1]] = scratch.stamp[0]
+        slot, code = cart[entry, 0], cart[entry, 1]
+        if slot == BARRED_ITEM:
+            scratch.barred_at[code] = scratch.stamp[0]
+        elif slot == BARRED_GROUP:
+            scratch.group_barred_at[code] = scratch.stamp[0]
 
 
 @inlined
 def _is_barred(rules: RankingRules, scratch: Scratch, item: int) -> bool:
-    if len(rules.groups) and scratch.is_barred_group[rules.groups[item]] == scratch.stamp[0]:
+    if len(rules.groups) and scratch.group_barred_at[rules.groups[item]] == scratch.stamp[0]:
         return True
-    return bool(scratch.is_barred[item] == scratch.stamp[0])
+    return bool(scratch.barred_at[item] == scratch.stamp[0])
 
 
 @lean_kernel
@@ -80,26 +100,27 @@ def _take_best(
     rules: RankingRules,
     candidates: int,
     scratch: Scratch,
-    patterns: Records,
-    matched: tuple[int, int],
-    found: Records,
+    held: Int64s,
+    slots: int,
+    min_lift: float,
+    rows: Records,
 ) -> int:
-    length, wanted = 0, 2 * rules.limit + 8
-    while candidates and length < rules.limit:
+    length, wanted = 0, 2 * len(rows) + 8
+    while candidates and length < len(rows):
         # Most candidates are never looked at, so only the best few go into the heap.
         heap = size = _move_best_to_front(scratch, candidates, wanted)
         for at in range(heap // 2 - 1, -1, -1):
             _sift(sales, scratch, at, heap)
-        while heap and length < rules.limit:
+        while heap and length < len(rows):
             item, score, heap = scratch.candidates[0], scratch.scores[0], heap - 1
             _swap(scratch, int64(0), heap)
             _sift(sales, scratch, int64(0), heap)
             if _is_barred(rules, scratch, item):
                 continue
-            rule = explain(sales, rules, item, scratch, patterns, matched)
-            if rule[0] or sales.counts[item] >= rules.rival_count:
-                _write(sales, rules, found[length], item, rule, score)
-                scratch.is_barred[item] = scratch.stamp[0]
+            rule = explain(sales, rules, item, scratch, held, slots, min_lift)
+            if rule[0] or scratch.voter_counts[item] & NEEDS_NO_RULE:
+                _write(sales, rules, scratch, rows[length], item, rule, score)
+                scratch.barred_at[item] = scratch.stamp[0]
                 length += 1
         candidates, wanted = candidates - size, 8 * wanted
         for at in range(min(size, candidates)):
@@ -162,13 +183,15 @@ def _swap(scratch: Scratch, one: int, other: int) -> None:
 def _write(
     sales: Sales,
     rules: RankingRules,
+    scratch: Scratch,
     row: Any,
     item: int,
     rule: tuple[int, float, float],
     score: float,
 ) -> None:
-    """A best seller has the numbers of the rule with nothing on its left."""
-    row.item, row.score, support = item, score, min(sales.counts[item] / sales.weight, 1.0)
+    """An item without a rule has the numbers of the rule with nothing on its left."""
+    row.item, row.score, support = item, score, sales.counts[item] / sales.baskets
+    row.bought = orders_with(rules, scratch, item)
     row.because, row.count, left = rule
     if row.because:
         row.confidence = row.count / left

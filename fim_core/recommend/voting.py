@@ -4,12 +4,12 @@ docs/recommendations.md has the formulas.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from fim_core.native.arrays import Int32s
+from fim_core.native.arrays import Int64s
 from fim_core.native.intrinsics import (
-    bytes_equal,
     count_bits,
     inlined,
     int64,
@@ -18,128 +18,146 @@ from fim_core.native.intrinsics import (
     prefetch,
 )
 from fim_core.native.pointers import pointer
-from fim_core.recommend.explaining import ROUNDING
 from fim_core.recommend.layout import (
-    STAPLES,
+    NEEDS_NO_RULE,
     RankingRules,
-    Records,
     Sales,
     Scratch,
     baskets_in,
-    holders_in,
+    weights_in,
+    words_of,
 )
-from fim_core.recommend.matching import pattern_of, staple_bit
+from fim_core.recommend.matching import overlap_of
 
 VOTERS = 500
-"""Of each item's baskets, so many of the latest vote."""
-PRIOR_VOTERS = 5.0
+"""Of each slot's baskets, so many of the latest vote."""
+PRIOR_VOTERS = 25.0
 """An item's share of the votes is shrunk to its usual share, as if by so many more voters."""
+_MORE_ITEMS = 2
+"""A vote is split among so many more items than there are, or the smallest baskets would decide."""
+_LEAST_WEIGHT = 1e-5
+"""However old a basket is, it has a say."""
+_ORDER_FADING, _PER_SHARED_ITEM = 0.97, 0.5
+
+
+class Poll(NamedTuple):
+    per_vote: float
+    per_count: float
+    """An item's share is its votes times the one, and its count times the other."""
+    unheard: float
+    """The most baskets of any slot that did not vote."""
+    mean_others: float
+    """How many items a voter has beside the cart's."""
 
 
 @lean_kernel
-def score_candidates(
-    sales: Sales, rules: RankingRules, cart: Int32s, scratch: Scratch, patterns: Records
-) -> int:
-    """List the items that may have a rule, with their scores, and return how many."""
-    total, squares, unheard, staples = _vote(sales, cart, scratch, patterns)
-    candidates, scores = pointer(scratch.candidates), pointer(scratch.scores)
-    counts, usual, scales = pointer(sales.counts), pointer(sales.usual), pointer(rules.scales)
-    least, flags = max(rules.min_count * ROUNDING, 5e-324), pointer(scratch.is_voted_for)
-    # Items with no votes are candidates too, if older baskets could give them a rule, or if they
-    # are best sellers, which need no rule.
-    unvoted_least = rules.rival_count
-    if staples or unheard >= least:
-        unvoted_least = min(least, unvoted_least)
-    if unvoted_least < math.inf:
-        for item in range(len(sales.counts)):
-            flags[item] |= counts[item] >= unvoted_least
-    voters = total * total / squares if squares else 0.0
-    per_vote = voters / (voters + PRIOR_VOTERS) / total if squares else 0.0
-    per_usual = PRIOR_VOTERS / (voters + PRIOR_VOTERS) - rules.discount
-    kept = 0
-    for at in range(_list_flagged(scratch)):
-        item = candidates[at]
-        tally, count = scratch.tallies[item], counts[item]
-        candidates[kept] = item
-        scores[kept] = (per_vote * tally.votes + per_usual * usual[item]) * scales[item]
-        could_pass = max(tally.seen + unheard, _most_with(sales, staples, item)) >= least
-        could_pass &= (count >= least) & (count * rules.min_lift * ROUNDING <= sales.weight)
-        kept += could_pass | (count >= rules.rival_count)
-        tally.votes = tally.seen = 0.0
-    return kept
+def vote(sales: Sales, scratch: Scratch, held: Int64s, slots: int) -> Poll:
+    """Fill `votes` and `voter_counts`."""
+    unheard = _choose_voters(scratch, held, slots)
+    scratch.votes[:], scratch.voter_counts[:] = 0, 0
+    votes, voter_counts = pointer(scratch.votes), pointer(scratch.voter_counts)
+    rows, shares = pointer(scratch.rows), pointer(scratch.shares)
+    total, squares, voters, all_others = 0.0, 0.0, 0, 0
+    for run in range(len(sales.runs)):
+        first, _ = words_of(sales.runs, run)
+        offsets, codes = baskets_in(sales.runs, run)
+        weights, has_weights = weights_in(sales.runs, run)
+        length = _list_rows(sales, scratch, scratch.voters, run)
+        for at in range(length):
+            start, stop = offsets[rows[at]], offsets[rows[at] + 1]
+            for ahead in (0, 16, 32):
+                prefetch(codes, min(start + ahead, stop - 1))
+            prefetch(codes, stop - 1)
+            shared, overlap = overlap_of(scratch, held, slots, 64 * first + rows[at])
+            others = stop - start - shared
+            weight = max(weights[rows[at]], _LEAST_WEIGHT) if has_weights else _LEAST_WEIGHT
+            recency = math.sqrt(math.sqrt(math.sqrt(weight)))
+            shares[at] = recency * overlap * shared / (others + _MORE_ITEMS) if others else 0.0
+            say = shares[at] * others
+            total, squares, all_others = total + say, squares + say * say, all_others + others
+        for at in range(length):
+            share = np.float32(shares[at])
+            for place in range(offsets[rows[at]], offsets[rows[at] + 1]):
+                item = codes[place]
+                votes[item] += share
+                voter_counts[item] += 1
+        voters += length
+    heard = total * total / squares if squares else 0.0
+    per_vote = heard / (heard + PRIOR_VOTERS) / total if squares else 0.0
+    per_count = PRIOR_VOTERS / (heard + PRIOR_VOTERS) / max(sales.lines, 1)
+    return Poll(per_vote, per_count, unheard, all_others / max(voters, 1))
 
 
 @lean_kernel
-def _vote(
-    sales: Sales, cart: Int32s, scratch: Scratch, patterns: Records
-) -> tuple[float, float, float, int]:
-    """Tally each item's votes, and the weight of the voters that hold it.
-
-    Return the sum of the votes and of their squares, the most weight that any slot but a staple's
-    has in baskets that did not vote, and the bits of the cart's staples.
-    """
-    weights, has_voted = pointer(sales.weights), pointer(scratch.has_voted)
-    stamp, tallies, is_voted_for = scratch.stamp[0], scratch.tallies, pointer(scratch.is_voted_for)
-    total, squares, unheard, slot_unheard, staples = 0.0, 0.0, 0.0, 0.0, int64(0)
-    for entry in range(len(cart)):
-        slot, item = cart[entry, 0], cart[entry, 1]
-        if slot < 0:
-            continue
-        wanted, heard = VOTERS, 0.0
-        for run in range(len(sales.runs) - 1, -1, -1):
-            if not wanted:
-                break
-            first, rows, length = holders_in(sales.runs, run, item)
-            _, _, offsets, codes = baskets_in(sales.runs, run)
-            taken = min(length, wanted)
-            wanted -= taken
-            for at in range(length - taken, length):  # A rare item's baskets lie far apart.
-                prefetch(codes, offsets[rows[at]])
-                prefetch(codes, offsets[rows[at] + 1] - 1)
-                prefetch(has_voted, first + rows[at])
-            for at in range(length - 1, length - taken - 1, -1):
-                row = int64(rows[at])
-                weight = weights[first + row]
-                heard += weight
-                if has_voted[first + row] == stamp or not weight:
-                    continue
-                has_voted[first + row] = stamp
-                pattern = patterns[pattern_of(sales, scratch, stamp, first + row)]
-                shared = count_bits(pattern.slots)
-                others = offsets[row + 1] - offsets[row] - shared
-                say = math.sqrt(weight) * pattern.overlap * shared if others else 0.0
-                total, squares, share = total + say, squares + say * say, say / max(others, 1)
-                for place in range(offsets[row], offsets[row + 1]):
-                    tally = tallies[np.uint32(codes[place])]
-                    is_voted_for[codes[place]] = 1
-                    tally.votes += share
-                    tally.seen += weight
-        if entry and cart[entry - 1, 0] != slot:
-            slot_unheard = 0.0
-        bit = staple_bit(sales, cart, entry)
-        if not wanted and not bit:
-            slot_unheard += sales.counts[item] - heard
-        unheard, staples = max(unheard, slot_unheard), staples | bit
-    return total, squares, unheard, staples
+def count_holders(sales: Sales, scratch: Scratch) -> None:
+    """Fill `holder_counts`, from all baskets that hold a slot."""
+    scratch.holder_counts[:], counts = 0, pointer(scratch.holder_counts)
+    for run in range(len(sales.runs)):
+        offsets, codes = baskets_in(sales.runs, run)
+        for row in scratch.rows[: _list_rows(sales, scratch, scratch.any_slot, run)]:
+            for place in range(offsets[row], offsets[row + 1]):
+                counts[codes[place]] += 1
 
 
 @inlined
-def _most_with(sales: Sales, staples: int, item: int) -> float:
-    most = 0.0
-    while staples:
-        most = max(most, pointer(sales.with_staples)[STAPLES * item + lowest_bit(staples)])
-        staples &= staples - 1
-    return most
+def _choose_voters(scratch: Scratch, held: Int64s, slots: int) -> float:
+    """Fill `voters`, and return the most baskets that any slot has beyond its own."""
+    scratch.voters[:], voters, unheard = 0, pointer(scratch.voters), 0.0
+    for slot in range(slots):
+        words, at, wanted = pointer(held[0, slot]), len(scratch.voters), int64(VOTERS)
+        while at and wanted:
+            at -= 1
+            bits = words[at]
+            for _ in range(count_bits(bits) - wanted):
+                bits ^= int64(1) << lowest_bit(bits)
+            voters[at] |= bits
+            wanted -= count_bits(bits)
+        unheard = max(unheard, scratch.slot_counts[slot] - VOTERS)
+    return unheard
 
 
 @inlined
-def _list_flagged(scratch: Scratch) -> int:
-    """List the flagged items and clear the flags. Doing so while voting would serialise it."""
-    flags, candidates, listed = pointer(scratch.is_voted_for), pointer(scratch.candidates), 0
-    for start in range(0, len(scratch.is_voted_for), 64):
-        bits = bytes_equal(flags, start, 1)
+def _list_rows(sales: Sales, scratch: Scratch, bitmap: Int64s, run: int) -> int:
+    """Fill `rows`. A rare item's baskets lie far apart, so each is asked for early."""
+    (first, words), (offsets, _) = words_of(sales.runs, run), baskets_in(sales.runs, run)
+    rows, length = pointer(scratch.rows), 0
+    for word in range(words):
+        bits = pointer(bitmap)[first + word]
         while bits:
-            item = start + lowest_bit(bits)
-            candidates[listed], flags[item] = item, 0
-            listed, bits = listed + 1, bits & (bits - 1)
-    return listed
+            rows[length] = row = 64 * word + lowest_bit(bits)
+            prefetch(offsets, row)
+            prefetch(weights_in(sales.runs, run)[0], row)
+            bits ^= int64(1) << lowest_bit(bits)
+            length += 1
+    return length
+
+
+@lean_kernel
+def add_habits(
+    sales: Sales, rules: RankingRules, scratch: Scratch, held: Int64s, slots: int
+) -> float:
+    """Let the customer's orders vote too. Return what to divide each item's strength by."""
+    stamp, run, weight, total = scratch.stamp[0], len(sales.runs) - 1, 1.0, 0.0
+    for basket in rules.orders[::-1]:
+        while 64 * words_of(sales.runs, run)[0] > basket:
+            run -= 1
+        offsets, codes = baskets_in(sales.runs, run)
+        row = basket - 64 * words_of(sales.runs, run)[0]
+        say = weight * (1 + _PER_SHARED_ITEM * overlap_of(scratch, held, slots, basket)[0])
+        for place in range(offsets[row], offsets[row + 1]):
+            habit = scratch.habits[codes[place]]
+            if habit.stamp != stamp:
+                habit.stamp, habit.strength, habit.orders = stamp, 0.0, 0
+            habit.strength += say
+            habit.orders += 1
+            scratch.voter_counts[codes[place]] |= NEEDS_NO_RULE
+        weight, total = weight * _ORDER_FADING, total + say
+    return math.sqrt(total + 1)
+
+
+@inlined
+def orders_with(rules: RankingRules, scratch: Scratch, item: int) -> int:
+    """Return how many of the customer's orders hold the item."""
+    if len(rules.orders) and scratch.habits[item].stamp == scratch.stamp[0]:
+        return int64(scratch.habits[item].orders)
+    return int64(0)

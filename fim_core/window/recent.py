@@ -86,15 +86,15 @@ class RecentSnapshot:
         """At least the weight of the baskets before those of `window`."""
         return float(self.position.weight_before(*self._horizon()))
 
-    def block_weights(self) -> Floats:
-        """Return a weight for each basket of `window_blocks`. Those beyond the horizon weigh 0."""
-        if not self.window_blocks:
-            return np.empty(0)
-        weights = np.concatenate(
-            [self.position.weights(block.baskets, block.end) for block in self.window_blocks]
-        )
-        weights[: self._horizon()[0] - self.window_blocks[0].start] = 0
-        return weights
+    def weighted_blocks(self) -> Iterator[tuple[RecentBlock, Floats]]:
+        """Yield all that may be used, with their weights. One beyond the horizon has none."""
+        horizon, _ = self._horizon()
+        for block in (it.since(self.start) for it in self.blocks if it.end > self.start):
+            weights = np.empty(0)
+            if block.end > horizon:
+                weights = self.position.weights(block.baskets, block.end)
+                weights[: max(horizon - block.start, 0)] = 0
+            yield block, weights
 
     def _horizon(self) -> tuple[int, int | None]:
         """Find it to the basket, so that it does not depend on how the stream was batched."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.columns import COLUMN_NAMES
+from fim_core.baskets.hashing import with_customer_keys
 from fim_core.baskets.inverted_index import InvertedIndex
 from fim_core.native.arrays import Floats, Int64s
 
@@ -31,12 +32,15 @@ class RecentBlock:
     @classmethod
     def of(cls, start: int, baskets: Baskets, clock_before: int | None) -> Self:
         packed = None if baskets.values is None else _packed(baskets.values)
-        return cls(
-            start,
-            replace(baskets, values=None, customers=None, quantities=None, source_lines=None),
-            clock_before,
-            packed,
-        )
+        kept = replace(with_customer_keys(baskets), values=None, quantities=None, source_lines=None)
+        return cls(start, kept, clock_before, packed)
+
+    def since(self, start: int) -> Self:
+        """Return its baskets from this sequence number on."""
+        if start <= self.start:
+            return self
+        cut = start - self.start
+        return self.of(start, self.read(COLUMN_NAMES)[cut:], int(self.clocks()[cut - 1]))
 
     def joined(self, later: Self) -> Self:
         earlier = replace(self.read(COLUMN_NAMES), names=later.baskets.names)

@@ -14,8 +14,8 @@ from tests.recommend.test_model import about
 def test_a_cart_is_answered_from_a_file(fim, orders):
     shown = fim("recommend", "tea", "caviar", "--file", orders, "--fill")
     assert [line.split() for line in shown.out.splitlines()[1:]] == [
-        ["100.0%", "1.43", "7.0", "jam", "(with", "tea)"],
-        ["30.0%", "1.00", "3.0", "oat", "(a", "best", "seller)"],
+        ["100.0%", "1.43", "7", "jam", "(with", "tea)"],
+        ["30.0%", "1.00", "3", "oat", "(a", "best", "seller)"],
     ]
     assert "No basket has 'caviar'" in shown.err
     lines = fim("recommend", "tea", "--file", orders, "--fill", "--format", "jsonl").out
@@ -30,7 +30,7 @@ def test_the_service_and_the_file_give_the_same_partners(fim, orders, tmp_path):
         cart = fim("recommend", "tea", "--url", service.url, "--format", "json")
         fim("recommend", "--all", "--url", service.url, "-o", tmp_path / "all.parquet")
         table = fim("recommend", "--all", "--url", service.url).out
-        assert table.split()[-5:] == ["tea", "100.0%", "1.43", "7.0", "jam"]
+        assert table.split()[-5:] == ["tea", "100.0%", "1.43", "7", "jam"]
         sliced = fim("recommend", "tea", "--url", service.url, "--where", "store=York")
     assert [row["item"] for row in json.loads(cart.out)["recommendations"]] == ["jam"]
     assert (sliced.status, "unknown segment" in sliced.err) == (2, True)
@@ -42,7 +42,7 @@ def test_the_service_and_the_file_give_the_same_partners(fim, orders, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["recommend"], "or pass --all"),
+        (["recommend"], "--item, or pass --customer"),
         (["recommend", "tea", "--all"], "not both"),
         (["recommend", "tea", "--item-column", "sku"], "--item-column needs --file"),
         (["recommend", "tea", "--decay", "0.1"], "--decay needs --file"),
@@ -66,6 +66,25 @@ def test_evaluate_learns_only_from_the_earlier_orders(fim, tmp_path):
     assert "50.0%" in fim("evaluate", path, "--carts", 300).out
 
 
+def test_evaluate_scores_a_slice_with_customers_beside_their_own_purchases(fim, tmp_path):
+    path = tmp_path / "orders.csv"
+    lines = [
+        f"{n},{'York' if n % 3 else 'Bath'},c{n % 100},{item}\n"
+        for n in range(600)
+        for item in ("bag", f"own{n % 100}")
+    ]
+    path.write_text("".join(["order_id,store,customer_id,sku\n", *lines]))
+    asked = "evaluate", path, "--where", "store=York", "--carts", 200
+    result = json.loads(fim(*asked, "--format", "json").out)
+    assert (result["learnt_from"], result["held_out"]) == (380, 20)
+    rates = {name: it["all"]["hit_rate"] for name, it in result["scores"].items()}
+    assert rates["likely_with_customer"] == rates["own_purchases"] == 1 > rates["likely"]
+    assert "The customer's own purchases" in fim(*asked).out
+    assert "no basket has 'store=Hull'" in fim("evaluate", path, "--where", "store=Hull").err
+    again = fim("recommend", "--customer", "c7", "--file", path).out
+    assert "own7  (in 6 orders of theirs)" in again
+
+
 def test_evaluate_says_when_there_is_nothing_to_hide(fim, orders):
     assert "has two items, so there is nothing to hide" in fim("evaluate", orders).err
     assert "none is left to learn from" in fim("evaluate", orders, "--holdout", "100%").err
@@ -75,7 +94,7 @@ def test_a_trial_hides_one_item_and_shows_others_of_the_same_order():
     lists = [[f"{order}-{n}" for n in range(order % 14)] for order in range(200)]
     earlier, orders, trials = hold_out(Baskets.from_lists(lists), 0.1, 500, seed=0)
     assert (len(earlier), orders) == (180, 16)
-    for cart, hidden in trials:
+    for cart, hidden, _ in trials:
         order = int(hidden.partition("-")[0])
         assert order >= 180
         assert set(cart) <= set(lists[order]) - {hidden}

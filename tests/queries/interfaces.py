@@ -29,11 +29,11 @@ QUERIES = {
 def write_orders(path, orders):
     with path.open("w", newline="") as file:
         lines = csv.writer(file)
-        lines.writerow(["order_id", "date", "store", "sku", "line_total"])
+        lines.writerow(["order_id", "date", "store", "customer", "sku", "line_total"])
         for order in orders:
             time = datetime.fromtimestamp(order["time"] / 1000, UTC).isoformat()
-            for line in order["lines"]:
-                lines.writerow([order["id"], time, order["store"], line["sku"], line["paid"]])
+            about = order["id"], time, order["store"], order.get("customer")
+            lines.writerows([*about, line["sku"], line["paid"]] for line in order["lines"])
     return path
 
 

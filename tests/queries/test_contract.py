@@ -41,7 +41,11 @@ ASKED = {
     ],
     "trending": [{"limit": 10, "exact": True}],
     "compare": [{"base_from": day(0), "base_to": day(50), "limit": 10}],
-    "recommend": [{"item": ["tea"], "min_lift": 0}, {"item": ["jam"], "fill": True, "limit": 4}],
+    "recommend": [
+        {"item": ["tea"], "min_lift": 0},
+        {"item": ["jam"], "fill": True, "limit": 4},
+        {"item": ["tea"], "customer": "c3", "only": "aisle!=bakery"},
+    ],
     "recommend_all": [{"limit": 2, "min_lift": 0}],
     "series": [{"item": ["tea", "jam"], "step": "1w"}],
     "segments": [{}],
@@ -55,6 +59,7 @@ PERIOD = {"from_": day(20), "to": day(200)}
 def make_shop():
     """In the last days, cake comes with tea."""
     orders = [it | {"time": START + n * DAY // 10} for n, it in enumerate(make_orders(1500))]
+    orders = [it | {"customer": f"c{n % 40}"} for n, it in enumerate(orders)]
     for order in orders[-120:]:
         if any(line["sku"] == "tea" for line in order["lines"]):
             order["lines"].append({"sku": "cake", "paid": 2.5})

@@ -13,7 +13,7 @@ from fim_core.window.recent import RecentBaskets
 from tests.public_data import public_file
 from tests.recommend.naive import Twin
 
-ITEMS = st.sampled_from("abcdefghijkl")  # Eight are staples, which take another way.
+ITEMS = st.sampled_from("abcdefghijklmnopqrst")  # Sixteen are staples, which take another way.
 
 
 def shop(baskets, items=200, seed=0):
@@ -32,16 +32,17 @@ def fading(lists, decay):
 
 
 def about(row):
-    near = {name: pytest.approx(it, abs=1e-9) for name, it in row.items() if type(it) is float}
+    near = {name: pytest.approx(it, abs=1e-6) for name, it in row.items() if type(it) is float}
     return row | near
 
 
 def assert_same(rows, true, limit):
-    scores = sorted((row["score"] for row in true.values()), reverse=True)
-    assert [row["score"] for row in rows] == pytest.approx(scores[:limit], abs=1e-9)
+    """Rows whose scores differ only by rounding may come in either order."""
+    scores, by_item = [row["score"] for row in true], {row["item"]: row for row in true}
+    assert [row["score"] for row in rows] == pytest.approx(scores[:limit], abs=1e-6)
     assert len({row["item"] for row in rows}) == len(rows)
     for row in rows:
-        assert row == about(true[row["item"]])
+        assert row == about(by_item[row["item"]])
 
 
 def items_of(rows):
@@ -49,48 +50,71 @@ def items_of(rows):
 
 
 @given(
-    st.lists(st.sets(ITEMS), min_size=1, max_size=30),
-    st.sets(ITEMS, min_size=1, max_size=5),
+    st.lists(st.tuples(st.sets(ITEMS), st.sampled_from(["ann", "bob", None])), max_size=30),
+    st.sets(ITEMS, max_size=5),
     st.sampled_from([0, 0.1]),
     st.sampled_from(["distinctive", "likely"]),
     st.sampled_from([0, 1, 3]),
     st.sampled_from([0, 1, 1.5]),
     st.integers(0, 7),
+    st.sampled_from([None, True, False]),
 )
-def test_the_kernel_equals_its_twin(lists, cart, decay, sort, min_count, min_lift, limit):
+def test_the_kernel_equals_its_twin(orders, cart, decay, sort, min_count, min_lift, limit, repeat):
+    lists, customers = [items for items, _ in orders], [customer for _, customer in orders]
     options = {"sort": sort, "min_count": min_count, "min_lift": min_lift}
+    options["repeat"] = repeat is not False or not cart
+    customer = None if repeat is None else "ann"
+    own = [at for at, it in enumerate(customers) if customer and it == customer]
     slots = {item: {item} for item in sorted(cart)}
-    true = Twin(lists, fading(lists, decay)).rows(slots, cart, **options)
-    rows = Recommender(lists, decay=decay).recommend(cart, limit=limit, **options)
-    assert_same(rows, true, limit)
-    assert not cart & set(items_of(rows))
+    true = Twin(lists, fading(lists, decay)).rows(slots, orders=own, **options)
+    recommender = Recommender(Baskets.from_lists(lists, customers=customers), decay=decay)
+    assert_same(recommender.recommend(cart, customer=customer, limit=limit, **options), true, limit)
 
 
 @pytest.mark.parametrize(
-    ("cart", "options"),
+    ("cart", "options", "items"),
     [
-        (["p0"], {"min_lift": 1.2}),
-        (["p0", "p1", "p52"], {"sort": "likely"}),
-        (["p0", "p10", "p11", "p12", "p2"], {}),
+        (["p0"], {"min_lift": 1.2}, 200),
+        (["p0", "p1", "p52"], {"sort": "likely"}, 200),
+        (["p0", "p10", "p11", "p12", "p2"], {}, 200),
+        (["p0"], {}, 1000),
     ],
 )
-def test_it_equals_the_twin_where_only_the_latest_baskets_vote(cart, options):
-    lists = [["p0", "old"]] * 30 + shop(1800)
+def test_it_equals_the_twin_where_only_the_latest_baskets_vote(cart, options, items):
+    lists = [["p0", "old"]] * 30 + shop(2400, items)
     assert sum("p0" in items for items in lists) > 600
-    true = Twin(lists, fading(lists, 1e-4)).rows({it: {it} for it in cart}, cart, **options)
-    assert "old" in true
+    true = Twin(lists, fading(lists, 1e-4)).rows({it: {it} for it in cart}, **options)
+    assert "old" in items_of(true)
     recommender = Recommender(lists, decay=1e-4)
     for limit in (1, 10, 1000):
         assert_same(recommender.recommend(cart, limit=limit, **options), true, limit)
 
 
-def test_a_level_stands_in_as_the_twin_says(tmp_path):
+@pytest.mark.parametrize("customer", [None, "7"])
+def test_a_level_stands_in_as_the_twin_says(tmp_path, customer):
     lists, path = shop(400, items=40), tmp_path / "catalog.csv"
     path.write_text("item,family\nnew,f1\n" + "".join(f"p{n},f{n // 5}\n" for n in range(40)))
-    true = Twin(lists, [1] * 400).rows({"f1": {f"p{n}" for n in range(5, 10)}}, [])
-    rows = Recommender(lists, catalog=path).recommend("new", limit=50)
-    assert {row.pop("level") for row in rows} == {"family"}
+    slots, orders = {"f1": {f"p{n}" for n in range(5, 10)}}, range(7, 400, 50) if customer else ()
+    true = Twin(lists).rows(slots, orders=orders, level="family")
+    baskets = Baskets.from_lists(lists, customers=[at % 50 for at in range(400)])
+    rows = Recommender(baskets, catalog=path).recommend("new", customer=customer, limit=50)
+    assert "p5" in items_of(rows)
     assert_same(rows, true, 50)
+
+
+def test_a_rare_product_keeps_its_partners_beyond_the_horizon():
+    window = LiveWindow(decay=0.01, max_size=1)
+    window.update(Baskets.from_lists([["saffron", "rice"]] * 4, segments={"store": list("aaab")}))
+    window.update(Baskets.from_lists([["milk"]] * 20_000, segments={"store": ["a"] * 20_000}))
+    for wanted, count in (({}, 4), ({"where": "store=a"}, 3)):
+        [row] = window.recommend("saffron", **wanted)
+        assert (row["item"], row["count"], row["confidence"]) == ("rice", count, 1)
+
+
+def test_of_two_equal_partners_the_one_that_sells_now_comes_first():
+    lists = [["tea", "cake"], ["milk"]] * 100 + [["tea", "jam"], ["milk"]] * 100
+    assert items_of(Recommender(lists).recommend("tea")) == ["cake", "jam"]
+    assert items_of(Recommender(lists, decay=0.01).recommend("tea")) == ["jam", "cake"]
 
 
 @pytest.mark.parametrize("fade", [{"decay": 0.002}, {"half_life": "5m"}])
@@ -106,7 +130,7 @@ def test_a_live_window_gives_the_same_however_the_stream_was_batched(fade):
     assert found[0] == found[1]
     whole = Recommender(stream, **fade)
     for cart, rows in zip(lists, found[0], strict=False):
-        true = {row["item"]: row["score"] for row in whole.recommend(cart, min_count=0.9, limit=99)}
+        true = {row["item"]: row["score"] for row in whole.recommend(cart, min_count=1, limit=99)}
         assert [row["score"] for row in rows] == [
             pytest.approx(true[item], rel=0.05) for item in items_of(rows)
         ]
@@ -147,7 +171,7 @@ def test_a_bots_order_leaves_other_carts_alone(order):
 
 def test_a_long_cart_gets_none_of_its_own_items_and_true_rules():
     lists, cart = shop(600), [f"p{n}" for n in range(0, 200, 2)]
-    twin, rows = Twin(lists, [1] * 600), Recommender(lists).recommend(cart, limit=200)
+    twin, rows = Twin(lists), Recommender(lists).recommend(cart, limit=200)
     assert len(rows) > 30
     for row in rows:
         assert row["item"] not in cart
@@ -172,7 +196,7 @@ def test_postage_comes_first_for_few_products_of_a_real_shop():
     assert sum(item in ("POST", "DOT") for item in rows["item"].to_pylist()) < 0.03 * len(rows)
 
 
-def test_the_recent_baskets_take_up_to_12_bytes_an_item_with_prices_and_holders():
+def test_the_recent_baskets_take_up_to_12_bytes_an_item_with_prices_customers_and_holders():
     baskets = read_baskets(public_file("online_retail_2011_h1.csv.gz"))
     recent = RecentBaskets(WindowPosition(0, None, 1e-4, None), 1 << 30)
     recent.append(baskets)

@@ -1,8 +1,9 @@
 """What goes with a cart, and with every item."""
 
-from dataclasses import MISSING, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict
 
+from fim_core.errors import InputError
 from fim_core.itemsets.display import (
     CONFIDENCE,
     LIFT,
@@ -13,10 +14,11 @@ from fim_core.itemsets.display import (
     shown_set,
 )
 from fim_core.parsing.options import SET, option
+from fim_core.parsing.units import some
 from fim_core.query.base import IndexedQuery, Names
 from fim_core.query.filters import Slice
 from fim_core.query.result import Envelope, Layout, Result
-from fim_core.recommend.options import RecommendOptions
+from fim_core.recommend.options import CartOptions, RecommendOptions
 
 if TYPE_CHECKING:
     from fim_core.query.dataset import Dataset
@@ -25,12 +27,12 @@ if TYPE_CHECKING:
     from fim_core.window.view import View
 
 # Within these, a cart takes a few milliseconds at worst.
-_BRIEF_ITEMS, _BRIEF_ENTRIES = 100, 4_000_000
+_BRIEF_ITEMS, _BRIEF_LINES = 100, 30_000_000
 
 
 class Recommendation(TypedDict):
     item: str
-    count: Annotated[float, "Of the item and `because` together."]
+    count: Annotated[float, "The baskets with the item and `because` together."]
     confidence: float
     lift: float
     score: Annotated[float, "The rank within this list."]
@@ -39,6 +41,10 @@ class Recommendation(TypedDict):
     because_labels: NotRequired[list[str]]
     level: NotRequired[Annotated[str, "`because` has values of this catalogue column."]]
     fill: NotRequired[Annotated[bool, "It is here as a best seller, with no rule."]]
+
+
+class CartRecommendation(Recommendation):
+    bought: NotRequired[Annotated[int, "How many of the customer's orders have it."]]
 
 
 class Recommendations(Envelope):
@@ -52,12 +58,16 @@ class Partner(Recommendation):
 
 
 def _offer(row: Row) -> str:
-    item = shown_product(row)
-    if not row["because"]:
-        return f"{item}  (a best seller)"
-    if row.get("level"):
-        return f"{item}  (with the {row['level']} {shown_set(row, 'because')})"
-    return item if "for_item" in row else f"{item}  (with {shown_set(row, 'because')})"
+    causes = []
+    if row.get("bought"):
+        causes.append(f"in {some(row['bought'], 'order')} of theirs")
+    if row.get("fill"):
+        causes.append("a best seller")
+    elif row.get("level"):
+        causes.append(f"with the {row['level']} {shown_set(row, 'because')}")
+    elif row["because"] and "for_item" not in row:
+        causes.append(f"with {shown_set(row, 'because')}")
+    return f"{shown_product(row)}  ({'; '.join(causes)})" if causes else shown_product(row)
 
 
 def _cart_of_one(row: Row) -> str:
@@ -67,7 +77,7 @@ def _cart_of_one(row: Row) -> str:
 _TABLE = (
     CONFIDENCE,
     LIFT,
-    number_column("Count", "count", ",.1f"),
+    number_column("Count", "count", ",.0f"),
     TableColumn("Item", _offer, is_text=True),
 )
 _NOTHING = "Nothing to suggest"
@@ -87,26 +97,33 @@ class _RecommenderQuery(IndexedQuery["RecommenderIndex"], RecommendOptions):
 
 
 @dataclass(frozen=True)
-class RecommendQuery(_RecommenderQuery):
+class RecommendQuery(_RecommenderQuery, CartOptions):
     """Show what to offer with a cart, the best first, each item with its rule."""
 
-    cart: tuple[str, ...] = option(
-        SET.within(minItems=1),
-        MISSING,
-        "An item in the cart, by code or by name. Repeat it.",
-        positional=True,
+    cart: tuple[str, ...] | None = option(
+        SET, None, "An item in the cart, by code or by name. Repeat it.", positional=True
     )
 
     names = Names(
         "recommendations", "list_recommendations", "Recommendations", "recommend", argument="cart"
     )
     layout = Layout(
-        "recommendations", Recommendation, _TABLE, Recommendations, if_empty=_NOTHING, is_bare=True
+        "recommendations",
+        CartRecommendation,
+        _TABLE,
+        Recommendations,
+        if_empty=_NOTHING,
+        is_bare=True,
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.cart is None and self.customer is None:
+            raise InputError("name what is in the cart with `cart=`, or pass `customer=`")
 
     @property
     def needs_baskets(self) -> bool:
-        return self.is_sliced or self.fill or self.sort == "likely"
+        return self.is_sliced or self.fill or self.sort == "likely" or bool(self.customer)
 
     def from_counter(
         self, dataset: "Dataset", view: "View", *, is_last_resort: bool
@@ -115,7 +132,9 @@ class RecommendQuery(_RecommenderQuery):
             return None
         from fim_core.itemsets.cart_rules import recommend
 
-        cart, exclude = dataset.finder.items(self.cart), dataset.finder.items(self.exclude)
+        cart, names = dataset.finder.items(self.cart or ()), view.itemsets.names
+        is_offered = dataset.catalog.are_offered(names, self.only, dataset.never_offer)
+        exclude = [*dataset.finder.items(self.exclude), *names.filter(~is_offered).to_pylist()]
         rows, unknown, _ = recommend(
             view.itemsets, cart, self.limit, self.min_count, self.min_lift, exclude
         )
@@ -123,12 +142,12 @@ class RecommendQuery(_RecommenderQuery):
         return Result(self.layout, rows, "counter", len(rows), complete=False, details=details)
 
     def look_up(self, index: "RecommenderIndex") -> Result:
-        rows, unknown, why = index.recommender.recommend(self.cart, self)
+        rows, unknown, why = index.recommender.recommend(self.cart or (), self)
         return self._result(index, rows, total=len(rows), reason=why, details={"unknown": unknown})
 
     def is_brief(self, index: "RecommenderIndex") -> bool:
-        is_small = len(self.cart) + self.limit <= _BRIEF_ITEMS
-        return is_small and index.recommender.model.entries <= _BRIEF_ENTRIES
+        is_small = len(self.cart or ()) + self.limit <= _BRIEF_ITEMS
+        return is_small and index.recommender.model.lines <= _BRIEF_LINES
 
 
 @dataclass(frozen=True)

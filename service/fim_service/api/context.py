@@ -12,11 +12,13 @@ from fim_core.limits import MAX_MESSAGE_BYTES, MAX_REQUEST_BYTES
 from fim_service.api.posts import PostQueue
 from fim_service.api.problems import RETRY_SOON, ProblemError
 from fim_service.history.contents import Contents
+from fim_service.ingest.customers import CustomerHasher
 from fim_service.ingest.journal import Journal
 from fim_service.runtime.outages import UnavailableError
+from fim_service.runtime.shedding import LoadShedder
 from fim_service.runtime.threads import QueryThreads
 from fim_service.store.claim import WRITES
-from fim_service.store.records import NO_OWNER
+from fim_service.store.records import CUSTOMER_SECRET, NO_OWNER
 from fim_service.stream.ownership import Owner
 from fim_service.stream.parts import Stream
 
@@ -69,10 +71,20 @@ class ApiContext:
         self.stream = stream
         self.bodies = Bodies()
         self.posts = PostQueue(stream.settings, partial(taking_journal, stream))
+        self.carts = LoadShedder()
+        self._hasher: tuple[float, CustomerHasher] | None = None
         self.uploading = asyncio.Lock()
         self.history_queries = QueryThreads(1)
         """Apart, so that a history that hangs stops no live query."""
         self.exports = QueryThreads(1)
+
+    async def hash_customer(self, customer: str) -> str:
+        """Return what the stream knows the customer by. Only a new term can have another secret."""
+        term = self.stream.live.stamp.term
+        if self._hasher is None or self._hasher[0] != term:
+            async with self.stream.storage.reading() as store:
+                self._hasher = term, CustomerHasher(await store.get(CUSTOMER_SECRET) or b"")
+        return self._hasher[1].of(customer)
 
 
 def context_of(request: Request) -> ApiContext:

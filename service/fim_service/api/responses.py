@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from textwrap import shorten
 from typing import Any
 from urllib.parse import quote
@@ -30,6 +31,7 @@ OTHER_FORMATS: dict[int | str, dict[str, Any]] = {
     200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}
 }
 _MOST_NOTE_CHARACTERS = 300
+_format_clock = lru_cache(1)(format_time)
 
 
 def result_response(
@@ -94,7 +96,7 @@ def describe_window(stream: Stream, published: PublishedView | None = None) -> d
         "half_life_seconds": window.half_life_seconds,
         "max_size": window.max_size,
         "tracked": window.tracked,
-        "as_of": None if window.clock_ms is None else format_time(window.clock_ms),
+        "as_of": None if window.clock_ms is None else _format_clock(window.clock_ms),
         "catching_up": stamp.catching_up or stream.step is not None,
         "age_seconds": round(max(0, time.time() - stamp.made_at), 3),
         "stale": bool(stream.outages.reasons or (report and report.waiting_for)),

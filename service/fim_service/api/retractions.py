@@ -8,13 +8,12 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from fim_core.baskets.arrow import string_array
 from fim_core.errors import InputError
 from fim_core.io.catalog import Catalog
-from fim_core.io.cells import read_customers
 from fim_core.io.formats.json import UNDECODABLE
 from fim_core.limits import MAX_REQUEST_BYTES
 from fim_core.parsing.conditions import Condition
+from fim_core.parsing.options import customer_id
 from fim_core.parsing.periods import is_relative
 from fim_core.parsing.times import format_time
 from fim_core.query.filters import Slice
@@ -24,16 +23,14 @@ from fim_service.api.context import (
     SHOW_SECONDS,
     context_of,
     load_contents,
-    stream_of,
     taking_journal,
 )
 from fim_service.api.problems import ProblemError, bad_parameter, documented, worded
 from fim_service.api.responses import json_response
 from fim_service.history.contents import Contents
 from fim_service.history.retractions import Removal, Unwanted, find_imports, find_unwanted
-from fim_service.ingest.customers import CustomerHasher
 from fim_service.runtime.outages import UnavailableError
-from fim_service.store.records import CUSTOMER_SECRET, Head
+from fim_service.store.records import Head
 from fim_service.stream.parts import Stream
 
 router = APIRouter(tags=["Baskets"])
@@ -83,10 +80,11 @@ async def retract_baskets(request: Request, asked: Annotated[Retraction, Query()
 
     The answer comes once their bytes are gone.
     """
-    stream, queries = stream_of(request), context_of(request).history_queries
+    context = context_of(request)
+    stream, queries = context.stream, context.history_queries
     lists = await _read_lists(request)
     asked.id = [each.strip() for each in asked.id + lists.id]
-    asked.customer = [each.strip() for each in asked.customer + lists.customer]
+    asked.customer = [customer_id(each) or "" for each in asked.customer + lists.customer]
     _refuse_empty(asked)
     await stream.ownership.reloaded()
     contents = await load_contents(stream)
@@ -94,7 +92,7 @@ async def retract_baskets(request: Request, asked: Annotated[Retraction, Query()
     unwanted = Unwanted(
         tuple(asked.id),
         tuple(find_imports(asked.import_, imports)),
-        await _hashed(asked.customer, stream),
+        tuple([await context.hash_customer(each) for each in asked.customer]),
         _slicer(asked, contents.head, stream),
     )
 
@@ -161,16 +159,6 @@ def _slicer(asked: Retraction, head: Head, stream: Stream) -> Slicer:
                 f"more. Pass `{option}={format_time(moment or 0)!r}`, which it means now"
             )
     return slicer
-
-
-async def _hashed(customers: list[str], stream: Stream) -> tuple[str, ...]:
-    if not customers:
-        return ()
-    async with stream.storage.reading() as store:
-        hasher = CustomerHasher(await store.get(CUSTOMER_SECRET) or b"")
-    # A spreadsheet's 17.0 was stored as 17.
-    spelled = read_customers(string_array(customers), "customer").to_pylist()
-    return tuple(hasher.of(it or typed) for it, typed in zip(spelled, customers, strict=True))
 
 
 async def _is_carried_out(stream: Stream, ticket: str, until_shown: bool) -> bool:

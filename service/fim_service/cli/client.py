@@ -1,7 +1,8 @@
 """The service's HTTP API, as the commands use it."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Annotated, Any, Self
 
 import httpx
@@ -70,6 +71,19 @@ class Client:
     def get(self, path: str, query: Mapping[str, Any]) -> httpx.Response:
         return self._ask("GET", path, query)
 
+    def download(
+        self, path: str, query: Mapping[str, Any], progress: Callable[[int], None]
+    ) -> httpx.Response:
+        """As `get`, and tell how many bytes have come."""
+        pieces = []
+        with self._answer("GET", path, query) as response:
+            for piece in response.iter_raw():
+                pieces.append(piece)
+                progress(response.num_bytes_downloaded)
+        return httpx.Response(
+            response.status_code, headers=response.headers, content=b"".join(pieces)
+        )
+
     def retract(self, query: Mapping[str, Any], lists: Mapping[str, list[str]]) -> dict[str, Any]:
         response = self._ask("DELETE", "/v1/baskets", query, lists)
         if response.status_code == httpx.codes.ACCEPTED:
@@ -79,17 +93,26 @@ class Client:
     def _ask(
         self, method: str, path: str, query: Mapping[str, Any], body: object = None
     ) -> httpx.Response:
-        """Return a successful answer. Parameters that are None are left out."""
+        with self._answer(method, path, query, body) as response:
+            response.read()
+        return response
+
+    @contextmanager
+    def _answer(
+        self, method: str, path: str, query: Mapping[str, Any], body: object = None
+    ) -> Iterator[httpx.Response]:
+        """Yield a successful answer, yet to be read. Parameters that are None are left out."""
         given = {name: value for name, value in query.items() if value is not None}
         try:
-            response = self._http.request(
+            with self._http.stream(
                 method, path, params=given, json=body, timeout=PATIENCE_SECONDS
-            )
+            ) as response:
+                if not response.is_success:
+                    response.read()
+                    raise self._refusal(response)
+                yield response
         except httpx.TransportError as error:
             raise self._unreachable(error) from error
-        if not response.is_success:
-            raise self._refusal(response)
-        return response
 
     def check_import(self, lines: bytes = b"") -> dict[str, Any]:
         """Ask what would become of these messages, and where the stream stands."""

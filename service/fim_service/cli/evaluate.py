@@ -8,10 +8,13 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter, validators
 
 from fim_core.errors import InputError
+from fim_core.parsing.options import options_of
 from fim_core.parsing.units import parse_share, some
-from fim_core.recommend.options import RecommendOptions
+from fim_core.query.filters import Slice
+from fim_core.recommend.options import CartOptions
+from fim_service.cli.flags import adding, flags_of
 from fim_service.cli.output import explain_compiling, note
-from fim_service.cli.reading import ReadingFlags
+from fim_service.cli.reading import SliceReadingFlags
 
 _KINDS = {
     "all": "All carts",
@@ -22,9 +25,13 @@ _RIVALS = {
     "distinctive": "The default order",
     "likely": "--sort likely --fill",
     "best_sellers": "Best sellers",
+    "distinctive_with_customer": "The default, with --customer",
+    "likely_with_customer": "Likely, with --customer",
+    "own_purchases": "The customer's own purchases",
 }
 
 
+@adding(*flags_of(options_of(Slice).values()))
 def evaluate(
     *files: str,
     holdout: str = "5%",
@@ -37,9 +44,10 @@ def evaluate(
     catalog: Path | None = None,
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
     format: Literal["table", "json"] = "table",
-    reading: ReadingFlags = None,
+    reading: SliceReadingFlags = None,
+    **slicing: Any,
 ) -> None:
-    """Measure the recommendations on your own latest orders, beside best sellers.
+    """Measure the recommendations on your own latest orders, with customers and without.
 
     It learns from the earlier orders. From each later one it hides an item, takes 1, 2, 3, 5 or 10
     of the others as a cart, and looks for the hidden item among the suggestions.
@@ -72,20 +80,23 @@ def evaluate(
     if not files:
         raise InputError("name a file of orders, or - for standard input")
     share = float(parse_share(holdout, "holdout"))
-    options = RecommendOptions(limit=limit, min_count=min_count, min_lift=min_lift)
+    options = CartOptions(limit=limit, min_count=min_count, min_lift=min_lift)
     with explain_compiling():
-        from fim_core.io.api import read_baskets
-        from fim_core.query.files import open_dataset
-        from fim_core.query.filters import Slice
+        from fim_core.query.files import open_dataset, open_slice
         from fim_core.query.recommender_index import build_recommender
         from fim_core.recommend import evaluation
         from fim_core.window.settings import DECAY
 
-        baskets = read_baskets(files, report=note, **(reading.given() if reading else {}))
-        split = evaluation.hold_out(baskets, share, carts, seed)
+        opening = {"catalog": catalog, **(reading.given() if reading else {})}
+        dataset, wanted = open_slice(files, Slice(**slicing), (), note, **opening)
+        source = dataset.slice(wanted, "customers")
+        if why := source.why_empty:
+            raise InputError(why)
+        split = evaluation.hold_out(source.whole(), share, carts, seed)
         decay = DECAY if decay is None and half_life is None else decay
-        earlier = open_dataset(split.earlier, decay=decay, half_life=half_life, catalog=catalog)
-        recommender = build_recommender(earlier, Slice()).recommender
+        products = None if wanted.level else dataset.catalog
+        earlier = open_dataset(split.earlier, decay=decay, half_life=half_life, catalog=products)
+        recommender = build_recommender(earlier, Slice(across=wanted.across)).recommender
         result = evaluation.evaluate(split, recommender, options)
     print(json.dumps(result) if format == "json" else "\n".join(_lines(result)))
 
@@ -100,8 +111,8 @@ def _lines(result: Mapping[str, Any]) -> Iterator[str]:
             yield f"\n{title}: none"
             continue
         yield f"\n{f'{title} ({carts:,})':38}Hit rate  Reciprocal rank  Answered  Coverage"
-        for rival, name in _RIVALS.items():
-            rates = result["scores"][rival][kind]
+        for rival, scores in result["scores"].items():
+            name, rates = _RIVALS[rival], scores[kind]
             yield (
                 f"  {name:36}{rates['hit_rate']:8.1%}{rates['reciprocal_rank']:17.3f}"
                 f"{rates['answered']:10.1%}{rates['coverage'] or 0:10.1%}"

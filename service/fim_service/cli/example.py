@@ -11,6 +11,7 @@ from fim_service.cli.output import explain_compiling
 _FIRST_DAY, _DAYS, _ORDERS_A_DAY = datetime(2026, 1, 1, 8), 181, 130
 _OPEN_SECONDS = 12 * 3600
 _STORES = {"Leeds": 0.5, "York": 0.3, "Bath": 0.2}
+_CUSTOMERS_A_STORE = 300
 # The day of the year on which each peaks, its length in days, and its share of the shoppers then.
 _SEASONS = {
     "tissues": (25, 40, 0.12),
@@ -53,7 +54,9 @@ def example(folder: Path = Path(), /) -> None:
     listed = [(c, *it.rsplit(" ", 1)) for c, its in _CATEGORIES.items() for it in its.split(", ")]
     products = {name: (f"P{at}", float(price)) for at, (_, name, price) in enumerate(listed, 101)}
     with explain_compiling():
-        _write(orders, "order_id,time,store,sku,name,quantity,unit_price", _lines(products))
+        _write(
+            orders, "order_id,time,store,customer,sku,name,quantity,unit_price", _lines(products)
+        )
     _write(catalog, "sku,name,category", ((products[name][0], name, c) for c, name, _ in listed))
     print(f"Wrote {orders} ({_DAYS * _ORDERS_A_DAY:,} orders) and {catalog}.")
 
@@ -62,7 +65,7 @@ def _lines(products: dict[str, tuple[str, float]]) -> Iterator[tuple[object, ...
     # Imported here, so that --help answers at once.
     import numpy as np
 
-    from fim_service.cli.shop import Shop
+    from fim_service.cli.shop import Shop, regulars_of
 
     random, count = np.random.default_rng(1), _DAYS * _ORDERS_A_DAY
     days = np.arange(count) / _ORDERS_A_DAY
@@ -72,12 +75,15 @@ def _lines(products: dict[str, tuple[str, float]]) -> Iterator[tuple[object, ...
         for item, (peak, length, share) in _SEASONS.items()
     }
     shares["croissants"] = np.where(stores == "Bath", 0.2, 0.04)
-    for number, items in enumerate(Shop().baskets_with(count, shares).to_lists()):
+    baskets = Shop().baskets_with(count, shares)
+    customers = regulars_of(baskets, stores.tolist(), _CUSTOMERS_A_STORE)
+    for number, items in enumerate(baskets.to_lists()):
         day, turn = divmod(number, _ORDERS_A_DAY)
         time = _FIRST_DAY + timedelta(day, turn * _OPEN_SECONDS // _ORDERS_A_DAY)
+        order = 10_001 + number, time, stores[number], f"C{101 + customers[number]}"
         for name, quantity in zip(items, random.geometric(0.75, len(items)), strict=True):
             sku, price = products[name]
-            yield 10_001 + number, time, stores[number], sku, name, quantity, f"{price:.2f}"
+            yield *order, sku, name, quantity, f"{price:.2f}"
 
 
 def _write(path: Path, header: str, rows: Iterable[Iterable[object]]) -> None:

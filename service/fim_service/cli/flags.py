@@ -17,6 +17,7 @@ _QUERY = Group("Query", sort_key=1)
 SLICE = Group("Slice", sort_key=10)
 _NEGATIVES = {
     "exact": "--no-exact",
+    "repeat": "--no-repeat",
     "include_redundant": ["--no-include-redundant", "--hide-redundant"],
 }
 

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import sys
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -19,7 +16,7 @@ from fim_core.query.filters import DEFAULT_LIMIT, RuleFilter, SetFilter, Slice
 from fim_core.query.queries.rules import RulesQuery
 from fim_service.cli.destination import Destination, Format
 from fim_service.cli.flags import SLICE, adding, flags_of
-from fim_service.cli.output import explain_compiling, note
+from fim_service.cli.output import explain_compiling, note, terminal_progress
 from fim_service.cli.reading import ReadingFlags
 
 if TYPE_CHECKING:
@@ -119,7 +116,7 @@ def mine(
         source = batch.open_source(
             files, query, by_value, parse_size(memory, "memory"), products, options
         )
-        with _progress() as progress:
+        with terminal_progress() as progress:
 
             def find(top_sets: int | None) -> Itemsets:
                 # A single item gives no rule, so it must not take a place among the top sets.
@@ -158,14 +155,6 @@ def mine(
         note(f"Wrote {destination.path}: {result.summary()}")
     elif destination.format != "table":
         note(result.summary())
-
-
-def _progress() -> AbstractContextManager[Callable[[str, int, int | None], None] | None]:
-    if not sys.stderr.isatty():
-        return nullcontext()
-    from fim_service.cli.progress import stage_bar
-
-    return stage_bar()
 
 
 def _explain(report: MiningReport, seconds: float) -> None:

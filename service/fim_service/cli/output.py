@@ -1,7 +1,8 @@
 """What every command says on standard error."""
 
 import sys
-from contextlib import AbstractContextManager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 from fim_core.itemsets.display import printable
 from fim_service.runtime.startup import on_first_compile
@@ -26,3 +27,12 @@ def note(text: str) -> None:
 def explain_compiling() -> AbstractContextManager[None]:
     """Say why a first run is slow."""
     return on_first_compile(lambda: note(COMPILING))
+
+
+def terminal_progress() -> AbstractContextManager[Callable[[str, int, int | None], None] | None]:
+    """Return `stage_bar`, if anyone would see it."""
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from fim_service.cli.progress import stage_bar
+
+    return stage_bar()

@@ -3,7 +3,7 @@
 import inspect
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import MISSING, dataclass
+from dataclasses import MISSING
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,7 +19,7 @@ from fim_service.cli.client import LOCAL_URL, Client, Token, Url
 from fim_service.cli.destination import Destination, Format
 from fim_service.cli.flags import adding, flags_of, keyword
 from fim_service.cli.output import note
-from fim_service.cli.reading import Reading
+from fim_service.cli.reading import SliceReading
 from fim_service.cli.watching import keep_showing
 from fim_service.runtime.wording import flag, public_name
 
@@ -29,12 +29,6 @@ _READING = Parameter(name="*", group=Group("Reading, with --file", sort_key=99))
 _DASH = Parameter(allow_leading_hyphen=True)
 _SECONDS = Parameter(validator=validators.Number(gt=0, lte=86_400))
 _SCREENFUL = 20
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Reading(Reading):
-    where: Annotated[tuple[str, ...], Parameter(parse=False)] = ()
-    """The query has this flag."""
 
 
 def __getattr__(name: str) -> Callable[..., None]:
@@ -65,7 +59,7 @@ def _command(usual: type[Query]) -> Callable[..., None]:
         catalog: Annotated[Path | None, _FILES] = None,
         decay: Annotated[float | None, _FILES] = None,
         half_life: Annotated[str | None, _FILES] = None,
-        reading: Annotated[_Reading | None, _READING] = None,
+        reading: Annotated[SliceReading | None, _READING] = None,
         **given: Any,
     ) -> None:
         """It asks the service, unless --file is given.
@@ -163,7 +157,7 @@ def _chosen(
         if name not in options:
             raise InputError(f"{flag(name)} needs {' or '.join(map(flag, switches))}")
     if argument in options and options[argument].default is MISSING and argument not in given:
-        raise InputError(", or pass ".join(["name the items", *map(flag, switches)]))
+        raise InputError("name the items")
     if "limit" in options:
         given.setdefault("limit", options["limit"].default)
     return query, given

@@ -15,3 +15,12 @@ class Reading(ReadingOptions):
 
 READING_FLAGS = Parameter(name="*", group=Group("Reading", sort_key=99))
 ReadingFlags = Annotated[Reading | None, READING_FLAGS]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SliceReading(Reading):
+    where: Annotated[tuple[str, ...], Parameter(parse=False)] = ()
+    """The slice has this flag."""
+
+
+SliceReadingFlags = Annotated[SliceReading | None, READING_FLAGS]

@@ -1,6 +1,6 @@
 """A made-up grocery shop: staples, things that are bought together, and crazes that pass."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from fim_core.baskets.arrow import string_array
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.ragged import offsets_of
 from fim_core.itemsets.export import text_of
-from fim_core.native.arrays import Floats
+from fim_core.native.arrays import Floats, Int64s
 from fim_service.cli.encoding import to_messages
 
 # The most popular first.
@@ -42,6 +42,7 @@ _CRAZE_BASKETS = 8_000
 _CRAZE_PEAK_SHARE = 0.3
 # The chance that a shopper who came for a meal takes each of its items.
 _FOLLOW_THROUGH = 0.85
+_FAVOURITES, _LOYALTY = 8, 2
 
 
 class Shop:
@@ -86,6 +87,17 @@ class Shop:
         bought[idle, self._random.integers(len(self._names), size=len(idle))] = True
         codes = np.nonzero(bought)[1].astype(np.int32)
         return Baskets(offsets_of(bought.sum(axis=1)), codes, self._names)
+
+
+def regulars_of(baskets: Baskets, stores: Sequence[str], per_store: int) -> Int64s:
+    """Give each basket to a customer of its store, most likely one whose favourites it holds."""
+    random, items = np.random.default_rng(0), len(baskets.names)
+    _, store_numbers = np.unique(stores, return_inverse=True)
+    popularity = np.bincount(baskets.codes, minlength=items)
+    likes = random.random((items, per_store)) < _FAVOURITES * popularity[:, None] / popularity.sum()
+    liked = np.add.reduceat(likes[baskets.codes], baskets.offsets[:-1], dtype=np.int8)
+    chosen = np.argmax(_LOYALTY * liked + random.gumbel(size=liked.shape), axis=1)
+    return np.asarray(store_numbers * per_store + chosen)
 
 
 def _meal_shares(shoppers: int) -> Floats:

@@ -127,6 +127,8 @@ class StreamSettings(MessageOptions, TopicOptions):
     day_first: Annotated[bool | None, Parameter(negative="--no-day-first")] = None
     catalog: Annotated[Path | None, _SERVING] = None
     """A table with the item, perhaps a name, and other columns as levels, such as a category."""
+    never_offer: Annotated[tuple[str, ...], _SERVING] = ()
+    """Suggest no item that passes this in the catalogue, such as in_stock=false. Repeatable."""
 
     kafka: Annotated[str | None, _KAFKA] = None
     """Bootstrap servers, such as localhost:9092. Without them, baskets come only by POST."""

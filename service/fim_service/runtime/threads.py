@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 _MOST_WAITING_QUERIES = 256
 # Work this short is not worth handing to a thread, however much of it comes.
-_HANDOVER_SECONDS = 0.002
+_HANDOVER_SECONDS = 0.005
 
 
 class BusyError(Exception):

@@ -24,9 +24,9 @@ class CatalogFile:
         """Read the file, if one is set. At the start, a bad one is refused."""
         self.path = settings.catalog or settings.labels
         self._has_levels = settings.catalog is not None
-        self._name_column = settings.name_column
+        self._name_column, self._never_offer = settings.name_column, settings.never_offer
         self._version = _version(self.path) if self.path else None
-        self.catalog = self._read() if self.path else Catalog()
+        self.catalog = self._read()
         self.read_at = time.time()
         self.problem: str | None = None
         """Why `catalog` is not what the file holds now."""
@@ -53,12 +53,17 @@ class CatalogFile:
                 log.info("Read %s again: %r", self.path, outcome)
 
     def _read(self) -> Catalog:
-        return read_catalog(
+        catalog = read_catalog(
             self.path,
             levels=self._has_levels,
             name_column=self._name_column,
             report=lambda note: log.warning("%s", with_flags(note)),
         )
+        for condition in catalog.checked_never_offer(self._never_offer):
+            if catalog.are_offered(catalog.items, (), (condition,)).all():
+                log.warning("No item of the catalogue passes --never-offer %r", condition)
+        _ = catalog.levels_by_specificity  # Or a request would wait for it.
+        return catalog
 
     def _try_to_read(self) -> Catalog | str:
         try:

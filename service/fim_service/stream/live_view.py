@@ -45,6 +45,7 @@ class LiveView:
         dataset = WindowDataset(
             view=empty,
             catalog=catalog,
+            never_offer=settings.never_offer,
             zone=parse_zone(settings.timezone),
             limits=limits,
             only_in_history=["ids"],
