@@ -35,6 +35,7 @@ PARTS = {
     "slices": Part("slices", only_by_name=True),
     "queries": Part("queries"),
     "recommendations": Part("recommendations"),
+    "carts": Part("carts"),
     "rules": Part("rules"),
     "apriori": Part("out_of_core peers"),
     "algorithms": Part("out_of_core algorithms"),
