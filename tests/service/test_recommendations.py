@@ -107,6 +107,16 @@ async def test_a_customers_order_counts_at_once_and_not_after_an_erasure(tmp_pat
     assert "no order of this customer" in answer["reason"]
 
 
+async def test_a_customer_is_known_from_the_rotated_files_after_a_restart(tmp_path):
+    async with running(tmp_path) as service:
+        await service.post([{"items": ["oat"], "customer": "ann"}, {"items": ["tea"]}])
+        await service.http.post("/v1/snapshots")
+        await service.rotated()
+    async with running(tmp_path) as service:
+        (row,) = (await service.get(PATH, customer="ann"))["recommendations"]
+    assert (row["item"], row["bought"]) == ("oat", 1)
+
+
 async def test_a_customer_needs_the_api_token(tmp_path):
     async with running(tmp_path, wait=False, api_token="write", read_token="read") as service:
         service.http.headers["Authorization"] = "Bearer write"

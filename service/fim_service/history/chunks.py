@@ -78,11 +78,7 @@ def read_chunks(
 
 
 def read_range(
-    folder: Folder,
-    index: FileIndex,
-    start: int,
-    stop: int,
-    columns: Collection[ColumnName] = (*TO_COUNT, "segments", "values"),
+    folder: Folder, index: FileIndex, start: int, stop: int, columns: Collection[ColumnName]
 ) -> Iterator[Baskets]:
     """Yield the baskets from `start` up to `stop`, as the counter counts: without any gaps."""
     after = index.expired

@@ -15,7 +15,7 @@ from fim_core.errors import InputError
 from fim_core.window.position import WindowPosition
 from fim_core.window.recent import RecentBaskets, RecentSnapshot
 from fim_service.config.settings import StreamSettings
-from fim_service.history.chunks import find_horizon, read_range
+from fim_service.history.chunks import TO_COUNT, ColumnName, find_horizon, read_range
 from fim_service.history.rotated import ROW_GROUP_BASKETS
 from fim_service.runtime.outages import UnavailableError
 from fim_service.runtime.tasks import Watermark, first_of
@@ -30,6 +30,7 @@ _WAIT_SECONDS = 5
 _RETRY_SECONDS = 1
 _EXPIRY_SECONDS = 10
 _LEAST_BASKET_BYTES = 16
+_KEPT: tuple[ColumnName, ...] = (*TO_COUNT, "segments", "values", "customers")
 
 
 class Held(NamedTuple):
@@ -168,7 +169,7 @@ class Recent:
                 after = min(first + file.baskets, end)
                 for start in reversed(range(first, after, ROW_GROUP_BASKETS)):
                     stop = min(start + ROW_GROUP_BASKETS, after)
-                    parts = read_range(self._storage.history, index, start, stop)
+                    parts = read_range(self._storage.history, index, start, stop, _KEPT)
                     older = await asyncio.to_thread(_joined_without, parts, ignore)
                     clock = clock_before if start == first else file.clock
                     async with self._changing:
@@ -220,7 +221,7 @@ class Recent:
         first, after = start - index.retracted, end - index.retracted
         if not index.expired <= first < index.counted:
             raise UnavailableError("the store lacks baskets that the view has counted")
-        return read_range(self._storage.history, index, first, after), min(index.end, end)
+        return read_range(self._storage.history, index, first, after, _KEPT), min(index.end, end)
 
     def _append(self, parts: Iterable[Baskets], ignore: tuple[str, ...]) -> None:
         for baskets in parts:
