@@ -36,6 +36,7 @@ PARTS = {
     "queries": Part("queries"),
     "recommendations": Part("recommendations"),
     "carts": Part("carts"),
+    "findings": Part("findings"),
     "rules": Part("rules"),
     "apriori": Part("out_of_core peers"),
     "algorithms": Part("out_of_core algorithms"),

@@ -15,7 +15,7 @@ MIB = 1 << 20
 
 def public_path(name):
     folder = data_folder()
-    if folder is None or not (folder / name).is_file():
+    if folder is None or not (folder / name).exists():
         sys.exit(f"{name} is absent: set FIM_TEST_DATA to the folder that holds it")
     return folder / name
 

@@ -10,6 +10,7 @@ Direction: TypeAlias = Literal["up", "down"]
 SetOrder: TypeAlias = Literal["count", "value"]
 Order: TypeAlias = Literal["distinctive", "likely"]
 AnswerSource: TypeAlias = Literal["counter", "recount", "history"]
+Lack: TypeAlias = Literal["customers", "prices"]
 Format: TypeAlias = Literal["json", "jsonl", "csv", "parquet"]
 Measure: TypeAlias = Literal[
     "support",
@@ -26,7 +27,14 @@ Measure: TypeAlias = Literal[
     "antecedent_support",
     "consequent_support",
 ]
-Sort: TypeAlias = Literal["count", Measure]
+AdjustedMeasure: TypeAlias = Literal["expected", "adjusted_lift", "affinity"]
+Sort: TypeAlias = Literal["count", Measure, AdjustedMeasure]
 
 MEASURES: tuple[Measure, ...] = get_args(Measure)
+ADJUSTED_MEASURES: tuple[AdjustedMeasure, ...] = get_args(AdjustedMeasure)
 SORTS: tuple[Sort, ...] = get_args(Sort)
+
+
+def lacking(has_customers: bool, has_prices: bool = True) -> tuple[Lack, ...]:
+    has: dict[Lack, bool] = {"customers": has_customers, "prices": has_prices}
+    return tuple(what for what, is_there in has.items() if not is_there)

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from fim_core import Baskets, DecayingCounter, InputError
-from fim_core.change.significance import Weights, z_score
+from fim_core.change.weights import Weights
+from fim_core.itemsets.g_test import z_score
 from fim_core.window.view import View
 from fim_service.cli.shop import Shop
 from tests.public_data import public_file

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fim_core.change.significance import Weights, z_score
+from fim_core.change.weights import Weights
+from fim_core.itemsets.g_test import z_score
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.itemsets.splits import Splits, split
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s

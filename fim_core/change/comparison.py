@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.source import BasketSource
-from fim_core.change.finding import LEAST_BASKETS, Change, Counts, find_changes
-from fim_core.change.sides import Sides, tempering
-from fim_core.change.significance import threshold
+from fim_core.change.finding import LEAST_BASKETS, Change, Counts, find_changes, lower_score
+from fim_core.change.sides import Sides
+from fim_core.change.tempering import Tempering
 from fim_core.errors import TooLargeError
+from fim_core.itemsets.g_test import threshold
 from fim_core.itemsets.itemsets import Itemsets, joined, listed
 from fim_core.limits import ResourceLimits
 from fim_core.mining.eclat import eclat
@@ -33,24 +33,30 @@ class Comparison(NamedTuple):
 def compare_sides(
     sides: Sides,
     sign: int,
-    usual: float,
+    tempering: Tempering,
     max_size: int,
     limits: ResourceLimits,
     keep: Callable[[Itemsets], Itemsets],
 ) -> Comparison | None:
     """Test the sets that `keep` leaves. None if the sides are too alike to be told apart."""
-    if sides.counts(listed([]), usual)[0].are_alike:
+    if sides.counts(listed([]), tempering)[0].are_alike:
         return None
-    # Candidates come from the side on which the sets of this direction are the commoner.
-    baskets, stride = _sample(sides.short if sign > 0 else sides.other, usual, limits.memory // 4)
+    baskets, stride = _sample(sides.commoner(sign).map(tempering.applied), limits.memory // 4)
     sets, raised = _common_sets(sides, sign, baskets, stride, max_size, limits)
-    counts, tempered = sides.counts(keep(sets), usual)
+    counts, tempered = sides.counts(keep(sets), tempering)
     least_z = threshold(max(len(sets), _possible_sets(baskets, stride, max_size)))
     why_partial = None
     if raised:
         used = ", ".join(f"{count:,.0f} at size {size}" for size, count in raised.items())
         why_partial = f"there were too many sets to try those that count under {used}"
     return Comparison(find_changes(counts, tempered, sign, least_z), counts, least_z, why_partial)
+
+
+def z_of(items: tuple[str, ...], sides: Sides, tempering: Tempering) -> float:
+    """Return one set's z, however low. It is positive if the set is commoner on the short side."""
+    counts, tempered = sides.counts(listed([items]), tempering)
+    up, down = (lower_score(counts, tempered, sign, 0)[0].item() for sign in (1, -1))
+    return up - down
 
 
 def _common_sets(
@@ -83,13 +89,12 @@ def _common_sets(
     return joined(tables), raised
 
 
-def _sample(source: BasketSource, usual: float, memory: int) -> tuple[Baskets, int]:
-    """Return every basket with its tempered weight, or every n-th if they do not fit; and n."""
+def _sample(source: BasketSource, memory: int) -> tuple[Baskets, int]:
+    """Return every basket with its weight, or every n-th if they do not fit; and n."""
     parts: list[Baskets] = []
     stride = 1
     for chunk in source:
-        weights = chunk.weights_or_ones * tempering(chunk, usual)
-        parts.append(replace(chunk.select(), weights=weights)[::stride])
+        parts.append(chunk.select("weights")[::stride])
         if sum(part.nbytes for part in parts) > memory:
             parts, stride = [part[::2] for part in parts], 2 * stride
     return Baskets.concat(parts), stride

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from fim_core.baskets.names import find_codes
 from fim_core.change.causes import Movement, find_causes
-from fim_core.change.significance import Weights, threshold, z_score
 from fim_core.change.trends import DIRECTIONS, Trend, Trends
+from fim_core.change.weights import Weights
 from fim_core.choices import Direction
+from fim_core.itemsets.g_test import threshold, z_score
 from fim_core.itemsets.index import find_row
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.itemsets.splits import with_subsets
@@ -44,6 +45,8 @@ class Counts(NamedTuple):
     weights: Weights
     is_pooled: bool = False
     """Whether the main window is the sum of the short one and another, which is tested too."""
+    design_effects: Callable[[Itemsets, int], Floats] | None = None
+    """For sets that move with this sign: how many times each of their customers counts."""
 
     @property
     def are_alike(self) -> bool:
@@ -63,13 +66,18 @@ class Counts(NamedTuple):
         baskets = now if sign > 0 else expected
         # G is at most twice Pearson's statistic, which needs no logarithm.
         least_gap = np.sqrt(expected * np.abs(1 - before) * (weights.overlap / 2)) * _HOLD * least_z
-        rows = np.flatnonzero((sign * (now - expected) > least_gap) & (baskets >= LEAST_COUNT))
+        is_common = baskets >= (LEAST_COUNT if least_z else 0)
+        rows = np.flatnonzero((sign * (now - expected) > least_gap) & is_common)
         z = np.zeros(len(sets))
         z[rows] = sign * z_score(now[rows], weights.short, before[rows], weights.overlap)
         if self.is_pooled:
             others, weight = np.maximum(sets.count - now, 0), weights.main - weights.short
             theirs = z_score(others[rows], weight, before[rows], weights.overlap)
             z[rows] = np.hypot(z[rows], theirs) * np.sqrt(weight / weights.main)
+        if self.design_effects and len(rows := np.flatnonzero(z > _HOLD * least_z)):
+            effects = np.ones(len(sets))
+            effects[rows] = self.design_effects(sets.take(rows), sign)
+            return z / np.sqrt(effects), baskets / effects
         return z, baskets
 
 
@@ -142,6 +150,19 @@ def suspects(window: WindowCounts, earlier: Trends | None) -> WindowCounts:
     return window._replace(counts=counts.take(kept))
 
 
+def lower_score(
+    counts: Counts, tempered: Counts | None, sign: int, least_z: float
+) -> tuple[Floats, Floats, Counts]:
+    """As `Counts.score`, where sets must pass when tempered too; and the counts to go on with."""
+    z, baskets = counts.score(sign, least_z)
+    if tempered is None or (tempered.are_alike and not tempered.design_effects):
+        return z, baskets, counts
+    if tempered.are_alike:  # One customer fills the short window.
+        return np.zeros(len(z)), baskets, counts
+    its_z, its_baskets = tempered.score(sign, least_z)
+    return np.minimum(z, its_z), np.minimum(baskets, its_baskets), tempered
+
+
 def find_changes(
     counts: Counts,
     tempered: Counts | None,
@@ -149,17 +170,8 @@ def find_changes(
     least_z: float,
     earlier: tuple[Trend, ...] = (),
 ) -> list[Change]:
-    """Return one set a cause, the strongest first.
-
-    `tempered` has the same sets, counted with less weight on very large orders. A set must then
-    pass in both, and has the lower z.
-    """
-    z, baskets = counts.score(sign, least_z)
-    if tempered and tempered.are_alike:
-        tempered = None
-    if tempered:
-        z, baskets = map(np.minimum, (z, baskets), tempered.score(sign, least_z))
-    sets, short, weights, _ = tempered or counts
+    """Return one set a cause, the strongest first."""
+    z, baskets, (sets, short, weights, *_) = lower_score(counts, tempered, sign, least_z)
     moving = np.flatnonzero(z >= _HOLD * least_z)
     held, leniency = _held(earlier, sets, moving), np.ones(len(sets))
     leniency[list(held)] = _HOLD
@@ -177,7 +189,7 @@ def find_changes(
 
 
 def as_trend(change: Change, counts: Counts, clock_ms: int | None, baskets: int) -> Trend:
-    (row, items, related, z), (sets, short, weights, _) = change, counts
+    (row, items, related, z), (sets, short, weights, *_) = change, counts
     supports = float(short[row] / weights.short), float(sets.count[row] / weights.main)
     return Trend(items, z, *supports, clock_ms, baskets, related)
 

@@ -1,4 +1,4 @@
-"""When a trend began, and whether it is that of a new product."""
+"""When a trend began, whether it is of a new product, whose it is, and at what price."""
 
 import math
 from collections.abc import Sequence
@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from fim_core.baskets.arrow import string_array
-from fim_core.baskets.names import codes_among
 from fim_core.baskets.source import BasketSource
-from fim_core.change.sides import tempering
-from fim_core.change.trends import Trend
+from fim_core.change.prices import lines_with, price_change
+from fim_core.change.tempering import Tempering
+from fim_core.change.trends import Trend, Trends
+from fim_core.choices import lacking
+from fim_core.itemsets.customers import keys_of
 from fim_core.native.arrays import Floats, Int64s
 
 
@@ -20,47 +21,68 @@ class _Timeline(NamedTuple):
     """Baskets in order."""
 
     times: Int64s
+    customer_keys: Int64s
     weight_before: Floats
     """Cumulative weights: before each basket, and then the total."""
     sales: dict[str, Int64s]
     """The places of the baskets that hold each item, ascending."""
+    paid_and_units: dict[str, Floats]
+    """Beside `sales`."""
+
+    def price_change(self, items: Sequence[str], start: int) -> float | None:
+        now, before = [], []
+        for item in items:
+            sums, cut = self.paid_and_units[item], self.sales[item].searchsorted(start)
+            now.append(sums[cut:].sum(axis=0))
+            before.append(sums[:cut].sum(axis=0))
+        return price_change(now, before)
 
 
-def dated(trends: Sequence[Trend], main: BasketSource, usual: float, by_time: bool) -> list[Trend]:
-    """Return the trends with their `since_ms` and `new`, from the baskets of the main window."""
-    if not trends:
-        return []
-    line = _timeline(sorted({it for trend in trends for it in trend.items}), main, usual, by_time)
-    found = []
-    for trend in trends:
-        sales = [line.sales[item] for item in trend.items]
+def described(trends: Trends, main: BasketSource, tempering: Tempering, by_time: bool) -> Trends:
+    """Add to the trends what only the baskets of the main window can tell."""
+    items = sorted({item for trend in trends.up + trends.down for item in trend.items})
+    line, has_customers = _timeline(items, main, tempering, by_time), tempering.has_customers
+
+    def describe(trend: Trend) -> Trend:
+        sales, is_up = [line.sales[item] for item in trend.items], trend.z > 0
         hits = reduce(partial(np.intersect1d, assume_unique=True), sales)
         start = _change_point(trend, hits, line.weight_before)
-        is_new = trend.z > 0 and any(_is_launch(it, start, len(line.times)) for it in sales)
-        since = None if trend.since_ms is None else int(line.times[start])
-        found.append(replace(trend, since_ms=since, new=is_new))
-    return found
+        keys = line.customer_keys[hits[(hits >= start) == is_up]]
+        customers = len(np.unique(keys[keys != 0])) + int(np.count_nonzero(keys == 0))
+        return replace(
+            trend,
+            since_ms=None if trend.since_ms is None else int(line.times[start]),
+            new=is_up and any(_is_launch(it, start, len(line.times)) for it in sales),
+            customers=customers if has_customers else None,
+            price_change=line.price_change(trend.items, start),
+        )
+
+    up, down = (tuple(map(describe, going)) for going in (trends.up, trends.down))
+    has_prices = any(it.values is not None and not np.isnan(it.values).all() for it in main)
+    return replace(trends, up=up, down=down, lacks=lacking(has_customers, has_prices))
 
 
-def _timeline(items: list[str], main: BasketSource, usual: float, by_time: bool) -> _Timeline:
-    wanted, start = string_array(items), 0
-    times, weights, places, sold = [], [], [], []
+def _timeline(
+    items: list[str], main: BasketSource, tempering: Tempering, by_time: bool
+) -> _Timeline:
+    of_baskets, of_lines, start = [], [], 0
     for baskets in main:
-        times.append(np.zeros(len(baskets), np.int64) if baskets.times is None else baskets.times)
-        weights.append(baskets.weights_or_ones * tempering(baskets, usual))
-        numbers = codes_among(baskets.names, wanted)
-        lines = np.flatnonzero((numbers >= 0)[baskets.codes])
-        places.append(start + np.searchsorted(baskets.offsets, lines, side="right") - 1)
-        sold.append(numbers[baskets.codes[lines]])
+        times = np.zeros(len(baskets), np.int64) if baskets.times is None else baskets.times
+        of_baskets.append((times, keys_of(baskets), tempering.applied(baskets).weights_or_ones))
+        numbers, rows, sums = lines_with(baskets, items)
+        of_lines.append((numbers, start + rows, sums))
         start += len(baskets)
-    time, weight = np.concatenate(times), np.concatenate(weights)
-    place, item = np.concatenate(places), np.concatenate(sold)
+    time, key, weight = map(np.concatenate, zip(*of_baskets, strict=True))
+    item, place, sums = map(np.concatenate, zip(*of_lines, strict=True))
     if by_time:
         order = np.argsort(time, kind="stable")
-        time, weight, place = time[order], weight[order], np.argsort(order, kind="stable")[place]
+        time, key, weight = time[order], key[order], weight[order]
+        place = np.argsort(order, kind="stable")[place]
     ends = np.bincount(item, minlength=len(items)).cumsum()
-    sales = np.split(place[np.lexsort((place, item))], ends[:-1])
-    return _Timeline(time, np.append(0, weight.cumsum()), dict(zip(items, sales, strict=True)))
+    lines = dict(zip(items, np.split(np.lexsort((place, item)), ends[:-1]), strict=True))
+    sales = {name: place[rows] for name, rows in lines.items()}
+    paid = {name: sums[rows] for name, rows in lines.items()}
+    return _Timeline(time, key, np.append(0, weight.cumsum()), sales, paid)
 
 
 def _change_point(trend: Trend, hits: Int64s, weight_before: Floats) -> int:

@@ -1,14 +1,15 @@
 """Checks the counter's trends in the recent baskets, and dates them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
 from fim_core.baskets.source import BasketSource
 from fim_core.change.finding import WindowCounts, find_trends, suspects
-from fim_core.change.onsets import dated
-from fim_core.change.sides import two_windows, usual_size
-from fim_core.change.trends import Trend, Trends
+from fim_core.change.onsets import described
+from fim_core.change.sides import two_windows
+from fim_core.change.tempering import usual_size
+from fim_core.change.trends import DIRECTIONS, Trend, Trends
 
 # Older baskets are under a hundredth of a window, and leaving them out halves the work.
 _LEAST_WEIGHT = 2.0**-7
@@ -17,28 +18,34 @@ _LEAST_SHARE = 0.5
 
 
 def review(
-    window: WindowCounts, earlier: Trends | None, read: Callable[[], BasketSource], by_time: bool
+    window: WindowCounts,
+    earlier: Trends | None,
+    read: Callable[[Collection[str]], BasketSource],
+    by_time: bool,
 ) -> Trends:
-    """Find a window's trends. `read` gives its baskets with their weights, if they are needed."""
+    """Find a window's trends. `read` gives its baskets, with their weights and these columns."""
     narrow = suspects(window, earlier)
     if not len(narrow.counts.sets):
         return find_trends(narrow, earlier)
-    source = read()
-    sides = two_windows(source, window.trend_ratio, _LEAST_WEIGHT)
+    sides = two_windows(read(["customer_keys"]), window.trend_ratio, _LEAST_WEIGHT)
     if sides.other.total_weight() < _LEAST_SHARE * window.counts.weights.main:
         return find_trends(window, earlier)
-    usual, tempered = usual_size(sides.other), None
-    if any(baskets.sizes.max(initial=0) > usual for baskets in sides.other):
-        tempered = sides.counts(narrow.counts.sets, usual)[1]
+    tempering, tempered = sides.tempering(usual_size(sides.other)), None
+    has_large = any(it.sizes.max(initial=0) > tempering.usual_size for it in sides.other)
+    if has_large or tempering.has_customers:
+        tempered = sides.counts(narrow.counts.sets, tempering)[1]
     trends = find_trends(narrow, earlier, tempered)
-    undated = [trend for trend in trends.up + trends.down if trend.new is None]
-    by_items = {trend.items: trend for trend in dated(undated, source, usual, by_time)}
+    if not (trends.up or trends.down):
+        return trends
+    priced = read(["customer_keys", "values", "quantities"])
+    found = described(trends, priced, tempering, by_time)
 
-    def finished(trend: Trend) -> Trend:
-        mine = by_items.get(trend.items, trend)
-        # One that goes on from an earlier view keeps its start.
-        return mine if trend.since_basket == window.baskets else replace(trend, new=mine.new)
+    def carried_on(plain: Trend, trend: Trend) -> Trend:
+        """One that goes on from an earlier view keeps its start, and whether it was a launch."""
+        if plain.since_basket == window.baskets and plain.new is None:
+            return trend
+        is_new = trend.new if plain.new is None else plain.new
+        return replace(trend, since_ms=plain.since_ms, new=is_new)
 
-    return replace(
-        trends, up=tuple(map(finished, trends.up)), down=tuple(map(finished, trends.down))
-    )
+    up, down = (tuple(map(carried_on, trends.going(it), found.going(it))) for it in DIRECTIONS)
+    return replace(found, up=up, down=down)

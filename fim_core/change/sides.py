@@ -1,6 +1,7 @@
-"""The two sides of a comparison, each counted plainly and with very large orders tempered."""
+"""The two sides of a comparison, each counted plainly and tempered."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +9,13 @@ import numpy as np
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.source import BasketSource
 from fim_core.change.finding import Counts
-from fim_core.change.significance import Weights
+from fim_core.change.tempering import Tempering
+from fim_core.change.weights import Weights
 from fim_core.itemsets.counting import sum_sets
+from fim_core.itemsets.customers import crowds_of
 from fim_core.itemsets.itemsets import Itemsets
-from fim_core.limits import MAX_BASKET_ITEMS
 from fim_core.native.arrays import Floats
 
-# No basket up to this size is an outlier, or among tiny baskets those of a trend would be.
-_NEVER_LARGE = 20
 _TINY = 1e-9
 
 
@@ -35,20 +35,33 @@ class Sides(NamedTuple):
     """The baskets that are in both, each with the product of its two weights."""
     is_pooled: bool
 
-    def counts(self, sets: Itemsets, usual: float) -> tuple[Counts, Counts]:
+    def counts(self, sets: Itemsets, tempering: Tempering) -> tuple[Counts, Counts]:
         """Return the plain counts and the tempered ones."""
         crossed = np.zeros(2)
         if self.shared is not None:
             for baskets in self.shared:
                 weights = baskets.weights_or_ones
-                crossed += weights.sum(), (weights * tempering(baskets, usual) ** 2).sum()
-        shorts, others = tally(sets, self.short, usual), tally(sets, self.other, usual)
+                crossed += weights.sum(), (weights * tempering.scales(baskets) ** 2).sum()
+        shorts, others = tally(sets, self.short, tempering), tally(sets, self.other, tempering)
         plain, tempered = (
             self._joined(sets, *three) for three in zip(shorts, others, crossed, strict=True)
         )
         # The search for causes divides by these.
         count = np.maximum(tempered.sets.count, _TINY)
-        return plain, tempered._replace(sets=replace(sets, count=count, count_max=count))
+        tempered = tempered._replace(sets=replace(sets, count=count, count_max=count))
+        if tempering.has_customers:
+            tempered = tempered._replace(design_effects=partial(self._design_effects, tempering))
+        return plain, tempered
+
+    def commoner(self, sign: int) -> BasketSource:
+        """Return the side on which the sets that move this way are the commoner."""
+        return self.short if sign > 0 else self.other
+
+    def tempering(self, usual_size: float) -> Tempering:
+        return Tempering.of(usual_size, self.short, self.other)
+
+    def _design_effects(self, tempering: Tempering, sets: Itemsets, sign: int) -> Floats:
+        return crowds_of(sets, self.commoner(sign).map(tempering.applied)).design_effect
 
     def _joined(self, sets: Itemsets, short: Tally, main: Tally, crossed: float) -> Counts:
         if self.is_pooled:
@@ -84,29 +97,12 @@ def end_and_rest(source: BasketSource, trend_ratio: float) -> Sides:
     return Sides(source.take(is_late), source.take(~is_late), None, is_pooled=True)
 
 
-def usual_size(*sources: BasketSource) -> float:
-    """Return the size above which an order is very large: Tukey's fence for outliers."""
-    by_size = np.zeros(MAX_BASKET_ITEMS + 1)
-    for source in sources:
-        for baskets in source:
-            sizes = baskets.sizes.clip(max=MAX_BASKET_ITEMS)
-            by_size += np.bincount(sizes, baskets.weights, len(by_size))
-    up_to = by_size.cumsum()
-    lower, upper = np.searchsorted(up_to, up_to[-1] * np.array([0.25, 0.75])).tolist()
-    return float(max(upper + 1.5 * (upper - lower), _NEVER_LARGE))
-
-
-def tempering(baskets: Baskets, usual: float) -> Floats:
-    """Scale each order so that its pairs together weigh no more than those of a `usual` one."""
-    return np.asarray((usual / np.maximum(baskets.sizes, usual)) ** 2)
-
-
-def tally(sets: Itemsets, source: BasketSource, usual: float) -> tuple[Tally, Tally]:
+def tally(sets: Itemsets, source: BasketSource, tempering: Tempering) -> tuple[Tally, Tally]:
     """Count plainly and tempered, in one pass."""
     count, excess, sums = np.zeros(len(sets)), np.zeros(len(sets)), np.zeros(4)
     for chunk in source:
         baskets, weights = chunk.select("weights"), chunk.weights_or_ones
-        tempered = weights * tempering(baskets, usual)
+        tempered = weights * tempering.scales(chunk)
         sums += weights.sum(), (weights**2).sum(), tempered.sum(), (tempered**2).sum()
         count += sum_sets(sets, [baskets]).count
         if (is_large := tempered < weights).any():

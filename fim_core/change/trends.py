@@ -5,9 +5,9 @@ from typing import Any, get_args
 
 import msgspec
 
-from fim_core.change.significance import threshold
-from fim_core.choices import Direction
+from fim_core.choices import Direction, Lack
 from fim_core.errors import InputError
+from fim_core.itemsets.g_test import threshold
 from fim_core.parsing.times import format_time
 
 DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
@@ -28,6 +28,9 @@ class Trend(msgspec.Struct, frozen=True):
     """Further items of the same craze."""
     new: bool | None = None
     """Whether one of its items was not sold before. The counter alone cannot tell."""
+    customers: int | None = None
+    """Those who bought it since a rise began, or before a fall did."""
+    price_change: float | None = None
 
 
 class Trends(msgspec.Struct, frozen=True):
@@ -41,6 +44,8 @@ class Trends(msgspec.Struct, frozen=True):
     """The size of z at which a trend starts."""
     labels: dict[str, str] = {}
     trend_ratio: float = 10
+    lacks: tuple[Lack, ...] = ()
+    """What the baskets were found not to have."""
 
     def going(self, direction: Direction) -> tuple[Trend, ...]:
         """Return the trends of one direction."""
@@ -66,6 +71,7 @@ class Trends(msgspec.Struct, frozen=True):
             "since_basket": trend.since_basket,
             **named("related", trend.related, self.labels),
             "new": trend.new,
+            **known(customers=trend.customers, price_change=trend.price_change),
         }
 
     def relabelled(self, labels: Mapping[str, str]) -> "Trends":
@@ -87,3 +93,7 @@ def named(key: str, items: tuple[str, ...], labels: Mapping[str, str]) -> dict[s
         return {key: list(items)}
     labels_key = "labels" if key == "items" else f"{key}_labels"
     return {key: list(items), labels_key: [labels.get(item, item) for item in items]}
+
+
+def known(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}

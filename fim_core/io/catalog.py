@@ -21,7 +21,7 @@ from fim_core.io.aliases import listed
 from fim_core.io.products import Codes, Names, Products, read_products
 from fim_core.native.arrays import Bools, Int32s
 from fim_core.parsing.conditions import Condition, by_column
-from fim_core.parsing.units import some
+from fim_core.parsing.units import first_few, some
 
 Labelled = TypeVar("Labelled")
 
@@ -64,7 +64,7 @@ class Catalog:
     def __repr__(self) -> str:
         return f"a catalogue of {some(len(self), 'item')}, with the levels {list(self.levels)}"
 
-    @property
+    @cached_property
     def items(self) -> pa.StringArray:
         return string_array(self._products.items)
 
@@ -80,6 +80,26 @@ class Catalog:
         """Return each name's code among the level's values, or -1, and those values."""
         found = self._level_named(level)
         return found.codes.take(self._places(names)), found.values
+
+    def groups_at(
+        self, across: str, names: pa.StringArray, level: str | None = None
+    ) -> tuple[Int32s, pa.StringArray]:
+        """As `codes_at`, for names that may be the values of a `level`.
+
+        Such a value is in the group that has most of its items, or the first by name.
+        """
+        if not level:
+            return self.codes_at(across, names)
+        codes, values = self.codes_at(level, self.items)
+        groups, group_names = self.codes_at(across, self.items)
+        has_both, width = (codes >= 0) & (groups >= 0), len(group_names) or 1
+        pairs = codes[has_both].astype(np.int64) * width + groups[has_both]
+        pairs, items = np.unique(pairs, return_counts=True)
+        codes, groups = np.divmod(pairs[np.argsort(-items, kind="stable")], width)
+        placed, firsts = np.unique(codes, return_index=True)
+        by_value = np.full(len(values) + 1, -1, np.int32)
+        by_value[placed] = groups[firsts]
+        return by_value[codes_among(names, values)], group_names
 
     @cached_property
     def levels_by_specificity(self) -> list[str]:
@@ -116,6 +136,18 @@ class Catalog:
         found = self._level_named(level)
         codes = np.unique(found.codes[passes & (found.codes >= 0)])
         return codes_among(names, found.values.take(as_arrow(codes))) >= 0
+
+    def why_none_passes(self, only: tuple[str, ...]) -> str | None:
+        """Say so if no item of the catalogue passes `only`, and what there is."""
+        if not only or self.are_offered(self.items, only, ()).any():
+            return None
+        columns = {Condition.parse(text).column.casefold() for text in only}
+        there = "; ".join(
+            f"{name} is {first_few(self._level_named(name).values.to_pylist())}"
+            for name in self.levels
+            if name.casefold() in columns
+        )
+        return f"no item of the catalogue passes `only=`: {there}"
 
     def checked_never_offer(self, conditions: str | Iterable[str]) -> tuple[str, ...]:
         """Refuse conditions that this catalogue cannot judge."""

@@ -252,7 +252,7 @@ class ReadSettings(NamedTuple):
     options: ReadingOptions
     chunk_bytes: int
     with_details: bool = False
-    """Whether segments, customers and values are read. Mining needs none of them."""
+    """Whether segments and values are read. Mining needs neither."""
     with_times: bool = False
     """Whether the times must be right. If not, they only help to tell orders apart."""
     has_several_files: bool = False

@@ -93,10 +93,10 @@ class Reader:
         """Whether it only looks for the next question."""
 
     def chunks(self) -> Iterator[Baskets]:
-        """Yield the baskets for mining: items alone, and in the same order on every reading."""
+        """Yield the baskets for mining: items and customers, in the same order every time."""
         with self._asking_all(lambda trial: list(trial.chunks())):
             for part in self._parts(ReadSettings(self._options, self._chunk_bytes)):
-                baskets = self._labelled(part.baskets.select())
+                baskets = self._labelled(part.baskets.select("customers"))
                 step = max(1, len(baskets) * self._chunk_bytes // (2 * len(baskets.codes) + 1))
                 if step >= len(baskets):
                     yield baskets

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from fim_core.baskets import ragged
 from fim_core.baskets.arrow import as_arrow, string_array
 from fim_core.baskets.names import find_codes
+from fim_core.baskets.source import BasketSource
 from fim_core.choices import Kind
 from fim_core.errors import InputError
 from fim_core.itemsets import ranking
@@ -62,6 +63,8 @@ class CountedSets:
     """Display names, by item."""
     recount: Callable[[CountedSets], NDArray[Any]] | None = None
     """Counts any sets, row by row, in the baskets: rules need subsets that may not be listed."""
+    baskets: BasketSource | None = None
+    """Those that were counted, for `Rules.baskets`."""
     kind: Kind = "all"
     """Closed and maximal sets stand for their subsets too, and give those subsets' rules."""
     min_size: int = 1

@@ -106,6 +106,12 @@ def _upper_bound(row: Row) -> str:
     return "" if most == shown_count(row) else most
 
 
+def _affinity(row: Row) -> str:
+    if "affinity" not in row:
+        return ""
+    return f"{'' if row['significant'] else 'weak '}{row['affinity']:,.1f}"
+
+
 def _rule(row: Row) -> str:
     rule = f"{shown_set(row, 'antecedent')} → {shown_set(row, 'consequent')}"
     return f"{rule}  (redundant)" if row["redundant"] else rule
@@ -117,7 +123,18 @@ CONFIDENCE = number_column("Confidence", "confidence", ".1%")
 LIFT = number_column("Lift", "lift", ",.2f")
 COUNT = TableColumn("Count", shown_count)
 AT_MOST = TableColumn("At most", _upper_bound)
+CUSTOMERS = number_column("Customers", "customers", ",")
 ITEMS = TableColumn("Items", shown_set, is_text=True)
 
-ITEMSET_COLUMNS = VALUE, SUPPORT, COUNT, AT_MOST, ITEMS
-RULE_COLUMNS = CONFIDENCE, LIFT, SUPPORT, COUNT, AT_MOST, TableColumn("Rule", _rule, is_text=True)
+ITEMSET_COLUMNS = VALUE, SUPPORT, COUNT, AT_MOST, CUSTOMERS, ITEMS
+RULE_COLUMNS = (
+    CONFIDENCE,
+    LIFT,
+    number_column("Adjusted", "adjusted_lift", ",.2f"),
+    TableColumn("Affinity", _affinity),
+    SUPPORT,
+    COUNT,
+    AT_MOST,
+    CUSTOMERS,
+    TableColumn("Rule", _rule, is_text=True),
+)

@@ -98,17 +98,19 @@ class Itemsets(CountedSets, Exportable):
         min_confidence: Share | None = None,
         *,
         max_consequent: int = 1,
+        adjusted: bool = False,
         memory: str | int = "1GiB",
         **filters: Any,
     ) -> Rules:
         """Return the rules I → J whose items together are one of these sets.
 
         J has up to `max_consequent` items. Closed and maximal sets also give the rules of the
-        subsets that they hide. The other options are those of `Rules.filter`; before them, the
-        rules must fit in `memory`.
+        subsets that they hide. With `adjusted`, exports have `affinity` and its relatives, which
+        take a pass over the baskets. The other options are those of `Rules.filter`; before them,
+        the rules must fit in `memory`.
         """
         rules = rules_of(self, parse_size(memory, "memory"), max_consequent)
-        return rules.filter(min_confidence, **filters)
+        return replace(rules, shows_adjusted=adjusted).filter(min_confidence, **filters)
 
     def recommend(
         self,

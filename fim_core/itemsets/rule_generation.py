@@ -24,7 +24,7 @@ def rules_of(sets: CountedSets, memory: int = 1 << 30, max_consequent: int = 1) 
     def rules_in(table: CountedSets, rows: NDArray[Any]) -> Rules:
         _check_fit(count_splits(table.sizes.take(rows), max_consequent), memory, max_consequent)
         splits = split(table.subset_index, rows, max_consequent)
-        return Rules(table, splits, max_consequent=max_consequent)
+        return Rules(table, splits, max_consequent=max_consequent, baskets=sets.baskets)
 
     sets = sets.uncondensed()
     table, rows = sets.selection[:2] if sets.selection else (sets, np.arange(len(sets)))
@@ -33,7 +33,8 @@ def rules_of(sets: CountedSets, memory: int = 1 << 30, max_consequent: int = 1) 
             rows = with_subsets(table.subset_index, rows)
         if sets is table and max_consequent == 1:
             _check_fit(int(table.sizes.sum()), memory)
-            rules = Rules(table, table.splits)  # The table keeps them for the next query.
+            # The table keeps its splits for the next query.
+            rules = Rules(table, table.splits, baskets=sets.baskets)
         else:
             rules = rules_in(table, rows)
         _, left, right = rules.splits

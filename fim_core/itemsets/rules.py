@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from fim_core.baskets import ragged
 from fim_core.baskets.arrow import as_arrow, with_nulls
 from fim_core.baskets.names import find_codes
-from fim_core.choices import MEASURES, SORTS
+from fim_core.baskets.source import BasketSource
+from fim_core.choices import ADJUSTED_MEASURES, MEASURES, SORTS
 from fim_core.errors import InputError
 from fim_core.itemsets import ranking
 from fim_core.itemsets.counted import CountedSets
@@ -23,14 +24,16 @@ from fim_core.itemsets.display import ROWS_SHOWN, RULE_COLUMNS, TextTable
 from fim_core.itemsets.exportable import Exportable
 from fim_core.itemsets.measures import Measures
 from fim_core.itemsets.redundancy import find_redundant
-from fim_core.itemsets.splits import Splits
-from fim_core.native.arrays import Bools, Floats, Int32s, Int64s, writable
+from fim_core.itemsets.splits import Splits, distinct_rows
+from fim_core.native.arrays import Bools, Floats, Int64s, writable
 from fim_core.parsing.options import refuse_unknown
 from fim_core.parsing.spelling import Item, item_names
 from fim_core.parsing.units import Share, parse_share, some
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from fim_core.itemsets.affinity import AdjustedMeasures
 
 _MLXTEND_COLUMNS = [
     *("antecedents", "consequents", "antecedent support", "consequent support", "support"),
@@ -59,6 +62,10 @@ class Rules(Exportable):
     """Whether exports have the columns of `bounds`."""
     max_consequent: int = 1
     """No rule has more items on the right."""
+    baskets: BasketSource | None = None
+    """Those that were counted, if they are at hand. `expected` and its relatives need them."""
+    shows_adjusted: bool = False
+    """Whether exports have those measures, though the rules are not sorted by one."""
 
     def __len__(self) -> int:
         return len(self.splits.sets)
@@ -70,8 +77,26 @@ class Rules(Exportable):
     def __getitem__(self, measure: str) -> Floats:
         if measure not in SORTS:
             raise InputError(f"a measure is one of {', '.join(SORTS)}, not {measure!r}")
-        values: Floats = getattr(self._measures(), measure)
+        measures = self.adjusted if measure in ADJUSTED_MEASURES else self._measures()
+        if measures is None:
+            raise InputError(f"{measure} needs the baskets, and these sets have only their counts")
+        values: Floats = getattr(measures, measure)
         return values
+
+    @cached_property
+    def adjusted(self) -> AdjustedMeasures | None:
+        """The measures that take a pass over the baskets."""
+        return self._count_in_baskets(best=None)
+
+    def _shown_adjusted(self) -> AdjustedMeasures | None:
+        return self.adjusted if self.shows_adjusted or self.sort in ADJUSTED_MEASURES else None
+
+    def _count_in_baskets(self, best: int | None) -> AdjustedMeasures | None:
+        from fim_core.itemsets.affinity import adjusted_measures  # Sets alone need no such kernel.
+
+        if self.baskets is None:
+            return None
+        return adjusted_measures(self.table, self.splits, self.baskets, best)
 
     def _measures(self) -> Measures:
         return Measures(writable(self.table.count, np.float64), self.table.weight, self.splits)
@@ -111,6 +136,8 @@ class Rules(Exportable):
         taken = replace(self, splits=self.splits.take(rules))
         if "redundant" in vars(self):
             vars(taken)["redundant"] = self.redundant.take(rules)
+        if "adjusted" in vars(self):
+            vars(taken)["adjusted"] = self.adjusted and self.adjusted.take(rules)
         return taken
 
     def filter(
@@ -173,6 +200,9 @@ class Rules(Exportable):
         rules = self.sorted_by(self.sort if sort is None else sort)
         if limit == 0 or offset >= len(self):
             return rules.take(np.empty(0, np.int64))
+        if rules.sort == "affinity" and "adjusted" not in vars(rules):
+            rules = replace(rules)  # The measures of those beyond the page may be too high.
+            vars(rules)["adjusted"] = rules._count_in_baskets(best=offset + limit)
         leaders = rules._shortlist(offset + limit)
         return leaders.take(leaders._order()[offset : offset + limit])
 
@@ -188,14 +218,14 @@ class Rules(Exportable):
         if len(self) <= wanted:
             return self
         above, tied = ranking.top_and_ties(self._merit(), wanted)
-        rows, places = _distinct(self.splits.sets.take(tied), len(self.table))
+        rows, places = distinct_rows(self.splits.sets.take(tied), len(self.table))
         is_leader = np.zeros(len(rows), np.bool_)
         is_leader[self.table.take(rows).shortlist(wanted - len(above))] = True
         return self.take(np.concatenate([above, tied[is_leader.take(places)]]))
 
     def _order(self) -> Int64s:
         wholes_and_rights = np.concatenate([self.splits.sets, self.splits.consequents])
-        rows, places = _distinct(wholes_and_rights, len(self.table))
+        rows, places = distinct_rows(wholes_and_rights, len(self.table))
         sets = self.table.take(rows)
         by_name = ranking.by_size_and_name(*sets.sorted_items()[:2])
         ranks = np.empty((2, len(rows)), np.int64)
@@ -215,7 +245,7 @@ class Rules(Exportable):
             yield pa.Table.from_arrays(list(table.values()), list(table))
 
     def _in_order(self) -> Rules:
-        _ = self.redundant  # Worked out once, for all parts.
+        _ = self.redundant, self._shown_adjusted()  # Worked out once, for all parts.
         return self.take(self._order())
 
     def _sides(self) -> dict[str, pa.Array]:
@@ -231,7 +261,10 @@ class Rules(Exportable):
         measures = self._measures()
         values = {"count": self.counts, "count_max": self.table.count_max.take(self.splits.sets)}
         values |= {name: getattr(measures, name) for name in MEASURES}
-        return values | {"redundant": self.redundant} | (self.bounds() if self.shows_bounds else {})
+        values["redundant"] = self.redundant
+        if adjusted := self._shown_adjusted():
+            values |= {name: it for name, it in adjusted._asdict().items() if it is not None}
+        return values | self.bounds() if self.shows_bounds else values
 
     def to_pandas(self) -> pd.DataFrame:
         """Return a data frame that starts with the columns of mlxtend's `association_rules`."""
@@ -243,7 +276,7 @@ class Rules(Exportable):
             frame[name.replace("_support", " support")] = column
         frame["conviction"][np.isinf(frame["conviction"])] = np.nan
         # A set that is on both sides, or in many rules, is one object.
-        distinct, places = _distinct(np.concatenate(ordered.splits[1:]), len(self.table))
+        distinct, places = distinct_rows(np.concatenate(ordered.splits[1:]), len(self.table))
         sets, places = self.table.take(distinct), places.reshape(2, -1)
         sides = ragged.frozensets(sets.starts, sets.sizes, sets.codes, sets.names).take(places)
         frame["antecedents"], frame["consequents"] = sides
@@ -267,13 +300,3 @@ def _column(values: NDArray[Any]) -> pa.Array:
         return as_arrow(values.view(np.uint8)).cast(pa.bool_())
     is_infinite = np.isinf(values)
     return with_nulls(values, is_infinite) if is_infinite.any() else as_arrow(values)
-
-
-def _distinct(rows: Int32s, table_rows: int) -> tuple[Int64s, Int32s]:
-    """Return the distinct rows, and each row's place among them."""
-    is_used = np.zeros(table_rows, np.bool_)
-    is_used[rows] = True
-    distinct = np.flatnonzero(is_used)
-    places = np.empty(table_rows, np.int32)
-    places[distinct] = np.arange(len(distinct), dtype=np.int32)
-    return distinct, places.take(rows)

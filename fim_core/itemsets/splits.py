@@ -72,6 +72,16 @@ def with_subsets(index: SetIndex, rows: NDArray[Any]) -> Int64s:
     return np.flatnonzero(reached)
 
 
+def distinct_rows(rows: Int32s, table_rows: int) -> tuple[Int64s, Int32s]:
+    """Return the distinct rows, and each row's place among them."""
+    is_used = np.zeros(table_rows, np.bool_)
+    is_used[rows] = True
+    distinct = np.flatnonzero(is_used)
+    places = np.empty(table_rows, np.int32)
+    places[distinct] = np.arange(len(distinct), dtype=np.int32)
+    return distinct, places.take(rows)
+
+
 @kernel
 def _list_splits(index: SetIndex, rows: Int64s, sets: Int32s, consequents: Int32s) -> None:
     starts, sizes, codes, item_rows = index.starts, index.sizes, index.codes, index.item_rows

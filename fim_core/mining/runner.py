@@ -1,9 +1,12 @@
 """Runs any of the batch miners on a source."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from fim_core.baskets.source import BasketSource, MemorySource
+from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.hashing import with_customer_keys
+from fim_core.baskets.source import BasketSource, GeneratedSource, MemorySource
 from fim_core.errors import InputError
 from fim_core.itemsets.counted import CountedSets
 from fim_core.itemsets.itemsets import Itemsets
@@ -34,7 +37,13 @@ def run_miner(
         kind=settings.kind,
         min_size=settings.min_size,
         recount=partial(_recount, source, int(found.weight), settings),
+        baskets=GeneratedSource(partial(_with_customer_keys, source)),
     )
+
+
+def _with_customer_keys(source: BasketSource, chunk_bytes: int) -> Iterator[Baskets]:
+    """A miner counts each basket once, whatever its weight."""
+    return (with_customer_keys(it).select("customer_keys") for it in source.chunks(chunk_bytes))
 
 
 def _recount(

@@ -99,6 +99,7 @@ TEXT = OptionType("text", _text, str, _STRING)
 CUSTOMER = OptionType("text or a number", customer_id, str, _STRING)
 MOMENT = OptionType("a time or a duration", _moment, str, _STRING)
 CONDITIONS = OptionType("text", _texts, list[str], _STRINGS | {"maxItems": 100})
+ITEM = OptionType("an item", lambda it: _items([it])[0], str, _STRING)
 ITEMS = OptionType("items", item_names, list[str], _STRINGS)
 """Codes or display names."""
 SET = OptionType("items, none of them empty", _items, list[str], _STRINGS).within(

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from datetime import timedelta
 from fractions import Fraction
 from numbers import Real
@@ -84,3 +85,8 @@ def _must_be(option: str, wanted: str, value: object) -> InputError:
 def _text(value: object) -> str:
     # A float prints as the shortest decimal that reads back the same, which is what was typed.
     return str(value).strip().lower() if isinstance(value, str | Real) else ""
+
+
+def first_few(names: Sequence[str], most: int = 40) -> str:
+    shown = ", ".join(map(repr, names[:most]))
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown

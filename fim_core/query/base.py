@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from fim_core.window.view import View
 
 
+CUSTOMER_COLUMNS = "customers", "customer_keys"
+"""Files have the first, and the memory has the second. A slice turns one into the other."""
+PRICE_COLUMNS = "values", "quantities"
+
+
 class Names(NamedTuple):
     """What a query is called outside Python."""
 
@@ -87,7 +92,8 @@ class CounterQuery(Query):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.exact is False and self.needs_baskets:
-            raise InputError("the counter has no slices or values", "leave out `exact=False`")
+            cause = "the counter has no slices, values or basket sizes"
+            raise InputError(cause, "leave out `exact=False`")
 
     @property
     def needs_baskets(self) -> bool:
@@ -124,8 +130,12 @@ class IndexedQuery(Query, Generic[AnyIndex]):
         return False
 
     @property
+    def index_slice(self) -> Slice:
+        return Slice(**self.as_dict(Slice)) if self.is_sliced else _WHOLE
+
+    @property
     def index_key(self) -> tuple[Callable[[Dataset, Slice], AnyIndex], Slice]:
-        return self.build_index, Slice(**self.as_dict(Slice)) if self.is_sliced else _WHOLE
+        return self.build_index, self.index_slice
 
     def run(self, dataset: Dataset) -> Result:
         return self.look_up(dataset.index(*self.index_key))

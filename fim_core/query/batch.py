@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -39,6 +39,7 @@ def mine(
     to: Moment | None = None,
     level: str | None = None,
     across: str | None = None,
+    only: str | Sequence[str] = (),
     catalog: Any = None,
     algorithm: str = "auto",
     min_size: int = 1,
@@ -56,9 +57,9 @@ def mine(
 
     `top` keeps only so many, by count, then fewest items, then name; with no threshold it is 100.
     `source` is baskets in any form, a path or several (with the options of `read_baskets`), or any
-    object with `chunks`. `from_`, `to`, `level` and `across` choose a slice of them, the last two
-    by a `catalog`, and `sort="value"` ranks the sets by the money paid for them. `dask` is the
-    address of a scheduler for SON. The result's `report` says what was done.
+    object with `chunks`. `from_`, `to`, `level`, `across` and `only` choose a slice of them, the
+    last three by a `catalog`, and `sort="value"` ranks the sets by the money paid for them. `dask`
+    is the address of a scheduler for SON. The result's `report` says what was done.
 
     Raises `TooLargeError` if it would outgrow `memory`, unless `sets_per_size` is given: then a
     size with more sets than that, or than fit, gets a higher threshold, as do those above.
@@ -103,7 +104,7 @@ def mine(
         sets_per_size=sets_per_size,
     )
     run = partial(run_miner, algorithm=algorithm, progress=progress or (lambda *_: None))
-    wanted = Slice(from_=from_, to=to, level=level, across=across)
+    wanted = Slice.of(from_=from_, to=to, level=level, across=across, only=only)
     source = open_source(source, wanted, sort == "value", memory, catalog, reading_options)
     if isinstance(source, SlicedSource):
         return _mine_slice(run, source, settings, sets.has_threshold, sort == "value")

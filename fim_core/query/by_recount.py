@@ -10,16 +10,18 @@ import pyarrow as pa
 
 from fim_core.baskets import ragged
 from fim_core.baskets.arrow import string_array
-from fim_core.choices import Kind
+from fim_core.choices import Kind, lacking
 from fim_core.errors import TooLargeError
 from fim_core.itemsets.itemsets import Itemsets, listed
 from fim_core.itemsets.rule_generation import rules_of
+from fim_core.itemsets.rules import Rules
 from fim_core.mining.eclat import eclat
 from fim_core.mining.runner import run_miner
 from fim_core.mining.settings import MiningSettings
 from fim_core.mining.top import top_itemsets
 from fim_core.query.across import mine_across
 from fim_core.query.best_rules import search_top_sets, why_only_top
+from fim_core.query.by_affinity import best_by_affinity, finder_for
 from fim_core.query.filters import DEFAULT_LIMIT, SETS_BY_VALUE, RulePage, SetPage
 from fim_core.query.listing import CountTable, list_page
 from fim_core.query.result import Result
@@ -36,7 +38,12 @@ def recount_sets(source: SlicedSource, query: SetPage, cap: int | None) -> Resul
     max_size = min(filter(None, [cap, query.max_size]), default=None)
     try:
         source = source.loaded()
-        return source.described(_Recount(source, query, max_size).result())
+        result = _Recount(source, query, max_size).result()
+        if isinstance(result.rows, Rules):
+            _ = result.rows.adjusted  # Now, and within the time limit.
+        if query.sort == "affinity":
+            result = replace(result, lacks=lacking(source.stats.has_customers))
+        return source.described(result)
     except TooLargeError as error:
         advice = "ask for a higher `min_support=` or `min_count=`, or a lower `max_size=`"
         if not (max_size or isinstance(query, RulePage)) and query.kind == "all":
@@ -88,6 +95,10 @@ class _Recount:
                     _FEW_MAXIMAL if result.more and query.end > result.total else None
                 )
             return self._list_top(query.end)
+        if query.sort == "affinity" and self.source.fits:
+            source = self.source
+            finder = finder_for(source.whole(), source.slicer, query, source.limits.threads)
+            return best_by_affinity(finder, query, self.max_size, self._list, self._mine_top)
         if query.takes_every_rule and query.sort == "count":
             return self._list_top(query.end)
         return search_top_sets(self._list_top, query.end, query.sort == "count")
@@ -96,6 +107,9 @@ class _Recount:
         # One more shows a client that pages by `total` that there is another page.
         found = self._mine_across(0, n + 1)
         return replace(self._list(found), more=len(found) > n)
+
+    def _mine_top(self, n: int, max_size: int) -> Itemsets:
+        return replace(self, max_size=max_size)._mine_across(0, n)
 
     def _frequent(self) -> Itemsets:
         """Return every set that the unread baskets could bring up to the threshold."""
@@ -109,7 +123,7 @@ class _Recount:
 
     def _list(self, found: Itemsets) -> Result:
         source, query = self.source, self.query
-        found = replace(found, weight=source.weight, recount=source.count)
+        found = replace(found, weight=source.weight, recount=source.count, baskets=source)
         if isinstance(query, RulePage) and found.min_size > 1:
             with_sides = rules_of(found, source.limits.memory).table
             assert isinstance(with_sides, Itemsets)

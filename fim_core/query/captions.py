@@ -3,6 +3,15 @@
 from fim_core.itemsets.display import Row
 from fim_core.parsing.units import some
 
+_METHODS = {
+    "customers": "These are bought by the same customers.",
+    "baskets": "These are bought with the same things: a weaker sign than customers would give.",
+}
+_WITHOUT = {
+    "customers": "No customers are known, so each basket counts as another's.",
+    "prices": "No prices are known, so an offer looks like any other change.",
+}
+
 
 def heading_of(document: Row) -> list[str]:
     """Say which baskets the rows are about."""
@@ -32,6 +41,10 @@ def notes_of(document: Row, rows: int, if_empty: str) -> list[str]:
         notes.append(f"{reason[0].upper()}{reason[1:]}.")
     if rows and (unknown := document.get("unknown")):
         notes.append(f"No basket has {', '.join(map(repr, unknown))}.")
+    if rows and (method := document.get("method")):
+        notes.append(_METHODS[method])
+    elif rows:
+        notes += [_WITHOUT[what] for what in document.get("lacks", ())]
     if uncertain := document.get("uncertain"):
         notes.append(f"{some(uncertain, 'row')} may pass or fail, since counts have bounds.")
     if left_out := document.get("slice", {}).get("items_left_out"):

@@ -61,6 +61,11 @@ class Dataset(ABC):
     @abstractmethod
     def finder(self) -> ItemFinder: ...
 
+    @property
+    def may_have_customers(self) -> bool:
+        """False if it is known, without a pass, that no basket at hand has one."""
+        return True
+
     def slice_at_any_age(self, wanted: Slice, *columns: str) -> SlicedSource:
         """As `slice`, but a window also has the baskets in memory that are beyond its horizon."""
         return self.slice(wanted, *columns)
@@ -164,6 +169,11 @@ class WindowDataset(Dataset):
         return ItemFinder(
             self.catalog, sets, recent, ignored=ignored, current=recent.sold_in_window
         )
+
+    @property
+    def may_have_customers(self) -> bool:
+        blocks = self.recent.window_blocks if self.recent else ()
+        return any(block.baskets.customer_keys is not None for block in blocks)
 
     def is_long(self, wanted: Slice) -> bool:
         """Whether the slice may need baskets from before the horizon that are in memory."""

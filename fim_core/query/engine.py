@@ -22,6 +22,7 @@ from fim_core.query.queries.recommend import RecommendAllQuery, RecommendQuery
 from fim_core.query.queries.rules import RulesQuery
 from fim_core.query.queries.segments import SegmentsQuery
 from fim_core.query.queries.series import SeriesQuery
+from fim_core.query.queries.substitutes import SubstitutesQuery
 from fim_core.query.queries.trending import TrendingQuery
 from fim_core.query.result import ListResult, Result, joined
 
@@ -55,6 +56,7 @@ class QueryEngine:
     compare = _register(CompareQuery)
     recommend = _register(RecommendQuery)
     recommend_all = _register(RecommendAllQuery)
+    substitutes = _register(SubstitutesQuery)
     series = _register(SeriesQuery)
     segments = _register(SegmentsQuery)
     items = _register(ItemsQuery)

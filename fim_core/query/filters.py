@@ -56,15 +56,15 @@ class Slice(Options):
     across: str | None = option(
         TEXT, None, "Only sets whose items all differ in this column of the catalogue."
     )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.level and self.across:
-            raise InputError("`level=` and `across=` cannot go together: across is about products")
+    only: tuple[str, ...] = option(
+        CONDITIONS,
+        (),
+        "Only items that pass this in the catalogue, such as category=Tea. Repeatable.",
+    )
 
     @property
     def is_sliced(self) -> bool:
-        return bool(self.where or self.level or self.across) or self.has_period
+        return bool(self.where or self.level or self.across or self.only) or self.has_period
 
     @property
     def has_period(self) -> bool:

@@ -112,6 +112,7 @@ def _rules(
         antecedent=query.antecedent,
         consequent=query.consequent,
         max_consequent=query.max_consequent,
+        adjusted=True,
         **limits,
     )
 

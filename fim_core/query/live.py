@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fim_core.baskets.source import MemorySource
+from fim_core.baskets.baskets import Baskets
 from fim_core.change.finding import TrendDetector, find_trends
 from fim_core.change.review import review
 from fim_core.change.trends import Trends
@@ -82,9 +82,7 @@ class LiveWindow(QueryEngine):
         if needs_trends and (self._is_stale or self._dataset.view.trends is not self._trends):
             recent = self._recent.snapshot()
             by_time = recent.position.decay is None
-            self._refresh(
-                partial(review, read=lambda: MemorySource(recent.window()), by_time=by_time)
-            )
+            self._refresh(partial(review, read=recent.window_in_parts, by_time=by_time))
             self._trends = self._dataset.view.trends
         elif self._is_stale:
             self._refresh(find_trends)
@@ -101,7 +99,11 @@ def warm_up() -> None:
     """Compile the kernels of recounts, or load them, so that no query waits."""
     eclat.warm_up()
     window = LiveWindow()
-    window.update([["tea", "jam", "oat"]] * 2)
+    lists, values = [["tea", "jam", "oat"]] * 2, [[1, 2, 3]] * 2
+    window.update(Baskets.from_lists(lists, values=values, customers=["c", "d"]))
+    window.itemset(["tea"], exact=True)
     window.rules(contains="tea", max_consequent=2, exact=True).to_rows()
+    window.rules(sort="affinity")
     window.trending(exact=True)
     window.recommend("tea", customer="c")
+    window.substitutes("tea")

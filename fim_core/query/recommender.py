@@ -1,6 +1,7 @@
 """Recommendations from baskets that a program holds."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -49,7 +50,9 @@ class Recommender:
             never_offer=never_offer,
             timezone=timezone,
         )
-        self._index = build_recommender(dataset, Slice.of(**slicing))
+        wanted = Slice.of(**slicing)
+        self._index = build_recommender(dataset, replace(wanted, only=()))
+        self._defaults = {"only": wanted.only}
 
     def recommend(self, cart: Iterable[Item] | Item = (), **options: Any) -> list[dict[str, Any]]:
         """Return the rows of `GET /v1/recommendations`, whose parameters are the options."""
@@ -58,9 +61,9 @@ class Recommender:
     def advise(self, cart: Iterable[Item] | Item = (), **options: Any) -> Result:
         """Return the same `rows`, with the `unknown` items and the `reason` for an empty list."""
         refuse_unknown(options, CartOptions)
-        return RecommendQuery.of(cart, **options).look_up(self._index)
+        return RecommendQuery.of(cart, **self._defaults | options).look_up(self._index)
 
     def recommend_all(self, **options: Any) -> pa.Table:
         """Return every item's partners, as `GET /v1/recommendations/all` does."""
         refuse_unknown(options, RecommendOptions)
-        return RecommendAllQuery.of(**options).look_up(self._index).to_arrow()
+        return RecommendAllQuery.of(**self._defaults | options).look_up(self._index).to_arrow()

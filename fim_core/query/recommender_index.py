@@ -3,22 +3,16 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from fim_core.baskets.baskets import Baskets
-from fim_core.baskets.hashing import with_customer_keys
 from fim_core.choices import AnswerSource
-from fim_core.errors import TooLargeError
+from fim_core.query.base import CUSTOMER_COLUMNS
 from fim_core.query.dataset import Dataset, WindowDataset, why_unread
 from fim_core.query.filters import Slice
 from fim_core.query.result import NO_BASKETS, SliceSummary, why_ignored
-from fim_core.query.sliced_source import SlicedSource
 from fim_core.recommend.carts import Carts
 from fim_core.recommend.model import Model, run_of
 from fim_core.recommend.recommender import SliceRecommender
 from fim_core.window.recent import RecentSnapshot
 
-CUSTOMER_COLUMNS = "customers", "customer_keys"
-# The baskets, a joined copy of them, and the lists of each item's baskets.
-_COPIES = 3
 _BYTES_A_LINE = 8
 
 
@@ -50,7 +44,8 @@ def build_recommender(dataset: Dataset, wanted: Slice) -> RecommenderIndex:
         why_empty = None if model.baskets else NO_BASKETS
     else:
         source = dataset.slice_at_any_age(wanted, *CUSTOMER_COLUMNS)
-        model, labels = _model_of_slice(source), source.labels
+        model = Model.of(source.in_memory("to recommend from", "weights", "customer_keys"))
+        labels = source.labels
         summary = replace(source.summary(), weight=model.baskets)
         origin, place, why_empty = source.origin, source.place, source.why_empty
         why_partial = why_partial or source.why_partial
@@ -65,16 +60,6 @@ def build_recommender(dataset: Dataset, wanted: Slice) -> RecommenderIndex:
         model, carts, labels, dataset.finder.items, why_unknown, why_empty, dataset.never_offer
     )
     return RecommenderIndex(recommender, origin, summary, why_partial)
-
-
-def _model_of_slice(source: SlicedSource) -> Model:
-    parts, size = [], 0
-    for chunk in source:
-        parts.append(with_customer_keys(chunk).select("weights", "customer_keys"))
-        size += _COPIES * parts[-1].nbytes
-        if size > source.limits.memory and source.origin == "history":
-            raise TooLargeError("the period has too many baskets to recommend from", "shorten it")
-    return Model.of(Baskets.concat(parts))
 
 
 def _model_of_memory(recent: RecentSnapshot) -> Model:

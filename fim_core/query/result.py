@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NotRequired, Typed
 
 import msgspec
 
-from fim_core.choices import AnswerSource, Format
+from fim_core.choices import AnswerSource, Format, Lack
 from fim_core.itemsets.display import ROWS_SHOWN, Row, TableColumn, TextTable
 from fim_core.itemsets.exportable import Exportable
 from fim_core.query.captions import heading_of, notes_of
@@ -45,6 +45,7 @@ class Envelope(TypedDict):
     uncertain: Annotated[int, "Rows that pass or fail depending on their bounds."]
     complete: Annotated[bool, "False if a row that belongs here may be missing."]
     reason: NotRequired[Annotated[str, "Why the list is empty, or is less than the whole truth."]]
+    lacks: NotRequired[Annotated[list[Lack], "What the rows would use, if the baskets had it."]]
 
 
 class Layout(NamedTuple):
@@ -100,6 +101,8 @@ class Result(Exportable):
     """Why there are no rows, or they are less than the whole truth."""
     slice: SliceSummary | None = None
     details: Mapping[str, Any] = field(default_factory=dict)
+    lacks: Sequence[Lack] = ()
+    """What the rows would use, if the baskets had it."""
 
     def __getattr__(self, name: str) -> Any:
         if "layout" in vars(self):  # Not so while it is being copied or unpickled.
@@ -151,6 +154,7 @@ class Result(Exportable):
         members = {"slice": self.slice, "source": self.source, **self.details}
         members |= {"total": self.total, "more": self.more, "uncertain": self.uncertain}
         members |= {"complete": self.complete, "reason": self.reason}
+        members["lacks"] = list(self.lacks) or None
         document = {
             name: _as_json(value)
             for name, value in members.items()

@@ -11,10 +11,11 @@ import numpy as np
 
 from fim_core.baskets import ragged
 from fim_core.baskets.baskets import Baskets
+from fim_core.baskets.hashing import with_customer_keys
 from fim_core.baskets.names import find_codes
 from fim_core.baskets.source import BasketSource, MemorySource, Splittable
 from fim_core.choices import AnswerSource
-from fim_core.errors import InputError, TooSlowError
+from fim_core.errors import InputError, TooLargeError, TooSlowError
 from fim_core.itemsets.counted import CountedSets
 from fim_core.itemsets.counting import sum_sets
 from fim_core.limits import ResourceLimits
@@ -22,8 +23,10 @@ from fim_core.mining import auto
 from fim_core.native.arrays import Bools, Floats
 from fim_core.parsing.times import format_time
 from fim_core.query.result import NO_BASKETS, Result, SliceSummary, why_ignored
-from fim_core.query.slicer import ScanStats, Slicer, unplaced_items
+from fim_core.query.slicer import ScanStats, Slicer
 
+# The baskets, a joined copy of them, and a model's index.
+_COPIES = 3
 _NO_VALUES = (
     "these baskets have no prices to sort by: read them with `price_column=` or `value_column=`, "
     "or from messages with `price_path=` or `value_path=`"
@@ -85,12 +88,15 @@ class SlicedSource(BasketSource):
             chunk = chunk.select("labels", "times", "weights", *self.columns)
             if not rows.all():
                 chunk = chunk.take(rows)
+            chunk = with_customer_keys(chunk) if "customer_keys" in self.columns else chunk
             stats.note_kept(chunk)
-            if slicer.level or slicer.across:
+            if slicer.changes_items:
                 if chunk.names is not names:  # Chunks in memory share one dictionary.
-                    names, (new_codes, items) = chunk.names, slicer.item_codes(chunk.names)
-                stats.unplaced.update(unplaced_items(chunk, new_codes))
-                chunk = chunk.recoded(new_codes, items)
+                    names, items = chunk.names, slicer.items_of(chunk.names)
+                stats.unplaced.update(items.unplaced_in(chunk))
+                if "quantities" in self.columns and chunk.quantities is None and slicer.level:
+                    chunk = replace(chunk, quantities=np.ones(len(chunk.codes)))  # Lines may merge.
+                chunk = chunk.recoded(items.new_codes, items.names)
             yield replace(chunk, labels={}) if slicer.level else chunk
         if not self._stats:
             self._stats.append(stats)
@@ -123,6 +129,16 @@ class SlicedSource(BasketSource):
             return self
         held = MemorySource(self.narrowed(()).whole())
         return replace(self, source=held, _is_applied=True)
+
+    def in_memory(self, purpose: str, *columns: str) -> Baskets:
+        """Return all with these columns, for a model. A period of the history may be too large."""
+        parts, size = [], 0
+        for chunk in self:
+            parts.append(chunk.select(*columns))
+            size += _COPIES * parts[-1].nbytes
+            if size > self.limits.memory and self.origin == "history":
+                raise TooLargeError(f"the period has too many baskets {purpose}", "shorten it")
+        return Baskets.concat(parts)
 
     @property
     def stats(self) -> ScanStats:
@@ -175,6 +191,8 @@ class SlicedSource(BasketSource):
             return why_ignored(item)
         if any(map(len, self.narrowed([item]))):
             return None
+        if self.slicer.only:
+            return f"no basket in the {self.place} has {item!r}, or it fails `only=`"
         return f"unknown item {item!r}: no basket in the {self.place} has it"
 
     def why_not_together(self, items: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,7 @@ from fim_core.native.arrays import Bools, Int32s
 from fim_core.parsing.conditions import ColumnFilter, Condition, by_column
 from fim_core.parsing.periods import Period
 from fim_core.parsing.times import format_time
-from fim_core.parsing.units import some
+from fim_core.parsing.units import first_few, some
 from fim_core.query.filters import Slice
 
 NO_TIMES = (
@@ -30,7 +30,6 @@ NO_TIMES = (
     "where it is, and `day_first=` how to read a date such as 01/02/2026"
 )
 NO_SEGMENTS = "these baskets have none; `segment_column=` and `segment_path=` keep a field as one"
-_MOST_NAMED = 40
 
 
 @dataclass
@@ -47,6 +46,7 @@ class ScanStats:
     span: tuple[int, int] | None = None
     """These three are of the baskets in the slice."""
     has_values: bool = False
+    has_customers: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
     unplaced: set[str] = field(default_factory=set)
     """The items that were left out, since the catalogue lacks their level."""
@@ -67,6 +67,25 @@ class ScanStats:
             self._latest_labels = baskets.labels
         if baskets.values is not None and not self.has_values:
             self.has_values = not np.isnan(baskets.values).all()
+        if baskets.customer_keys is not None:
+            self.has_customers |= bool(baskets.customer_keys.any())
+
+
+class SliceItems(NamedTuple):
+    """What a slice makes of the items of a dictionary."""
+
+    new_codes: Int32s
+    """Among `names`, or -1."""
+    names: pa.StringArray
+    is_unplaced: Bools
+    """Whether it is left out only since the catalogue lacks its level."""
+
+    def unplaced_in(self, baskets: Baskets) -> list[str]:
+        if not self.is_unplaced.any():
+            return []
+        is_used = ragged.is_used(baskets.codes, len(self.new_codes))
+        codes = np.flatnonzero(is_used & self.is_unplaced)
+        return list(baskets.names.take(as_arrow(codes)).to_pylist())
 
 
 class _SegmentFilter:
@@ -96,23 +115,30 @@ class Slicer:
     level: str | None = None
     across: str | None = None
     catalog: Catalog = field(default_factory=Catalog)
+    only: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, wanted: Slice, clock: int | None, catalog: Catalog, zone: tzinfo = UTC) -> Self:
         """Fix what a slice means, for a stream whose latest basket came at `clock`."""
         conditions = tuple(map(Condition.parse, wanted.where))
         period = Period.of(wanted.from_, wanted.to, clock or 0, zone)
-        if level := wanted.level or wanted.across:
+        for name, level in (("level", wanted.level), ("across", wanted.across)):
             try:
-                catalog.codes_at(level, string_array([]))
+                if level:
+                    catalog.codes_at(level, string_array([]))
             except InputError as unknown:
-                unknown.option = "level" if wanted.level else "across"
+                unknown.option = name
                 raise
-        return cls(conditions, period, wanted.level, wanted.across, catalog)
+        catalog.are_offered(string_array([]), wanted.only, ())
+        return cls(conditions, period, wanted.level, wanted.across, catalog, wanted.only)
 
     @property
     def is_whole(self) -> bool:
-        return not (self.conditions or self.period or self.level or self.across)
+        return not (self.conditions or self.period or self.changes_items)
+
+    @property
+    def changes_items(self) -> bool:
+        return bool(self.level or self.across or self.only)
 
     @cached_property
     def _filters(self) -> dict[str, _SegmentFilter]:
@@ -137,18 +163,22 @@ class Slicer:
                     stats.segments[name].update(segment[in_period].sums())
         return keep
 
-    def item_codes(self, names: pa.StringArray) -> tuple[Int32s, pa.StringArray]:
-        """Return each name's code among the slice's items, or -1, and those items."""
-        new_codes, values = self.catalog.codes_at(self.level or self.across or "", names)
+    def items_of(self, names: pa.StringArray) -> SliceItems:
+        new_codes, items = np.arange(len(names), dtype=np.int32), names
         if self.level:
-            return new_codes, values
-        return np.where(new_codes < 0, -1, np.arange(len(names))).astype(np.int32), names
+            new_codes, items = self.catalog.codes_at(self.level, names)
+        is_placed = new_codes >= 0
+        if self.across:
+            groups, _ = self.catalog.groups_at(self.across, items, self.level)
+            is_placed &= np.append(groups, -1)[new_codes] >= 0
+        passes = self.catalog.are_offered(names, self.only, ())
+        return SliceItems(np.where(passes & is_placed, new_codes, -1), items, passes & ~is_placed)
 
     def going_across(self, sets: Itemsets) -> Itemsets:
         """Return the sets that have no two items alike in `across`, if the slice has one."""
         if not self.across:
             return sets
-        new_codes, values = self.catalog.codes_at(self.across, sets.names)
+        new_codes, values = self.catalog.groups_at(self.across, sets.names, self.level)
         as_baskets = Baskets(*ragged.gather(sets.starts, sets.sizes, sets.codes), sets.names)
         return sets.take(np.flatnonzero(as_baskets.recoded(new_codes, values).sizes == sets.sizes))
 
@@ -161,7 +191,7 @@ class Slicer:
         known = {name.casefold() for name in names}
         for condition in self.conditions:
             if condition.column.casefold() not in known:
-                there = f"the segments are {_listed(names)}" if names else NO_SEGMENTS
+                there = f"the segments are {first_few(names)}" if names else NO_SEGMENTS
                 cause = f"`where=` has the unknown segment {condition.column!r}: {there}"
                 raise InputError(cause, choices=names)
 
@@ -170,13 +200,14 @@ class Slicer:
         notes = [why] if (why := self.why_empty(stats)) else []
         if stats.unplaced:
             items = some(len(stats.unplaced), "item")
-            notes.append(f"left out {items} with no {self.level or self.across} in the catalogue")
+            levels = " or ".join(filter(None, [self.level, self.across]))
+            notes.append(f"left out {items} with no {levels} in the catalogue")
         return notes
 
     def why_empty(self, stats: ScanStats) -> str | None:
-        """Say why the slice has no baskets, and what there is."""
+        """Say why the slice has no baskets or no items, and what there is."""
         if stats.baskets:
-            return None
+            return self.catalog.why_none_passes(self.only)
         if not stats.in_period:
             if stats.whole_span is None:
                 return "no basket is in this period"
@@ -186,17 +217,9 @@ class Slicer:
         for name, counts in stats.segments.items():
             if name.casefold() in self._filters:
                 values = [value for value, _ in counts.most_common()]
-                there.append(f"{name} is {_listed(values)}" if values else f"none has a {name}")
+                there.append(f"{name} is {first_few(values)}" if values else f"none has a {name}")
         wanted = " and ".join(repr(str(condition)) for condition in self.conditions)
         return f"no basket has {wanted}: {'; '.join(there)}"
-
-
-def unplaced_items(baskets: Baskets, new_codes: Int32s) -> list[str]:
-    """Return the items of these baskets whose new code is -1."""
-    if new_codes.min(initial=0) >= 0:
-        return []
-    codes = np.flatnonzero(ragged.is_used(baskets.codes, len(new_codes)) & (new_codes < 0))
-    return list(baskets.names.take(as_arrow(codes)).to_pylist())
 
 
 def _widened(span: tuple[int, int] | None, baskets: Baskets) -> tuple[int, int] | None:
@@ -204,10 +227,3 @@ def _widened(span: tuple[int, int] | None, baskets: Baskets) -> tuple[int, int] 
         return span
     times = int(baskets.times.min()), int(baskets.times.max()), *(span or ())
     return min(times), max(times)
-
-
-def _listed(names: list[str]) -> str:
-    listed = ", ".join(map(repr, names[:_MOST_NAMED]))
-    if len(names) > _MOST_NAMED:
-        return f"{listed} and {len(names) - _MOST_NAMED:,} more"
-    return listed

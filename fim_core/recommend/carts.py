@@ -53,7 +53,7 @@ class Carts:
         """Return the entries that keep `across` from suggesting what is like these items."""
         if not self.across:
             return []
-        own, _ = self.catalog.codes_at(self.across, string_array(items))
+        own, _ = self.catalog.groups_at(self.across, string_array(items), self.level)
         groups = np.unique(self._group_of_value[own[own >= 0]]).tolist()
         return [number for group in groups if group >= 0 for number in (BARRED_GROUP, group)]
 
@@ -62,13 +62,13 @@ class Carts:
         """For `across`: each item's group, which is the code of one of its items."""
         if not self.across:
             return NO_CODES
-        values, _ = self.catalog.codes_at(self.across, self._model.names)
+        values, _ = self.catalog.groups_at(self.across, self._model.names, self.level)
         return np.maximum(self._group_of_value[values], 0)
 
     @cached_property
     def _group_of_value(self) -> Int32s:
         assert self.across
-        codes, values = self.catalog.codes_at(self.across, self._model.names)
+        codes, values = self.catalog.groups_at(self.across, self._model.names, self.level)
         groups = np.full(len(values) + 1, -1, np.int32)
         groups[codes] = np.arange(len(codes))
         return groups

@@ -226,7 +226,7 @@ class SliceRecommender:
         return f"{other} has sold with {which} often enough for a count of {least} (`min_count=`)"
 
     def _why_unplaced(self, item: str) -> str | None:
-        if level := self.carts.across:
-            own, _ = self.carts.catalog.codes_at(level, string_array([item]))
-            return f"the catalogue has no {level} for {item!r}" if own[0] < 0 else None
+        if across := self.carts.across:
+            own, _ = self.carts.catalog.groups_at(across, string_array([item]), self.carts.level)
+            return f"the catalogue has no {across} for {item!r}" if own[0] < 0 else None
         return None

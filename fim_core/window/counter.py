@@ -15,8 +15,8 @@ from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.names import labels_of
 from fim_core.change import finding
 from fim_core.change.finding import TrendDetector, WindowCounts, find_trends
-from fim_core.change.significance import Weights
 from fim_core.change.trends import Trends
+from fim_core.change.weights import Weights
 from fim_core.choices import Direction
 from fim_core.errors import InputError
 from fim_core.io.api import BasketsLike, as_baskets

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -13,8 +13,9 @@ from fim_core.baskets import ragged
 from fim_core.baskets.arrow import as_arrow
 from fim_core.baskets.baskets import Baskets
 from fim_core.baskets.dictionary import Dictionary
+from fim_core.baskets.hashing import with_customer_keys
 from fim_core.baskets.names import find_codes, labels_of
-from fim_core.baskets.source import BasketSource
+from fim_core.baskets.source import BasketSource, MemorySource
 from fim_core.native.arrays import Floats
 from fim_core.parsing.periods import Period
 from fim_core.window.position import WindowPosition
@@ -70,11 +71,29 @@ class RecentSnapshot:
 
     def since(self, start: int, columns: Collection[str]) -> Baskets:
         """Return the baskets from this sequence number on, joined."""
+        return Baskets.concat(self._parts_since(start, columns))
+
+    def _parts_since(self, start: int, columns: Collection[str]) -> list[Baskets]:
         blocks = [block for block in self.blocks if block.end > start]
         parts = [self.read(block, columns) for block in blocks]
         if blocks:
             parts[0] = parts[0][max(start - blocks[0].start, 0) :]
-        return Baskets.concat(parts)
+        return parts
+
+    def window_in_parts(
+        self, columns: Collection[str], later: Sequence[Baskets] = (), clock: int | None = None
+    ) -> BasketSource:
+        """As `window` with no copy, once the `later` baskets have come and set the `clock`."""
+        end, columns = self._horizon()[0], {*columns, "times"}
+        parts = self._parts_since(end, columns)
+        parts += [with_customer_keys(batch).select(*columns) for batch in later]
+        position = self.position
+        if later:
+            position = position._replace(end=end + sum(map(len, parts)), clock=clock)
+        for at, part in enumerate(parts):
+            end += len(part)
+            parts[at] = replace(part, weights=position.weights(part, end))
+        return MemorySource(*parts)
 
     def window(self, columns: Collection[str] = ("times",)) -> Baskets:
         """Return the baskets within the horizon, with their decayed weights."""

@@ -1,9 +1,9 @@
 """A block of the recent baskets."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,20 +18,46 @@ _PARTS_OF_ONE = 1000
 _UNKNOWN = np.iinfo(np.int32).min
 
 
+class PackedNumbers(NamedTuple):
+    """Most quantities take one byte, and most money four, as a whole number of thousandths."""
+
+    cells: NDArray[Any]
+    has_unknown: bool = False
+
+    @classmethod
+    def of(cls, numbers: Floats) -> Self:
+        if np.array_equal(small := numbers.clip(0, 255).round(), numbers):
+            return cls(small.astype(np.uint8))
+        parts = numbers * _PARTS_OF_ONE
+        whole = np.rint(parts)
+        if ((np.abs(whole - parts) > 1e-6) | (np.abs(whole) >= -_UNKNOWN)).any():
+            return cls(numbers)
+        return cls(np.nan_to_num(whole, nan=_UNKNOWN).astype(np.int32), bool(np.isnan(whole).any()))
+
+    def unpacked(self) -> Floats:
+        if self.cells.dtype != np.int32:
+            return self.cells.astype(np.float64, copy=False)
+        numbers: Floats = self.cells / _PARTS_OF_ONE
+        if self.has_unknown:
+            numbers[self.cells == _UNKNOWN] = np.nan
+        return numbers
+
+
 @dataclass(frozen=True, eq=False)
 class RecentBlock:
     """Baskets that never change, with times, and with codes in the dictionary of all blocks."""
 
     start: int
     baskets: Baskets
-    """Without their values, or the columns that no query reads."""
+    """Without the `packed` columns, or those that no query reads."""
     clock_before: int | None
     """No earlier basket is later than this."""
-    packed_values: NDArray[Any] | None
+    packed: Mapping[str, PackedNumbers]
 
     @classmethod
     def of(cls, start: int, baskets: Baskets, clock_before: int | None) -> Self:
-        packed = None if baskets.values is None else _packed(baskets.values)
+        columns = {"values": baskets.values, "quantities": baskets.quantities}
+        packed = {name: PackedNumbers.of(it) for name, it in columns.items() if it is not None}
         kept = replace(with_customer_keys(baskets), values=None, quantities=None, source_lines=None)
         return cls(start, kept, clock_before, packed)
 
@@ -49,18 +75,10 @@ class RecentBlock:
 
     def read(self, columns: Collection[str]) -> Baskets:
         baskets = self.baskets.select(*columns)
-        values = self.packed_values
-        if "values" not in columns or values is None:
-            return baskets
-        if values.dtype == np.int32:
-            values = values / _PARTS_OF_ONE
-            if self._has_unknown_values:
-                values[self.packed_values == _UNKNOWN] = np.nan
-        return replace(baskets, values=values)
-
-    @cached_property
-    def _has_unknown_values(self) -> bool:
-        return bool(np.any(self.packed_values == _UNKNOWN))
+        unpacked: dict[str, Any] = {
+            name: it.unpacked() for name, it in self.packed.items() if name in columns
+        }
+        return replace(baskets, **unpacked) if unpacked else baskets
 
     @property
     def end(self) -> int:
@@ -69,8 +87,8 @@ class RecentBlock:
     @cached_property
     def nbytes(self) -> int:
         """With room for `inverted_index`, so that the budget holds whether or not anyone asks."""
-        values = 0 if self.packed_values is None else self.packed_values.nbytes
-        return self.baskets.nbytes + values + InvertedIndex.most_bytes(self.baskets)
+        packed = sum(it.cells.nbytes for it in self.packed.values())
+        return self.baskets.nbytes + packed + InvertedIndex.most_bytes(self.baskets)
 
     @cached_property
     def inverted_index(self) -> InvertedIndex:
@@ -94,12 +112,3 @@ class RecentBlock:
     @property
     def clock(self) -> int:
         return self.span[1] if self.clock_before is None else max(self.span[1], self.clock_before)
-
-
-def _packed(values: Floats) -> NDArray[Any]:
-    """Most money is a whole number of thousandths, which takes half the room."""
-    parts = values * _PARTS_OF_ONE
-    whole = np.rint(parts)
-    if ((np.abs(whole - parts) > 1e-6) | (np.abs(whole) >= -_UNKNOWN)).any():
-        return values
-    return np.nan_to_num(whole, nan=_UNKNOWN).astype(np.int32)

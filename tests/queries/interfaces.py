@@ -19,6 +19,7 @@ QUERIES = {
     "compare": ("compare", "compare", "changes"),
     "recommend": ("recommendations", "recommend", "recommendations"),
     "recommend_all": ("recommendations/all", "recommend --all", None),
+    "substitutes": ("substitutes", "substitutes", "substitutes"),
     "series": ("series", "series", "series"),
     "segments": ("segments", "segments", "segments"),
     "items": ("items", "items", "items"),
@@ -48,6 +49,7 @@ def shop_of(folder, orders, catalog, decay=1e-4, timezone="UTC"):
     options = [f"--{name}={value}" for name, value in (settings | {"decay": decay}).items()]
     options += ["--items-path=lines[].sku", "--id-path=id", "--time-path=time"]
     options += ["--segment-path=store", "--value-path=lines[].paid", "--snapshot-timeout=1ms"]
+    options += ["--customer-path=customer"]
     with ExitStack() as stack:
         roomy, cramped = (
             stack.enter_context(ForkedService(*options, *more))
@@ -94,7 +96,7 @@ def rows_of(query, text):
     """The rows of a JSON document."""
     document, key = json.loads(text), QUERIES[query][2]
     if query == "itemset":
-        names = "items", "labels", "count", "count_max", "support", "value"
+        names = "items", "labels", "count", "count_max", "support", "value", "customers"
         return [{name: document[name] for name in names if name in document}]
     return document if key is None else document[key]
 

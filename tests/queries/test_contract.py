@@ -37,6 +37,7 @@ ASKED = {
     "itemset": [{"item": ["tea", "Best jam"]}],
     "rules": [
         {"sort": "lift", "max_size": 3, "limit": 10},
+        {"sort": "affinity", "max_size": 3, "limit": 10},
         {"min_count": 5, "antecedent": "tea", "max_consequent": 2, "max_size": 3, "limit": 99},
     ],
     "trending": [{"limit": 10, "exact": True}],
@@ -47,6 +48,7 @@ ASKED = {
         {"item": ["tea"], "customer": "c3", "only": "aisle!=bakery"},
     ],
     "recommend_all": [{"limit": 2, "min_lift": 0}],
+    "substitutes": [{"item": "Best gin"}],
     "series": [{"item": ["tea", "jam"], "step": "1w"}],
     "segments": [{}],
     "items": [{"q": "best"}],
@@ -83,10 +85,14 @@ def test_every_query_is_asked_here():
     assert {it.names.route for it in engine.QUERIES} == {QUERIES[query][0] for query in ASKED}
 
 
-@pytest.mark.parametrize("wanted", [{}, {"where": "store!=York"}, {"across": "aisle"}], ids=name_of)
+@pytest.mark.parametrize(
+    "wanted",
+    [{}, {"where": "store!=York", "only": "aisle!=grains"}, {"across": "aisle"}],
+    ids=name_of,
+)
 @pytest.mark.parametrize(("query", "options"), CASES, ids=name_of)
 def test_a_period_has_the_same_rows_everywhere(shop, fim, query, options, wanted):
-    answers = everywhere(shop, fim, query, **PERIOD, **options, **wanted)
+    answers = everywhere(shop, fim, query, **PERIOD, **options | wanted)
     expected = rounded(answers["open_baskets"])
     assert expected
     assert rounded(answers) == dict.fromkeys(answers, expected)

@@ -6,6 +6,11 @@ from tests.released.interfaces import as_built, as_released, flag_facts, route_f
 
 # The changelog has the upgrade step for each.
 CHANGED = {"fim publish --timezone default UTC"}
+# What was refused is now taken: a customer needs no cart.
+LOOSENED = {
+    "paths /v1/recommendations get parameters item required true",
+    "paths /v1/recommendations get parameters item schema minItems 1.0",
+}
 
 
 @pytest.fixture(scope="module")
@@ -17,4 +22,4 @@ def built():
 def test_all_that_0_2_0_offered_is_still_offered(built, facts):
     released = set(facts(as_released("0.2.0")))
     assert len(released) > 500
-    assert sorted(released - set(facts(built)) - CHANGED) == []
+    assert sorted(released - set(facts(built)) - CHANGED - LOOSENED) == []

@@ -24,9 +24,9 @@ _DETECTORS = (
     orders.blank_numbers,
     orders.numbering,
     orders.checks,
+    details.customer,
 )
 _OF_DETAILS = (
-    details.customer,
     details.segments,
     money.values,
     money.discount,

@@ -42,7 +42,7 @@ def one_hot(
     # Unlike a total or an age, a quantity is 0 in some row.
     counts = [n for n, its in numbers.items() if insists or (0 in its and not (its % 1).any())]
     if odd := _without(unknown, counts):
-        if insists or len(flags + counts) >= 2 * len(odd):
+        if insists or sum(map(sample.is_filled, flags + counts)) >= 2 * len(odd):
             raise _about_odd(odd, set(odd) <= numbers.keys())
         return None
     if not (flags or len(counts) > 1 or (counts and insists)):

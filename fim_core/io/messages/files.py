@@ -144,7 +144,7 @@ def _account(batch: Batch, line_numbers: Sequence[int], report: ReadReport) -> N
 def _part(baskets: Baskets, places: Int64s, settings: ReadSettings, report: ReadReport) -> Part:
     report.titles.labels.update(baskets.labels)
     if not settings.with_details:
-        return Part(baskets.select("ids"), places)
+        return Part(baskets.select("ids", "customers"), places)
     assert baskets.times is not None
     times = np.column_stack([baskets.times] * 2)
     asked = [name for name, _ in settings.options.paths("segment_path")]

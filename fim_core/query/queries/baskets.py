@@ -58,15 +58,18 @@ class BasketsQuery(Query):
         from fim_core.query.sliced_source import marked
 
         slicer = dataset.slicer(self)
-        # The orders show their own items, so the level is only for choosing them.
-        source = dataset.slice(replace(self, level=None, across=None), *self.columns)
+        # The orders show their own items, so the slice's are only for choosing them.
+        source = dataset.slice(replace(self, level=None, across=None, only=()), *self.columns)
         orders: list[dict[str, Any]] = []
         try:
             for chunk in source.backwards():
-                at_level = chunk.select()
-                if self.level or self.across:
-                    at_level = at_level.recoded(*slicer.item_codes(chunk.names))
-                [(_, holds, _)] = marked([at_level], self.items)
+                sliced = chunk.select()
+                if slicer.changes_items:
+                    items = slicer.items_of(chunk.names)
+                    sliced = sliced.recoded(items.new_codes, items.names)
+                [(_, holds, _)] = marked([sliced], self.items)
+                if self.only:
+                    holds &= sliced.sizes > 0
                 rows = np.flatnonzero(holds)[::-1]
                 found = dataset.catalog.labelled(chunk.take(rows[: self.limit - len(orders)]))
                 orders += _orders(found, has_times=dataset.clock is not None)
@@ -74,7 +77,9 @@ class BasketsQuery(Query):
                     return Result(self.layout, orders, source.origin, len(orders), more=True)
         except TooSlowError:
             return Result(self.layout, orders, source.origin, len(orders)).lacking(_OUT_OF_TIME)
-        why = None if orders else "no basket has these items together"
+        why = None
+        if not orders:
+            why = dataset.catalog.why_none_passes(self.only) or "no basket has these items together"
         return replace(self.result(source, orders, why, total=len(orders)), slice=None)
 
 

@@ -1,19 +1,25 @@
 """The count of one set."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import MISSING, dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NotRequired
 
-from fim_core.errors import InputError
+from fim_core.errors import InputError, TooLargeError
 from fim_core.itemsets.display import ITEMSET_COLUMNS
 from fim_core.parsing.options import SET, option
-from fim_core.query.base import CounterQuery, Names
+from fim_core.query.base import CUSTOMER_COLUMNS, CounterQuery, Names
 from fim_core.query.queries.itemsets import Itemset
 from fim_core.query.result import NO_BASKETS, Envelope, Layout, Result
 
 if TYPE_CHECKING:
     from fim_core.query.dataset import Dataset
+    from fim_core.query.sliced_source import SlicedSource
     from fim_core.window.view import View
+
+
+class ItemsetRow(Itemset):
+    customers: NotRequired[Annotated[int, "How many different ones its baskets have."]]
 
 
 class OneItemset(Envelope):
@@ -29,8 +35,8 @@ class ItemsetQuery(CounterQuery):
     )
 
     names = Names("itemset", "get_itemset", "Itemsets", command="itemset", argument="items")
-    layout = Layout(None, Itemset, ITEMSET_COLUMNS, OneItemset)
-    columns = ("values",)
+    layout = Layout(None, ItemsetRow, ITEMSET_COLUMNS, OneItemset)
+    columns = ("values", *CUSTOMER_COLUMNS)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,6 +60,9 @@ class ItemsetQuery(CounterQuery):
                 f"the counter does not list it, and knows only that it counts up to {most:.3g}"
             )
         row = self._row(count, most, sets.weight, sets.labels)
+        if self.exact is None and not is_last_resort and dataset.may_have_customers:
+            with suppress(TooLargeError):
+                row |= self._customers(dataset.slice(self, *CUSTOMER_COLUMNS))
         return Result(self.layout, [row], "counter", 1, reason=why, details={"listed": not why})
 
     def run(self, dataset: "Dataset") -> Result:
@@ -66,8 +75,18 @@ class ItemsetQuery(CounterQuery):
         row = self._row(count, count + source.unread_weight, source.weight, source.labels)
         if source.stats.has_values:
             row["value"] = float(value)
+        row |= self._customers(source)
         why = self._why_too_long(dataset) if count else source.why_not_together(self.items)
         return self.result(source, [row], why, total=1, details={"listed": not why})
+
+    def _customers(self, source: "SlicedSource") -> dict[str, int]:
+        from fim_core.itemsets.customers import crowds_of
+        from fim_core.itemsets.itemsets import listed
+
+        if not source.stats.has_customers:
+            return {}
+        crowds = crowds_of(listed([[]]), source.narrowed(self.items))
+        return {"customers": crowds.customers.item()}
 
     def _row(
         self, count: float, most: float, weight: float, labels: Mapping[str, str]

@@ -41,8 +41,8 @@ class SetsOrRulesQuery(CounterQuery, SetPage):
     def run(self, dataset: "Dataset") -> Result:
         from fim_core.query.by_recount import recount_sets
 
-        source = dataset.slice(self, "values") if self.sort == "value" else dataset.slice(self)
-        result = recount_sets(source, self, self.size_cap(dataset))
+        columns = ("values",) if self.sort == "value" else self.columns
+        result = recount_sets(dataset.slice(self, *columns), self, self.size_cap(dataset))
         return replace(result, details={"exact": True}) if self.exact else result
 
 

@@ -1,6 +1,6 @@
 """What goes with a cart, and with every item."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict
 
 from fim_core.errors import InputError
@@ -84,7 +84,13 @@ _NOTHING = "Nothing to suggest"
 
 
 @dataclass(frozen=True)
-class _RecommenderQuery(IndexedQuery["RecommenderIndex"], RecommendOptions):
+class _RecommenderQuery(RecommendOptions, IndexedQuery["RecommenderIndex"]):
+    @property
+    def index_slice(self) -> Slice:
+        """`only` limits what is offered, and not the cart."""
+        wanted = super().index_slice
+        return replace(wanted, only=()) if self.only else wanted
+
     @staticmethod
     def build_index(dataset: "Dataset", wanted: Slice) -> "RecommenderIndex":
         from fim_core.query.recommender_index import build_recommender
@@ -123,7 +129,8 @@ class RecommendQuery(_RecommenderQuery, CartOptions):
 
     @property
     def needs_baskets(self) -> bool:
-        return self.is_sliced or self.fill or self.sort == "likely" or bool(self.customer)
+        is_plain = not (self.fill or self.sort == "likely" or self.customer)
+        return self.index_slice.is_sliced or not is_plain
 
     def from_counter(
         self, dataset: "Dataset", view: "View", *, is_last_resort: bool

@@ -17,7 +17,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_late
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fim_core.query.dataset import WindowDataset
-from fim_service.api.set_metrics import SegmentMetrics, set_metrics
+from fim_service.api.set_metrics import PacedMetrics, SegmentMetrics, affinity_metrics, set_metrics
 from fim_service.runtime.timings import Timings
 from fim_service.store.records import Head, Report
 from fim_service.stream.parts import Stream
@@ -40,8 +40,9 @@ class Exporter:
         # Scrapes take turns on a thread, apart from the queries: they must work when those queue.
         self._turn = asyncio.Lock()
         self._sets_text: WeakKeyDictionary[WindowDataset, bytes] = WeakKeyDictionary()
-        segment = stream.settings.metrics_segment
-        self._segments = SegmentMetrics(segment, self._text) if segment else None
+        self._paced = [PacedMetrics(affinity_metrics, self._text)]
+        if segment := stream.settings.metrics_segment:
+            self._paced.append(PacedMetrics(SegmentMetrics(segment), self._text))
 
     async def scrape(self) -> bytes:
         stream = self._stream
@@ -61,8 +62,8 @@ class Exporter:
             dataset = (await self._stream.recent.backed_view()).dataset
             if dataset not in self._sets_text:
                 self._sets_text[dataset] = await asyncio.to_thread(self._text, set_metrics(dataset))
-            of_segments = await self._segments.text(dataset) if self._segments else b""
-            return self._sets_text[dataset] + of_segments
+            of_recounts = await asyncio.gather(*(it.text(dataset) for it in self._paced))
+            return self._sets_text[dataset] + b"".join(of_recounts)
 
     def _text(self, metrics: Iterable[Metric]) -> bytes:
         return generate_latest(_OfStream(self._stream.settings.stream, metrics))

@@ -85,6 +85,7 @@ class SnapshotSlice(BaseModel):
     to: str | None
     level: str | None
     across: str | None
+    only: list[str]
 
 
 class SnapshotRequested(Probe):

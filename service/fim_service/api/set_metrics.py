@@ -1,6 +1,6 @@
 """The metrics that name itemsets: a fixed number of the top sets, trends and rules.
 
-The top sets for the commonest values of one segment each take a recount, so they are paced.
+The rules by affinity, and the top sets for the values of a segment, take recounts and are paced.
 """
 
 import asyncio
@@ -35,7 +35,7 @@ Labels = dict[str, str]
 _TOP = 20
 _TOP_OF_A_SIZE = 10
 _SIZES = ("1", "2", "3", "4+")
-_RULES_TRIED = 500
+_RULES_TRIED, _RULES_BY_AFFINITY = 500, 100
 # A rule that says more than "this is popular", and has been seen more than by chance.
 _RULE_MIN_LIFT, _RULE_MIN_COUNT = 1.2, 5
 # What breaks a line, drives a terminal or turns the direction of the text around.
@@ -43,7 +43,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _VALUES, _SETS_OF_A_VALUE = 10, 10
 WAIT_SECONDS = 1.0
 REST_TO_WORK = 9
-"""After a count of the segment, so many times its duration pass before the next."""
+"""After a recount, so many times its duration pass before the next."""
 
 
 def set_metrics(dataset: WindowDataset) -> Iterator[Metric]:
@@ -71,8 +71,12 @@ def set_metrics(dataset: WindowDataset) -> Iterator[Metric]:
         ("support_now", "A trend's support in the short window."),
         ("support_before", "A trend's support in the main window."),
         ("new", "1 if a trend has a product that was not sold before, or else 0."),
+        (
+            "price_change",
+            "The unit price since a trend began over that before, less 1.",
+        ),
     ):
-        samples = ((labels, float(row[field])) for labels, row in trends if row[field] is not None)
+        samples = ((labels, float(it[field])) for labels, it in trends if it.get(field) is not None)
         yield _gauge(f"trending_{field}", meaning, samples)
     yield _gauge(
         "trending_since_timestamp_seconds",
@@ -87,6 +91,19 @@ def set_metrics(dataset: WindowDataset) -> Iterator[Metric]:
     for field in ("confidence", "lift", "support"):
         samples = ((labels, rule[field]) for labels, rule in rules)
         yield _gauge(f"rule_{field}", f"The {field} of the top {_TOP} rules.", samples)
+
+
+def affinity_metrics(dataset: WindowDataset) -> Iterator[Metric]:
+    """Take the strongest rule of each set, if it is significant."""
+    by_set: dict[frozenset[str], Row] = {}
+    with suppress(InputError):  # The recent baskets cannot be had.
+        for rule in QueryEngine(dataset).rules(sort="affinity", limit=_RULES_BY_AFFINITY):
+            if rule["significant"] and len(by_set) < _TOP:
+                by_set.setdefault(frozenset(rule["antecedent"] + rule["consequent"]), rule)
+    for field in ("affinity", "adjusted_lift"):
+        samples = ((_naming_rule(rule), rule[field]) for rule in by_set.values())
+        meaning = f"The {field.replace('_', ' ')} of the top {_TOP} rules by affinity."
+        yield _gauge(f"rule_{field}", meaning, samples)
 
 
 def _top_of_size(dataset: WindowDataset, size: int) -> list[Row]:
@@ -143,17 +160,20 @@ def _quoted_if_unclear(name: str) -> str:
     return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", quoted)
 
 
-class SegmentMetrics:
+class PacedMetrics:
     """A scrape waits briefly for a new count, and otherwise gets the last one."""
 
-    def __init__(self, segment: str, as_text: Callable[[Iterable[Metric]], bytes]) -> None:
-        self._segment = segment
+    def __init__(
+        self,
+        count: Callable[[WindowDataset], Iterable[Metric]],
+        as_text: Callable[[Iterable[Metric]], bytes],
+    ) -> None:
+        self._count = count
         self._as_text = as_text
         self._text = b""
         self._counted: Callable[[], WindowDataset | None] = lambda: None
         self._counting: asyncio.Task[None] | None = None
         self._due_at = 0.0
-        self._has_warned = False
 
     async def text(self, dataset: WindowDataset) -> bytes:
         if (
@@ -168,12 +188,18 @@ class SegmentMetrics:
     async def _renew(self, dataset: WindowDataset) -> None:
         started, text = time.monotonic(), b""
         try:
-            text = await asyncio.to_thread(lambda: self._as_text(self._metrics(dataset)))
+            text = await asyncio.to_thread(lambda: self._as_text(self._count(dataset)))
         finally:
             self._text, self._counting, now = text, None, time.monotonic()
             self._due_at = now + REST_TO_WORK * (now - started)
 
-    def _metrics(self, dataset: WindowDataset) -> list[Metric]:
+
+class SegmentMetrics:
+    def __init__(self, segment: str) -> None:
+        self._segment = segment
+        self._has_warned = False
+
+    def __call__(self, dataset: WindowDataset) -> list[Metric]:
         shares: list[tuple[Labels, float]] = []
         supports: list[tuple[Labels, float]] = []
         for value, weight in self._weights(dataset).most_common(_VALUES):

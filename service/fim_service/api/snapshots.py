@@ -85,7 +85,7 @@ def describe_snapshot(snapshot: Snapshot) -> dict[str, Any]:
     if asked := snapshot.custom:
         since, until = map(_time, period_of(snapshot))
         wanted: dict[str, Any] = {"where": asked.where, "from": since, "to": until}
-        wanted |= {"level": asked.level, "across": asked.across}
+        wanted |= {"level": asked.level, "across": asked.across, "only": asked.only}
         described |= {"slice": wanted, "ticket": asked.ticket}
     return described | times | {"min_counts": snapshot.thresholds()}
 
@@ -204,6 +204,7 @@ async def _ask_for_custom(stream: Stream, asked: SnapshotOptions) -> str:
         where=asked.where,
         level=asked.level,
         across=asked.across,
+        only=asked.only,
         min_support=None if asked.min_support is None else float(asked.min_support),
         min_count=asked.min_count,
         max_size=asked.max_size,

@@ -29,7 +29,7 @@ _COMMANDS = {
     ),
     "evaluate": (
         "evaluate:evaluate",
-        "Measure the recommendations on your own latest orders, beside best sellers.",
+        "Measure the recommendations on your own latest orders, with customers and without.",
     ),
     "simulate": ("demo:simulate", "Feed a demo stream from the generated shop."),
     "restore": ("serve:restore_app", "Bring a stream back from its history, into an empty store."),

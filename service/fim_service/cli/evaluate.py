@@ -94,6 +94,8 @@ def evaluate(
             raise InputError(why)
         split = evaluation.hold_out(source.whole(), share, carts, seed)
         decay = DECAY if decay is None and half_life is None else decay
+        if wanted.level and wanted.across:
+            raise InputError("evaluate with `level=` or with `across=`, not both")
         products = None if wanted.level else dataset.catalog
         earlier = open_dataset(split.earlier, decay=decay, half_life=half_life, catalog=products)
         recommender = build_recommender(earlier, Slice(across=wanted.across)).recommender

@@ -118,9 +118,9 @@ def mine(
         )
         with terminal_progress() as progress:
 
-            def find(top_sets: int | None) -> Itemsets:
+            def find(top_sets: int | None, max_size: int | None) -> Itemsets:
                 # A single item gives no rule, so it must not take a place among the top sets.
-                needs_pairs = wants_rules and top_sets and query.max_size != 1
+                needs_pairs = wants_rules and top_sets and max_size != 1
                 return batch.mine(
                     source,
                     query.min_support,
@@ -128,7 +128,7 @@ def mine(
                     top=top_sets,
                     algorithm=algorithm,
                     min_size=max(query.min_size, 2) if needs_pairs else query.min_size,
-                    max_size=query.max_size,
+                    max_size=max_size,
                     kind=query.kind,
                     threads=threads,
                     memory=memory,
@@ -141,7 +141,7 @@ def mine(
             best = None
             if wants_rules:
                 best = best_rules(find, query, top, memory, read_catalog(products))
-            found = find(top) if best is None else best.details["itemsets"]
+            found = find(top, query.max_size) if best is None else best.details["itemsets"]
             assert found.report is not None
             _explain(found.report, time.monotonic() - started)
         if best is not None:

@@ -69,7 +69,7 @@ async def run_in_process(job: SnapshotJob, seconds: float) -> Snapshot:
 def run_job(job: SnapshotJob) -> Snapshot:
     snapshot, catalog = job.snapshot, pickle.loads(job.catalog) if job.catalog else Catalog()
     source = snapshot_baskets(snapshot, job.history, job.files, catalog)
-    if not (source.slicer.level or source.slicer.across):
+    if not source.slicer.changes_items:
         # To count the baskets needs none of their items.
         times = snapshot_baskets(snapshot, job.history, job.files, catalog, ("times",))
         source = source.with_stats(times.stats)

@@ -76,7 +76,8 @@ def snapshot_baskets(
     if conditions:
         columns = (*columns, "segments")
     stored = replace(stored, period=period, columns=columns, span=span_of(files, snapshot.clock))
-    return SlicedSource(stored, Slicer(conditions, period, asked.level, asked.across, catalog))
+    slicer = Slicer(conditions, period, asked.level, asked.across, catalog, asked.only)
+    return SlicedSource(stored, slicer)
 
 
 def load_itemsets(folder: Folder, snapshot: Snapshot, memory: int = 1 << 30) -> Itemsets:
@@ -140,7 +141,7 @@ class SnapshotCounter:
 
     def _is_unchanged(self, source: SlicedSource) -> bool:
         is_revised = any(file.revision for file in self.files)
-        if source.slicer.level or source.slicer.across or is_revised:
+        if source.slicer.changes_items or is_revised:
             singles = self.listed.filter(max_size=1)
             if not np.array_equal(source.count(singles), singles.count):
                 return False

@@ -131,6 +131,7 @@ class CustomRequest(Record, frozen=True, kw_only=True):
     min_support: float | None = None
     min_count: int | None = None
     max_size: int | None = None
+    only: tuple[str, ...] = ()
 
 
 class Snapshot(Record, frozen=True, kw_only=True):

@@ -57,6 +57,8 @@ class Answers:
     async def ask(self, query: Query) -> tuple[PublishedView, Result]:
         """Return the result, and the view that it is about."""
         published = self._live.published
+        if isinstance(query, CounterQuery) and query.columns and query.exact is None:
+            published = await self._recent.backed_view()  # They add to the counter's rows.
         result = await self._if_settled(published.dataset, query)
         if result is None:
             try:

@@ -2,14 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
 from fim_core.baskets.baskets import Baskets
-from fim_core.baskets.source import BasketSource, MemorySource
+from fim_core.baskets.source import BasketSource
 from fim_core.change.finding import WindowCounts
 from fim_core.errors import InputError
 from fim_core.window.position import WindowPosition
@@ -30,7 +30,7 @@ _WAIT_SECONDS = 5
 _RETRY_SECONDS = 1
 _EXPIRY_SECONDS = 10
 _LEAST_BASKET_BYTES = 16
-_KEPT: tuple[ColumnName, ...] = (*TO_COUNT, "segments", "values", "customers")
+_KEPT: tuple[ColumnName, ...] = (*TO_COUNT, "segments", "values", "quantities", "customers")
 
 
 class Held(NamedTuple):
@@ -43,15 +43,9 @@ class Held(NamedTuple):
     def is_by_time(self) -> bool:
         return self.recent.position.decay is None
 
-    def source(self, window: WindowCounts) -> BasketSource:
+    def source(self, window: WindowCounts, columns: Collection[str]) -> BasketSource:
         """Return them all, with their weights in this window."""
-        position = self.recent.position._replace(end=window.baskets, clock=window.clock_ms)
-        earlier, end = self.recent.window(), self.recent.position.end
-        batches = [replace(earlier, weights=position.weights(earlier, end))]
-        for batch in self.later:
-            end += len(batch)
-            batches.append(replace(batch.select("times"), weights=position.weights(batch, end)))
-        return MemorySource(*batches)
+        return self.recent.window_in_parts(columns, self.later, window.clock_ms)
 
 
 class Recent:

@@ -135,14 +135,14 @@ class Snapshotting:
 
     def _plan(self, custom: CustomRequest | None) -> SnapshotJob:
         snapshot, settings = self._describe(custom), self._settings
-        has_levels = custom is not None and bool(custom.level or custom.across)
+        needs_catalog = custom is not None and bool(custom.level or custom.across or custom.only)
         return SnapshotJob(
             snapshot,
             self._history.location,
             self._index.files,
             settings.snapshot_memory,
             settings.dask,
-            pickle.dumps(self._live.catalog) if has_levels else b"",
+            pickle.dumps(self._live.catalog) if needs_catalog else b"",
         )
 
     async def _run_job(self, job: SnapshotJob) -> None:

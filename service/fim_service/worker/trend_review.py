@@ -60,4 +60,6 @@ class TrendReview:
         none = find_trends(window._replace(counts=narrow.counts.take(np.empty(0, np.int64))))
         if not (self._is_put_off and earlier):
             return none
-        return replace(none, up=earlier.up, down=earlier.down, labels=earlier.labels)
+        return replace(
+            none, up=earlier.up, down=earlier.down, labels=earlier.labels, lacks=earlier.lacks
+        )

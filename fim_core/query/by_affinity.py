@@ -1,0 +1,83 @@
+"""The rules with the highest affinity among all, which no threshold need be given for."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+from fim_core.baskets.baskets import Baskets
+from fim_core.change.tables import match_rows
+from fim_core.itemsets.itemsets import Itemsets, joined
+from fim_core.itemsets.rules import Rules
+from fim_core.limits import DEFAULT_MAX_SIZE
+from fim_core.mining.high_affinity import HighAffinitySets
+from fim_core.native.threads import Threads
+from fim_core.query.filters import DEFAULT_LIMIT, RulePage
+from fim_core.query.result import Result
+from fim_core.query.slicer import Slicer
+
+_STEP, _LOWEST_BAR = 0.8, 1.5
+_COMMONEST_SETS = 5000
+
+
+def best_by_affinity(
+    finder: HighAffinitySets,
+    query: RulePage,
+    max_size: int | None,
+    rank: Callable[[Itemsets], Result],
+    mine_top: Callable[[int, int], Itemsets],
+) -> Result:
+    """Lower a bar, until the sets that may reach it fill the page with rules that do.
+
+    `rank` gives the page of some sets' rules, and `mine_top` so many of the commonest sets up to a
+    size. The bars do not depend on the length of the page.
+    """
+    size = cap = max_size or max(DEFAULT_MAX_SIZE, query.min_size)
+    bar, tried, why = finder.guess(DEFAULT_LIMIT), list[Itemsets](), None
+    while True:
+        bar = bar if bar >= _LOWEST_BAR else -math.inf
+        sets = finder.reaching(bar, size, query.max_consequent)
+        if sets is None:
+            tried = [_union([*tried, mine_top(_COMMONEST_SETS, cap)], cap)]
+            if size > 2 >= query.min_size:
+                size, why = 2, _why_pairs_only(bar)
+                continue
+            why = f"{_too_many(bar)}, so some were not tried: set `min_support=` or `min_count=`"
+            return replace(rank(tried[0]), more=True).lacking(why)
+        tried = [_union([sets, *tried], cap)]
+        found = rank(tried[0])
+        if bar == -math.inf or _is_above(found, query, bar):
+            return replace(found, more=bar > -math.inf or bool(why)).lacking(why)
+        bar *= _STEP
+
+
+def finder_for(
+    baskets: Baskets, slicer: Slicer, query: RulePage, threads: int | None
+) -> HighAffinitySets:
+    """The baskets are those of the slice."""
+    groups = None
+    if slicer.across:
+        groups, _ = slicer.catalog.groups_at(slicer.across, baskets.names, slicer.level)
+    baskets, given = baskets.select("weights", "customer_keys"), query.item_filters["contains"]
+    return HighAffinitySets(baskets, given, query.exclude, groups, Threads(threads))
+
+
+def _union(tables: list[Itemsets], max_size: int) -> Itemsets:
+    sets, *others = tables
+    for other in others:
+        sets = joined([sets, other.take(match_rows(other, sets) < 0)])
+    return replace(sets, min_size=2, max_size=max_size)
+
+
+def _is_above(found: Result, query: RulePage, bar: float) -> bool:
+    assert isinstance(found.rows, Rules)
+    return len(found.rows) == query.limit and bool((found.rows["affinity"] >= bar).all())
+
+
+def _too_many(bar: float) -> str:
+    return "there are too many sets" + (
+        f" that may reach an affinity of {bar:.1f}" if bar > 0 else ""
+    )
+
+
+def _why_pairs_only(bar: float) -> str:
+    return f"{_too_many(bar)}, so rules of three items or more may be missing: try `max_size=2`"
