@@ -145,8 +145,9 @@ def by_chance():
     listing = 0
     for seed in range(NULL_SHOPS):
         chance = random.Random(seed)
-        sizes = chance.choice([2000, 4000, 12_000]), chance.choice([40, 120, 400])
-        orders = crowd.shop(seed, *sizes, customers=chance.choice([60, 300, 1500]))
+        sizes = chance.choice([2000, 4000, 12_000]), chance.choice([20, 120, 400])
+        customers, favourites = chance.choice([60, 300, 3000]), chance.choice([0, 6])
+        orders = crowd.shop(seed, *sizes, customers, favourites=favourites)
         listing += bool(crowd.findings(orders))
     yield (
         f"Of {NULL_SHOPS} made-up shops with no associations, those with any finding",

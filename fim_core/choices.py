@@ -28,7 +28,8 @@ Measure: TypeAlias = Literal[
     "consequent_support",
 ]
 AdjustedMeasure: TypeAlias = Literal["expected", "adjusted_lift", "affinity"]
-Sort: TypeAlias = Literal["count", Measure, AdjustedMeasure]
+PlainSort: TypeAlias = Literal["count", Measure]
+Sort: TypeAlias = Literal[PlainSort, AdjustedMeasure]
 
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 ADJUSTED_MEASURES: tuple[AdjustedMeasure, ...] = get_args(AdjustedMeasure)

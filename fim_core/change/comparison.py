@@ -12,7 +12,7 @@ from fim_core.change.finding import LEAST_BASKETS, Change, Counts, find_changes,
 from fim_core.change.sides import Sides
 from fim_core.change.tempering import Tempering
 from fim_core.errors import TooLargeError
-from fim_core.itemsets.g_test import threshold
+from fim_core.itemsets.g_test import change_threshold
 from fim_core.itemsets.itemsets import Itemsets, joined, listed
 from fim_core.limits import ResourceLimits
 from fim_core.mining.eclat import eclat
@@ -44,7 +44,7 @@ def compare_sides(
     baskets, stride = _sample(sides.commoner(sign).map(tempering.applied), limits.memory // 4)
     sets, raised = _common_sets(sides, sign, baskets, stride, max_size, limits)
     counts, tempered = sides.counts(keep(sets), tempering)
-    least_z = threshold(max(len(sets), _possible_sets(baskets, stride, max_size)))
+    least_z = change_threshold(max(len(sets), _possible_sets(baskets, stride, max_size)))
     why_partial = None
     if raised:
         used = ", ".join(f"{count:,.0f} at size {size}" for size, count in raised.items())

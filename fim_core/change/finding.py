@@ -11,7 +11,7 @@ from fim_core.change.causes import Movement, find_causes
 from fim_core.change.trends import DIRECTIONS, Trend, Trends
 from fim_core.change.weights import Weights
 from fim_core.choices import Direction
-from fim_core.itemsets.g_test import threshold, z_score
+from fim_core.itemsets.g_test import change_threshold, z_score
 from fim_core.itemsets.index import find_row
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.itemsets.splits import with_subsets
@@ -112,7 +112,7 @@ def find_trends(
     """Return what is trending. The `earlier` trends go on at a lower threshold."""
     if not window.baskets:
         return Trends(trend_ratio=window.trend_ratio)
-    least_z, counts = threshold(window.tracked), window.counts
+    least_z, counts = change_threshold(window.tracked), window.counts
     if counts.are_alike:
         return Trends(reason=_WARMING_UP, threshold=least_z, trend_ratio=window.trend_ratio)
     going = []
@@ -133,7 +133,7 @@ def find_trends(
 
 def suspects(window: WindowCounts, earlier: Trends | None) -> WindowCounts:
     """Keep the sets that move, with their subsets; or none, if none can be trending."""
-    counts, least_z = window.counts, threshold(window.tracked)
+    counts, least_z = window.counts, change_threshold(window.tracked)
     rows = [np.empty(0, np.int64)]
     if not window.baskets or counts.are_alike:
         return window._replace(counts=counts.take(rows[0]))

@@ -7,7 +7,7 @@ import msgspec
 
 from fim_core.choices import Direction, Lack
 from fim_core.errors import InputError
-from fim_core.itemsets.g_test import threshold
+from fim_core.itemsets.g_test import change_threshold
 from fim_core.parsing.times import format_time
 
 DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
@@ -40,7 +40,7 @@ class Trends(msgspec.Struct, frozen=True):
     down: tuple[Trend, ...] = ()
     reason: str | None = "no baskets yet"
     """Why little or nothing can be found just now, if that is so."""
-    threshold: float = threshold(0)
+    threshold: float = change_threshold(0)
     """The size of z at which a trend starts."""
     labels: dict[str, str] = {}
     trend_ratio: float = 10

@@ -20,7 +20,6 @@ from fim_core.native.arrays import Bools, Floats, Int32s, Int64s
 
 _TINY = 1e-300
 _FIRST_TRIED = 8
-_SHOPS_TO_ONE_FALSE_FINDING = 100
 # The model of sizes is not exact, and in very many baskets its error would pass any test.
 _LEAST_ADJUSTED_LIFT = 1.25
 
@@ -60,7 +59,9 @@ def adjusted_measures(
 
     adjusted_lift, sizes = count / np.maximum(expected, _TINY), table.sizes.take(rules.sets)
     least = [_least_affinity(profiles, size) for size in range(sizes.max(initial=0) + 1)]
-    significant = (affinity >= np.take(least, sizes)) & (adjusted_lift >= _LEAST_ADJUSTED_LIFT)
+    significant = affinity >= np.take(least, sizes)
+    most_expected = profiles.expected(lefts[significant], rights[significant], saturating=True)
+    significant[significant] = count[significant] >= _LEAST_ADJUSTED_LIFT * most_expected
     return AdjustedMeasures(expected, adjusted_lift, affinity, customers, significant)
 
 
@@ -90,7 +91,7 @@ def _possible_leaders(affinity: Floats, best: int | None) -> Iterator[Int64s]:
 def _least_affinity(profiles: SizeProfiles, size: int) -> float:
     """Return what chance alone is unlikely to give any rule of so many items that a basket has."""
     sets = profiles.totals @ [float(math.comb(it, size)) for it in range(len(profiles.totals))]
-    return threshold(_SHOPS_TO_ONE_FALSE_FINDING * size * float(sets))
+    return threshold(size * float(sets))
 
 
 def highest_affinity(count: Any, weight: float, size: int, max_consequent: int = 1) -> Any:

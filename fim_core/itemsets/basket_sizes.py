@@ -34,10 +34,13 @@ class SizeProfiles(NamedTuple):
         """Return the share of the baskets that hold each set, by sizes from 0 to `LARGE`."""
         return self.counts[:, : LARGE + 1] / np.maximum(self.totals, _TINY)
 
-    def expected(self, lefts: Int32s, rights: Int32s) -> Floats:
-        """Return the expected count of each rule, given the rows of its two sides."""
+    def expected(self, lefts: Int32s, rights: Int32s, saturating: bool = False) -> Floats:
+        """Return the expected count of each rule, given the rows of its two sides.
+
+        `saturating` is higher: what nearly all baskets hold, they hold however few places are left.
+        """
         expected = np.empty(len(lefts))
-        _expect(self, writable(lefts, np.int32), writable(rights, np.int32), expected)
+        _expect(self, writable(lefts, np.int32), writable(rights, np.int32), saturating, expected)
         return expected
 
 
@@ -96,7 +99,9 @@ def _add_items(scan: Scan, rows: Int64s, counts: Floats) -> None:
 
 
 @lean_kernel
-def _expect(profiles: SizeProfiles, lefts: Int32s, rights: Int32s, expected: Floats) -> None:
+def _expect(
+    profiles: SizeProfiles, lefts: Int32s, rights: Int32s, saturating: bool, expected: Floats
+) -> None:
     counts, totals, large_sizes, set_sizes, _ = profiles
     for rule in range(len(expected)):
         left, right, total = lefts[rule], rights[rule], 0.0
@@ -104,10 +109,11 @@ def _expect(profiles: SizeProfiles, lefts: Int32s, rights: Int32s, expected: Flo
             if counts[left, column] == 0:
                 continue
             size = large_sizes[left] if column == LARGE else column
-            above, below = counts[left, column] * counts[right, column], max(totals[column], _TINY)
+            share, room = min(counts[right, column] / totals[column], 1), 1.0
             # The left side takes some of the basket's places.
             for placed in range(set_sizes[right]):
-                above *= max(size - set_sizes[left] - placed, 0)
-                below *= max(size - placed, 1)
-            total += above / below
+                room *= max(size - set_sizes[left] - placed, 0) / max(size - placed, 1)
+            total += counts[left, column] * (
+                1 - (1 - share) ** room if saturating else share * room
+            )
         expected[rule] = total

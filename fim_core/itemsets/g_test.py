@@ -7,6 +7,7 @@ import numpy as np
 from fim_core.native.arrays import Floats
 
 _TINY = 1e-12
+_MOST_COMMON_SETS = 3000
 
 
 def z_score(seen: Floats, trials: Floats | float, share: Floats, dispersion: float) -> Floats:
@@ -23,8 +24,13 @@ def z_score(seen: Floats, trials: Floats | float, share: Floats, dispersion: flo
 
 
 def threshold(hypotheses: float) -> float:
-    """Return the z that chance alone is unlikely to give any of so many sets."""
-    return max(3.0, math.sqrt(2 * math.log(max(hypotheses, 1))))
+    """Return the z that chance gives any of so many tests in under one shop of a thousand."""
+    return math.sqrt(2 * math.log(100 * max(hypotheses, 1)))
+
+
+def change_threshold(sets: int) -> float:
+    """The same for a change in any of these sets. Of very many, most are too rare to be tested."""
+    return threshold(max(min(sets, _MOST_COMMON_SETS), sets / 100))
 
 
 def _log_ratio(above: Floats, below: Floats) -> Floats:

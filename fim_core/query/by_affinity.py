@@ -16,6 +16,7 @@ from fim_core.query.result import Result
 from fim_core.query.slicer import Slicer
 
 _STEP, _LOWEST_BAR = 0.8, 1.5
+_MOST_RAISES = 3
 _COMMONEST_SETS = 5000
 
 
@@ -33,21 +34,25 @@ def best_by_affinity(
     """
     size = cap = max_size or max(DEFAULT_MAX_SIZE, query.min_size)
     bar, tried, why = finder.guess(DEFAULT_LIMIT), list[Itemsets](), None
+    lowest, raised = math.inf, 0
     while True:
         bar = bar if bar >= _LOWEST_BAR else -math.inf
-        sets = finder.reaching(bar, size, query.max_consequent)
-        if sets is None:
-            tried = [_union([*tried, mine_top(_COMMONEST_SETS, cap)], cap)]
-            if size > 2 >= query.min_size:
-                size, why = 2, _why_pairs_only(bar)
-                continue
-            why = f"{_too_many(bar)}, so some were not tried: set `min_support=` or `min_count=`"
-            return replace(rank(tried[0]), more=True).lacking(why)
-        tried = [_union([sets, *tried], cap)]
-        found = rank(tried[0])
-        if bar == -math.inf or _is_above(found, query, bar):
-            return replace(found, more=bar > -math.inf or bool(why)).lacking(why)
-        bar *= _STEP
+        if (sets := finder.reaching(bar, size, query.max_consequent)) is not None:
+            tried, lowest = [_union([sets, *tried], cap)], bar
+            found = rank(tried[0])
+            if bar == -math.inf or _is_above(found, query, bar):
+                return replace(found, more=bar > -math.inf or bool(why)).lacking(why)
+            bar *= _STEP
+        elif not tried and raised < _MOST_RAISES:
+            bar, raised = max(bar, _LOWEST_BAR) / _STEP**2, raised + 1
+        else:
+            if not why:
+                tried = [_union([*tried, mine_top(_COMMONEST_SETS, cap)], cap)]
+            if not size > 2 >= query.min_size:
+                found = replace(rank(tried[0]), more=True).lacking(why)
+                return found.lacking(_why_partial(lowest, "rules", "set `min_count=`"))
+            size = 2
+            why = _why_partial(lowest, "rules of three items or more", "try `max_size=2`")
 
 
 def finder_for(
@@ -73,11 +78,6 @@ def _is_above(found: Result, query: RulePage, bar: float) -> bool:
     return len(found.rows) == query.limit and bool((found.rows["affinity"] >= bar).all())
 
 
-def _too_many(bar: float) -> str:
-    return "there are too many sets" + (
-        f" that may reach an affinity of {bar:.1f}" if bar > 0 else ""
-    )
-
-
-def _why_pairs_only(bar: float) -> str:
-    return f"{_too_many(bar)}, so rules of three items or more may be missing: try `max_size=2`"
+def _why_partial(lowest: float, rules: str, advice: str) -> str:
+    below = f" under an affinity of {lowest:.1f}" if lowest < math.inf else ""
+    return f"there are too many sets to try, so {rules} may be missing{below}: {advice}"

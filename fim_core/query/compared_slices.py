@@ -16,7 +16,7 @@ from fim_core.change.trends import known, named
 from fim_core.choices import Direction, Lack, lacking
 from fim_core.itemsets.counting import sum_sets
 from fim_core.itemsets.customers import crowds_of
-from fim_core.itemsets.g_test import threshold
+from fim_core.itemsets.g_test import change_threshold
 from fim_core.itemsets.itemsets import listed
 from fim_core.query.result import SliceSummary
 from fim_core.query.sliced_source import SlicedSource
@@ -25,7 +25,7 @@ from fim_core.query.sliced_source import SlicedSource
 class ChangeRows(NamedTuple):
     rows: list[dict[str, Any]]
     why_none: str
-    least_z: float = threshold(0)
+    least_z: float = change_threshold(0)
     why_partial: str | None = None
     lacks: Sequence[Lack] = ()
 

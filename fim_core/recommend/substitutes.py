@@ -12,11 +12,13 @@ from fim_core.itemsets.g_test import threshold
 from fim_core.native.arrays import Bools, Floats, Int32s, Int64s
 from fim_core.recommend.companions import Companions
 
+_TINY = 1e-9
 LEAST_SHARED = 3
 """Fewer customers, or baskets, show nothing."""
 _DOUBT = 5
-"""Is added to an item's customers, so that one with very few does not lead by chance."""
-_SHOPS_TO_ONE_FALSE_FINDING = 100
+"""Shrinks the score of an item that has hardly sold, so that it does not lead by chance."""
+_MOST_EXPLAINED = 0.5
+"""Among few items, a customer's number of them would otherwise explain all."""
 
 
 class Scores(NamedTuple):
@@ -46,6 +48,7 @@ class Substitutes:
             found = self._by_customers(item)
         else:
             similarities = self._companions.similarities(item)
+            similarities *= self.counts / (self.counts + _DOUBT)
             found = Scores(np.where(self.counts >= LEAST_SHARED, similarities, 0))
         # What is bought with it does not take its place.
         together = _counts_beside(self.baskets, item)
@@ -53,13 +56,29 @@ class Substitutes:
         return found._replace(scores=found.scores * apart)
 
     def _by_customers(self, item: int) -> Scores:
-        """The correlation, φ, of "has ever bought"."""
+        """The correlation, φ, of "has ever bought", less what follows from buying a lot."""
         both, total = _counts_beside(self._purchases, item), len(self._purchases)
-        mine, theirs = float(self._buyers[item]), self._buyers.astype(float)
-        spread = mine * (total - mine) * (theirs + _DOUBT) * np.maximum(total - theirs, 1)
-        phi = np.where(both >= LEAST_SHARED, (both * total - mine * theirs) / np.sqrt(spread), 0)
-        least_z = threshold(_SHOPS_TO_ONE_FALSE_FINDING * int(np.count_nonzero(theirs)))
+        buyers, (with_breadth, variances) = self._buyers, self._breadth
+        covariances = both - buyers * (buyers[item] / total) - with_breadth * with_breadth[item]
+        phi = covariances / np.sqrt((variances + _DOUBT) * max(variances[item], _TINY))
+        phi[both < LEAST_SHARED] = 0
+        least_z = threshold(int(np.count_nonzero(buyers)))
         return Scores(phi, both, phi * np.sqrt(total) >= least_z)
+
+    @cached_property
+    def _breadth(self) -> tuple[Floats, Floats]:
+        """Regress "has ever bought" on the number of a customer's different items.
+
+        Return, by item, the root of the sum of squares that this explains, and the sum left.
+        """
+        sizes, buyers = self._purchases.sizes, self._buyers
+        breadth = sizes - sizes.mean()
+        breadth /= np.linalg.norm(breadth) or 1
+        explained = np.bincount(self._purchases.codes, breadth.repeat(sizes), len(buyers))
+        squares = buyers * (1 - buyers / len(sizes))
+        most = np.sqrt(_MOST_EXPLAINED * squares)
+        explained = explained.clip(-most, most)
+        return explained.astype(float), squares - explained**2
 
     @cached_property
     def _purchases(self) -> Baskets:

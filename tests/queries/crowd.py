@@ -118,7 +118,7 @@ def findings(orders):
     """The significant rules, and the trends and changes each way, that a shop has."""
     window = LiveWindow(2.4 / len(orders), max_size=2)
     window.update(as_baskets(orders))
-    rules = window.rules(sort="affinity", from_=day(0), limit=10)
+    rules = window.rules(sort="affinity", from_=day(0), exact=True, max_size=3)
     found = {"rules": [it["antecedent"] + it["consequent"] for it in rules if it["significant"]]}
     for way in ("up", "down"):
         lists = {

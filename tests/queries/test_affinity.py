@@ -153,7 +153,7 @@ def test_with_too_many_larger_sets_a_rare_pair_is_still_found_and_the_rest_is_sa
     assert (found.complete, "three items or more" in found.reason) == (False, True)
     assert shop.rules(sort="affinity", max_size=2).complete
     monkeypatch.setattr(high_affinity, "_MOST_SETS", 5)
-    assert "some were not tried" in shop.rules(sort="affinity").reason
+    assert "so rules may be missing" in shop.rules(sort="affinity").reason
 
 
 def test_one_households_habit_leads_by_lift_and_not_by_affinity():

@@ -5,6 +5,7 @@ import random
 from collections import Counter, defaultdict
 from itertools import permutations
 
+import numpy as np
 import pytest
 
 from fim_core import InputError, LiveWindow, open_baskets
@@ -18,12 +19,21 @@ def by_customers(orders, item):
     for order in filter(lambda it: it.customer, orders):
         for each in order.items:
             bought[each].add(order.customer)
-    total, mine = len(set().union(*bought.values())), len(bought[item])
+    everyone = sorted(set().union(*bought.values()))
+    breadths = [sum(who in buyers for buyers in bought.values()) for who in everyone]
+
+    def has(item):
+        return np.array([float(who in bought[item]) for who in everyone])
+
+    def with_breadth(item):
+        return np.clip(np.corrcoef(has(item), breadths)[0, 1], -(0.5**0.5), 0.5**0.5)
+
     for other, buyers in bought.items():
-        both, theirs = len(buyers & bought[item]), len(buyers)
-        spread = mine * (total - mine) * (theirs + 5) * max(total - theirs, 1)
-        if both >= 3:
-            yield other, (both * total - mine * theirs) / math.sqrt(spread)
+        if len(buyers & bought[item]) >= 3:
+            mine, theirs = with_breadth(item), with_breadth(other)
+            partial = np.corrcoef(has(item), has(other))[0, 1] - mine * theirs
+            doubt = 5 / (has(other).var() * len(everyone))
+            yield other, partial / math.sqrt((1 - mine**2) * (1 - theirs**2 + doubt))
 
 
 def by_baskets(orders, item):
@@ -41,8 +51,9 @@ def by_baskets(orders, item):
         ]
 
     for other in totals:
-        if len(crowd.holding(orders, [other])) >= 3:
+        if (count := len(crowd.holding(orders, [other]))) >= 3:
             product = sum(a * b for a, b in zip(profile(item), profile(other), strict=True))
+            product *= count / (count + 5)
             yield other, product / math.hypot(*profile(item)) / math.hypot(*profile(other))
 
 
@@ -107,6 +118,11 @@ def test_only_and_across_limit_the_substitutes_and_not_the_item(tmp_path):
     assert "unknown item 'eel'" in shop.substitutes("eel").reason
     with pytest.raises(InputError, match="`item=` must be an item"):
         shop.substitutes(" ")
+
+
+def test_those_who_come_often_and_buy_everything_make_no_substitute():
+    shop = open_baskets(crowd.as_baskets(crowd.shop(0, orders=8000, customers=900)))
+    assert not any(row["significant"] for n in range(30) for row in shop.substitutes(f"i{n}"))
 
 
 def test_an_item_that_every_customer_buys_is_judged_by_baskets():

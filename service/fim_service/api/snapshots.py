@@ -12,10 +12,11 @@ import pyarrow as pa
 from fastapi import APIRouter, Path, Request, Response
 
 from fim_core.change.tables import ComparedTable, changes
+from fim_core.choices import PlainSort
 from fim_core.io.catalog import Catalog
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.limits import MAX_PAGE_ROWS
-from fim_core.parsing.options import SHARE, SWITCH, OptionType, option, whole_number
+from fim_core.parsing.options import SHARE, SWITCH, OptionType, one_of, option, whole_number
 from fim_core.parsing.times import format_time
 from fim_core.parsing.units import Share
 from fim_core.query.filters import RulePage, SetFilter, SetPage, Slice
@@ -262,6 +263,10 @@ class _SnapshotSets(SetPage):
 @dataclass(frozen=True)
 class _SnapshotRules(RulePage):
     """The rules of a snapshot's itemsets."""
+
+    sort: PlainSort = option(
+        one_of(PlainSort), "count", "The measure to order rules by. For affinity, ask /v1/rules."
+    )
 
     layout = RulesQuery.layout._replace(envelope=Envelope)
 

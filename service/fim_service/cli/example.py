@@ -34,7 +34,12 @@ _CATEGORIES = {
     "mulled wine 6",
     "Household": "toilet paper 4.2, toothpaste 2, cat food 3.9, nappies 7.5, baby wipes 1.5, "
     "charcoal 6, tissues 1.3, cough syrup 4.6, sun cream 7, candles 3",
+    "Dairy alternatives": "oat drink 1.8, soya drink 1.5",
 }
+_FRESH = "Bakery", "Dairy", "Fruit", "Vegetables", "Meat and fish"
+# One customer in so many takes one of these, on a share of their visits.
+_ALTERNATIVES, _ONE_IN, _VISITS = ("oat drink", "soya drink"), 8, 0.3
+_OFFER, _OFFER_DAY, _OFFER_PRICE = ("charcoal", "sausages", "burger buns"), 175, 0.8
 
 
 def example(folder: Path = Path(), /) -> None:
@@ -57,8 +62,15 @@ def example(folder: Path = Path(), /) -> None:
         _write(
             orders, "order_id,time,store,customer,sku,name,quantity,unit_price", _lines(products)
         )
-    _write(catalog, "sku,name,category", ((products[name][0], name, c) for c, name, _ in listed))
+    rows = ((products[name][0], name, c, _department_of(c)) for c, name, _ in listed)
+    _write(catalog, "sku,name,category,department", rows)
     print(f"Wrote {orders} ({_DAYS * _ORDERS_A_DAY:,} orders) and {catalog}.")
+
+
+def _department_of(category: str) -> str:
+    if category == "Household":
+        return "Home"
+    return "Fresh" if category in _FRESH else "Grocery"
 
 
 def _lines(products: dict[str, tuple[str, float]]) -> Iterator[tuple[object, ...]]:
@@ -77,12 +89,18 @@ def _lines(products: dict[str, tuple[str, float]]) -> Iterator[tuple[object, ...
     shares["croissants"] = np.where(stores == "Bath", 0.2, 0.04)
     baskets = Shop().baskets_with(count, shares)
     customers = regulars_of(baskets, stores.tolist(), _CUSTOMERS_A_STORE)
+    alternatives = random.choice(_ALTERNATIVES, count)
+    takes_one = (customers % _ONE_IN == 0) & (random.random(count) < _VISITS)
     for number, items in enumerate(baskets.to_lists()):
+        if takes_one[number]:
+            items.append(alternatives[number])
         day, turn = divmod(number, _ORDERS_A_DAY)
         time = _FIRST_DAY + timedelta(day, turn * _OPEN_SECONDS // _ORDERS_A_DAY)
         order = 10_001 + number, time, stores[number], f"C{101 + customers[number]}"
         for name, quantity in zip(items, random.geometric(0.75, len(items)), strict=True):
             sku, price = products[name]
+            if name in _OFFER and day >= _OFFER_DAY:
+                price *= _OFFER_PRICE
             yield *order, sku, name, quantity, f"{price:.2f}"
 
 

@@ -157,7 +157,7 @@ def _chosen(
         if name not in options:
             raise InputError(f"{flag(name)} needs {' or '.join(map(flag, switches))}")
     if argument in options and options[argument].default is MISSING and argument not in given:
-        raise InputError("name the items")
+        raise InputError(f"name the {argument}")
     if "limit" in options:
         given.setdefault("limit", options["limit"].default)
     return query, given

@@ -47,7 +47,7 @@ class MineOutput:
         sets, report = self.itemsets, self.report
         text = some(len(sets), "itemset" if sets.kind == "all" else f"{sets.kind} itemset")
         is_cut = len(sets) == self.top if self.best is None else self.best.more
-        if is_cut:
+        if is_cut and not (self.rules is not None and self.rules.sort == "affinity"):
             text = f"the top {text}"
         if sets.max_size is not None:
             least = f"{sets.min_size} to" if sets.min_size > 1 else "up to"
