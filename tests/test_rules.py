@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from fim_core import DecayingCounter, InputError, Itemsets, mine
-from fim_core.choices import SORTS
+from fim_core.choices import MEASURES
 from fim_core.itemsets import export, index
 
 
@@ -165,7 +165,7 @@ def test_a_filter_keeps_the_rules_that_pass_it(options, passes, most):
     assert_same(table_of(counts, len(baskets)).rules(max_consequent=most, **options), expected)
 
 
-@pytest.mark.parametrize("sort", SORTS)
+@pytest.mark.parametrize("sort", ["count", *MEASURES])
 def test_pages_are_slices_of_one_order(sort):
     baskets = random_baskets(3, "abcdefghijk")[:6] * 2  # Few baskets, so many ties.
     rules = table_of(count_all(baskets), len(baskets)).rules().take(np.arange(600))

@@ -126,8 +126,8 @@ def test_a_trend_at_the_threshold_does_not_flap_and_keeps_its_start():
     counter.update([["a", "b"][: 1 + (n % 10 == 0)] for n in range(30_000)])
     remembering, forgetting, starts = [], [], set()
     for look in range(40):
-        # The share of b swings about the one at which z is 3.
-        bought = 20 if look % 2 else 6
+        # The share of b swings about the one at which z is the threshold.
+        bought = 21 if look % 2 else 6
         counter.update([["a", "b"][: 1 + (n < bought)] for n in range(100)])
         rows = counter.trending()
         remembering.append(bool(rows))

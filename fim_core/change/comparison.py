@@ -44,12 +44,13 @@ def compare_sides(
     baskets, stride = _sample(sides.commoner(sign).map(tempering.applied), limits.memory // 4)
     sets, raised = _common_sets(sides, sign, baskets, stride, max_size, limits)
     counts, tempered = sides.counts(keep(sets), tempering)
-    least_z = change_threshold(max(len(sets), _possible_sets(baskets, stride, max_size)))
+    hypotheses = max(len(sets), _possible_sets(baskets, stride, max_size))
     why_partial = None
     if raised:
         used = ", ".join(f"{count:,.0f} at size {size}" for size, count in raised.items())
         why_partial = f"there were too many sets to try those that count under {used}"
-    return Comparison(find_changes(counts, tempered, sign, least_z), counts, least_z, why_partial)
+    changes = find_changes(counts, tempered, sign, hypotheses)
+    return Comparison(changes, counts, change_threshold(hypotheses), why_partial)
 
 
 def z_of(items: tuple[str, ...], sides: Sides, tempering: Tempering) -> float:

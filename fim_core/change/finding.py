@@ -11,7 +11,7 @@ from fim_core.change.causes import Movement, find_causes
 from fim_core.change.trends import DIRECTIONS, Trend, Trends
 from fim_core.change.weights import Weights
 from fim_core.choices import Direction
-from fim_core.itemsets.g_test import change_threshold, z_score
+from fim_core.itemsets.g_test import change_threshold, threshold, z_score
 from fim_core.itemsets.index import find_row
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.itemsets.splits import with_subsets
@@ -23,7 +23,7 @@ LEAST_BASKETS = 5
 # Hysteresis: a trend goes on until it fails the same tests at this share of their thresholds.
 _HOLD = 0.6
 LEAST_COUNT = _HOLD * LEAST_BASKETS
-# The test that an item belongs in a set has far fewer hypotheses, so this share of z is enough.
+# The test that an item belongs in a set has far fewer hypotheses, so a lower z is enough.
 _BELONGING = 0.75
 _MOST_RELATED = 50
 _MOST_SUSPECTS = 10_000
@@ -118,7 +118,7 @@ def find_trends(
     going = []
     for direction in DIRECTIONS:
         known = (earlier or Trends()).going(direction)
-        changes = find_changes(counts, tempered, SIGNS[direction], least_z, known)
+        changes = find_changes(counts, tempered, SIGNS[direction], window.tracked, known)
         going.append(
             tuple(
                 _carried_on(as_trend(change, counts, window.clock_ms, window.baskets), known)
@@ -167,10 +167,12 @@ def find_changes(
     counts: Counts,
     tempered: Counts | None,
     sign: int,
-    least_z: float,
+    hypotheses: int,
     earlier: tuple[Trend, ...] = (),
 ) -> list[Change]:
     """Return one set a cause, the strongest first."""
+    least_z = change_threshold(hypotheses)
+    belonging = _BELONGING * max(3, threshold(hypotheses / 100))
     z, baskets, (sets, short, weights, *_) = lower_score(counts, tempered, sign, least_z)
     moving = np.flatnonzero(z >= _HOLD * least_z)
     held, leniency = _held(earlier, sets, moving), np.ones(len(sets))
@@ -180,7 +182,7 @@ def find_changes(
         return []
     movement = Movement(sets, short, weights, sign, z, leniency)
     changes = []
-    for row, own, related in find_causes(movement, moving, is_trending, held, _BELONGING * least_z):
+    for row, own, related in find_causes(movement, moving, is_trending, held, belonging):
         items, others = (
             tuple(sorted(sets.names[code].as_py() for code in codes)) for codes in (own, related)
         )

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from fim_core.io.catalog import Catalog
 from fim_core.itemsets.itemsets import Itemsets
 from fim_core.limits import MAX_PAGE_ROWS
-from fim_core.query.filters import DEFAULT_LIMIT, RuleFilter
+from fim_core.query.filters import DEFAULT_LIMIT, RuleFilter, RulePage
 from fim_core.query.item_finder import ItemFinder
-from fim_core.query.queries.rules import RulesQuery
 from fim_core.query.result import Result
 from fim_core.query.slicer import Slicer
 
@@ -41,10 +39,10 @@ def why_only_top(sets: int) -> str:
 
 def best_rules(
     mine: Callable[[int | None, int | None], Itemsets],
-    query: RulesQuery,
+    query: RulePage,
     n: int | None,
     memory: str,
-    catalog: Catalog,
+    slicer: Slicer,
 ) -> Result:
     """Return the first `n` rules of what a batch miner finds, or with a threshold and no `n`, all.
 
@@ -58,7 +56,7 @@ def best_rules(
         return replace(rank(sets), more=len(sets) == top_sets)
 
     def rank(sets: Itemsets) -> Result:
-        wanted = query.with_items(ItemFinder(catalog, sets).items)
+        wanted = query.with_items(ItemFinder(slicer.catalog, sets).items)
         rules = sets.rules(adjusted=True, memory=memory, **wanted.as_dict(RuleFilter))
         rules = rules.sorted_by(query.sort)
         asked = wanted.antecedent + wanted.consequent
@@ -73,7 +71,7 @@ def best_rules(
         return among(None)
     if query.sort == "affinity" and query.kind == "all":
         page = replace(query, limit=min(n, MAX_PAGE_ROWS))
-        if (best := _by_affinity(mine, rank, page, catalog)) is not None:
+        if (best := _by_affinity(mine, rank, page, slicer)) is not None:
             return best
     found = search_top_sets(among, n, is_by_count)
     return among(None) if query.has_threshold and not found.complete else found
@@ -82,8 +80,8 @@ def best_rules(
 def _by_affinity(
     mine: Callable[[int | None, int | None], Itemsets],
     rank: Callable[[Itemsets], Result],
-    query: RulesQuery,
-    catalog: Catalog,
+    query: RulePage,
+    slicer: Slicer,
 ) -> Result | None:
     """Search all sets, if the miner has the baskets in memory."""
     from fim_core.query.by_affinity import best_by_affinity, finder_for
@@ -99,7 +97,6 @@ def _by_affinity(
         sets = replace(sets, baskets=first.baskets, labels=first.labels)
         return rank(replace(sets, report=replace(report, min_count=least)))
 
-    query = query.with_items(ItemFinder(catalog, first).items)
-    slicer = Slicer(level=query.level, across=query.across, catalog=catalog)
+    query = query.with_items(ItemFinder(slicer.catalog, first).items)
     finder = finder_for(baskets, slicer, query, threads=None)
     return best_by_affinity(finder, query, query.max_size, as_mined, mine)

@@ -31,16 +31,6 @@ def test_files_and_the_service_give_the_same_changes(fim, start_service, sales):
 def test_a_segment_is_set_against_the_others_and_bad_usage_is_refused(fim, sales):
     shown = fim("compare", "--file", sales, "--where", "country=France").out
     assert "300 baskets in the base (all others)" in shown
-    assert shown.split()[-9:] == [
-        "▲",
-        "16.67%",
-        "0.00%",
-        "8.6",
-        "wine",
-        "(not",
-        "in",
-        "the",
-        "base)",
-    ]
+    assert "▲ 16.67% 0.00% 8.6 wine (not in the base) No customers" in " ".join(shown.split())
     assert "say what to compare" in fim("compare", "--file", sales).err
     assert "--catalog needs --file" in fim("compare", "--catalog", sales, "--from", "1d").err

@@ -69,7 +69,8 @@ def test_every_format_holds_the_librarys_rows(fim, tmp_path, monkeypatch, ending
     )
     assert (run.status, run.out) == (0, "")
     found = mine(source, min_count=min_count)
-    expected = (found.rules() if key == "rules" else found).to_arrow().drop_columns("count_max")
+    expected = found.rules(adjusted=True) if key == "rules" else found
+    expected = expected.to_arrow().drop_columns("count_max")
     assert READERS[ending](output, key) == expected.to_pylist()
 
 

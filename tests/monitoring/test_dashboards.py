@@ -51,14 +51,14 @@ def check_legends(title, panel, results):
 
 
 def checked_table(panel, results, frames_of):
-    """Returns the rows of a table that has just the columns it names, and no cell empty."""
+    """Returns the rows of a table that has just the columns it names, and only prices empty."""
     [columns] = frames_of(panel, results)
     assert set(columns) == set(panel["transformations"][-1]["options"]["renameByName"].values())
     styled = {each["matcher"]["options"] for each in panel["fieldConfig"]["overrides"]}
     assert styled | {each["displayName"] for each in panel["options"]["sortBy"]} <= set(columns)
     rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
     assert len(rows) == len(results[0])
-    assert not any(None in row.values() for row in rows)
+    assert {name for row in rows for name, cell in row.items() if cell is None} <= {"Price"}
     return rows
 
 
@@ -78,9 +78,9 @@ def test_a_table_with_no_rows_has_no_columns_so_that_grafana_shows_its_message(f
 def test_trends_stay_apart_when_they_share_a_name_or_lack_a_figure(frames_of):
     one, other = ({"itemset": code, "names": "<b>Tea</b>"} for code in ("1", "2"))
     both = [(one, 1), (other, 2)]
-    [columns] = frames_of(
-        PANELS["Trending itemsets: Rising now (table)"], [both, both, both[1:], [], both, both]
-    )
+    results = [both, both, both[1:], [], both, both, [(one, -0.25)]]
+    [columns] = frames_of(PANELS["Trending itemsets: Rising now (table)"], results)
+    assert columns["Price"] == [-0.25, None]
     assert (columns["Items"], columns["Strength"]) == (["<b>Tea</b>"] * 2, [1, 2])
     assert (columns["Ratio"], columns["Began"]) == ([None, 2], [None, None])
 
@@ -112,7 +112,9 @@ def test_every_panel_has_its_rows_once_before_and_after_a_failover(
         def has_rows():
             get(replicas[0], "/v1/itemsets", exact=True, limit=next(limits))
             results = rows_of(prometheus, PANELS[title])
-            return all(any(not math.isnan(v) for _, v in rows) for rows in results) and results
+            targets = zip(PANELS[title]["targets"], results, strict=True)
+            needed = [rows for target, rows in targets if "price" not in target["expr"]]
+            return all(any(not math.isnan(v) for _, v in rows) for rows in needed) and results
 
         has_rows.__qualname__ = title
         return wait_until(has_rows, 20)
@@ -127,6 +129,8 @@ def test_every_panel_has_its_rows_once_before_and_after_a_failover(
         [rising] = tables["Rising now"]
         assert (rising["Items"], rising["New"]) == ("<b>Ice</b>", 1)
         assert rising["Now"] > rising["Usual"]
+        strongest = max(tables["Top rules by affinity"], key=lambda row: row["Affinity"])
+        assert strongest["Adjusted lift"] == pytest.approx(4, rel=0.01)
         assert {row["Where"] for row in tables["Commonest values"]} == {"York", "Leeds"}
         in_york = {"Where": "York", "Items": "Tea + Jam", "Support": pytest.approx(0.5, abs=0.01)}
         assert in_york in tables["Top sets for each value"]

@@ -82,7 +82,7 @@ def test_a_trend_keeps_its_start_and_its_mark_from_call_to_call():
 @pytest.mark.parametrize("asked", [{}, {"exact": True}, {"from_": day(0)}])
 def test_a_few_very_large_orders_make_no_trend_and_hide_none(asked):
     def wholesale(basket, _, chance):
-        if chance() < 0.04:
+        if chance() < 0.06:
             return [f"i{item}" for item in range(10, 130) if chance() < 0.9]
         return basket + ["i50", "i55"] * (chance() < 0.1)
 

@@ -196,10 +196,10 @@ def test_postage_comes_first_for_few_products_of_a_real_shop():
     assert sum(item in ("POST", "DOT") for item in rows["item"].to_pylist()) < 0.03 * len(rows)
 
 
-def test_the_recent_baskets_take_up_to_12_bytes_an_item_with_prices_customers_and_holders():
+def test_the_recent_baskets_take_up_to_16_bytes_an_item_with_prices_customers_and_holders():
     baskets = read_baskets(public_file("online_retail_2011_h1.csv.gz"))
     recent = RecentBaskets(WindowPosition(0, None, 1e-4, None), 1 << 30)
     recent.append(baskets)
     [block] = recent.snapshot().blocks
-    parts = [block.baskets, block.packed_values, *block.inverted_index]
-    assert sum(part.nbytes for part in parts) <= block.nbytes <= 12 * len(baskets.codes)
+    parts = [block.baskets, *(it.cells for it in block.packed.values()), *block.inverted_index]
+    assert sum(part.nbytes for part in parts) <= block.nbytes <= 16 * len(baskets.codes)

@@ -194,3 +194,26 @@ async def test_an_output_topic_rides_out_a_broker_that_goes_away(mock_kafka, top
         mock_kafka.up()
         await asyncio.wait_for(delivery, 20)
     assert asyncio.all_tasks() == tasks
+
+
+async def test_an_offer_shows_in_the_trend_and_its_metric_and_a_bot_in_neither(tmp_path):
+    def orders(baskets, price, customer=None):
+        return [
+            {"lines": [{"sku": it, "paid": price if it == "jam" else 1} for it in items]}
+            | {"customer": customer or f"c{number % 2000}"}
+            for number, items in enumerate(baskets)
+        ]
+
+    before = [items + ["jam"] * (n % 100 == 1) for n, items in enumerate(usual(10_000))]
+    during = [items + ["jam"] * (n % 5 == 0) for n, items in enumerate(usual(400))]
+    paths = {"items_path": "lines[].sku", "value_path": "lines[].paid", "customer_path": "customer"}
+    async with running(tmp_path, **paths) as service:
+        await service.post(
+            orders(before, 4) + orders(during, 3) + orders([["eel"]] * 300, 1, "bot")
+        )
+        [trend] = (await service.get("/v1/trending"))["trending"]
+        assert (trend["items"], trend["price_change"], trend["customers"]) == (["jam"], -0.25, 80)
+        assert (await service.get("/v1/trending", direction="down"))["trending"] == []
+        metrics = (await service.http.get("/metrics")).text
+    assert 'fim_trending_price_change{itemset="jam",names="jam",stream="default"} -0.25' in metrics
+    assert 'fim_trending_z{itemset="eel"' not in metrics

@@ -106,6 +106,7 @@ def mine(
         from fim_core.io.catalog import read_catalog
         from fim_core.query import batch
         from fim_core.query.best_rules import best_rules
+        from fim_core.query.slicer import Slicer
         from fim_service.cli.results import MineOutput
 
         started = time.monotonic()
@@ -140,7 +141,10 @@ def mine(
 
             best = None
             if wants_rules:
-                best = best_rules(find, query, top, memory, read_catalog(products))
+                slicer = Slicer(
+                    level=query.level, across=query.across, catalog=read_catalog(products)
+                )
+                best = best_rules(find, query, top, memory, slicer)
             found = find(top, query.max_size) if best is None else best.details["itemsets"]
             assert found.report is not None
             _explain(found.report, time.monotonic() - started)
