@@ -11,7 +11,8 @@ WARM_UP := $(BIN)/python -c "from fim_service.process.warm_up import warm_up; wa
 # Many tests wait for servers, so three keep two cores busy.
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal
 BOUNDS_CHECKED := NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$(CURDIR)/.venv/bounds-checked-kernels"
-KERNEL_TESTS := tests/window tests/mining tests/reading tests/recommend tests/hardening/test_fuzz_*.py tests/test_*.py
+KERNEL_TESTS := tests/window tests/mining tests/reading tests/recommend tests/queries/test_affinity.py \
+	tests/queries/test_substitutes.py tests/hardening/test_fuzz_*.py tests/test_*.py
 
 # Tests start hundreds of processes, and each would compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -29,7 +30,7 @@ demo: .venv/runtime.installed ## Run the service on a generated shop
 test: .venv/dev.installed ## Run the tests, then the kernels' again with bounds checks on
 	@$(MAKE) --no-print-directory --jobs 3 test-tools kernels checked-kernels
 	$(PYTEST)
-	$(BOUNDS_CHECKED) $(PYTEST) -m "not servers" $(KERNEL_TESTS)
+	$(BOUNDS_CHECKED) $(PYTEST) -m "not servers" -k "not (memory or public_files)" $(KERNEL_TESTS)
 
 test-tools:
 	@sh tests/install_servers.sh

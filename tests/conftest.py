@@ -1,6 +1,7 @@
 """Fixtures that start real servers. A failed test's report ends with their logs."""
 
 import asyncio
+import gc
 import os
 import uuid
 from contextlib import ExitStack
@@ -10,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from fim_service.cli import main
+from fim_service.history import job
 from fim_service.history.job import JobError
 from fim_service.worker import snapshotting
 from tests import brokers, servers
@@ -25,6 +27,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# At the lowest priority, a job would wait until the other tests leave a core idle.
+job._LOWEST_PRIORITY = 0
+
 APACHE_KAFKA = os.environ.get("FIM_TEST_KAFKA")
 STARTED_SERVERS = pytest.StashKey[list]()
 
@@ -38,6 +43,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"start_server", "kafka", "mock_kafka"} & set(getattr(item, "fixturenames", ())):
             item.add_marker("servers")
+    gc.freeze()  # Each collection would otherwise go over all tests and libraries.
 
 
 @pytest.hookimpl(wrapper=True)

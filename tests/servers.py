@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import httpx
@@ -32,13 +33,17 @@ def free_port():
         return listener.getsockname()[1]
 
 
+_tls_context = cache(httpx.create_ssl_context)  # It takes longer than many a test.
+
+
 def wait_until(predicate, timeout=PATIENCE_SECONDS):
     """Returns the first true value of `predicate()`."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.02
     while not (value := predicate()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"{predicate.__qualname__} was still false after {timeout} s")
-        time.sleep(0.02)
+        time.sleep(pause)
+        pause = min(1.1 * pause, 0.1)  # Asking takes time from the tests that run meanwhile.
     return value
 
 
@@ -254,7 +259,9 @@ class Service(Server):
         self.options = serve_options
         self.data_dir = self.folder / "data"
         self.url = f"http://{self.address}"
-        self.http = httpx.Client(base_url=self.url, timeout=PATIENCE_SECONDS, trust_env=False)
+        self.http = httpx.Client(
+            base_url=self.url, timeout=PATIENCE_SECONDS, trust_env=False, verify=_tls_context()
+        )
         inherited = {
             name: value for name, value in os.environ.items() if not name.startswith("FIM_")
         }

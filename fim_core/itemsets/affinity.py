@@ -20,6 +20,8 @@ from fim_core.native.arrays import Bools, Floats, Int32s, Int64s
 
 _TINY = 1e-300
 _FIRST_TRIED = 8
+_RULES_A_PASS = 500_000
+"""Each side of a rule takes over 300 bytes meanwhile."""
 # The model of sizes is not exact, and in very many baskets its error would pass any test.
 _LEAST_ADJUSTED_LIFT = 1.25
 
@@ -45,6 +47,19 @@ def adjusted_measures(
 
     With `best`, only so many rules of the highest affinity are sure to have their true measures.
     """
+    starts = range(0, len(rules.sets) or 1, _RULES_A_PASS)
+    parts = [
+        _measure(table, rules.part(slice(at, at + _RULES_A_PASS)), source, best) for at in starts
+    ]
+    columns: list[Any] = [
+        None if it[0] is None else np.concatenate(it) for it in zip(*parts, strict=True)
+    ]
+    return AdjustedMeasures(*columns)
+
+
+def _measure(
+    table: CountedSets, rules: Splits, source: BasketSource, best: int | None
+) -> AdjustedMeasures:
     sides, places = distinct_rows(np.concatenate(rules[1:]), len(table))
     (lefts, rights), profiles = places.reshape(2, -1), size_profiles(table.take(sides), source)
     count, customers = table.count.take(rules.sets).astype(float), None
@@ -101,7 +116,7 @@ def highest_affinity(count: Any, weight: float, size: int, max_consequent: int =
     the choices of its right side among its items. So affinity² ≤ 2c · ln(ways · weight / c).
     """
     ways = math.comb(size, max(1, min(max_consequent, size // 2)))
-    return np.sqrt(2 * count * np.log(ways * weight / np.maximum(count, _TINY)))
+    return np.sqrt(2 * count * np.log(np.maximum(ways * weight / np.maximum(count, _TINY), 1)))
 
 
 def least_count(affinity: float, weight: float, size: int, max_consequent: int = 1) -> float:

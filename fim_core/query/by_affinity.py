@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from fim_core.baskets.baskets import Baskets
 from fim_core.change.tables import match_rows
+from fim_core.errors import InputError
 from fim_core.itemsets.itemsets import Itemsets, joined
 from fim_core.itemsets.rules import Rules
 from fim_core.limits import DEFAULT_MAX_SIZE
@@ -16,7 +17,7 @@ from fim_core.query.result import Result
 from fim_core.query.slicer import Slicer
 
 _STEP, _LOWEST_BAR = 0.8, 1.5
-_MOST_RAISES = 3
+_MOST_RAISES, _LARGEST_SIZE = 3, 20
 _COMMONEST_SETS = 5000
 
 
@@ -33,6 +34,11 @@ def best_by_affinity(
     size. The bars do not depend on the length of the page.
     """
     size = cap = max_size or max(DEFAULT_MAX_SIZE, query.min_size)
+    if cap > _LARGEST_SIZE:
+        cause = (
+            f"the best rules by affinity are looked for among sets of up to {_LARGEST_SIZE} items"
+        )
+        raise InputError(cause, "lower `max_size=` or `min_size=`, or set `min_count=`")
     bar, tried, why = finder.guess(DEFAULT_LIMIT), list[Itemsets](), None
     lowest, raised = math.inf, 0
     while True:

@@ -8,7 +8,7 @@ _METHODS = {
     "baskets": "These are bought with the same things: a weaker sign than customers would give.",
 }
 _WITHOUT = {
-    "customers": "No customers are known, so each basket counts as another's.",
+    "customers": "No customers are known, so every basket counts as a different customer's.",
     "prices": "No prices are known, so an offer looks like any other change.",
 }
 

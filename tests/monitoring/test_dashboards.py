@@ -17,8 +17,8 @@ PANELS = {
     for panel in dashboard["panels"]
     if panel["type"] != "row"
 }
-USUAL = [["1", "2", "3", "4"], ["5"], ["6"], ["7"]]
-CRAZE = [["1", "2", "3", "4"], ["8"], ["6"], ["7"]]
+USUAL = [["1", "2", "3", "4"], ["5"], ["6", "60"], ["7", "70"]]
+CRAZE = [["1", "2", "3", "4"], ["8"], ["6", "60"], ["7", "70"]]
 
 
 def filled_in(query):
@@ -140,7 +140,7 @@ def test_every_panel_has_its_rows_once_before_and_after_a_failover(
         assert list(shown("Trending itemsets: Falling now (table)")) == ["5 Soup"]
         assert shown("Trending itemsets: Rising (stat)") == {"": 1}
         pairs = shown("Trending itemsets: Top pairs (table)")
-        assert len(pairs) == 6
+        assert len(pairs) == 8
         assert pairs["1 + 2 Tea + Jam"] == pytest.approx(0.25, abs=0.01)
         assert shown("Service health: Owner (stat)") == {"": 1}
         assert shown("Service health: Dead letters (stat)") == {"": 1}

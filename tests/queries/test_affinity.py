@@ -7,7 +7,7 @@ import pytest
 
 from fim_core import InputError, Itemsets, LiveWindow, mine, open_baskets
 from fim_core.io.catalog import read_catalog
-from fim_core.itemsets import customers
+from fim_core.itemsets import affinity, customers
 from fim_core.itemsets.affinity import least_count
 from fim_core.mining import by_customers, high_affinity
 from fim_core.query import by_affinity
@@ -87,6 +87,7 @@ def test_the_counters_rules_have_the_measures_too_unless_only_it_is_asked():
 @pytest.mark.parametrize("algorithm", ["eclat", "pcy"])
 def test_mined_rules_have_them_on_request_however_little_fits(orders, algorithm, monkeypatch):
     monkeypatch.setattr(customers, "_MOST_BYTES", 10_000)
+    monkeypatch.setattr(affinity, "_RULES_A_PASS", 700)
     small = [it for it in orders if len(it.items) < 40]
     found = mine(crowd.as_baskets(small), min_count=12, max_size=3, algorithm=algorithm)
     assert "affinity" not in found.rules().to_rows()[0]
@@ -174,6 +175,12 @@ def test_large_baskets_raise_the_lift_and_not_the_adjusted_lift():
     rules = open_baskets(crowd.as_baskets(orders)).rules(min_count=150, max_size=2, limit=1000).rows
     assert np.median(rules["lift"]) > 1.4
     assert np.median(rules["adjusted_lift"]) == pytest.approx(1, abs=0.05)
+
+
+def test_no_baskets_give_no_rules_and_a_size_without_bound_is_refused():
+    assert LiveWindow().rules(sort="affinity").reason == "no baskets yet"
+    with pytest.raises(InputError, match="up to 20 items"):
+        open_baskets([["tea", "jam"]]).rules(sort="affinity", max_size=21)
 
 
 def test_without_customers_it_says_so():

@@ -91,7 +91,9 @@ function changes(direction, arrow, more, question) {
   };
   return panel(head, question, (answer) => {
     if (!answer.changes.length) return empty("Nothing stands out", answer.reason);
-    const rows = answer.changes.map((set) =>
+    const moved = movedOnly(answer);
+    if (!moved.length) return empty("Nothing stands out", ownFigures(answer.changes[0]));
+    const rows = moved.map((set) =>
       row(
         set.items,
         chips(set.items),
@@ -102,12 +104,18 @@ function changes(direction, arrow, more, question) {
         ),
       ),
     );
-    return [h(`ol.rows.trend.${direction}`, rows), footnote(answer.reason), paging(direction, rows.length, answer)];
+    return [h(`ol.rows.trend.${direction}`, rows), footnote(answer.reason), paging(direction, answer.changes.length, answer)];
   });
 }
 
-const table = ({ changes }) =>
-  changes.map((set) => ({
+// With an item, the first row is its own, whichever way it has moved.
+const movedOnly = ({ changes, direction }) =>
+  changes.filter((set) => set.significant && set.z > 0 === (direction === "up"));
+
+const ownFigures = (set) => `it is in ${percent(set.support)} of baskets, against ${percent(set.base_support)}`;
+
+const table = (answer) =>
+  movedOnly(answer).map((set) => ({
     ...itemColumns("Items", set.items),
     Baskets: set.count,
     "% of baskets": percentage(set.support),
