@@ -49,7 +49,7 @@ def ask(service, path):
 def habits(database, sets, store=None):
     """How many of the sets have half their baskets from one household."""
     shares = (
-        database.execute(LARGEST_SHARE, {"items": it, "store": store}).fetchone() for it in sets
+        database.execute(LARGEST_SHARE, {"items": it, "store": store}).fetchall()[0] for it in sets
     )
     return sum(share >= 0.5 for (share,) in shares)
 
