@@ -1,5 +1,6 @@
 """A shop's own messages in the service: the mapping, the start, dead letters and transactions."""
 
+import asyncio
 import json
 import time
 
@@ -82,6 +83,17 @@ async def test_the_operator_can_say_that_a_where_is_right(on_topic, kafka, produ
         await service.http.post("/v1/resume?from=earliest")
         assert await shown(service, 1) == {"new": 1}
         assert (await service.get("/v1/status"))["filtered"] == {"where": 1000}
+
+
+async def test_with_latest_the_service_is_at_no_moment_ready_before_it_has_found_the_end(
+    on_topic, kafka, produce
+):
+    async with on_topic(kafka, kafka_start="latest", wait=False) as service:
+        async with asyncio.timeout(20):
+            while service.stream.why_not_ready():  # noqa: ASYNC110
+                await asyncio.sleep(0)
+        produce(['["at once"]'])
+        assert await shown(service, 1) == {"at once": 1}
 
 
 async def test_latest_stays_where_it_was_over_a_restart_with_no_basket(on_topic, kafka, produce):

@@ -3,8 +3,8 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -106,10 +106,18 @@ class TopicFeed:
         self._is_overruled |= isinstance(self.halt, _MisfitError)
         self._resumed.set()
 
-    async def run(self) -> None:
+    @contextmanager
+    def starting(self) -> Iterator[None]:
+        """Run the feed within this. Its task would begin a moment after the service is ready."""
         if self._position.topic is None and self._settings.start == "latest":
             # Whatever is sent once the service is ready must count.
             self._outages.begin(_PART, "finding the end of the topic")
+        try:
+            yield
+        finally:
+            self._outages.end(_PART)
+
+    async def run(self) -> None:
         try:
             async with self._reader, AsyncExitStack() as outputs:
                 if topic := self._settings.dead_letter_topic:
@@ -118,7 +126,6 @@ class TopicFeed:
                 while True:
                     await self._consume_or_halt()
         finally:
-            self._outages.end(_PART)
             if self._last_append is not None:
                 self._last_append.cancel()
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from uuid import uuid4
 
 from fim_service.history.attach import check_current
@@ -146,7 +147,8 @@ class Worker:
                 term = Term(stream, claim, election, found, kept, thread)
                 await self._following.load_last()  # Trends carry on from those of that view.
                 await term.catch_up()
-                with stream.ownership.held_by(term):
+                feeding = term.feed.starting() if term.feed else nullcontext()
+                with stream.ownership.held_by(term), feeding:
                     self._now_at(None)
                     await term.run(self._stopping)
         finally:
